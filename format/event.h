@@ -1,0 +1,98 @@
+/* Events: a 32-bit tag and a time. docs/format.md gives each one's meaning. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/*
+ *  31                                  3 2    0
+ * | symbol, or line number              |  op  |
+ * | detail 13 | payload words 8 | type 8 |  0   |   PT_OP_EXTENDED
+ */
+enum pt_op {
+    PT_OP_EXTENDED = 0,
+    PT_OP_LINE = 1,
+    PT_OP_EXIT = 2,   /* returned or yielded */
+    PT_OP_UNWIND = 3, /* left by an exception */
+    PT_OP_CALL = 4,
+    PT_OP_RESUME = 5,
+    PT_OP_OPEN = 6, /* was running already: counts as neither a call nor a resumption */
+};
+
+enum pt_event_type {
+    PT_EVENT_TRACER_PAUSE = 1, /* duration in ns; the event's time is the pause's end */
+    PT_EVENT_SWITCH = 2,       /* stack id */
+    PT_EVENT_ARGUMENT = 3,     /* key symbol, value; detail: pt_value_type */
+    PT_EVENT_INSTANT = 4,      /* symbol */
+    PT_EVENT_COUNTER = 5,      /* symbol, value; detail: pt_value_type */
+    PT_EVENT_FLOW_START = 6,   /* flow id */
+    PT_EVENT_FLOW_END = 7,     /* flow id */
+    PT_EVENT_ALLOCATE = 8,     /* address, size; detail: pt_allocator */
+    PT_EVENT_FREE = 9,         /* address; detail: pt_allocator */
+    PT_EVENT_TASK_CREATE = 10, /* task id */
+    PT_EVENT_TASK_RUN = 11,    /* task id, or 0 for none */
+    PT_EVENT_TASK_END = 12,    /* task id */
+    PT_EVENT_TASK_NAME = 13,   /* task id, text */
+};
+
+enum pt_value_type {
+    PT_VALUE_INTEGER = 0,
+    PT_VALUE_DOUBLE = 1,
+    PT_VALUE_TEXT = 2, /* the remaining words, padded with zero bytes */
+};
+
+enum pt_allocator {
+    PT_ALLOCATOR_MALLOC = 0,
+    PT_ALLOCATOR_CALLOC = 1,
+    PT_ALLOCATOR_REALLOC = 2,
+};
+
+#define PT_OP_BITS 3
+#define PT_SYMBOL_MAX ((1u << 29) - 1)
+#define PT_PAYLOAD_MAX 255
+
+static inline uint32_t pt_tag(enum pt_op op, uint32_t symbol)
+{
+    return symbol << PT_OP_BITS | op;
+}
+
+static inline uint32_t pt_tag_extended(enum pt_event_type type, unsigned words, unsigned detail)
+{
+    return pt_tag(PT_OP_EXTENDED, type | words << 8 | detail << 16);
+}
+
+static inline enum pt_op pt_tag_op(uint32_t tag)
+{
+    return (enum pt_op)(tag & 7);
+}
+
+static inline uint32_t pt_tag_symbol(uint32_t tag)
+{
+    return tag >> PT_OP_BITS;
+}
+
+static inline bool pt_tag_enters(uint32_t tag)
+{
+    return tag & 4;
+}
+
+static inline bool pt_tag_leaves(uint32_t tag)
+{
+    return (tag & 6) == 2;
+}
+
+/* The next three are for PT_OP_EXTENDED tags only. */
+static inline enum pt_event_type pt_tag_type(uint32_t tag)
+{
+    return (enum pt_event_type)(tag >> 3 & 0xff);
+}
+
+static inline unsigned pt_tag_payload_words(uint32_t tag)
+{
+    return tag >> 11 & 0xff;
+}
+
+static inline unsigned pt_tag_detail(uint32_t tag)
+{
+    return tag >> 19;
+}

@@ -1,0 +1,31 @@
+# The agent links zstd statically, so the library takes only the headers and each user the rest.
+zstd_dep = dependency('libzstd', version: '>=1.5.1')
+xxhash_dep = dependency('libxxhash', version: '>=0.8')
+format_headers = [
+  zstd_dep.partial_dependency(compile_args: true, includes: true),
+  xxhash_dep.partial_dependency(compile_args: true, includes: true),
+]
+
+format_sources = files(
+  'encoder.c',
+  'entry.c',
+  'record.c',
+  'run.c',
+  'settings.c',
+  'stack.c',
+)
+subdir('reader')
+
+format_lib = static_library(
+  'format',
+  format_sources + reader_sources,
+  include_directories: root_include,
+  dependencies: format_headers,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+format_dep = declare_dependency(
+  link_with: format_lib,
+  include_directories: root_include,
+  dependencies: zstd_dep,
+)

@@ -1,0 +1,253 @@
+#include "format/settings.h"
+
+#include "format/bytes.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The traced program owns the locale, so nothing here uses <ctype.h> or strtod. */
+
+#define DEFAULT_TOOL_ID 5
+#define DEFAULT_MAX_SIZE ((uint64_t)10 << 30)
+#define SHOWN_VALUE_MAX 60
+
+static const struct {
+    const char *name;
+    enum pt_source source;
+    bool on_by_default;
+} source_table[] = {
+    {"calls", PT_SOURCE_CALLS, true},
+};
+
+static bool is_space(char c)
+{
+    return c == ' ' || c == '\t' || c == '\r' || c == '\n';
+}
+
+static struct pt_text trim(struct pt_text text)
+{
+    while (text.size && is_space(text.bytes[0]))
+        text = (struct pt_text){text.bytes + 1, text.size - 1};
+    while (text.size && is_space(text.bytes[text.size - 1]))
+        text.size--;
+    return text;
+}
+
+/* Compares with a lower-case keyword, ignoring case and surrounding space. */
+static bool is_keyword(struct pt_text text, const char *keyword)
+{
+    text = trim(text);
+    if (text.size != strlen(keyword))
+        return false;
+    for (size_t i = 0; i < text.size; i++) {
+        int c = (unsigned char)text.bytes[i];
+        if ((c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c) != keyword[i])
+            return false;
+    }
+    return true;
+}
+
+/* Consumes digits from the front. False if there are none, or too many. */
+static bool take_number(struct pt_text *text, unsigned base, uint64_t *value)
+{
+    size_t size = text->size;
+    for (*value = 0; text->size && (unsigned)(text->bytes[0] - '0') < base; text->size--)
+        if (__builtin_mul_overflow(*value, base, value) ||
+            __builtin_add_overflow(*value, *text->bytes++ - '0', value))
+            return false;
+    return text->size < size;
+}
+
+static bool parse_number(const char *value, unsigned base, uint64_t most, uint64_t *number)
+{
+    struct pt_text text = trim(pt_text_of(value));
+    return take_number(&text, base, number) && !text.size && *number <= most;
+}
+
+static bool parse_size_unit(struct pt_text text, unsigned *shift)
+{
+    static const char *const units[][3] = {
+        {"", "b", "b"},     {"k", "kb", "kib"}, {"m", "mb", "mib"},
+        {"g", "gb", "gib"}, {"t", "tb", "tib"},
+    };
+    for (unsigned unit = 0; unit < PT_COUNT_OF(units); unit++)
+        for (size_t form = 0; form < PT_COUNT_OF(units[0]); form++)
+            if (is_keyword(text, units[unit][form])) {
+                *shift = 10 * unit;
+                return true;
+            }
+    return false;
+}
+
+bool pt_size_parse(const char *text, uint64_t *bytes)
+{
+    struct pt_text rest = trim(pt_text_of(text));
+    uint64_t whole, fraction = 0, denominator = 1;
+    unsigned shift;
+    if (!take_number(&rest, 10, &whole))
+        return false;
+    if (rest.size && rest.bytes[0] == '.') {
+        rest = (struct pt_text){rest.bytes + 1, rest.size - 1};
+        size_t before = rest.size;
+        if (!take_number(&rest, 10, &fraction) || before - rest.size > 6)
+            return false;
+        for (size_t digit = rest.size; digit < before; digit++)
+            denominator *= 10;
+    }
+    if (!parse_size_unit(rest, &shift) || whole > (uint64_t)INT64_MAX >> shift)
+        return false;
+    *bytes = (whole << shift) + (fraction << shift) / denominator;
+    /* A fraction of a byte must not turn into 0, which means no limit. */
+    return *bytes || !fraction;
+}
+
+static bool parse_switch(const char *value, bool *on)
+{
+    static const char *const words[] = {"0", "1", "no", "yes", "false", "true", "off", "on"};
+    for (size_t i = 0; i < PT_COUNT_OF(words); i++)
+        if (is_keyword(pt_text_of(value), words[i])) {
+            *on = i % 2;
+            return true;
+        }
+    return false;
+}
+
+static bool parse_output(const char *value, struct pt_settings *settings)
+{
+    settings->output = value;
+    return true;
+}
+
+static bool parse_mode(const char *value, struct pt_settings *settings)
+{
+    uint64_t mode;
+    if (!parse_number(value, 8, 0777, &mode) || (mode & 0600) != 0600)
+        return false;
+    settings->mode = (unsigned)mode;
+    return true;
+}
+
+static bool parse_buffers(const char *value, struct pt_settings *settings)
+{
+    settings->buffers_in_memory = is_keyword(pt_text_of(value), "memory");
+    settings->buffers = settings->buffers_in_memory ? NULL : value;
+    return true;
+}
+
+static bool parse_tool_id(const char *value, struct pt_settings *settings)
+{
+    uint64_t id;
+    if (!parse_number(value, 10, 5, &id))
+        return false;
+    settings->tool_id = (int)id;
+    return true;
+}
+
+static bool apply_source(struct pt_text item, unsigned *sources)
+{
+    item = trim(item);
+    if (!item.size)
+        return true;
+    bool removes = item.bytes[0] == '-';
+    if (removes || item.bytes[0] == '+')
+        item = (struct pt_text){item.bytes + 1, item.size - 1};
+    for (size_t i = 0; i < PT_COUNT_OF(source_table); i++)
+        if (is_keyword(item, source_table[i].name)) {
+            unsigned source = source_table[i].source;
+            *sources = removes ? *sources & ~source : *sources | source;
+            return true;
+        }
+    return false;
+}
+
+static bool parse_events(const char *value, struct pt_settings *settings)
+{
+    for (;;) {
+        size_t size = strcspn(value, ",");
+        if (!apply_source((struct pt_text){value, size}, &settings->sources))
+            return false;
+        if (!value[size])
+            return true;
+        value += size + 1;
+    }
+}
+
+static bool parse_max_size(const char *value, struct pt_settings *settings)
+{
+    return pt_size_parse(value, &settings->max_size);
+}
+
+static bool parse_children(const char *value, struct pt_settings *settings)
+{
+    return parse_switch(value, &settings->children);
+}
+
+static bool parse_quiet(const char *value, struct pt_settings *settings)
+{
+    return parse_switch(value, &settings->quiet);
+}
+
+const struct pt_setting pt_setting_table[] = {
+    {"PYTRACE_OUTPUT", "output", 'o', "DIR", NULL,
+     "the trace directory; {pid}, {host} and {rank} are expanded", "a directory", parse_output},
+    {"PYTRACE_EVENTS", "events", 'e', "LIST", NULL, "what to record: name adds, -name removes",
+     "a comma list of calls, each with an optional '-' before it", parse_events},
+    {"PYTRACE_MAX_SIZE", "max-size", 0, "SIZE", NULL,
+     "stop when the run's trace on this host is this large (10G; 0 for no limit)",
+     "a size such as 500M or 10G, or 0 for no limit", parse_max_size},
+    {"PYTRACE_MODE", "mode", 0, "OCTAL", NULL, "the files' permissions (600)",
+     "octal permissions that let the owner read and write, such as 600 or 644", parse_mode},
+    {"PYTRACE_BUFFERS", "buffers", 0, "DIR|memory", NULL,
+     "where the live buffers are kept (the trace directory)", "a directory, or memory",
+     parse_buffers},
+    {"PYTRACE_TOOL_ID", "tool-id", 0, "N", NULL, "the sys.monitoring id to take (5)",
+     "a number from 0 to 5", parse_tool_id},
+    {"PYTRACE_CHILDREN", "children", 0, "0|1", NULL, "0 traces only the first Python process",
+     "0 or 1", parse_children},
+    {"PYTRACE_QUIET", "quiet", 0, "0|1", "1", "print nothing but errors", "0 or 1", parse_quiet},
+    {0},
+};
+
+static void describe_bad_value(const struct pt_setting *setting, const char *value, char *error,
+                               size_t error_size)
+{
+    char shown[SHOWN_VALUE_MAX + 1];
+    size_t size = 0;
+    for (; value[size] && size < SHOWN_VALUE_MAX; size++)
+        shown[size] = (char)(value[size] >= ' ' && value[size] <= '~' ? value[size] : '?');
+    shown[size] = '\0';
+    snprintf(error, error_size, "%s is '%s%s': expected %s", setting->variable, shown,
+             value[size] ? "..." : "", setting->accepted);
+}
+
+bool pt_settings_read(struct pt_settings *settings, char *error, size_t error_size)
+{
+    *settings = (struct pt_settings){
+        .mode = 0600,
+        .tool_id = DEFAULT_TOOL_ID,
+        .max_size = DEFAULT_MAX_SIZE,
+        .children = true,
+    };
+    for (size_t i = 0; i < PT_COUNT_OF(source_table); i++)
+        if (source_table[i].on_by_default)
+            settings->sources |= source_table[i].source;
+
+    for (const struct pt_setting *setting = pt_setting_table; setting->variable; setting++) {
+        const char *value = getenv(setting->variable);
+        if (value && *value && !setting->parse(value, settings)) {
+            describe_bad_value(setting, value, error, error_size);
+            return false;
+        }
+    }
+    return true;
+}
+
+void pt_sources_format(unsigned sources, char *out, size_t size)
+{
+    size_t used = 0;
+    out[0] = '\0';
+    for (size_t i = 0; i < PT_COUNT_OF(source_table) && used < size; i++)
+        if (sources & source_table[i].source)
+            used += (size_t)snprintf(out + used, size - used, "%s%s", used ? "," : "",
+                                     source_table[i].name);
+}
