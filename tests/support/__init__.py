@@ -1,0 +1,25 @@
+"""What the scenarios share: interpreters, traced runs, the viewer and real consumers."""
+
+from .interpreters import Interpreter
+from .paths import AGENT, BUILD, CACHE, ROOT, VIEWER
+from .processes import agent_env, clean_env, compile_c, need, pytrace, run
+from .traces import Trace
+
+from . import perfetto  # isort: skip
+
+__all__ = [
+    "AGENT",
+    "BUILD",
+    "CACHE",
+    "ROOT",
+    "VIEWER",
+    "Interpreter",
+    "Trace",
+    "agent_env",
+    "clean_env",
+    "compile_c",
+    "need",
+    "perfetto",
+    "pytrace",
+    "run",
+]
