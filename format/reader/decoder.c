@@ -1,0 +1,83 @@
+#include "format/reader/columns.h"
+#include "format/reader/contents.h"
+
+#include <stdlib.h>
+
+struct pt_decoder {
+    ZSTD_DCtx *zstd;
+    int fd;
+    uint64_t image_serial; /* whose trace file `fd` is */
+    struct pt_buffer record;
+    struct pt_columns columns;
+};
+
+struct pt_decoder *pt_decoder_new(void)
+{
+    /* Not zeroed: pages of the columns that no chunk reaches then cost nothing. */
+    struct pt_decoder *decoder = malloc(sizeof *decoder);
+    if (!decoder)
+        return NULL;
+    decoder->fd = -1;
+    decoder->image_serial = 0;
+    decoder->record = (struct pt_buffer){0};
+    decoder->zstd = ZSTD_createDCtx();
+    if (decoder->zstd)
+        return decoder;
+    free(decoder);
+    return NULL;
+}
+
+void pt_decoder_free(struct pt_decoder *decoder)
+{
+    if (!decoder)
+        return;
+    pt_file_close(decoder->fd);
+    pt_buffer_release(&decoder->record);
+    ZSTD_freeDCtx(decoder->zstd);
+    free(decoder);
+}
+
+static enum pt_read_status fetch(struct pt_decoder *decoder, const struct pt_image *image,
+                                 const struct pt_chunk_ref *ref, const uint8_t **bytes)
+{
+    if (ref->location & PT_LOCATION_LIVE) {
+        *bytes = image->live.records.bytes + (ref->location & ~PT_LOCATION_LIVE);
+        return PT_READ_OK;
+    }
+    enum pt_read_status status = PT_READ_OK;
+    if (decoder->fd < 0 || decoder->image_serial != image->serial) {
+        pt_file_close(decoder->fd);
+        decoder->image_serial = image->serial;
+        status = pt_file_open(image->path, &decoder->fd);
+    }
+    if (!status)
+        status = pt_file_load(decoder->fd, ref->location, &decoder->record, ref->size);
+    *bytes = decoder->record.bytes;
+    return status;
+}
+
+/* The file may have been replaced since it was indexed. */
+static bool is_as_indexed(const struct pt_chunk_head *head, const struct pt_chunk_ref *ref)
+{
+    return head->sequence == ref->sequence && head->event_count == ref->event_count &&
+           head->start_ns == ref->start_ns && pt_chunk_end_ns(head) == ref->end_ns &&
+           (head->depth == head->frame_count) == ref->whole_stack;
+}
+
+enum pt_read_status pt_decoder_load(struct pt_decoder *decoder, const struct pt_image *image,
+                                    const struct pt_chunk_ref *ref, struct pt_chunk *chunk)
+{
+    const uint8_t *bytes;
+    struct pt_record record;
+    enum pt_read_status status = fetch(decoder, image, ref, &bytes);
+    if (status)
+        return status;
+    if (pt_record_parse(bytes, ref->size, &record) != PT_FOUND_RECORD || record.size != ref->size ||
+        !pt_chunk_head_parse(&record, &chunk->head) || !is_as_indexed(&chunk->head, ref))
+        return PT_READ_DAMAGED;
+    const uint8_t *body = bytes + PT_RECORD_FRAME_SIZE + record.head_size;
+    if (pt_checksum(body, record.body_size) != record.body_checksum ||
+        !pt_columns_decode(&decoder->columns, decoder->zstd, body, chunk))
+        return PT_READ_DAMAGED;
+    return PT_READ_OK;
+}

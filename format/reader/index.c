@@ -1,0 +1,145 @@
+#include "format/reader/index.h"
+
+#include <stdlib.h>
+
+struct row {
+    struct pt_chunk_ref ref;
+    uint32_t thread, tid;
+    uint32_t skips; /* before it in the file */
+};
+
+bool pt_index_add(struct pt_index *index, const struct pt_chunk_head *head, uint64_t location,
+                  uint32_t size)
+{
+    if (!pt_buffer_reserve(&index->rows, (index->count + 1) * sizeof(struct row)))
+        return false;
+    const struct pt_chunk_ref ref = {
+        .location = location,
+        .start_ns = head->start_ns,
+        .end_ns = pt_chunk_end_ns(head),
+        .start_unix_ns = head->start_unix_ns,
+        .sequence = head->sequence,
+        .event_count = head->event_count,
+        .size = size,
+        .whole_stack = head->depth == head->frame_count,
+    };
+    struct row *rows = (struct row *)index->rows.bytes;
+    rows[index->count++] = (struct row){ref, head->thread, head->tid, index->skips};
+    return true;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    if (a->thread != b->thread)
+        return a->thread < b->thread ? -1 : 1;
+    if (a->ref.sequence != b->ref.sequence)
+        return a->ref.sequence < b->ref.sequence ? -1 : 1;
+    return (a->ref.location > b->ref.location) - (a->ref.location < b->ref.location);
+}
+
+static bool is_live(const struct row *row)
+{
+    return row->ref.location & PT_LOCATION_LIVE;
+}
+
+static void report(struct pt_image *image, const struct row *row, uint64_t size, const char *what)
+{
+    /* A live chunk's location means nothing outside this process. */
+    pt_damage_add(&image->facts, is_live(row)
+                                     ? (struct pt_damage){true, 0, 0, what}
+                                     : (struct pt_damage){false, row->ref.location, size, what});
+}
+
+/* `seen` and `kept` are the thread's latest rows of either kind, or NULL. */
+static bool admit(struct pt_image *image, const struct row *row, const struct row *seen,
+                  const struct row *kept)
+{
+    if (seen && seen->ref.sequence == row->ref.sequence) {
+        /* A slot that was sealed after its copy was taken is in both files. */
+        if (is_live(row) == is_live(seen))
+            report(image, row, row->ref.size, "a chunk is repeated");
+        return false;
+    }
+    if (kept && row->ref.start_ns < kept->ref.end_ns) {
+        report(image, row, row->ref.size, "a chunk starts before the one before it ends");
+        return false;
+    }
+    bool gap = row->ref.sequence != (seen ? seen->ref.sequence + 1 : 0);
+    bool reported = row->skips > (seen ? seen->skips : 0);
+    if (gap && !reported)
+        report(image, row, 0, "chunks of a thread are missing");
+    return true;
+}
+
+static size_t drop_misfits(struct pt_image *image, struct row *rows, size_t count)
+{
+    size_t kept = 0;
+    struct row seen = {0};
+    for (size_t i = 0; i < count; i++) {
+        const struct row row = rows[i];
+        bool continues = i && seen.thread == row.thread;
+        if (admit(image, &row, continues ? &seen : NULL, continues ? &rows[kept - 1] : NULL))
+            rows[kept++] = row;
+        seen = row;
+    }
+    return kept;
+}
+
+static bool list_threads(struct pt_image *image, const struct row *rows, size_t count)
+{
+    size_t thread_count = 1;
+    for (size_t i = 1; i < count; i++)
+        thread_count += rows[i].thread != rows[i - 1].thread;
+    image->threads = calloc(thread_count, sizeof *image->threads);
+    if (!image->threads)
+        return false;
+    struct pt_image_thread *thread = image->threads;
+    for (size_t i = 0; i < count; i++) {
+        thread += i && rows[i].thread != thread->number;
+        thread->number = rows[i].thread;
+        thread->tid = rows[i].tid;
+        thread->events += rows[i].ref.event_count;
+        thread->chunk_count++;
+    }
+    image->facts.threads = image->threads;
+    image->facts.thread_count = thread_count;
+    return true;
+}
+
+/* In place, since a long trace's index is most of the reader's memory. */
+static struct pt_chunk_ref *shrink_to_refs(uint8_t *rows, size_t count)
+{
+    const size_t size = sizeof(struct pt_chunk_ref);
+    for (size_t i = 0; i < count; i++)
+        memmove(rows + i * size, rows + i * sizeof(struct row), size);
+    void *smaller = count ? realloc(rows, count * size) : NULL;
+    return smaller ? smaller : (void *)rows;
+}
+
+bool pt_index_finish(struct pt_index *index, struct pt_image *image)
+{
+    if (!index->count)
+        return true;
+    struct row *rows = (struct row *)index->rows.bytes;
+    qsort(rows, index->count, sizeof *rows, compare_rows);
+    size_t count = drop_misfits(image, rows, index->count);
+    if (!list_threads(image, rows, count))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        image->facts.bytes += is_live(&rows[i]) ? rows[i].ref.size : 0;
+
+    image->chunks = shrink_to_refs(index->rows.bytes, count);
+    *index = (struct pt_index){0};
+    const struct pt_chunk_ref *next = image->chunks;
+    for (size_t i = 0; i < image->facts.thread_count; i++) {
+        image->threads[i].chunks = next;
+        next += image->threads[i].chunk_count;
+    }
+    return true;
+}
+
+void pt_index_release(struct pt_index *index)
+{
+    pt_buffer_release(&index->rows);
+}

@@ -1,0 +1,19 @@
+/* Sorts an image's chunks into threads, and finds the ones that are missing or out of place. */
+#pragma once
+
+#include "format/reader/contents.h"
+
+/* Zero-initialized, it is empty. */
+struct pt_index {
+    struct pt_buffer rows;
+    size_t count;
+    uint32_t skips; /* how often a part of the trace file was skipped so far: the caller counts */
+};
+
+/* Chunks are added in the file's order, the live ones last. False if memory ran out. */
+bool pt_index_add(struct pt_index *index, const struct pt_chunk_head *head, uint64_t location,
+                  uint32_t size);
+
+/* Gives the image its threads and chunks, and adds any damage. False if memory ran out. */
+bool pt_index_finish(struct pt_index *index, struct pt_image *image);
+void pt_index_release(struct pt_index *index);

@@ -1,0 +1,287 @@
+#include "format/reader/snapshot.h"
+
+#include "format/encoder.h"
+#include "format/live.h"
+#include "format/reader/entries.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stddef.h>
+#include <stdio.h>
+
+#define SLOT_SIZE_MIN 128
+#define SLOT_SIZE_MAX 524288
+#define SLOT_COUNT_MAX (1u << 20) /* a sparse file could otherwise claim billions */
+
+#define HEADER_AT(field) offsetof(struct pt_live_header, field)
+#define SLOT_AT(field) offsetof(struct pt_live_slot, field)
+
+struct copier {
+    int fd;
+    struct pt_image *image;
+    uint32_t slot_size, unit_ns;
+    struct pt_buffer slot;
+    struct pt_encoder *encoder;
+};
+
+static void report(struct pt_image *image, uint64_t offset, uint64_t size, const char *what)
+{
+    pt_damage_add(&image->facts, (struct pt_damage){true, offset, size, what});
+}
+
+/* `directory` is empty for the trace's own. */
+static enum pt_read_status open_in(const char *directory, const char *trace_path, int *fd)
+{
+    const char *slash = strrchr(trace_path, '/');
+    const char *stem = *directory && slash ? slash + 1 : trace_path;
+    size_t size = strlen(stem), suffix_size = strlen(PT_TRACE_SUFFIX);
+    if (size >= suffix_size && !strcmp(stem + size - suffix_size, PT_TRACE_SUFFIX))
+        size -= suffix_size;
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s%s%.*s" PT_LIVE_SUFFIX, directory, *directory ? "/" : "",
+                 (int)size, stem) < (int)sizeof path)
+        return pt_file_open(path, fd);
+    *fd = -1;
+    errno = ENAMETOOLONG;
+    return PT_READ_SYSTEM;
+}
+
+static bool is_absent(enum pt_read_status status)
+{
+    return status == PT_READ_SYSTEM &&
+           (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG);
+}
+
+static bool header_is_sound(const uint8_t *header)
+{
+    uint32_t slot_size = pt_get32(header + HEADER_AT(slot_size));
+    uint32_t unit_ns = pt_get32(header + HEADER_AT(unit_ns));
+    return !memcmp(header, PT_LIVE_MAGIC, sizeof PT_LIVE_MAGIC - 1) &&
+           pt_checksum(header, HEADER_AT(checksum)) == pt_get32(header + HEADER_AT(checksum)) &&
+           pt_get16(header + HEADER_AT(major)) <= PT_FORMAT_MAJOR && slot_size % 8 == 0 &&
+           slot_size >= SLOT_SIZE_MIN && slot_size <= SLOT_SIZE_MAX && unit_ns &&
+           unit_ns <= PT_CHUNK_UNIT_MAX;
+}
+
+bool pt_snapshot_peek_trace_size(const char *trace_path, uint64_t *size)
+{
+    uint8_t header[sizeof(struct pt_live_header)];
+    int fd;
+    if (open_in("", trace_path, &fd))
+        return false;
+    bool sound = !pt_file_read(fd, 0, header, sizeof header) && header_is_sound(header);
+    *size = sound ? pt_get64(header + HEADER_AT(trace_size)) : 0;
+    pt_file_close(fd);
+    return true;
+}
+
+/* The fences pair with the writer's release store of the word. */
+static enum pt_read_status read_word(int fd, uint64_t offset, uint64_t *word)
+{
+    atomic_thread_fence(memory_order_acquire);
+    enum pt_read_status status = pt_file_read(fd, offset, word, sizeof *word);
+    atomic_thread_fence(memory_order_acquire);
+    return status;
+}
+
+/* The kernel does not promise to copy a word in one piece, and a torn one can run ahead of the
+ * writer. These words only rise, so the lower of two readings is safe. */
+static enum pt_read_status read_rising(int fd, uint64_t offset, uint64_t *word)
+{
+    uint64_t again = 0;
+    enum pt_read_status status = read_word(fd, offset, word);
+    if (!status)
+        status = read_word(fd, offset, &again);
+    if (!status && again < *word)
+        *word = again;
+    return status;
+}
+
+/* Copies the bytes that a state guards. Its count is 0 if there are none, or they were sealed. */
+static enum pt_read_status copy_guarded(int fd, uint64_t state_offset, uint64_t offset, size_t size,
+                                        struct pt_buffer *copy, uint64_t *state)
+{
+    uint64_t after;
+    enum pt_read_status status = read_rising(fd, state_offset, state);
+    if (status || !(uint32_t)*state)
+        return status;
+    status = pt_file_load(fd, offset, copy, size);
+    if (!status)
+        status = read_word(fd, state_offset, &after);
+    if (!status && after >> 32 != *state >> 32)
+        *state = 0;
+    return status;
+}
+
+static bool slot_is_sound(const struct pt_chunk_head *head, const uint64_t *words,
+                          size_t word_count)
+{
+    if (!head->thread || head->event_count > word_count || head->start_ns >= PT_TIME_LIMIT)
+        return false;
+    size_t used = head->event_count;
+    uint64_t span = 0;
+    for (size_t i = 0; i < head->event_count; i++) {
+        uint32_t tag = (uint32_t)words[i];
+        if (pt_tag_op(tag) > PT_OP_OPEN)
+            return false;
+        if (pt_tag_op(tag) == PT_OP_EXTENDED)
+            used += pt_tag_payload_words(tag);
+        if (words[i] >> 32 > span)
+            span = words[i] >> 32;
+    }
+    return used <= word_count && span <= PT_CHUNK_SPAN_MAX &&
+           head->start_ns + span * head->unit_ns < PT_TIME_LIMIT;
+}
+
+static enum pt_read_status keep_slot(struct copier *copier, struct pt_chunk_head *head,
+                                     const uint64_t *words, size_t word_count)
+{
+    if (!copier->encoder)
+        copier->encoder = pt_encoder_new();
+    if (!copier->encoder)
+        return PT_READ_NO_MEMORY;
+    /* A slot states no stack, but a thread's first chunk is known to start on an empty one. */
+    struct pt_stack empty = {0};
+    struct pt_encoded record =
+        pt_encode_chunk(copier->encoder, head, words, word_count, head->sequence ? NULL : &empty);
+    pt_stack_release(&empty);
+
+    struct pt_snapshot *live = &copier->image->live;
+    if (!record.size || !pt_buffer_reserve(&live->records, live->records_size + record.size))
+        return PT_READ_NO_MEMORY;
+    memcpy(live->records.bytes + live->records_size, record.bytes, record.size);
+    live->records_size += record.size;
+    return PT_READ_OK;
+}
+
+static enum pt_read_status copy_slot(struct copier *copier, uint64_t offset)
+{
+    uint64_t state;
+    enum pt_read_status status =
+        copy_guarded(copier->fd, offset, offset, copier->slot_size, &copier->slot, &state);
+    if (status || !(uint32_t)state)
+        return status;
+    const uint8_t *slot = copier->slot.bytes;
+    const uint64_t *words = (const uint64_t *)(slot + SLOT_AT(words));
+    size_t word_count = (copier->slot_size - SLOT_AT(words)) / sizeof *words;
+    struct pt_chunk_head head = {
+        .thread = pt_get32(slot + SLOT_AT(thread)),
+        .tid = pt_get32(slot + SLOT_AT(tid)),
+        .sequence = (uint32_t)(state >> 32) - pt_get32(slot + SLOT_AT(first_sequence)),
+        .event_count = (uint32_t)state,
+        .start_ns = pt_get64(slot + SLOT_AT(start_ns)),
+        .start_unix_ns = pt_get64(slot + SLOT_AT(start_unix_ns)),
+        .unit_ns = copier->unit_ns,
+    };
+    if (slot_is_sound(&head, words, word_count))
+        return keep_slot(copier, &head, words, word_count);
+    report(copier->image, offset, copier->slot_size, "a thread's buffer is malformed");
+    return PT_READ_OK;
+}
+
+static enum pt_read_status copy_slots(struct copier *copier)
+{
+    uint64_t count = 0, size = 0;
+    enum pt_read_status status = read_rising(copier->fd, HEADER_AT(slot_count), &count);
+    if (!status)
+        status = pt_file_size(copier->fd, &size);
+    if (status)
+        return status;
+    uint64_t room =
+        size > PT_LIVE_SLOTS_OFFSET ? (size - PT_LIVE_SLOTS_OFFSET) / copier->slot_size : 0;
+    if (room > SLOT_COUNT_MAX)
+        room = SLOT_COUNT_MAX;
+    if (count > room) {
+        report(copier->image, size, 0, "the live file holds fewer buffers than it says");
+        count = room;
+    }
+    for (uint64_t i = 0; i < count && !status; i++)
+        status = copy_slot(copier, PT_LIVE_SLOTS_OFFSET + i * copier->slot_size);
+    return status;
+}
+
+static enum pt_read_status copy_entries(struct copier *copier)
+{
+    struct pt_snapshot *live = &copier->image->live;
+    uint64_t state;
+    enum pt_read_status status =
+        copy_guarded(copier->fd, HEADER_AT(entries_state), PT_LIVE_ENTRIES_OFFSET,
+                     PT_LIVE_ENTRIES_CAPACITY, &live->entries, &state);
+    if (status || !(uint32_t)state)
+        return status;
+    size_t size = (uint32_t)state;
+    const uint8_t *start = live->entries.bytes;
+    if (size <= PT_LIVE_ENTRIES_CAPACITY)
+        live->entries_size = (size_t)(pt_entries_check(start, start + size) - start);
+    if (live->entries_size < size)
+        report(copier->image, PT_LIVE_ENTRIES_OFFSET + live->entries_size,
+               size - live->entries_size, "the pending names are malformed");
+    return PT_READ_OK;
+}
+
+static enum pt_read_status copy_totals(struct copier *copier)
+{
+    struct pt_snapshot *live = &copier->image->live;
+    enum pt_read_status status = read_rising(copier->fd, HEADER_AT(trace_size), &live->trace_size);
+    if (!status)
+        status = read_rising(copier->fd, HEADER_AT(lost_events), &live->lost_events);
+    if (!status)
+        status = read_rising(copier->fd, HEADER_AT(stopped_ns), &live->stopped_ns);
+    if (live->stopped_ns >= PT_TIME_LIMIT) {
+        report(copier->image, HEADER_AT(stopped_ns), sizeof live->stopped_ns,
+               "the time at which recording stopped is out of range");
+        live->stopped_ns = 0;
+    }
+    return status;
+}
+
+static enum pt_read_status copy_file(struct copier *copier)
+{
+    uint8_t header[sizeof(struct pt_live_header)];
+    enum pt_read_status status = pt_file_read(copier->fd, 0, header, sizeof header);
+    if (status)
+        return status;
+    if (!header_is_sound(header)) {
+        report(copier->image, 0, sizeof header, "the live file's header is damaged");
+        return PT_READ_OK;
+    }
+    copier->image->live.usable = true;
+    copier->slot_size = pt_get32(header + HEADER_AT(slot_size));
+    copier->unit_ns = pt_get32(header + HEADER_AT(unit_ns));
+    status = copy_slots(copier);
+    if (!status)
+        status = copy_entries(copier);
+    return status ? status : copy_totals(copier);
+}
+
+enum pt_read_status pt_snapshot_take(struct pt_image *image)
+{
+    struct copier copier = {.image = image};
+    const char *directory = image->facts.identity.buffers;
+    size_t damage_count = image->facts.damage_count;
+    enum pt_read_status status = open_in(directory, image->path, &copier.fd);
+    if (status && *directory)
+        status = open_in("", image->path, &copier.fd);
+    if (is_absent(status))
+        return PT_READ_OK;
+
+    image->live.found = true;
+    if (!status)
+        status = copy_file(&copier);
+    pt_file_close(copier.fd);
+    pt_buffer_release(&copier.slot);
+    pt_encoder_free(copier.encoder);
+    if (status == PT_READ_NO_MEMORY)
+        return status;
+    if (status && image->facts.damage_count == damage_count)
+        report(image, 0, 0,
+               status == PT_READ_DAMAGED ? "the live file is cut short"
+                                         : "the live file cannot be read");
+    return PT_READ_OK;
+}
+
+void pt_snapshot_release(struct pt_snapshot *snapshot)
+{
+    pt_buffer_release(&snapshot->entries);
+    pt_buffer_release(&snapshot->records);
+}
