@@ -9,9 +9,9 @@ import pytest
 FETCH_TIMEOUT = 900
 
 
-def cached(directory, what, fill):
+def cached(directory, what, fill, stamp_name=".complete"):
     """Gives `directory`, after calling fill(directory) unless an earlier call finished."""
-    stamp = directory / ".complete"
+    stamp = directory / stamp_name
     if stamp.exists():
         return directory
     if os.environ.get("PYTRACE_TEST_QUICK"):

@@ -15,6 +15,7 @@ from .paths import CACHE
 from .processes import run
 
 SUPPORTED = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15")
+OLDEST = (3, 8)
 
 # Python 2.7 runs this too.
 _PROBE = """
@@ -137,4 +138,4 @@ def preferred():
 
 def unsupported():
     """An interpreter that is too old for the agent, or None."""
-    return next((p for p in reversed(installed()) if p.version < (3, 8)), None)
+    return next((p for p in reversed(installed()) if p.version < OLDEST), None)

@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# usage: tests/run.sh [--full] [PYTEST_ARGUMENT...]
+#
+# Installs the system packages that are missing, builds, and tests on the Pythons that it finds.
+# --full also fetches the other interpreters and the real consumers of each format, and runs the
+# slow tests, the sanitizers and the fuzzers.
+set -euo pipefail
+# shellcheck source=tests/setup/common.sh
+source "$(dirname "$0")/setup/common.sh"
+
+scenarios() {
+    run_tool -m pytest -q --numprocesses="$(nproc)" --maxprocesses=8 "$@"
+}
+
+unit_tests() {
+    meson test -C "$1" --print-errorlogs --timeout-multiplier 5 "${@:2}"
+}
+
+# A sanitizer's report must not look like one of the viewer's own exit statuses.
+under_address_sanitizer() {
+    local directory=$build_dir-asan
+    local -x ASAN_OPTIONS=exitcode=99:verify_asan_link_order=0:allocator_may_return_null=1
+    local -x UBSAN_OPTIONS=exitcode=99:halt_on_error=1:print_stacktrace=1
+    configure "$directory" -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 &&
+        unit_tests "$directory" &&
+        quietly ninja -C "$directory" viewer/pytrace || return
+    # The agent stays the plain one: a sanitized library can't be preloaded into a plain Python.
+    ln -sf "$build_dir/agent/libpytrace.so" "$directory/agent/libpytrace.so"
+    PYTRACE_TEST_VIEWER=$directory/viewer/pytrace PYTRACE_TEST_PYTHONS=3.13 \
+        scenarios -m 'not unsanitized' "$root/tests/viewer" "$root/tests/format"
+}
+
+under_thread_sanitizer() {
+    local directory=$build_dir-tsan
+    local -x TSAN_OPTIONS=halt_on_error=1
+    # ThreadSanitizer's memory layout clashes with the wide randomization of newer kernels.
+    configure "$directory" -Db_sanitize=thread -Db_lundef=false -Doptimization=1 &&
+        unit_tests "$directory" --suite threads --wrapper 'setarch -R'
+}
+
+has_suite() {
+    [[ $(meson introspect --tests "$build_dir") == *"\"pytrace:$1\""* ]]
+}
+
+full=
+case ${1:-} in
+-h | --help)
+    sed -n '2,/^set /s/^# \?//p' "$0"
+    exit
+    ;;
+--full)
+    full=1
+    shift
+    ;;
+esac
+
+cd "$root"
+install_packages build test ${full:+full}
+build "$build_dir"
+if [[ $full ]]; then
+    run_tool tests/setup/fetch_pythons.py
+else
+    export PYTRACE_TEST_QUICK=1
+fi
+
+step "Unit tests" unit_tests "$build_dir"
+step "Scenarios" scenarios "$@"
+if [[ $full ]]; then
+    step "Address and undefined-behaviour sanitizers" under_address_sanitizer
+    if has_suite threads; then
+        step "Thread sanitizer" under_thread_sanitizer
+    fi
+    step "Fuzzers" tests/fuzz/run.sh 5
+fi
+finish_steps

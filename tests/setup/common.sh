@@ -1,0 +1,117 @@
+# shellcheck shell=bash
+# Set-up shared by examples/demo.sh, tests/run.sh, tests/bench/run.sh and .ci/. Source it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+# shellcheck disable=SC2034 # for the scripts that source this one
+build_dir=$(realpath -m "${PYTRACE_TEST_BUILD:-$root/build}")
+
+say() {
+    printf '==> %s\n' "$*" >&2
+}
+
+die() {
+    say "$@"
+    exit 1
+}
+
+# The Python that runs pytest: the system's, since it is the one that sees Debian's packages.
+if [[ -z ${PYTRACE_TEST_RUNNER:-} ]]; then
+    PYTRACE_TEST_RUNNER=python3
+    command -v apt-get >/dev/null && PYTRACE_TEST_RUNNER=/usr/bin/python3
+fi
+
+is_provided() {
+    case $1 in
+    program) command -v "$2" ;;
+    header) cc -E -include "$2" - ;;
+    library) pkg-config --exists "$2" ;;
+    module) "$PYTRACE_TEST_RUNNER" -c "import $2" ;;
+    file) compgen -G "$2" ;;
+    *) false ;;
+    esac </dev/null >/dev/null 2>&1
+}
+
+# missing_packages GROUP...: prints them, one a line.
+missing_packages() {
+    local group package kind provided
+    while read -r group package kind provided; do
+        if [[ -n $group && " $* " == *" $group "* ]] && ! is_provided "$kind" "$provided"; then
+            echo "$package"
+        fi
+    done <"$root/tests/setup/debian-packages.txt"
+}
+
+apt_install() {
+    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+    local package available=()
+    command -v apt-get >/dev/null || return
+    if ((EUID != 0)); then
+        command -v sudo >/dev/null || return
+        apt=(sudo "${apt[@]}")
+    fi
+    say "Installing system packages: $*"
+    "${apt[@]}" update || say "apt-get update failed; trying the package lists as they are"
+    # One name that this release lacks would make apt-get refuse them all.
+    for package; do
+        if apt-get --simulate install "$package" >/dev/null 2>&1; then
+            available+=("$package")
+        fi
+    done
+    "${apt[@]}" install -y --no-install-recommends "${available[@]}" </dev/null >/dev/null
+}
+
+# install_packages GROUP...: installs what is missing. Names what it can't, and carries on, since
+# the build or the tests then say whether they can do without.
+install_packages() {
+    local missing
+    mapfile -t missing < <(missing_packages "$@")
+    ((${#missing[@]})) || return 0
+    apt_install "${missing[@]}" && packages_changed=1
+    mapfile -t missing < <(missing_packages "$@")
+    ((${#missing[@]})) || return 0
+    say "Could not install: ${missing[*]}"
+    say "Those are Debian's names. As root: apt-get install ${missing[*]}"
+}
+
+# quietly COMMAND...: shows the command's output only if it fails.
+quietly() {
+    local output
+    output=$("$@" 2>&1 </dev/null) && return
+    printf '%s\n' "$output" >&2
+    return 1
+}
+
+# configure DIRECTORY [MESON_OPTION...]
+configure() {
+    if [[ ! -e $1/build.ninja ]]; then
+        quietly meson setup "${@:2}" "$1" "$root"
+    elif (($# > 1)) || [[ -n ${packages_changed:-} ]]; then
+        quietly meson setup --reconfigure "${@:2}" "$1" "$root"
+    fi
+}
+
+# build DIRECTORY [MESON_OPTION...]
+build() {
+    say "Building in $1"
+    { configure "$@" && quietly ninja -C "$1"; } || die "The build failed"
+}
+
+# run_tool SCRIPT [ARGUMENT...]: runs a Python script that imports tests/support.
+run_tool() {
+    PYTHONPATH=$root/tests PYTRACE_TEST_BUILD=$build_dir "$PYTRACE_TEST_RUNNER" "$@"
+}
+
+failed_steps=()
+
+# step TITLE COMMAND...: a failure is kept for finish_steps, so that one run shows them all.
+step() {
+    local started=$SECONDS
+    say "$1"
+    "${@:2}" || failed_steps+=("$1")
+    say "$1: $((SECONDS - started)) s"
+}
+
+finish_steps() {
+    ((${#failed_steps[@]} == 0)) || die "FAILED:$(printf '\n    %s' "${failed_steps[@]}")"
+    say "All passed, in $SECONDS s"
+}
