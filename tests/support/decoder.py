@@ -1,0 +1,282 @@
+"""A second decoder, written from docs/format.md alone, as an oracle for the real one.
+
+It is naive on purpose: it holds everything in memory, reads only what no longer changes, and raises
+Damaged where the real reader would step over something. Times are those of CLOCK_MONOTONIC.
+"""
+
+import io
+import itertools
+import struct
+from collections import Counter, defaultdict, namedtuple
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import xxhash
+import zstandard
+
+EXTENDED, LINE, EXIT, UNWIND, CALL, RESUME, OPEN = range(7)
+TRACER_PAUSE, SWITCH = 1, 2
+KINDS = ("python", "c", "span", "gc", "import", "gil", "numba", "label")
+
+Symbol = namedtuple("Symbol", "name module file line kind")
+Event = namedtuple("Event", "time op operand payload")
+Chunk = namedtuple("Chunk", "tid start depth frames events")
+Record = namedtuple("Record", "offset size type head body")
+
+
+class Damaged(Exception):
+    pass
+
+
+@dataclass
+class Call:
+    """One stretch of a frame, from its entry to its close."""
+
+    symbol: Symbol
+    thread: int
+    entered_by: int  # CALL, RESUME or OPEN
+    start: int
+    depth: int
+    recursive: bool  # within another frame of the same function
+    end: int = 0
+    closed_by: str = ""  # "exit", "unwind", "repair", "switch" or "unfinished"
+    children_ns: int = 0
+
+
+@dataclass
+class Image:
+    pid: int = 0
+    ppid: int = 0
+    flags: int = 0
+    run: str = ""
+    host: str = ""
+    argv: list = field(default_factory=list)
+    buffers: str = ""
+    start: int = 0
+    end: int = 0
+    complete: bool = False
+    lost_events: int = 0
+    settings: dict = field(default_factory=dict)
+    symbols: dict = field(default_factory=dict)
+    thread_names: dict = field(default_factory=dict)
+    notes: list = field(default_factory=list)
+    chunks: dict = field(default_factory=lambda: defaultdict(dict))  # by thread, then sequence
+    calls: list = field(default_factory=list)  # thread by thread, in the order of entry
+
+    @property
+    def event_count(self):
+        return sum(len(chunk.events) for each in self.chunks.values() for chunk in each.values())
+
+
+def require(condition, what):
+    if not condition:
+        raise Damaged(what)
+
+
+def checksum(data):
+    return xxhash.xxh64_intdigest(data) % 2**32
+
+
+def decompress(frame, size):
+    data = zstandard.ZstdDecompressor().decompressobj().decompress(frame) if frame else b""
+    require(len(data) == size, "a frame has the wrong size")
+    return data
+
+
+def integers(code, data):
+    return [value for (value,) in struct.iter_unpack("<" + code, data)]
+
+
+def read_varint(stream):
+    value = 0
+    for shift in range(0, 70, 7):
+        (byte,) = stream.read(1)
+        value |= byte % 128 << shift
+        if byte < 128:
+            return value
+    raise Damaged("a varint is too long")
+
+
+def apply_entries(image, data):
+    stream = io.BytesIO(data)
+    while stream.tell() < len(data):
+        entry_type = read_varint(stream)
+        numbers = [read_varint(stream) for _ in range(read_varint(stream))] + [0] * 6
+        raw = [stream.read(read_varint(stream)) for _ in range(read_varint(stream))]
+        texts = [text.decode("utf-8", "surrogateescape") for text in raw] + [""] * 6
+        if entry_type == 1:
+            image.pid, image.ppid, _, image.start, _, image.flags = numbers[:6]
+            image.run, image.host, _, argv, image.buffers = texts[:5]
+            image.argv = argv.split("\0")[:-1]
+        elif entry_type == 2:
+            image.settings[texts[0]] = texts[1]
+        elif entry_type == 3:
+            image.symbols[numbers[0]] = Symbol(*texts[:3], numbers[2], KINDS[numbers[1]])
+        elif entry_type == 4:
+            image.thread_names[numbers[0]] = texts[0]
+        elif entry_type == 6:
+            image.notes.append((numbers[0], texts[0]))
+
+
+def records(data):
+    """The whole records of a trace file. A last one that is cut short is left out."""
+    magic, major, _, required, _, check = struct.unpack_from("<8sHHIII", data)
+    require(magic == b"\x89PYTRACE" and check == checksum(data[:20]), "the header is bad")
+    require(major <= 1 and not required, "the version is newer")
+    at = 24
+    while at + 24 <= len(data):
+        sync, check, kind, flags, head_size, body_size, body_check = struct.unpack_from(
+            "<4sIHHIII", data, at
+        )
+        body_at = at + 24 + head_size
+        if body_at + body_size > len(data):
+            return
+        head, body = data[at + 24 : body_at], data[body_at : body_at + body_size]
+        require(sync == b"\xf7PTR" and check == checksum(data[at + 8 : body_at]), "a head is bad")
+        require(body_check == checksum(body), "a body is bad")
+        require(flags % 256 == 0, "a record has a required flag")
+        yield Record(at, 24 + head_size + body_size, kind, head, body)
+        at = body_at + body_size
+
+
+def make_events(tags, times, payload):
+    """Takes from the iterator `payload` what the tags need."""
+    events = []
+    for tag, time in zip(tags, times):
+        op, operand = tag % 8, tag >> 3
+        require(op != 7, "an operation is not valid")
+        count = (operand >> 8) % 256 if op == EXTENDED else 0
+        words = tuple(itertools.islice(payload, count))
+        require(len(words) == count, "payload is missing")
+        events.append(Event(time, op, operand, words))
+    return events
+
+
+def add_chunk(image, head, body):
+    thread, tid, sequence, count, start, _, _ = struct.unpack_from("<4I3Q", head)
+    unit, span, depth, listed, longs, words, *sizes = struct.unpack_from("<9I", head, 40)
+    stream = io.BytesIO(body)
+    tags = integers("I", decompress(stream.read(sizes[0]), 4 * (listed + count)))
+    short = decompress(stream.read(sizes[1]), count)
+    extras = decompress(stream.read(sizes[2]), 8 * words + 4 * longs)
+    require(short.count(255) == longs, "the long deltas do not match")
+    long_deltas = iter(integers("I", extras[8 * words :]))
+    units = list(itertools.accumulate(next(long_deltas) if d == 255 else d for d in short))
+    require(units[-1] == span, "the deltas do not add up to the span")
+    payload = iter(integers("Q", extras[: 8 * words]))
+    events = make_events(tags[listed:], [start + unit * at for at in units], payload)
+    require(next(payload, None) is None, "payload is left over")
+    require(sequence not in image.chunks[thread], "a chunk is repeated")
+    frames = [tag >> 3 for tag in tags[:listed]]
+    stated_depth = None if depth == 0xFFFFFFFF else depth
+    image.chunks[thread][sequence] = Chunk(tid, start, stated_depth, frames, events)
+
+
+def add_slot(image, slot, unit):
+    count, state_sequence, thread, tid, first, start = struct.unpack_from("<5I4xQ", slot)
+    if count:
+        words = integers("Q", slot[64:])
+        units = itertools.accumulate((word >> 32 for word in words[:count]), max)
+        tags = [word % 2**32 for word in words[:count]]
+        events = make_events(tags, [start + unit * at for at in units], reversed(words[count:]))
+        chunk = Chunk(tid, start, None, [], events)
+        image.chunks[thread].setdefault((state_sequence - first) % 2**32, chunk)
+
+
+def add_live_file(image, data, trace_size):
+    """Gives the time at which recording stopped, or 0."""
+    magic, _, _, slot_size, unit, check = struct.unpack_from("<8sHHIII", data)
+    slots, entries_state, least_size, lost, stopped = struct.unpack_from("<5Q", data, 24)
+    require(magic == b"\x89PYTLIVE" and check == checksum(data[:20]), "the live header is bad")
+    require(trace_size >= least_size, "the trace is smaller than its live file says")
+    for at in range(65536, 65536 + slots * slot_size, slot_size):
+        add_slot(image, data[at : at + slot_size], unit)
+    apply_entries(image, data[128 : 128 + entries_state % 2**32])
+    image.lost_events = max(image.lost_events, lost)
+    return stopped
+
+
+def replay_thread(image, thread):
+    stack, ids, running = [], [], Counter()
+
+    def close(time, reason):
+        call = stack.pop()
+        ids.pop()
+        running[call.symbol] -= 1
+        call.end, call.closed_by = time, reason
+        if stack:
+            stack[-1].children_ns += time - call.start
+
+    chunks, now = image.chunks[thread], 0
+    for sequence in range(len(chunks)):
+        require(sequence in chunks, "a thread's sequence has a gap")
+        chunk = chunks[sequence]
+        require(chunk.start >= now, "a chunk starts before the one before it ends")
+        if chunk.depth is not None:
+            require((chunk.depth, chunk.frames) == (len(ids), ids[-4096:]), "a stack is misstated")
+        for now, op, operand, payload in chunk.events:
+            if op in (CALL, RESUME, OPEN):
+                require(operand in image.symbols, "a symbol has no entry")
+                symbol = image.symbols[operand]
+                stack.append(Call(symbol, thread, op, now, len(stack), running[symbol] > 0))
+                image.calls.append(stack[-1])
+                ids.append(operand)
+                running[symbol] += 1
+            elif op in (EXIT, UNWIND) and operand in ids[-64:]:
+                while ids[-1] != operand:
+                    close(now, "repair")
+                close(now, "exit" if op == EXIT else "unwind")
+            elif op == EXTENDED and operand % 256 == SWITCH and payload:
+                while stack:
+                    close(now, "switch")
+    while stack:
+        close(max(image.end, now), "unfinished")
+
+
+def read_image(path):
+    path = Path(path)
+    data = path.read_bytes()
+    image, stopped = Image(), 0
+    for record in records(data):
+        require(not image.complete, "a record follows the end")
+        require((record.offset == 24) == (record.type == 1), "the process record is not first")
+        if record.type == 1:
+            apply_entries(image, record.body)
+        elif record.type == 2:
+            apply_entries(image, decompress(record.body, *struct.unpack_from("<I", record.head)))
+        elif record.type == 3:
+            add_chunk(image, record.head, record.body)
+        elif record.type == 4:
+            offset, image.end, image.lost_events, stopped = struct.unpack_from("<4Q", record.head)
+            require(offset == record.offset, "the end record has moved")
+            image.complete = True
+
+    places = [Path(place or path.parent, path.stem + ".live") for place in (image.buffers, "")]
+    live = next((place for place in places if place.exists()), None)
+    require(image.complete or live or not image.flags & 2, "the live file is missing")
+    if live:
+        stopped = add_live_file(image, live.read_bytes(), len(data)) or stopped
+    last_times = [each[max(each)].events[-1].time for each in image.chunks.values()]
+    image.end = stopped or image.end or max(last_times, default=image.start)
+    for thread in sorted(image.chunks):
+        replay_thread(image, thread)
+    return image
+
+
+def read_directory(directory):
+    return [read_image(path) for path in sorted(Path(directory).glob("*.pytrace"))]
+
+
+def totals(images):
+    """Each function's counts and times, under the keys of `pytrace summary`, by Symbol."""
+    keys = ("calls", "resumes", "unfinished", "total_ns", "self_ns")
+    rows = defaultdict(lambda: dict.fromkeys(keys, 0))
+    for image in images:
+        for call in image.calls:
+            row = rows[call.symbol]
+            row["calls"] += call.entered_by == CALL
+            row["resumes"] += call.entered_by == RESUME
+            row["unfinished"] += call.closed_by == "unfinished"
+            row["total_ns"] += 0 if call.recursive else call.end - call.start
+            row["self_ns"] += call.end - call.start - call.children_ns
+    return dict(rows)

@@ -1,0 +1,334 @@
+"""Writes trace files and live files from docs/format.md, with exact times.
+
+    image = Image()
+    main, work = image.symbol("main"), image.symbol("work", line=7)
+    thread = image.thread(name="MainThread")
+    thread.call(0, main).call(10, work).exit(30, work)
+    thread.seal()  # a chunk boundary
+    thread.exit(100, main)
+    path = image.write(directory)  # or ending="killed"
+
+Every time given is in nanoseconds from the image's start. Events that are not sealed by the time of
+`write` go into a last chunk, or into the live file if the process was killed.
+"""
+
+import struct
+from pathlib import Path
+
+import xxhash
+import zstandard
+
+EXTENDED, LINE, EXIT, UNWIND, CALL, RESUME, OPEN = range(7)
+PROCESS_RECORD, ENTRIES_RECORD, CHUNK_RECORD, END_RECORD = range(1, 5)
+KINDS = ("python", "c", "span", "gc", "import", "gil", "numba", "label")
+GROUPS = ("app", "stdlib", "packages")
+CHUNK_HEAD = {
+    "thread": "I",
+    "tid": "I",
+    "sequence": "I",
+    "event_count": "I",
+    "start_ns": "Q",
+    "start_unix_ns": "Q",
+    "stack_id": "Q",
+    "unit_ns": "I",
+    "span": "I",
+    "depth": "I",
+    "frame_count": "I",
+    "long_delta_count": "I",
+    "payload_count": "I",
+    "tags_size": "I",
+    "deltas_size": "I",
+    "extras_size": "I",
+}
+DEPTH_UNKNOWN = 0xFFFFFFFF
+SLOT_SIZE = 262144
+SLOT_WORDS = (SLOT_SIZE - 64) // 8
+
+
+def checksum(data):
+    return struct.pack("<I", xxhash.xxh64_intdigest(data) & 0xFFFFFFFF)
+
+
+def compress(data):
+    return zstandard.compress(data, 1) if data else b""
+
+
+def pack(code, values):
+    return struct.pack(f"<{len(values)}{code}", *values)
+
+
+def varint(number):
+    out = bytearray()
+    while number > 0x7F:
+        out.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes(out) + bytes([number])
+
+
+def as_bytes(text):
+    return text if isinstance(text, bytes) else text.encode("utf-8", "surrogateescape")
+
+
+def entry(entry_type, numbers=(), texts=()):
+    out = b"".join(map(varint, [entry_type, len(numbers), *numbers, len(texts)]))
+    return out + b"".join(varint(len(text)) + text for text in map(as_bytes, texts))
+
+
+def file_header(major=1, minor=0, required=0, optional=0):
+    fields = b"\x89PYTRACE" + struct.pack("<HHII", major, minor, required, optional)
+    return fields + checksum(fields)
+
+
+def record(record_type, head=b"", body=b"", flags=0, body_size=None):
+    size = len(body) if body_size is None else body_size
+    checked = struct.pack("<HHII", record_type, flags, len(head), size) + checksum(body) + head
+    return b"\xf7PTR" + checksum(checked) + checked + body
+
+
+def text_words(text):
+    data = as_bytes(text)
+    return [int.from_bytes(data[at : at + 8], "little") for at in range(0, len(data), 8)]
+
+
+class Thread:
+    """Each method that adds an event returns the thread, so that they chain."""
+
+    def __init__(self, image, number, tid):
+        self.image, self.number, self.tid = image, number, tid
+        self.sequence = 0
+        self.events = []  # (time, tag, payload words), since the last seal
+        self.words = 0
+        self.stack, self.stack_id = [], 0  # at the last seal
+
+    def event(self, time, op, operand, payload=()):
+        """Seals first if the buffer is full, or the time is out of its reach."""
+        unit = self.image.unit_ns
+        assert time % unit == 0, "the time must be a whole number of units"
+        assert not self.events or time >= self.events[-1][0], "time runs forwards"
+        if self.events and (
+            self.words + 1 + len(payload) > SLOT_WORDS or (time - self.events[0][0]) // unit >> 31
+        ):
+            self.seal()
+        self.events.append((time, operand << 3 | op, [word % 2**64 for word in payload]))
+        self.words += 1 + len(payload)
+        return self
+
+    def call(self, time, symbol):
+        return self.event(time, CALL, symbol)
+
+    def resume(self, time, symbol):
+        return self.event(time, RESUME, symbol)
+
+    def open(self, time, symbol):
+        return self.event(time, OPEN, symbol)
+
+    def exit(self, time, symbol):
+        return self.event(time, EXIT, symbol)
+
+    def unwind(self, time, symbol):
+        return self.event(time, UNWIND, symbol)
+
+    def line(self, time, number):
+        return self.event(time, LINE, number)
+
+    def extended(self, time, event_type, payload=(), detail=0):
+        return self.event(time, EXTENDED, event_type | len(payload) << 8 | detail << 16, payload)
+
+    def pause(self, time, duration):
+        return self.extended(time, 1, [duration])
+
+    def switch(self, time, stack_id):
+        return self.extended(time, 2, [stack_id])
+
+    def seal(self, *, state_stack=True, drop=False, corrupt=False, **forged):
+        """Ends the chunk. `drop` leaves it out of the file, `corrupt` flips a bit of its body, and
+        any field of CHUNK_HEAD may be given a false value under a valid checksum."""
+        if not self.events:
+            return self
+        chunk = bytearray(self._encode(state_stack, forged))
+        chunk[-1] ^= corrupt
+        self.image.flush_entries()
+        if not drop:
+            self.image.records.append(bytes(chunk))
+        self._follow_stack()
+        self.sequence += 1
+        self.events, self.words = [], 0
+        return self
+
+    def _units(self):
+        start = self.events[0][0]
+        return [(time - start) // self.image.unit_ns for time, _, _ in self.events]
+
+    def _start(self):
+        return self.image.start_ns + self.events[0][0], self.image.start_unix_ns + self.events[0][0]
+
+    def _payload(self):
+        return [word for _, _, payload in self.events for word in payload]
+
+    def _encode(self, state_stack, forged):
+        units, payload = self._units(), self._payload()
+        deltas = [now - before for before, now in zip([0, *units], units)]
+        long_deltas = [delta for delta in deltas if delta >= 255]
+        frames = [symbol << 3 | OPEN for symbol in self.stack[-4096:]] if state_stack else []
+        columns = [
+            compress(pack("I", frames + [tag for _, tag, _ in self.events])),
+            compress(bytes(min(delta, 255) for delta in deltas)),
+            compress(pack("Q", payload) + pack("I", long_deltas)),
+        ]
+        values = [self.number, self.tid, self.sequence, len(self.events), *self._start()]
+        values += [self.stack_id, self.image.unit_ns, units[-1]]
+        values += [len(self.stack) if state_stack else DEPTH_UNKNOWN, len(frames)]
+        values += [len(long_deltas), len(payload), *map(len, columns)]
+        fields = {**dict(zip(CHUNK_HEAD, values)), **forged}
+        head = struct.pack("<" + "".join(CHUNK_HEAD.values()), *fields.values())
+        return record(CHUNK_RECORD, head, b"".join(columns))
+
+    def _follow_stack(self):
+        for _, tag, payload in self.events:
+            op, operand = tag & 7, tag >> 3
+            if op in (CALL, RESUME, OPEN):
+                self.stack.append(operand)
+            elif op in (EXIT, UNWIND) and operand in self.stack[-64:]:
+                while self.stack.pop() != operand:
+                    pass
+            elif op == EXTENDED and operand & 0xFF == 2 and payload:
+                self.stack, self.stack_id = [], payload[0]
+
+    def slot(self):
+        """The unsealed events, as a slot of the live file."""
+        if not self.events:
+            return bytes(SLOT_SIZE)
+        # As if the slot had served other threads, so that the state's sequence wraps.
+        first = 2**32 - 1
+        state = (len(self.events), (first + self.sequence) % 2**32)
+        head = struct.pack("<IIIII4xQQ24x", *state, self.number, self.tid, first, *self._start())
+        words = [unit << 32 | tag for unit, (_, tag, _) in zip(self._units(), self.events)]
+        free = bytes(8 * (SLOT_WORDS - self.words))
+        return head + pack("Q", words) + free + pack("Q", self._payload()[::-1])
+
+
+class Image:
+    """One process image. `records` holds the bytes that follow the process record, and `header` the
+    file's first 24; a test may change either."""
+
+    def __init__(
+        self,
+        *,
+        run="run",
+        host="host",
+        pid=100,
+        ppid=1,
+        rank=None,
+        ordinal=0,
+        start_ns=10**9,
+        start_unix_ns=None,
+        unit_ns=1,
+        forked=False,
+        python="3.13.0",
+        argv=("python", "app.py"),
+        buffers="",
+        cwd="/app",
+        settings=None,
+    ):
+        self.run, self.host, self.pid, self.ppid, self.rank = run, host, pid, ppid, rank
+        self.start_ns, self.unit_ns, self.forked = start_ns, unit_ns, forked
+        self.start_unix_ns = 17 * 10**17 + start_ns if start_unix_ns is None else start_unix_ns
+        self.python, self.argv, self.buffers, self.cwd = python, argv, buffers, cwd
+        self.settings = settings or {}
+        self.stem = f"{run}.{host}.{pid}.{ordinal}"
+        self.header = file_header()
+        self.records, self.threads = [], []
+        self.pending = bytearray()
+        self.symbol_count = 0
+
+    def entry(self, entry_type, numbers=(), texts=()):
+        data = entry(entry_type, numbers, texts)
+        if len(self.pending) + len(data) > 65408:
+            self.flush_entries()
+        self.pending += data
+        if len(self.pending) > 65408:
+            self.flush_entries()
+
+    def flush_entries(self):
+        if self.pending:
+            size = struct.pack("<I", len(self.pending))
+            self.records.append(record(ENTRIES_RECORD, size, compress(bytes(self.pending))))
+            self.pending.clear()
+
+    def symbol(
+        self, name, module="__main__", file="/app/app.py", line=1, kind="python", group="app"
+    ):
+        """Defines a symbol and gives its id."""
+        self.symbol_count += 1
+        numbers = [self.symbol_count, KINDS.index(kind), line, GROUPS.index(group)]
+        self.entry(3, numbers, [name, module, file])
+        return self.symbol_count
+
+    def thread(self, name=None, tid=None):
+        number = len(self.threads) + 1
+        self.threads.append(Thread(self, number, self.pid + number - 1 if tid is None else tid))
+        if name is not None:
+            self.entry(4, [number], [name])
+        return self.threads[-1]
+
+    def name_process(self, name):
+        self.entry(5, [], [name])
+
+    def note(self, time, message, loss=False):
+        self.entry(6, [int(loss), self.start_ns + time], [message])
+
+    def source(self, symbol, first_line, text):
+        self.entry(7, [symbol, first_line], [text])
+
+    def mute(self, time, symbol):
+        self.entry(8, [symbol, self.start_ns + time])
+
+    def write(self, directory, ending="clean", end=None, lost=0, stopped=None):
+        """Writes the files and gives the trace file's path. The endings:
+
+        clean   an end record at time `end`, by default that of the last event
+        killed  no end record, and a live file with all that was not sealed
+        memory  killed with its buffers in memory: what was not sealed is gone
+        cut     killed, and then parted from its live file
+        """
+        assert ending in ("clean", "killed", "memory", "cut")
+        stopped_ns = 0 if stopped is None else self.start_ns + stopped
+        if ending == "clean":
+            for thread in self.threads:
+                thread.seal()
+            self.flush_entries()
+        data = self.header + self._process_record(ending != "memory") + b"".join(self.records)
+        if ending == "clean":
+            end_ns = self._last_sealed_ns() if end is None else self.start_ns + end
+            data += record(END_RECORD, pack("Q", [len(data), end_ns, lost, stopped_ns]))
+
+        path = Path(directory, self.stem + ".pytrace")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+        if ending == "killed":
+            live = Path(self.buffers or directory, self.stem + ".live")
+            live.write_bytes(self._live_file(len(data), lost, stopped_ns))
+        return path
+
+    def _last_sealed_ns(self):
+        chunks = [data for data in self.records if data[8:10] == pack("H", [CHUNK_RECORD])]
+        heads = [struct.unpack_from("<Q16xII", chunk, 40) for chunk in chunks]
+        return max((start + unit * span for start, unit, span in heads), default=self.start_ns)
+
+    def _process_record(self, has_live_file):
+        rank = 0 if self.rank is None else self.rank + 1
+        flags = self.forked | has_live_file << 1
+        argv = b"".join(as_bytes(argument) + b"\0" for argument in self.argv)
+        body = entry(
+            1,
+            [self.pid, self.ppid, rank, self.start_ns, self.start_unix_ns, flags],
+            [self.run, self.host, self.python, argv, str(self.buffers), self.cwd],
+        )
+        body += b"".join(entry(2, [], setting) for setting in self.settings.items())
+        return record(PROCESS_RECORD, body=body)
+
+    def _live_file(self, trace_size, lost, stopped_ns):
+        fixed = b"\x89PYTLIVE" + struct.pack("<HHII", 1, 0, SLOT_SIZE, self.unit_ns)
+        counts = pack("Q", [len(self.threads), len(self.pending), trace_size, lost, stopped_ns])
+        start = (fixed + checksum(fixed) + counts).ljust(128, b"\0") + self.pending
+        return start.ljust(65536, b"\0") + b"".join(thread.slot() for thread in self.threads)
