@@ -1,0 +1,1 @@
+"""The benchmark. tests/bench/run.sh runs it; pytest never does."""

@@ -1,0 +1,113 @@
+"""How fast the viewer reads a trace, and in how much memory."""
+
+import collections
+import contextlib
+import time
+
+import support
+
+from . import tools
+from .report import MB, Figure, print_table
+from .tools import PYTRACE, VIZTRACER
+
+# Traces of any length are these real programs, over and over.
+MIX = ("richards", "deltablue", "raytrace", "hexiom", "go")
+# About a million calls: VizTracer takes too long to save many more.
+SMALL_MIX = ("richards", "deltablue", "hexiom")
+
+Cost = collections.namedtuple("Cost", "seconds megabytes")
+
+
+def _viewer(trace, command, *args):
+    """GNU time gives the viewer's own peak; a child of this process would inherit ours."""
+    peak = trace.with_name("peak")
+    timer = ("/usr/bin/time", "--format=%M", f"--output={peak}")
+    start = time.perf_counter()
+    support.run(*timer, support.VIEWER, command, trace, *args, timeout=tools.TIMEOUT)
+    return Cost(time.perf_counter() - start, int(peak.read_text()) * 1024 / MB)
+
+
+@contextlib.contextmanager
+def _trace_of(python, benchmarks, at_least=0):
+    """Gives a trace with at least so many events, and how many it has."""
+    repeats = 1
+    while True:
+        with tools.scratch() as trace:
+            tools.run_workload(python, PYTRACE, benchmarks, trace, repeats)
+            events = tools.trace_info(trace)["events"]
+            if events >= at_least:
+                yield trace, events
+                return
+        repeats = int(repeats * at_least / events * 1.02) + 1
+
+
+def _count_slices(json_file):
+    with open(json_file, "rb") as stream:
+        text = stream.read().replace(b" ", b"")
+    return text.count(b'"ph":"X"') + text.count(b'"ph":"B"')
+
+
+def summary(options, python):
+    with _trace_of(python, MIX, options.events) as (trace, events):
+        costs = [_viewer(trace, "summary", "--jobs", "1") for _ in range(options.rounds)]
+    name = f"summary --jobs 1 of {events:,} events"
+    rates = [events / cost.seconds / 1e6 for cost in costs]
+    yield Figure(name, max(rates), "million/s", rates, at_least=40)
+    yield Figure(name, max(cost.megabytes for cost in costs), "MB", at_most=100)
+
+
+def convert(options, python):
+    if not tools.working(python, [VIZTRACER]):
+        return
+    benchmarks = options.benchmarks or SMALL_MIX
+    ours, theirs = [], []
+    with _trace_of(python, benchmarks) as (trace, events):
+        for _ in range(options.rounds):
+            with tools.scratch() as output:
+                file = output.with_suffix(".json")
+                ours.append(_viewer(trace, "convert", "--max-slices", "0", "-o", file).seconds)
+                our_slices = _count_slices(file)
+                file.unlink()
+                saved = tools.run_workload(python, VIZTRACER, benchmarks, output, save_calls=events)
+                theirs.append(saved["save_seconds"])
+                their_slices = _count_slices(file)
+    # Ours has the interpreter's start-up too, so it may have more but never fewer.
+    assert our_slices >= their_slices * 0.99, f"{our_slices} slices against {their_slices}"
+    yield Figure(f"convert writes {our_slices:,} slices of JSON", min(ours), "s", ours)
+    yield Figure(f"VizTracer saves {their_slices:,} slices", min(theirs), "s", theirs)
+    ratios = [slow / fast for slow, fast in zip(theirs, ours)]
+    yield Figure(
+        "convert's speed over VizTracer's", min(theirs) / min(ours), "×", ratios, at_least=30
+    )
+
+
+def scale(options, python):
+    rows, runs = [], collections.defaultdict(list)
+    for length in sorted(options.lengths):
+        with _trace_of(python, MIX, length) as (trace, events):
+            for name, args in {
+                "summary": ("summary",),
+                "convert -f chrome": ("convert", "-o", trace.with_suffix(".json")),
+                "convert -f perfetto": ("convert", "-o", trace.with_suffix(".pftrace")),
+            }.items():
+                seconds, megabytes = _viewer(trace, *args)
+                runs[name].append((events, seconds / events, megabytes))
+                numbers = (seconds, seconds / events * 1e9, megabytes)
+                rows.append([name, f"{events:,}", *(f"{number:.2f}" for number in numbers)])
+    print_table("Time and memory by length", ["", "events", "s", "ns/event", "MB"], rows)
+    for name, results in runs.items():
+        events, pace, _ = results[-1]
+        peak = max(megabytes for _, _, megabytes in results)
+        yield Figure(f"{name}, up to {events:,} events", peak, "MB", at_most=200)
+        if len(results) > 1:
+            growth = pace / results[-2][1]
+            yield Figure(
+                f"{name}, time an event over the next shorter trace's (1 is linear)", growth, "×"
+            )
+
+    with _trace_of(python, SMALL_MIX) as (trace, _):
+        file = trace.with_suffix(".pftrace")
+        _viewer(trace, "convert", "--max-slices", "0", "-o", file)
+        [[[slices]]] = support.perfetto.query(file, "select count(*) from slice")
+        size = file.stat().st_size / slices
+    yield Figure(f"convert -f perfetto, {slices:,} slices", size, "B/slice", at_most=8)

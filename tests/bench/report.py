@@ -1,0 +1,45 @@
+"""Figures, their targets, and the tables that show them."""
+
+from __future__ import annotations
+
+import dataclasses
+
+MB = 1e6
+KB = 1e3
+
+
+@dataclasses.dataclass
+class Figure:
+    name: str
+    value: float
+    unit: str
+    samples: list = dataclasses.field(default_factory=list)  # the same figure from each round
+    at_most: float | None = None
+    at_least: float | None = None
+
+    def cells(self):
+        target = verdict = spread = ""
+        if self.at_most is not None:
+            target, verdict = f"≤ {self.at_most:g}", self.value <= self.at_most
+        if self.at_least is not None:
+            target, verdict = f"≥ {self.at_least:g}", self.value >= self.at_least
+        if len(self.samples) > 1:
+            spread = f"{min(self.samples):.2f} to {max(self.samples):.2f}"
+        verdict = {True: "met", False: "MISSED", "": ""}[verdict]
+        return [f"{self.name}, {self.unit}", f"{self.value:,.2f}", spread, target, verdict]
+
+
+def print_table(title, header, rows):
+    """In Markdown, to be read in a terminal or pasted into the docs."""
+    widths = [max(3, *map(len, column)) for column in zip(header, *rows)]
+    rule = ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])]
+    print(f"\n{title}\n")
+    for first, *rest in (header, rule, *rows):
+        cells = [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
+        print(f"| {' | '.join(cells)} |")
+    print(flush=True)
+
+
+def print_figures(figures):
+    header = ["figure", "measured", "range over rounds", "target", ""]
+    print_table("Figures and targets", header, [figure.cells() for figure in figures])
