@@ -41,15 +41,17 @@ CHUNK_HEAD = {
     "extras_size": "I",
 }
 DEPTH_UNKNOWN = 0xFFFFFFFF
-SLOT_SIZE = 262144
-SLOT_WORDS = (SLOT_SIZE - 64) // 8
 
 
 def checksum(data):
     return struct.pack("<I", xxhash.xxh64_intdigest(data) & 0xFFFFFFFF)
 
 
-def compress(data):
+def compress(data, stored=False):
+    """`stored` makes a frame of one raw block, which holds at most 128 KiB."""
+    if data and stored:
+        block_header = (len(data) << 3 | 1).to_bytes(3, "little")
+        return b"\x28\xb5\x2f\xfd\x00\x38" + block_header + data
     return zstandard.compress(data, 1) if data else b""
 
 
@@ -105,9 +107,8 @@ class Thread:
         unit = self.image.unit_ns
         assert time % unit == 0, "the time must be a whole number of units"
         assert not self.events or time >= self.events[-1][0], "time runs forwards"
-        if self.events and (
-            self.words + 1 + len(payload) > SLOT_WORDS or (time - self.events[0][0]) // unit >> 31
-        ):
+        full = self._free_bytes() < 8 * (1 + len(payload))
+        if self.events and (full or (time - self.events[0][0]) // unit >= 2**31):
             self.seal()
         self.events.append((time, operand << 3 | op, [word % 2**64 for word in payload]))
         self.words += 1 + len(payload)
@@ -155,6 +156,9 @@ class Thread:
         self.events, self.words = [], 0
         return self
 
+    def _free_bytes(self):
+        return self.image.slot_size - 64 - 8 * self.words
+
     def _units(self):
         start = self.events[0][0]
         return [(time - start) // self.image.unit_ns for time, _, _ in self.events]
@@ -170,11 +174,12 @@ class Thread:
         deltas = [now - before for before, now in zip([0, *units], units)]
         long_deltas = [delta for delta in deltas if delta >= 255]
         frames = [symbol << 3 | OPEN for symbol in self.stack[-4096:]] if state_stack else []
-        columns = [
-            compress(pack("I", frames + [tag for _, tag, _ in self.events])),
-            compress(bytes(min(delta, 255) for delta in deltas)),
-            compress(pack("Q", payload) + pack("I", long_deltas)),
+        plain_columns = [
+            pack("I", frames + [tag for _, tag, _ in self.events]),
+            bytes(min(delta, 255) for delta in deltas),
+            pack("Q", payload) + pack("I", long_deltas),
         ]
+        columns = [compress(column, self.image.stored) for column in plain_columns]
         values = [self.number, self.tid, self.sequence, len(self.events), *self._start()]
         values += [self.stack_id, self.image.unit_ns, units[-1]]
         values += [len(self.stack) if state_stack else DEPTH_UNKNOWN, len(frames)]
@@ -197,13 +202,13 @@ class Thread:
     def slot(self):
         """The unsealed events, as a slot of the live file."""
         if not self.events:
-            return bytes(SLOT_SIZE)
+            return bytes(self.image.slot_size)
         # As if the slot had served other threads, so that the state's sequence wraps.
         first = 2**32 - 1
         state = (len(self.events), (first + self.sequence) % 2**32)
         head = struct.pack("<IIIII4xQQ24x", *state, self.number, self.tid, first, *self._start())
         words = [unit << 32 | tag for unit, (_, tag, _) in zip(self._units(), self.events)]
-        free = bytes(8 * (SLOT_WORDS - self.words))
+        free = bytes(self._free_bytes())
         return head + pack("Q", words) + free + pack("Q", self._payload()[::-1])
 
 
@@ -229,12 +234,14 @@ class Image:
         buffers="",
         cwd="/app",
         settings=None,
+        slot_size=262144,
+        stored=False,
     ):
         self.run, self.host, self.pid, self.ppid, self.rank = run, host, pid, ppid, rank
         self.start_ns, self.unit_ns, self.forked = start_ns, unit_ns, forked
         self.start_unix_ns = 17 * 10**17 + start_ns if start_unix_ns is None else start_unix_ns
         self.python, self.argv, self.buffers, self.cwd = python, argv, buffers, cwd
-        self.settings = settings or {}
+        self.settings, self.slot_size, self.stored = settings or {}, slot_size, stored
         self.stem = f"{run}.{host}.{pid}.{ordinal}"
         self.header = file_header()
         self.records, self.threads = [], []
@@ -252,7 +259,8 @@ class Image:
     def flush_entries(self):
         if self.pending:
             size = struct.pack("<I", len(self.pending))
-            self.records.append(record(ENTRIES_RECORD, size, compress(bytes(self.pending))))
+            body = compress(bytes(self.pending), self.stored)
+            self.records.append(record(ENTRIES_RECORD, size, body))
             self.pending.clear()
 
     def symbol(
@@ -328,7 +336,7 @@ class Image:
         return record(PROCESS_RECORD, body=body)
 
     def _live_file(self, trace_size, lost, stopped_ns):
-        fixed = b"\x89PYTLIVE" + struct.pack("<HHII", 1, 0, SLOT_SIZE, self.unit_ns)
+        fixed = b"\x89PYTLIVE" + struct.pack("<HHII", 1, 0, self.slot_size, self.unit_ns)
         counts = pack("Q", [len(self.threads), len(self.pending), trace_size, lost, stopped_ns])
         start = (fixed + checksum(fixed) + counts).ljust(128, b"\0") + self.pending
         return start.ljust(65536, b"\0") + b"".join(thread.slot() for thread in self.threads)

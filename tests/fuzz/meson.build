@@ -1,0 +1,17 @@
+# Every build compiles the targets, so that they keep up with the code. run.sh's also links them.
+fuzz_targets = {
+  'reader': [files('fuzz_reader.c', 'input.c', '../unit/reading.c'), format_dep],
+  'settings': [files('fuzz_settings.c'), format_dep],
+}
+
+foreach name, target : fuzz_targets
+  objects = static_library('fuzz_' + name, target[0], dependencies: target[1])
+  if '-fsanitize=fuzzer-no-link' in get_option('c_args')
+    executable(
+      'fuzz_' + name,
+      link_whole: objects,
+      link_args: '-fsanitize=fuzzer',
+      dependencies: target[1],
+    )
+  endif
+endforeach

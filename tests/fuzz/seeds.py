@@ -1,0 +1,60 @@
+"""usage: seeds.py DIRECTORY. Writes each target's first inputs to DIRECTORY/TARGET."""
+
+import itertools
+import sys
+import tempfile
+from pathlib import Path
+
+from support import synthetic
+
+VALUES = ("", "1", "off", "0644", "1.5 GiB", "memory", "-calls,+c", "{pid}/{host}-{rank}", "id:/a")
+
+
+def calls(image):
+    main, work, again = image.symbol("main"), image.symbol("work"), image.symbol("work")
+    thread = image.thread("MainThread")
+    thread.call(0, main).call(10, work).call(20, again).seal()
+    thread.line(30, 2).unwind(4000, work).resume(4001, work).seal(state_stack=False)
+    thread.exit(4002, again).pause(5000, 900).exit(6000, main)
+    image.thread().open(5, main).call(6, image.symbol("len", kind="c"))
+
+
+def extended_events(image):
+    label, main = image.symbol("size", kind="label"), image.symbol("main", group="stdlib")
+    thread = image.thread().call(0, main).switch(5, 9).open(5, main)
+    for event_type in range(3, 15):
+        thread.extended(10 * event_type, event_type, [label, 65], detail=event_type % 3)
+    thread.seal().switch(200, 0)
+    image.note(1, "events were lost", loss=True)
+    image.source(main, 1, "def main():\n    pass\n")
+    image.mute(100, main)
+    image.name_process("worker")
+
+
+def trace_inputs():
+    """In the layout of input.h."""
+    endings = ("clean", "killed", "memory")
+    for fill, ending, compressed in itertools.product((calls, extended_events), endings, (0, 1)):
+        # A mutation of a stored frame changes one value; that of a compressed one seldom decodes.
+        image = synthetic.Image(slot_size=512, stored=not compressed, settings={"events": "calls"})
+        fill(image)
+        with tempfile.TemporaryDirectory() as directory:
+            path = image.write(directory, ending)
+            data = b"\1" + path.read_bytes()
+            if ending == "killed":
+                live, size = path.with_suffix(".live").read_bytes(), len(image.pending)
+                data += live[:64] + bytes([size]) + live[128 : 128 + size] + live[65536:]
+        yield data
+
+
+def main(directory):
+    settings = [bytes([choice]) + value.encode() for choice in range(24) for value in VALUES]
+    traces = list(trace_inputs())
+    for target, inputs in {"reader": traces, "replay": traces, "settings": settings}.items():
+        Path(directory, target).mkdir(parents=True, exist_ok=True)
+        for number, data in enumerate(inputs):
+            Path(directory, target, f"seed-{number}").write_bytes(data)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
