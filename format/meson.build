@@ -9,6 +9,7 @@ format_headers = [
 format_sources = files(
   'encoder.c',
   'entry.c',
+  'pattern.c',
   'record.c',
   'run.c',
   'settings.c',

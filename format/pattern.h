@@ -1,0 +1,27 @@
+/* Patterns that choose functions. Nothing here allocates, prints or depends on the locale.
+ *
+ * A list is comma-separated; space around an item is ignored. An item is a group (@app, @stdlib,
+ * @packages) or a case-sensitive glob: `*` is any text, `?` one character, `[a-z]` and `[!a-z]` a
+ * set of bytes, and a backslash makes the next character, even a comma, stand for itself. */
+#pragma once
+
+#include "format/entry.h"
+
+struct pt_pattern_subject {
+    struct pt_text name; /* qualified, where the interpreter knows it */
+    struct pt_text module;
+    struct pt_text file;
+    struct pt_text directory; /* the program's working directory, or empty */
+    enum pt_group group;
+};
+
+/* False if the list has no item, or names a group that does not exist. */
+bool pt_patterns_valid(const char *list);
+
+/* Whether an item is the subject's group, or matches the whole of one of these: its bare name, its
+ * qualified name, its module, MODULE.NAME, or its path, absolute or relative to `directory`. A glob
+ * that holds a '/' or ends in ".py" may also match just the path's last components. */
+bool pt_patterns_match(const char *list, const struct pt_pattern_subject *subject);
+
+/* Whether a glob of the list matches the whole of `text`. Groups mean nothing here. */
+bool pt_patterns_match_text(const char *list, struct pt_text text);

@@ -1,0 +1,74 @@
+#include "viewer/analysis/histogram.h"
+
+#include "viewer/base/memory.h"
+
+#include <sys/param.h>
+
+#define GROWTH 16 /* buckets */
+
+/* What a bucket holds beyond its one byte. These are kept by rising bucket. */
+struct pt_histogram_carry {
+    uint64_t count;
+    unsigned bucket;
+};
+
+/* Also counts the value that did not fit. */
+void pt_histogram_widen(struct pt_histogram *histogram, unsigned bucket)
+{
+    unsigned first = bucket / GROWTH * GROWTH, end = first + GROWTH;
+    if (histogram->size) {
+        first = MIN(first, histogram->first);
+        end = MAX(end, (unsigned)histogram->first + histogram->size);
+    }
+    uint8_t *counts = pt_alloc(end - first, 1);
+    if (histogram->size)
+        memcpy(counts + (histogram->first - first), histogram->counts, histogram->size);
+    free(histogram->counts);
+    counts[bucket - first] = 1;
+    histogram->counts = counts;
+    histogram->first = (uint16_t)first;
+    histogram->size = (uint16_t)(end - first);
+}
+
+void pt_histogram_carry(struct pt_histogram *histogram, unsigned bucket)
+{
+    size_t at = 0, count = histogram->carry_count;
+    while (at < count && histogram->carries[at].bucket < bucket)
+        at++;
+    if (at == count || histogram->carries[at].bucket != bucket) {
+        struct pt_histogram_carry *carries = pt_grow(histogram->carries, count, sizeof *carries);
+        memmove(carries + at + 1, carries + at, (count - at) * sizeof *carries);
+        carries[at] = (struct pt_histogram_carry){.bucket = bucket};
+        histogram->carries = carries;
+        histogram->carry_count++;
+    }
+    histogram->carries[at].count += UINT8_MAX + 1;
+}
+
+static uint64_t bucket_middle(unsigned bucket)
+{
+    unsigned shift = MAX(bucket >> PT_HISTOGRAM_BITS, 1) - 1;
+    uint64_t lowest = (uint64_t)(bucket - (shift << PT_HISTOGRAM_BITS)) << shift;
+    return lowest + ((uint64_t)1 << shift) / 2;
+}
+
+uint64_t pt_histogram_value_at(const struct pt_histogram *histogram, uint64_t rank)
+{
+    uint64_t seen = 0;
+    for (unsigned at = 0, carry = 0; at < histogram->size; at++) {
+        unsigned bucket = histogram->first + at;
+        seen += histogram->counts[at];
+        if (carry < histogram->carry_count && histogram->carries[carry].bucket == bucket)
+            seen += histogram->carries[carry++].count;
+        if (seen >= rank)
+            return bucket_middle(bucket);
+    }
+    return 0;
+}
+
+void pt_histogram_release(struct pt_histogram *histogram)
+{
+    free(histogram->counts);
+    free(histogram->carries);
+    *histogram = (struct pt_histogram){0};
+}

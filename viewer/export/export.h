@@ -1,0 +1,38 @@
+/* The formats that `convert` writes. To add one, write a file that defines its pt_export_format,
+ * declare that here, and list it in formats.c. */
+#pragma once
+
+#include "viewer/output/file.h"
+#include "viewer/replay/replay.h"
+
+#define PT_DEFAULT_MAX_SLICES 2000000
+
+struct pt_export {
+    struct pt_input *input;
+    const char *path;     /* as the user gave it */
+    struct pt_file *file; /* open at `path`, unless the format makes its own files */
+    uint64_t max_slices;  /* for timelines; 0 for all */
+};
+
+struct pt_export_format {
+    const char *name;
+    const char *extensions[3]; /* with their dots; unused ones are NULL */
+    bool is_binary;            /* never written to a terminal */
+    bool is_gzipped;           /* always; any other is gzipped if its path ends in .gz */
+    bool makes_own_files;      /* through output/scratch.h, so that they too appear whole */
+    /* Replays the input, with pt_replay or pt_timeline_replay. False means that it has said why it
+     * failed. A failure of `file` is not its concern, except to stop early. */
+    bool (*write)(const struct pt_export *export);
+};
+
+extern const struct pt_export_format pt_chrome_format;
+
+/* Each format, then NULL. */
+const struct pt_export_format *pt_export_format_at(size_t index);
+
+/* The format that the path's extension names, with or without a further .gz; else NULL. */
+const struct pt_export_format *pt_export_format_for(const char *path);
+
+/* Writes `path` whole or not at all. False means that it has said why not. */
+bool pt_export_write(const struct pt_export_format *format, struct pt_input *input,
+                     const char *path, uint64_t max_slices);

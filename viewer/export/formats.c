@@ -1,0 +1,55 @@
+#include "viewer/export/export.h"
+
+#include <unistd.h>
+
+#define GZIP_SUFFIX ".gz"
+
+static const struct pt_export_format *const formats[] = {
+    &pt_chrome_format,
+    NULL,
+};
+
+const struct pt_export_format *pt_export_format_at(size_t index)
+{
+    return formats[index];
+}
+
+/* Whether the path's first `size` bytes end in `suffix`. */
+static bool ends_in(const char *path, size_t size, const char *suffix)
+{
+    return size >= strlen(suffix) && !strncmp(path + size - strlen(suffix), suffix, strlen(suffix));
+}
+
+const struct pt_export_format *pt_export_format_for(const char *path)
+{
+    size_t size = strlen(path);
+    size_t plain_size = size - (ends_in(path, size, GZIP_SUFFIX) ? strlen(GZIP_SUFFIX) : 0);
+    for (size_t f = 0; formats[f]; f++)
+        for (size_t e = 0; e < PT_COUNT_OF(formats[f]->extensions); e++) {
+            const char *extension = formats[f]->extensions[e];
+            if (extension &&
+                (ends_in(path, size, extension) || ends_in(path, plain_size, extension)))
+                return formats[f];
+        }
+    return NULL;
+}
+
+bool pt_export_write(const struct pt_export_format *format, struct pt_input *input,
+                     const char *path, uint64_t max_slices)
+{
+    struct pt_export export = {input, path, NULL, max_slices};
+    bool is_stdout = !strcmp(path, "-");
+    if (is_stdout && (format->makes_own_files || (format->is_binary && isatty(STDOUT_FILENO)))) {
+        pt_say("the %s format can't go to %s; name a file with -o", format->name,
+               format->makes_own_files ? "the standard output" : "a terminal");
+        return false;
+    }
+    if (format->makes_own_files)
+        return format->write(&export);
+    export.file =
+        pt_file_create(path, format->is_gzipped || ends_in(path, strlen(path), GZIP_SUFFIX));
+    if (export.file && format->write(&export))
+        return pt_file_finish(export.file);
+    pt_file_discard(export.file);
+    return false;
+}

@@ -1,0 +1,86 @@
+/* Tables for programs: JSON and CSV. */
+#include "viewer/output/table.h"
+
+#include "viewer/base/memory.h"
+#include "viewer/output/text.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+void pt_table_fill(const struct pt_table *table, size_t row, struct pt_cell *cells)
+{
+    memset(cells, 0, table->column_count * sizeof *cells);
+    table->fill(table->context, row, cells);
+    for (size_t i = 0; i < table->column_count; i++) {
+        enum pt_column_type type = table->columns[i].type;
+        if (type == PT_COLUMN_TEXT || type == PT_COLUMN_PATH)
+            cells[i].absent |= !cells[i].text;
+        cells[i].absent |= !isfinite(cells[i].real);
+    }
+}
+
+static char *encode(const struct pt_cell *cell, enum pt_column_type type, enum pt_escape style)
+{
+    if (cell->absent)
+        return pt_strdup(style == PT_ESCAPE_JSON ? "null" : "");
+    switch (type) {
+    case PT_COLUMN_TEXT:
+    case PT_COLUMN_PATH:
+        return pt_escape(cell->text, style);
+    case PT_COLUMN_BOOL:
+        return pt_strdup(cell->number ? "true" : "false");
+    case PT_COLUMN_SHARE:
+        return pt_format("%.6g", cell->real);
+    default:
+        return pt_format("%" PRIu64, cell->number);
+    }
+}
+
+void pt_table_print_json(const struct pt_table *table, struct pt_json *json, const char *key)
+{
+    struct pt_cell *cells = pt_alloc(table->column_count, sizeof *cells);
+    pt_json_begin(json, key, '[');
+    for (size_t row = 0; row < table->row_count; row++) {
+        pt_table_fill(table, row, cells);
+        pt_json_begin_line(json, NULL, '{');
+        for (size_t i = 0; i < table->column_count; i++) {
+            if (!table->columns[i].key)
+                continue;
+            char *value = encode(&cells[i], table->columns[i].type, PT_ESCAPE_JSON);
+            pt_json_raw(json, table->columns[i].key, value);
+            free(value);
+        }
+        pt_json_end(json, '}');
+    }
+    pt_json_end(json, ']');
+    free(cells);
+}
+
+/* Without cells, it prints the keys. */
+static void print_csv_line(const struct pt_table *table, const struct pt_cell *cells)
+{
+    const char *separator = "";
+    for (size_t i = 0; i < table->column_count; i++) {
+        const struct pt_column *column = &table->columns[i];
+        if (!column->key)
+            continue;
+        char *value = cells ? encode(&cells[i], column->type, PT_ESCAPE_CSV) : NULL;
+        printf("%s%s", separator, value ? value : column->key);
+        free(value);
+        separator = ",";
+    }
+    putchar('\n');
+}
+
+void pt_table_print_csv(const struct pt_table *table)
+{
+    struct pt_cell *cells = pt_alloc(table->column_count, sizeof *cells);
+    print_csv_line(table, NULL);
+    for (size_t row = 0; row < table->row_count; row++) {
+        pt_table_fill(table, row, cells);
+        print_csv_line(table, cells);
+    }
+    free(cells);
+}

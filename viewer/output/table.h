@@ -1,0 +1,64 @@
+/* A report's table: one description of its columns, printed to stdout as text, JSON or CSV. */
+#pragma once
+
+#include "viewer/output/json.h"
+
+#include <stddef.h>
+
+enum pt_report_format {
+    PT_REPORT_TEXT,
+    PT_REPORT_JSON,
+    PT_REPORT_CSV,
+};
+
+enum pt_column_type {
+    PT_COLUMN_TEXT,     /* .text; in a narrow terminal it loses its end */
+    PT_COLUMN_PATH,     /* .text; in a narrow terminal it loses its start */
+    PT_COLUMN_ID,       /* .number, shown as it is */
+    PT_COLUMN_COUNT,    /* .number, shown with separators */
+    PT_COLUMN_DURATION, /* .number of ns, shown in a unit that fits */
+    PT_COLUMN_BYTES,    /* .number, likewise */
+    PT_COLUMN_BOOL,     /* .number */
+    PT_COLUMN_SHARE,    /* .real, where 1 is shown as 100% */
+};
+
+struct pt_column {
+    const char *key;     /* in JSON and CSV; NULL leaves it out of them */
+    const char *heading; /* in text; NULL leaves it out of that */
+    enum pt_column_type type;
+    unsigned spare; /* a narrow terminal drops columns, the highest first; 0 always stays */
+    enum {
+        PT_PLAIN,
+        PT_BOLD,
+        PT_DIM,
+        PT_ACCENT
+    } style;
+};
+
+struct pt_cell {
+    const char *text; /* not yet escaped */
+    uint64_t number;
+    double real;
+    bool absent; /* null in JSON, empty in CSV, "-" in text. So is a NULL text */
+};
+
+struct pt_table {
+    const struct pt_column *columns;
+    size_t column_count;
+    size_t row_count;
+    /* Sets one row's cells, which start zeroed. It may be asked for a row again. Texts must last
+     * until its next call. */
+    void (*fill)(void *context, size_t row, struct pt_cell *cells);
+    void *context;
+};
+
+/* Fitted to COLUMNS, else to the terminal; a pipe or a file gets whole lines. It is in colour on a
+ * terminal, unless NO_COLOR is set. */
+void pt_table_print_text(const struct pt_table *table);
+
+/* An array of objects. */
+void pt_table_print_json(const struct pt_table *table, struct pt_json *json, const char *key);
+void pt_table_print_csv(const struct pt_table *table);
+
+/* For the two printers: calls `fill` on zeroed cells, and marks those with no value absent. */
+void pt_table_fill(const struct pt_table *table, size_t row, struct pt_cell *cells);

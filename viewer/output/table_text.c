@@ -1,0 +1,174 @@
+/* Tables for people: aligned, and fitted to the terminal. */
+#include "viewer/base/memory.h"
+#include "viewer/output/table.h"
+#include "viewer/output/text.h"
+#include "viewer/output/units.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define GAP 2
+#define COMFORTABLE_TEXT_WIDTH 24 /* text shrinks to this before any column is dropped */
+#define LEAST_TEXT_WIDTH 8
+#define MOST_PADDING 60 /* in whole lines, a longer text pushes only its own row aside */
+
+struct layout {
+    const struct pt_table *table;
+    size_t *widths; /* 0 for a column that is not shown */
+    size_t limit;   /* 0 for none */
+    bool in_colour;
+};
+
+static bool is_text(const struct pt_column *column)
+{
+    return column->type == PT_COLUMN_TEXT || column->type == PT_COLUMN_PATH;
+}
+
+static size_t terminal_width(void)
+{
+    const char *variable = getenv("COLUMNS");
+    long columns = variable ? strtol(variable, NULL, 10) : 0;
+    struct winsize size;
+    if (columns > 0)
+        return (size_t)columns;
+    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) ? 0 : size.ws_col;
+}
+
+static bool wants_colour(void)
+{
+    const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return isatty(STDOUT_FILENO) && !(refusal && *refusal) &&
+           !(terminal && !strcmp(terminal, "dumb"));
+}
+
+static char *show(const struct pt_cell *cell, enum pt_column_type type)
+{
+    if (cell->absent)
+        return pt_strdup("-");
+    switch (type) {
+    case PT_COLUMN_ID:
+        return pt_format("%" PRIu64, cell->number);
+    case PT_COLUMN_COUNT:
+        return pt_strdup(pt_show_count(cell->number).text);
+    case PT_COLUMN_DURATION:
+        return pt_strdup(pt_show_duration(cell->number).text);
+    case PT_COLUMN_BYTES:
+        return pt_strdup(pt_show_bytes(cell->number).text);
+    case PT_COLUMN_BOOL:
+        return pt_strdup(cell->number ? "yes" : "no");
+    case PT_COLUMN_SHARE:
+        return pt_format("%.1f%%", 100 * cell->real);
+    default:
+        return pt_escape(cell->text, PT_ESCAPE_TERMINAL);
+    }
+}
+
+static void measure(struct layout *layout, struct pt_cell *cells)
+{
+    const struct pt_table *table = layout->table;
+    for (size_t i = 0; i < table->column_count; i++)
+        layout->widths[i] = table->columns[i].heading ? strlen(table->columns[i].heading) : 0;
+    for (size_t row = 0; row < table->row_count; row++) {
+        pt_table_fill(table, row, cells);
+        for (size_t i = 0; i < table->column_count; i++) {
+            if (!table->columns[i].heading)
+                continue;
+            char *text = show(&cells[i], table->columns[i].type);
+            size_t width = pt_text_width(text);
+            if (width > layout->widths[i])
+                layout->widths[i] = width;
+            free(text);
+        }
+    }
+}
+
+static size_t capped_width(const struct layout *layout, size_t column, size_t text_cap)
+{
+    size_t width = layout->widths[column];
+    return is_text(&layout->table->columns[column]) && width > text_cap ? text_cap : width;
+}
+
+static bool fits(const struct layout *layout, size_t text_cap)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < layout->table->column_count; i++)
+        if (layout->widths[i])
+            total += capped_width(layout, i, text_cap) + GAP;
+    return total <= layout->limit + GAP;
+}
+
+static bool drop_a_column(struct layout *layout)
+{
+    unsigned highest = 0;
+    size_t *width = NULL;
+    for (size_t i = 0; i < layout->table->column_count; i++)
+        if (layout->widths[i] && layout->table->columns[i].spare > highest) {
+            highest = layout->table->columns[i].spare;
+            width = &layout->widths[i];
+        }
+    if (width)
+        *width = 0;
+    return width;
+}
+
+static void fit(struct layout *layout)
+{
+    size_t text_cap = MOST_PADDING;
+    if (layout->limit) {
+        while (!fits(layout, COMFORTABLE_TEXT_WIDTH) && drop_a_column(layout))
+            continue;
+        text_cap = layout->limit > LEAST_TEXT_WIDTH ? layout->limit : LEAST_TEXT_WIDTH;
+        while (text_cap > LEAST_TEXT_WIDTH && !fits(layout, text_cap))
+            text_cap--;
+    }
+    for (size_t i = 0; i < layout->table->column_count; i++)
+        layout->widths[i] = capped_width(layout, i, text_cap);
+}
+
+/* Without cells, it prints the headings. */
+static void print_line(const struct layout *layout, const struct pt_cell *cells)
+{
+    static const char *const styles[] = {[PT_BOLD] = "1", [PT_DIM] = "2", [PT_ACCENT] = "36"};
+    size_t owed = 0; /* spaces, held back so that no line ends in them */
+    for (size_t i = 0; i < layout->table->column_count; i++) {
+        const struct pt_column *column = &layout->table->columns[i];
+        size_t width = layout->widths[i];
+        if (!width)
+            continue;
+        char *text = cells ? show(&cells[i], column->type) : pt_strdup(column->heading);
+        if (layout->limit)
+            pt_text_fit(text, width, column->type == PT_COLUMN_PATH);
+        size_t used = pt_text_width(text), padding = used < width ? width - used : 0;
+        const char *style = !layout->in_colour ? NULL : cells ? styles[column->style] : "4";
+        if (*text) {
+            printf("%*s", (int)(owed + (is_text(column) ? 0 : padding)), "");
+            if (style)
+                printf("\033[%sm%s\033[0m", style, text);
+            else
+                fputs(text, stdout);
+            owed = 0;
+        }
+        owed += GAP + (is_text(column) ? padding : 0);
+        free(text);
+    }
+    putchar('\n');
+}
+
+void pt_table_print_text(const struct pt_table *table)
+{
+    struct pt_cell *cells = pt_alloc(table->column_count, sizeof *cells);
+    size_t *widths = pt_alloc(table->column_count, sizeof *widths);
+    struct layout layout = {table, widths, terminal_width(), wants_colour()};
+    measure(&layout, cells);
+    fit(&layout);
+    print_line(&layout, NULL);
+    for (size_t row = 0; row < table->row_count; row++) {
+        pt_table_fill(table, row, cells);
+        print_line(&layout, cells);
+    }
+    free(widths);
+    free(cells);
+}

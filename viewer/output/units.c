@@ -1,0 +1,76 @@
+#include "viewer/output/units.h"
+
+#include "format/bytes.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <time.h>
+
+#define NS_PER_SECOND 1000000000
+
+struct pt_shown pt_show_count(uint64_t count)
+{
+    struct pt_shown shown = {0};
+    char digits[24], *out = shown.text;
+    int size = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    for (int i = 0; i < size; i++) {
+        if (i && (size - i) % 3 == 0)
+            *out++ = ',';
+        *out++ = digits[i];
+    }
+    return shown;
+}
+
+struct pt_shown pt_show_counted(uint64_t count, const char *one, const char *many)
+{
+    struct pt_shown shown = pt_show_count(count);
+    size_t size = strlen(shown.text);
+    snprintf(shown.text + size, sizeof shown.text - size, " %s", count == 1 ? one : many);
+    return shown;
+}
+
+/* Three significant digits, in the first unit that keeps the number below 1000. */
+static struct pt_shown show_scaled(double value, double step, const char *const *units)
+{
+    struct pt_shown shown;
+    size_t unit = 0;
+    for (; value >= 999.5 && units[unit + 1]; unit++)
+        value /= step;
+    int decimals = !unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    snprintf(shown.text, sizeof shown.text, "%.*f %s", decimals, value, units[unit]);
+    return shown;
+}
+
+struct pt_shown pt_show_duration(uint64_t ns)
+{
+    return show_scaled((double)ns, 1000, (const char *const[]){"ns", "us", "ms", "s", NULL});
+}
+
+struct pt_shown pt_show_bytes(uint64_t bytes)
+{
+    return show_scaled((double)bytes, 1024,
+                       (const char *const[]){"B", "KiB", "MiB", "GiB", "TiB", NULL});
+}
+
+struct pt_shown pt_show_date(uint64_t unix_ns)
+{
+    struct pt_shown shown = {0};
+    struct tm local;
+    time_t seconds = (time_t)(unix_ns / NS_PER_SECOND);
+    if (localtime_r(&seconds, &local))
+        strftime(shown.text, sizeof shown.text, "%Y-%m-%d %H:%M:%S %z", &local);
+    return shown;
+}
+
+struct pt_shown pt_show_age(uint64_t unix_ns)
+{
+    static const struct {
+        int64_t seconds;
+        const char *name;
+    } units[] = {{86400, "days ago"}, {3600, "hours ago"}, {60, "minutes ago"}, {1, "seconds ago"}};
+    int64_t age = time(NULL) - (int64_t)(unix_ns / NS_PER_SECOND);
+    for (size_t i = 0; i < PT_COUNT_OF(units); i++)
+        if (age >= 2 * units[i].seconds)
+            return pt_show_counted((uint64_t)(age / units[i].seconds), "", units[i].name);
+    return age < -1 ? pt_show_date(unix_ns) : (struct pt_shown){"just now"};
+}

@@ -1,0 +1,217 @@
+/* Whether a frame is long enough, or reaches the window, is known only later than its entry. So a
+ * frame is first *pending*, and is *announced* to the next sink once it or a callee has qualified.
+ * Events that come meanwhile are held, to keep them in order with those late entries. */
+#include "viewer/replay/filter.h"
+
+#include "viewer/base/memory.h"
+
+#include <sys/param.h>
+
+/* With this many events held, the pending frames are announced, short as they may turn out. */
+#define HELD_MAX 262144
+
+enum verdict {
+    CANDIDATE,
+    UNWANTED,
+    TOO_DEEP
+};
+
+struct held_event {
+    uint64_t time_ns;
+    uint32_t tag;
+    uint32_t depth;
+    size_t first_word;
+};
+
+struct filter {
+    struct pt_sink sink;
+    struct pt_sink *next;
+    struct pt_filter_rules rules;
+    struct pt_filter_counts counts;
+    struct pt_frame *frames; /* a pending frame's `data` is how many events were held before it */
+    size_t depth, announced, capacity;
+    struct held_event *held;
+    size_t held_count, released;
+    uint64_t *words;
+    size_t word_count;
+};
+
+static void pass_event(struct filter *filter, const struct pt_event *event, size_t depth)
+{
+    if (pt_tag_op(event->tag) != PT_OP_LINE || depth == filter->announced)
+        filter->next->event(filter->next, &filter->frames[filter->announced], event);
+}
+
+static void release_events(struct filter *filter, size_t until)
+{
+    for (; filter->released < until; filter->released++) {
+        const struct held_event *held = &filter->held[filter->released];
+        const uint64_t *payload = filter->words ? filter->words + held->first_word : NULL;
+        pass_event(filter, &(struct pt_event){held->time_ns, held->tag, payload}, held->depth);
+    }
+}
+
+static void release_all_events(struct filter *filter)
+{
+    if (PT_LIKELY(!filter->held_count))
+        return;
+    release_events(filter, filter->held_count);
+    filter->held_count = filter->released = filter->word_count = 0;
+}
+
+static void announce_next(struct filter *filter)
+{
+    struct pt_frame *frame = &filter->frames[filter->announced + 1];
+    release_events(filter, frame->data);
+    filter->announced++;
+    frame[-1].subcalls += frame->beginning != PT_BEGAN_OPEN;
+    if (filter->next->enter)
+        filter->next->enter(filter->next, frame);
+}
+
+static void announce_all(struct filter *filter)
+{
+    while (filter->announced < filter->depth)
+        announce_next(filter);
+    release_all_events(filter);
+}
+
+static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
+{
+    struct filter *filter = (struct filter *)sink;
+    const struct pt_filter_rules *rules = &filter->rules;
+    if ((rules->keeps && !rules->keeps[frame->function]) || frame->start_ns >= rules->to_ns) {
+        frame->data = UNWANTED;
+        return;
+    }
+    frame->data = filter->depth == rules->max_depth ? TOO_DEEP : CANDIDATE;
+    if (frame->data != CANDIDATE)
+        return;
+    if (++filter->depth == filter->capacity) {
+        filter->capacity *= 2;
+        filter->frames = pt_resize(filter->frames, filter->capacity, sizeof *filter->frames);
+    }
+    filter->frames[filter->depth] = (struct pt_frame){
+        .start_ns = MAX(frame->start_ns, rules->from_ns),
+        .data = filter->held_count,
+        .function = frame->function,
+        .depth = (uint32_t)filter->depth,
+        .beginning = frame->start_ns < rules->from_ns ? PT_BEGAN_OPEN : frame->beginning,
+        .outermost = frame->outermost,
+    };
+}
+
+/* Callers that started at the same time may tie too, and must then be kept: leave them room. */
+static bool wins_tie(const struct filter *filter, const struct pt_frame *frame)
+{
+    uint64_t needed = 1;
+    for (; needed <= filter->rules.tie_quota; needed++, frame--)
+        if (frame->depth == 1 || frame[-1].start_ns != frame->start_ns)
+            return true;
+    return false;
+}
+
+static void on_leave(struct pt_sink *sink, struct pt_frame *original, uint64_t end_ns,
+                     enum pt_ending ending)
+{
+    struct filter *filter = (struct filter *)sink;
+    struct pt_filter_rules *rules = &filter->rules;
+    if (original->data != CANDIDATE) {
+        filter->counts.too_deep += original->data == TOO_DEEP;
+        return;
+    }
+    if (end_ns > rules->to_ns) {
+        end_ns = rules->to_ns;
+        ending = PT_ENDED_CLIPPED;
+    }
+    struct pt_frame *frame = &filter->frames[filter->depth];
+    bool in_window = original->start_ns >= rules->from_ns || end_ns > rules->from_ns;
+    uint64_t duration_ns = end_ns - frame->start_ns;
+    bool ties = in_window && duration_ns + 1 == rules->min_ns;
+    if (filter->announced == filter->depth || (in_window && duration_ns >= rules->min_ns) ||
+        (ties && wins_tie(filter, frame))) {
+        announce_all(filter);
+        rules->tie_quota -= ties && rules->tie_quota;
+        filter->counts.kept++;
+        filter->announced--;
+        frame[-1].callees_ns += duration_ns;
+        filter->next->leave(filter->next, frame, end_ns, ending);
+    } else {
+        filter->counts.too_short += in_window;
+    }
+    if (--filter->depth == filter->announced)
+        release_all_events(filter);
+}
+
+static void hold(struct filter *filter, const struct pt_event *event)
+{
+    PT_APPEND(filter->held, filter->held_count) = (struct held_event){
+        event->time_ns, event->tag, (uint32_t)filter->depth, filter->word_count};
+    if (pt_tag_op(event->tag) == PT_OP_EXTENDED)
+        for (unsigned i = 0; i < pt_tag_payload_words(event->tag); i++)
+            PT_APPEND(filter->words, filter->word_count) = event->payload[i];
+}
+
+static void on_event(struct pt_sink *sink, struct pt_frame *original, const struct pt_event *event)
+{
+    struct filter *filter = (struct filter *)sink;
+    const struct pt_filter_rules *rules = &filter->rules;
+    if (event->time_ns < rules->from_ns || event->time_ns >= rules->to_ns ||
+        (pt_tag_op(event->tag) == PT_OP_LINE && original->data != CANDIDATE))
+        return;
+    if (event->time_ns - filter->frames[filter->depth].start_ns >= rules->min_ns ||
+        filter->held_count + filter->word_count >= HELD_MAX)
+        announce_all(filter);
+    if (filter->announced == filter->depth)
+        pass_event(filter, event, filter->depth);
+    else
+        hold(filter, event);
+}
+
+static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct filter *filter = (struct filter *)sink;
+    filter->frames[0] = (struct pt_frame){0};
+    if (filter->next->begin_thread)
+        filter->next->begin_thread(filter->next, thread);
+}
+
+static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct pt_sink *next = ((struct filter *)sink)->next;
+    if (next->end_thread)
+        next->end_thread(next, thread);
+}
+
+static bool has_failed(struct pt_sink *sink)
+{
+    struct pt_sink *next = ((struct filter *)sink)->next;
+    return next->has_failed && next->has_failed(next);
+}
+
+struct pt_sink *pt_filter_new(const struct pt_filter_rules *rules, struct pt_sink *next)
+{
+    struct filter *filter = pt_alloc(1, sizeof *filter);
+    *filter = (struct filter){
+        .sink = {on_begin_thread, on_enter, on_leave, next->event ? on_event : NULL, on_end_thread,
+                 has_failed},
+        .next = next,
+        .rules = *rules,
+        .frames = pt_alloc(1, sizeof *filter->frames),
+        .capacity = 1,
+    };
+    if (!rules->max_depth)
+        filter->rules.max_depth = UINT64_MAX;
+    return &filter->sink;
+}
+
+struct pt_filter_counts pt_filter_finish(struct pt_sink *sink)
+{
+    struct filter *filter = (struct filter *)sink;
+    struct pt_filter_counts counts = filter->counts;
+    free(filter->frames);
+    free(filter->held);
+    free(filter->words);
+    free(filter);
+    return counts;
+}

@@ -1,0 +1,26 @@
+/* A stage between the replay and a sink that drops frames and clips them to a window.
+ *
+ * A dropped frame's own time goes to its nearest kept caller, which also becomes the caller of its
+ * kept callees. Its line events are dropped, and its other events go to that caller. The stage
+ * keeps every promise of sink.h. */
+#pragma once
+
+#include "viewer/replay/sink.h"
+
+struct pt_filter_rules {
+    const bool *keeps;       /* by function; NULL keeps all */
+    uint64_t from_ns, to_ns; /* the window, without its end; to_ns is UINT64_MAX for none */
+    uint64_t max_depth;      /* counting kept frames; 0 for none */
+    uint64_t min_ns;         /* of the part within the window */
+    uint64_t tie_quota;      /* this many frames that are 1 ns too short are kept all the same */
+};
+
+struct pt_filter_counts {
+    uint64_t kept, too_deep, too_short;
+};
+
+/* `next` must outlast the stage. */
+struct pt_sink *pt_filter_new(const struct pt_filter_rules *rules, struct pt_sink *next);
+
+/* Frees the stage, and returns what it did. */
+struct pt_filter_counts pt_filter_finish(struct pt_sink *filter);

@@ -1,0 +1,211 @@
+#include "viewer/replay/replay.h"
+
+#include "viewer/base/memory.h"
+#include "viewer/output/units.h"
+#include "viewer/replay/calls.h"
+#include "viewer/replay/feed.h"
+#include "viewer/trace/clocks.h"
+#include "viewer/trace/locate.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+/* The chunks of one thread that the window needs: `first` up to, but not including, `end`. */
+struct part {
+    const struct pt_thread *thread;
+    size_t first, end;
+};
+
+struct replay {
+    struct pt_trace *trace;
+    uint64_t from_ns, to_ns;
+    struct part *parts;
+    size_t part_count;
+    struct pt_feed_item *items;
+    size_t item_count;
+    struct pt_feed *feed;
+    uint64_t events_done, events_planned;
+    struct pt_calls calls;
+    bool stopped;
+};
+
+/* How far one thread has come. */
+struct cursor {
+    const struct pt_thread *thread;
+    uint64_t time_ns;       /* of the last event */
+    uint64_t next_sequence; /* of the chunk that carries on from there, or NO_SEQUENCE */
+    bool abandoned;
+};
+
+#define NO_SEQUENCE UINT64_MAX
+
+static void plan_thread(struct replay *replay, const struct pt_thread *thread)
+{
+    const struct pt_chunk_ref *chunks = thread->recorded->chunks;
+    struct part part = {thread};
+    for (; part.end < thread->recorded->chunk_count; part.end++) {
+        uint64_t start_ns = chunks[part.end].start_ns + thread->process->shift_ns;
+        if (start_ns >= replay->to_ns && start_ns <= PT_TIME_MAX)
+            break;
+        if (start_ns < replay->from_ns && chunks[part.end].whole_stack)
+            part.first = part.end;
+    }
+    if (!part.end)
+        return;
+    PT_APPEND(replay->parts, replay->part_count) = part;
+    for (size_t i = part.first; i < part.end; i++) {
+        PT_APPEND(replay->items, replay->item_count) =
+            (struct pt_feed_item){thread->process->image, &chunks[i]};
+        replay->events_planned += chunks[i].event_count;
+    }
+}
+
+static void plan(struct replay *replay, const struct pt_selection *selection)
+{
+    for (size_t p = 0; p < replay->trace->process_count; p++) {
+        const struct pt_process *process = &replay->trace->processes[p];
+        for (size_t t = 0; t < process->thread_count; t++)
+            if (pt_selection_has_thread(selection, &process->threads[t]))
+                plan_thread(replay, &process->threads[t]);
+    }
+}
+
+static void skip_chunk(struct replay *replay, struct cursor *cursor, const struct pt_chunk_ref *ref,
+                       const char *cause)
+{
+    pt_trace_damaged(replay->trace, cursor->thread->process->facts->path,
+                     "chunk %" PRIu32 " of thread %" PRIu32 " %s; skipped %s", ref->sequence,
+                     cursor->thread->recorded->tid, cause,
+                     pt_show_counted(ref->event_count, "event", "events").text);
+    cursor->next_sequence = NO_SEQUENCE;
+}
+
+static void replay_chunk(struct replay *replay, struct cursor *cursor,
+                         const struct pt_chunk_ref *ref)
+{
+    struct pt_chunk chunk;
+    enum pt_read_status status = pt_feed_next(replay->feed, &chunk);
+    uint64_t start_ns = ref->start_ns + cursor->thread->process->shift_ns;
+    if (cursor->abandoned)
+        return;
+    if (status == PT_READ_NO_MEMORY)
+        pt_allocated(NULL);
+    if (status != PT_READ_OK) {
+        char *cause = pt_format("can't be read (%s)", pt_read_status_text(status));
+        skip_chunk(replay, cursor, ref, status == PT_READ_DAMAGED ? "is damaged" : cause);
+        free(cause);
+        return;
+    }
+    if (start_ns > PT_TIME_MAX || start_ns < cursor->time_ns) {
+        skip_chunk(replay, cursor, ref, "has an impossible time");
+        return;
+    }
+    /* Nothing is known of the time in a gap, so no frame spans it. */
+    if (ref->sequence != cursor->next_sequence) {
+        pt_calls_close_all(&replay->calls, cursor->time_ns, PT_ENDED_CLIPPED);
+        pt_calls_open_stated(&replay->calls, &chunk, start_ns);
+    }
+    cursor->time_ns = start_ns + (pt_chunk_end_ns(&chunk.head) - chunk.head.start_ns);
+    cursor->next_sequence = (uint64_t)ref->sequence + 1;
+    cursor->abandoned = !pt_calls_follow(&replay->calls, &chunk, start_ns);
+    if (cursor->abandoned)
+        pt_trace_damaged(replay->trace, cursor->thread->process->facts->path,
+                         "thread %" PRIu32 " goes deeper than the limit of %s frames; skipped the "
+                         "rest of it",
+                         cursor->thread->recorded->tid, pt_show_count(PT_DEPTH_MAX).text);
+}
+
+static void close_thread(struct replay *replay, const struct cursor *cursor,
+                         const struct part *part)
+{
+    const struct pt_process *process = part->thread->process;
+    const struct pt_image_thread *recorded = part->thread->recorded;
+    uint64_t end_ns = cursor->time_ns;
+    enum pt_ending ending = PT_ENDED_CLIPPED;
+    if (part->end < recorded->chunk_count) {
+        if (recorded->chunks[part->end].sequence == cursor->next_sequence)
+            end_ns = MAX(end_ns, replay->to_ns);
+    } else if (cursor->next_sequence != NO_SEQUENCE && !process->facts->damage_count) {
+        /* After damage to the file's structure, any thread may have had more chunks. */
+        end_ns = MAX(end_ns, process->end_ns);
+        ending = PT_ENDED_UNFINISHED;
+    }
+    pt_calls_close_all(&replay->calls, end_ns, ending);
+}
+
+static void replay_thread(struct replay *replay, const struct part *part)
+{
+    const struct pt_thread *thread = part->thread;
+    struct pt_sink *sink = replay->calls.sink;
+    struct cursor cursor = {thread, .next_sequence = NO_SEQUENCE};
+    pt_calls_begin_thread(&replay->calls, thread);
+    if (sink->begin_thread)
+        sink->begin_thread(sink, thread);
+    for (size_t i = part->first; i < part->end && !replay->stopped; i++) {
+        const struct pt_chunk_ref *ref = &thread->recorded->chunks[i];
+        replay_chunk(replay, &cursor, ref);
+        replay->events_done += ref->event_count;
+        pt_progress_show(replay->events_done, replay->events_planned);
+        replay->stopped = sink->has_failed && sink->has_failed(sink);
+    }
+    close_thread(replay, &cursor, part);
+    if (sink->end_thread)
+        sink->end_thread(sink, thread);
+    if (replay->calls.met_unknown_symbol)
+        pt_trace_damaged(replay->trace, thread->process->facts->path,
+                         "some functions' names are missing; they are shown as %s",
+                         replay->trace->functions.items[PT_UNKNOWN_FUNCTION].name);
+}
+
+static void replay_parts(struct replay *replay, struct pt_sink *sink, uint64_t jobs)
+{
+    replay->calls = (struct pt_calls){
+        .sink = sink,
+        .open_counts = pt_alloc(replay->trace->functions.count, sizeof(uint32_t)),
+    };
+    replay->feed = pt_feed_start(replay->items, replay->item_count, jobs);
+    for (size_t i = 0; i < replay->part_count && !replay->stopped; i++)
+        replay_thread(replay, &replay->parts[i]);
+    pt_feed_stop(replay->feed);
+    pt_calls_release(&replay->calls);
+    pt_progress_clear();
+}
+
+/* Returns whether any frame was kept. */
+static bool replay_filtered(struct replay *replay, const struct pt_input *input,
+                            struct pt_sink *sink)
+{
+    const struct pt_selection *selection = &input->selection;
+    bool *keeps = pt_selection_match_functions(selection, &input->trace->functions);
+    struct pt_filter_rules rules = {keeps, replay->from_ns, replay->to_ns, selection->max_depth,
+                                    selection->min_duration_ns};
+    struct pt_sink *filter = pt_filter_new(&rules, sink);
+    replay_parts(replay, filter, input->jobs);
+    free(keeps);
+    return pt_filter_finish(filter).kept;
+}
+
+void pt_replay(struct pt_input *input, struct pt_sink *sink)
+{
+    const struct pt_selection *selection = &input->selection;
+    struct replay replay = {
+        .trace = input->trace,
+        .from_ns = pt_moment_in_trace(selection->from, input->trace, 0),
+        .to_ns = pt_moment_in_trace(selection->to, input->trace, UINT64_MAX),
+    };
+    if (replay.from_ns < replay.to_ns)
+        plan(&replay, selection);
+    bool matched = replay.part_count;
+    if (pt_selection_drops_frames(selection))
+        matched = replay_filtered(&replay, input, sink);
+    else
+        replay_parts(&replay, sink, input->jobs);
+    if (!matched && !input->said_nothing && pt_selection_is_partial(selection)) {
+        pt_say("the selection matches nothing; the trace lasts %s, and 'pytrace info' lists its "
+               "processes and threads",
+               pt_show_duration(input->trace->duration_ns).text);
+        input->said_nothing = true;
+    }
+    free(replay.parts);
+    free(replay.items);
+}

@@ -1,0 +1,16 @@
+/* The one way from a trace's chunks to calls. It streams, and may be run any number of times. */
+#pragma once
+
+#include "viewer/replay/selection.h"
+
+/* What to replay. */
+struct pt_input {
+    struct pt_trace *trace;
+    struct pt_selection selection;
+    uint64_t jobs;     /* 0 for one a core; the result is the same for any number */
+    bool said_nothing; /* it has been said that the selection matches nothing */
+};
+
+/* Gives `sink` the selected calls. It steps over damage, which it records in the trace. It shows
+ * progress, and says so if the selection matches nothing. */
+void pt_replay(struct pt_input *input, struct pt_sink *sink);

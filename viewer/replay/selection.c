@@ -1,0 +1,82 @@
+#include "viewer/replay/selection.h"
+
+#include "format/pattern.h"
+#include "viewer/base/memory.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define FIELD(name) offsetof(struct pt_selection, name)
+
+const struct pt_option pt_selection_options[] = {
+    {"from", 0, "TIME", "start here: 1.5s from the run's start, or an ISO 8601 time",
+     pt_parse_moment, FIELD(from), PT_ACCEPTS_MOMENT},
+    {"to", 0, "TIME", "stop here", pt_parse_moment, FIELD(to), PT_ACCEPTS_MOMENT},
+    {"pid", 0, "LIST", "only these processes", pt_parse_ranges, FIELD(pids), PT_ACCEPTS_RANGES},
+    {"rank", 0, "LIST", "only these ranks, such as 0-3,8", pt_parse_ranges, FIELD(ranks),
+     PT_ACCEPTS_RANGES},
+    {"thread", 0, "LIST", "only these threads, by name, glob or tid", pt_parse_list, FIELD(threads),
+     "a comma list of thread names, globs and tids"},
+    {"include", 0, "PATTERNS",
+     "only these functions: globs for names, modules and paths, or @app, @stdlib, @packages",
+     pt_parse_patterns, FIELD(include), PT_ACCEPTS_PATTERNS},
+    {"exclude", 0, "PATTERNS", "not these functions; their own time goes to their callers",
+     pt_parse_patterns, FIELD(exclude), PT_ACCEPTS_PATTERNS},
+    {"min-duration", 0, "TIME", "only calls that last this long, such as 10us", pt_parse_duration,
+     FIELD(min_duration_ns), PT_ACCEPTS_DURATION},
+    {"max-depth", 0, "N", "only the outermost N levels of calls", pt_parse_positive,
+     FIELD(max_depth), PT_ACCEPTS_POSITIVE},
+    {0},
+};
+
+bool pt_selection_has_process(const struct pt_selection *selection,
+                              const struct pt_process *process)
+{
+    return pt_ranges_hold(&selection->pids, process->identity->pid) &&
+           pt_ranges_hold(&selection->ranks, process->identity->rank);
+}
+
+bool pt_selection_has_thread(const struct pt_selection *selection, const struct pt_thread *thread)
+{
+    char tid[16];
+    snprintf(tid, sizeof tid, "%" PRIu32, thread->recorded->tid);
+    return pt_selection_has_process(selection, thread->process) &&
+           (!selection->threads || pt_patterns_match_text(selection->threads, pt_text_of(tid)) ||
+            pt_patterns_match_text(selection->threads, pt_text_of(thread->name)));
+}
+
+bool pt_selection_drops_frames(const struct pt_selection *selection)
+{
+    return selection->from.base || selection->to.base || selection->include || selection->exclude ||
+           selection->min_duration_ns || selection->max_depth;
+}
+
+bool pt_selection_is_partial(const struct pt_selection *selection)
+{
+    return pt_selection_drops_frames(selection) || selection->pids.count ||
+           selection->ranks.count || selection->threads;
+}
+
+uint64_t pt_moment_in_trace(struct pt_moment moment, const struct pt_trace *trace, uint64_t unset)
+{
+    if (moment.base == PT_MOMENT_UNIX)
+        return moment.ns > trace->start_unix_ns ? moment.ns - trace->start_unix_ns : 0;
+    return moment.base == PT_MOMENT_UNSET ? unset : moment.ns;
+}
+
+bool *pt_selection_match_functions(const struct pt_selection *selection,
+                                   const struct pt_functions *functions)
+{
+    if (!selection->include && !selection->exclude)
+        return NULL;
+    bool *keeps = pt_alloc(functions->count, sizeof *keeps);
+    for (size_t i = 0; i < functions->count; i++) {
+        const struct pt_function *function = &functions->items[i];
+        struct pt_pattern_subject subject = {
+            pt_text_of(function->name), pt_text_of(function->module), pt_text_of(function->file),
+            pt_text_of(function->directory), function->group};
+        keeps[i] = (!selection->include || pt_patterns_match(selection->include, &subject)) &&
+                   !(selection->exclude && pt_patterns_match(selection->exclude, &subject));
+    }
+    return keeps;
+}

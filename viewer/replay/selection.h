@@ -1,0 +1,32 @@
+/* The part of a trace that a command reads, and the options that choose it. */
+#pragma once
+
+#include "viewer/cli/values.h"
+#include "viewer/replay/filter.h"
+
+/* Zero-initialized, it selects everything. */
+struct pt_selection {
+    struct pt_moment from, to;
+    struct pt_ranges pids, ranks;
+    char *threads;           /* globs for names and tids */
+    char *include, *exclude; /* patterns */
+    uint64_t min_duration_ns, max_depth;
+};
+
+/* Its target is a struct pt_selection. */
+extern const struct pt_option pt_selection_options[];
+
+bool pt_selection_has_process(const struct pt_selection *selection,
+                              const struct pt_process *process);
+bool pt_selection_has_thread(const struct pt_selection *selection, const struct pt_thread *thread);
+
+/* Whether any option is set; whether one is set that drops frames of a chosen thread. */
+bool pt_selection_is_partial(const struct pt_selection *selection);
+bool pt_selection_drops_frames(const struct pt_selection *selection);
+
+/* A moment as ns from the trace's start, or `unset`. */
+uint64_t pt_moment_in_trace(struct pt_moment moment, const struct pt_trace *trace, uint64_t unset);
+
+/* By function, whether the patterns keep it; NULL if there are none. The caller frees it. */
+bool *pt_selection_match_functions(const struct pt_selection *selection,
+                                   const struct pt_functions *functions);

@@ -1,0 +1,63 @@
+/* What the replay gives to every aggregate and exporter.
+ *
+ * Threads come one after another, whole, in the order of the trace's processes. Within a thread
+ * every enter has its leave, properly nested, and times never go back. All calls are made on the
+ * main thread. */
+#pragma once
+
+#include "viewer/trace/trace.h"
+
+enum pt_beginning {
+    PT_BEGAN_CALL,
+    PT_BEGAN_RESUME,
+    PT_BEGAN_OPEN, /* running already: after a fork, a switch or a gap, or at --from */
+};
+
+enum pt_ending {
+    PT_ENDED_EXIT, /* it returned or yielded, or a frame below it did */
+    PT_ENDED_UNWIND,
+    PT_ENDED_SUSPENDED,  /* the thread switched to another stack */
+    PT_ENDED_CLIPPED,    /* it ran on past --to, or into a gap in the trace */
+    PT_ENDED_UNFINISHED, /* it was open when the trace ended */
+};
+
+/* One stretch of one function. Frames lie in an array: `frame[-1]` is the caller, down to a root at
+ * depth 0 whose function is PT_NO_FUNCTION. A pointer is valid only during the callback. */
+struct pt_frame {
+    uint64_t start_ns;
+    uint64_t callees_ns; /* so far, of the frames directly above it */
+    uint64_t subcalls;   /* so far, the calls and resumptions among them */
+    uint64_t data;     /* the sink's own: 0 in the root, and otherwise unset until it stores one */
+    uint32_t function; /* an index into the trace's functions */
+    uint32_t symbol;   /* the replay's own */
+    uint32_t depth;    /* 1 for a thread's outermost frame */
+    uint8_t beginning; /* enum pt_beginning */
+    bool outermost;    /* no frame below it has the same function */
+};
+
+static inline uint64_t pt_frame_self_ns(const struct pt_frame *frame, uint64_t end_ns)
+{
+    return end_ns - frame->start_ns - frame->callees_ns;
+}
+
+/* A line or an extended event: see format/event.h. Its payload is as the file has it, so check the
+ * number of words, and turn symbols into labels with pt_symbols_find. A switch comes after the
+ * leaves that it causes. */
+struct pt_event {
+    uint64_t time_ns;
+    uint32_t tag;
+    const uint64_t *payload;
+};
+
+/* Make it the first member of the sink's own struct. Only `leave` must be set. */
+struct pt_sink {
+    void (*begin_thread)(struct pt_sink *sink, const struct pt_thread *thread);
+    void (*enter)(struct pt_sink *sink, struct pt_frame *frame);
+    void (*leave)(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                  enum pt_ending ending);
+    /* `frame` is the innermost one, or the root. */
+    void (*event)(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event);
+    void (*end_thread)(struct pt_sink *sink, const struct pt_thread *thread);
+    /* Asked after each chunk. True ends the replay early, still balanced. */
+    bool (*has_failed)(struct pt_sink *sink);
+};

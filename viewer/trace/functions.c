@@ -1,0 +1,127 @@
+#include "viewer/trace/functions.h"
+
+#include "format/event.h"
+#include "viewer/base/memory.h"
+
+#include <sys/param.h>
+
+/* An id this far past twice the number defined is kept apart, so that it costs no memory. */
+#define DENSE_SLACK 256
+
+void pt_functions_init(struct pt_functions *functions)
+{
+    *functions = (struct pt_functions){0};
+    PT_APPEND(functions->items, functions->count) = (struct pt_function){"<root>", "", "", ""};
+    PT_APPEND(functions->items, functions->count) = (struct pt_function){"<unknown>", "", "", ""};
+}
+
+void pt_functions_release(struct pt_functions *functions)
+{
+    free(functions->items);
+    pt_keys_release(&functions->identities);
+    pt_keys_release(&functions->strings);
+}
+
+const char *pt_functions_intern(struct pt_functions *functions, struct pt_text text)
+{
+    if (!text.size)
+        return "";
+    char *spelled = NULL;
+    if (memchr(text.bytes, 0, text.size)) {
+        char *out = spelled = pt_alloc(text.size + 1, sizeof "\\x00");
+        for (size_t i = 0; i < text.size; i++)
+            out = text.bytes[i] ? mempcpy(out, &text.bytes[i], 1) : stpcpy(out, "\\x00");
+        text = pt_text_of(spelled);
+    }
+    uint32_t number = pt_keys_add(&functions->strings, text.bytes, text.size);
+    free(spelled);
+    return functions->strings.keys[number].bytes;
+}
+
+static uint32_t merge(struct pt_functions *functions, const struct pt_entry *entry,
+                      const char *directory)
+{
+    struct pt_function function = {
+        .name = pt_functions_intern(functions, entry->texts[PT_SYMBOL_NAME]),
+        .module = pt_functions_intern(functions, entry->texts[PT_SYMBOL_MODULE]),
+        .file = pt_functions_intern(functions, entry->texts[PT_SYMBOL_FILE]),
+        .directory = directory,
+        .line = (uint32_t)MIN(entry->numbers[PT_SYMBOL_LINE], INT32_MAX),
+        .kind = (uint8_t)MIN(entry->numbers[PT_SYMBOL_KIND], UINT8_MAX),
+        .group = (uint8_t)MIN(entry->numbers[PT_SYMBOL_GROUP], UINT8_MAX),
+    };
+    const uint64_t identity[] = {(uintptr_t)function.name, (uintptr_t)function.module,
+                                 (uintptr_t)function.file,
+                                 (uint64_t)function.kind << 32 | function.line};
+    uint32_t number =
+        PT_UNKNOWN_FUNCTION + 1 + pt_keys_add(&functions->identities, identity, sizeof identity);
+    if (number == functions->count)
+        PT_APPEND(functions->items, functions->count) = function;
+    return number;
+}
+
+void pt_symbols_define(struct pt_symbols *symbols, struct pt_functions *functions,
+                       const struct pt_entry *entry, const char *directory)
+{
+    uint64_t id = entry->numbers[PT_SYMBOL_ID];
+    if (!id || id > PT_SYMBOL_MAX)
+        return;
+    uint32_t function = merge(functions, entry, directory);
+    if (id < 2 * symbols->defined++ + DENSE_SLACK) {
+        while (symbols->dense_count <= id)
+            PT_APPEND(symbols->dense, symbols->dense_count) = PT_NO_FUNCTION;
+        symbols->dense[id] = function;
+        return;
+    }
+    size_t count = symbols->sparse_ids.count;
+    uint32_t number = pt_keys_add(&symbols->sparse_ids, &id, sizeof id);
+    if (number == count)
+        symbols->sparse = pt_grow(symbols->sparse, count, sizeof *symbols->sparse);
+    symbols->sparse[number] = function;
+}
+
+uint32_t pt_symbols_find(const struct pt_symbols *symbols, uint64_t symbol)
+{
+    if (symbol < symbols->dense_count && symbols->dense[symbol])
+        return symbols->dense[symbol];
+    uint32_t number = pt_keys_find(&symbols->sparse_ids, &symbol, sizeof symbol);
+    return number == PT_NO_KEY ? PT_UNKNOWN_FUNCTION : symbols->sparse[number];
+}
+
+void pt_symbols_release(struct pt_symbols *symbols)
+{
+    free(symbols->dense);
+    free(symbols->sparse);
+    pt_keys_release(&symbols->sparse_ids);
+}
+
+const char *pt_kind_name(unsigned kind)
+{
+    static const char *const names[] = {
+        [PT_KIND_PYTHON] = "python", [PT_KIND_C] = "c",           [PT_KIND_SPAN] = "span",
+        [PT_KIND_GC] = "gc",         [PT_KIND_IMPORT] = "import", [PT_KIND_GIL] = "gil",
+        [PT_KIND_NUMBA] = "numba",   [PT_KIND_LABEL] = "label",
+    };
+    return kind < PT_COUNT_OF(names) ? names[kind] : "other";
+}
+
+static const char *short_path(const struct pt_function *function)
+{
+    const char *file = function->file, *packages = strstr(file, "-packages/");
+    const char *library = strstr(file, "/lib/python");
+    size_t size = strlen(function->directory);
+    if (packages && function->group != PT_GROUP_APP)
+        return strchr(packages, '/') + 1;
+    library = library ? strchr(library + strlen("/lib/"), '/') : NULL;
+    if (library && function->group == PT_GROUP_STDLIB)
+        return library + 1;
+    if (size && !strncmp(file, function->directory, size) && file[size] == '/')
+        return file + size + 1;
+    return file;
+}
+
+char *pt_function_place(const struct pt_function *function)
+{
+    const char *path = *function->file ? short_path(function) : function->module;
+    return function->line ? pt_format("%s:%u", path, function->line) : pt_strdup(path);
+}

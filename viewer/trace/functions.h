@@ -1,0 +1,54 @@
+/* The functions of a whole trace: every image's symbols, merged by kind, name, module, file and
+ * line. The table does not change once the trace is open, so arrays can be indexed by function. */
+#pragma once
+
+#include "format/entry.h"
+#include "viewer/base/keys.h"
+
+#define PT_NO_FUNCTION 0      /* the root of every stack */
+#define PT_UNKNOWN_FUNCTION 1 /* stands for any symbol whose entry is missing */
+
+/* Strings are never NULL. They hold arbitrary bytes: see output/text.h. Equal strings are one. */
+struct pt_function {
+    const char *name, *module, *file;
+    const char *directory; /* the working directory of the first process that had it */
+    uint32_t line;
+    uint8_t kind;  /* enum pt_kind, or one from a later version */
+    uint8_t group; /* enum pt_group */
+    bool muted;    /* some process stopped recording it */
+};
+
+struct pt_functions {
+    struct pt_function *items;
+    size_t count;
+    struct pt_keys identities, strings;
+};
+
+/* One image's symbol ids. They are dense unless the file is damaged or forged. */
+struct pt_symbols {
+    uint32_t *dense; /* by id: a function, or PT_NO_FUNCTION */
+    size_t dense_count;
+    size_t defined;
+    struct pt_keys sparse_ids;
+    uint32_t *sparse;
+};
+
+void pt_functions_init(struct pt_functions *functions);
+void pt_functions_release(struct pt_functions *functions);
+
+/* A copy that lasts as long as the table. A zero byte becomes the four characters \x00. */
+const char *pt_functions_intern(struct pt_functions *functions, struct pt_text text);
+
+/* Takes in a PT_ENTRY_SYMBOL. `directory` must outlast the table. */
+void pt_symbols_define(struct pt_symbols *symbols, struct pt_functions *functions,
+                       const struct pt_entry *entry, const char *directory);
+void pt_symbols_release(struct pt_symbols *symbols);
+
+/* The function or label that a symbol stands for, else PT_UNKNOWN_FUNCTION. */
+uint32_t pt_symbols_find(const struct pt_symbols *symbols, uint64_t symbol);
+
+const char *pt_kind_name(unsigned kind);
+
+/* "pkg/mod.py:12": the path without the directory that it was imported from, and the line. Where
+ * there is no file it is the module. The caller frees it. */
+char *pt_function_place(const struct pt_function *function);

@@ -1,0 +1,325 @@
+#include "viewer/trace/locate.h"
+
+#include "format/record.h"
+#include "viewer/base/memory.h"
+#include "viewer/output/units.h"
+#include "viewer/trace/names.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <glob.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+
+struct candidate {
+    char *path;
+    enum pt_read_status status;
+    int error;
+    struct pt_identity identity; /* under PT_READ_OK */
+};
+
+/* The trace files of one directory. */
+struct listing {
+    struct candidate *files;
+    size_t count;
+    struct pt_keys runs;
+    const struct pt_identity *newest; /* the first process of the run that started last */
+};
+
+struct search {
+    struct pt_trace *trace;
+    const char *run;
+    struct pt_file_list *files;
+    struct pt_keys taken, runs_seen;
+};
+
+const char *pt_read_status_text(enum pt_read_status status)
+{
+    switch (status) {
+    case PT_READ_SYSTEM:
+        return strerror(errno);
+    case PT_READ_NO_MEMORY:
+        return "out of memory";
+    case PT_READ_EMPTY:
+        return "the file is empty";
+    case PT_READ_UNBORN:
+        return "the file is empty: its process had only just started";
+    case PT_READ_FOREIGN:
+        return "not a pytrace trace file";
+    case PT_READ_NEWER:
+        return "written by a newer pytrace";
+    default:
+        return "the file is damaged";
+    }
+}
+
+static struct candidate examine(char *path)
+{
+    struct candidate file = {.path = path};
+    file.status = pt_identity_read(path, &file.identity);
+    file.error = errno;
+    return file;
+}
+
+static void release_candidate(struct candidate *file)
+{
+    if (file->status == PT_READ_OK)
+        pt_identity_release(&file->identity);
+    free(file->path);
+}
+
+static int has_trace_suffix(const struct dirent *entry)
+{
+    const char *suffix = strrchr(entry->d_name, '.');
+    return entry->d_name[0] != '.' && suffix && !strcmp(suffix, PT_TRACE_SUFFIX);
+}
+
+static void find_newest_run(struct listing *listing)
+{
+    /* By run. A guessed identity has no start, and 0 - 1 puts it after those that do. */
+    size_t *first = pt_alloc(listing->count, sizeof *first);
+    for (size_t i = 0; i < listing->count; i++) {
+        const struct pt_identity *identity = &listing->files[i].identity;
+        if (listing->files[i].status != PT_READ_OK)
+            continue;
+        size_t known = listing->runs.count;
+        uint32_t run = pt_keys_add(&listing->runs, identity->run, strlen(identity->run));
+        if (run == known ||
+            identity->start_unix_ns - 1 < listing->files[first[run]].identity.start_unix_ns - 1)
+            first[run] = i;
+    }
+    for (size_t run = 0; run < listing->runs.count; run++) {
+        const struct pt_identity *identity = &listing->files[first[run]].identity;
+        const struct pt_identity *newest = listing->newest;
+        /* Ids start with the date, which serves when a start is unknown. */
+        if (!newest || (identity->start_unix_ns && newest->start_unix_ns
+                            ? identity->start_unix_ns >= newest->start_unix_ns
+                            : strcmp(identity->run, newest->run) > 0))
+            listing->newest = identity;
+    }
+    free(first);
+}
+
+/* False sets errno. */
+static bool list_directory(const char *directory, struct listing *listing)
+{
+    struct dirent **entries;
+    *listing = (struct listing){0};
+    int count = scandir(directory, &entries, has_trace_suffix, versionsort);
+    if (count < 0)
+        return false;
+    const char *separator = directory[strlen(directory) - 1] == '/' ? "" : "/";
+    for (int i = 0; i < count; i++) {
+        PT_APPEND(listing->files, listing->count) =
+            examine(pt_format("%s%s%s", directory, separator, entries[i]->d_name));
+        free(entries[i]);
+    }
+    free((void *)entries);
+    find_newest_run(listing);
+    return true;
+}
+
+static void release_listing(struct listing *listing)
+{
+    for (size_t i = 0; i < listing->count; i++)
+        release_candidate(&listing->files[i]);
+    free(listing->files);
+    pt_keys_release(&listing->runs);
+}
+
+/* A copy of a file counts as that file, as do links to it. */
+static bool is_first_mention(struct search *search, const struct candidate *file)
+{
+    const struct pt_identity *identity = &file->identity;
+    struct stat status = {0};
+    stat(file->path, &status);
+    const uint64_t inode[] = {status.st_dev, status.st_ino};
+    char *image = pt_format("%s %s %" PRIu32 " %" PRIu64 " %s", identity->run, identity->host,
+                            identity->pid, identity->start_ns, basename(file->path));
+    bool is_first = pt_keys_claim(&search->taken, inode, sizeof inode) &&
+                    pt_keys_claim(&search->taken, image, strlen(image));
+    free(image);
+    return is_first;
+}
+
+/* `run` is NULL for any. */
+static bool take(struct search *search, const struct candidate *file, const char *run, bool named)
+{
+    const struct pt_identity *identity = &file->identity;
+    if (file->status == PT_READ_OK) {
+        pt_keys_add(&search->runs_seen, identity->run, strlen(identity->run));
+        if ((!run || !strcmp(run, identity->run)) && is_first_mention(search, file))
+            PT_APPEND(search->files->paths, search->files->count) = pt_strdup(file->path);
+        return true;
+    }
+    if (file->status == PT_READ_NEWER) {
+        pt_say("%s: written by a newer pytrace, in format version %u.%u; this one reads version "
+               "%d.%d, so upgrade it",
+               file->path, identity->major, identity->minor, PT_FORMAT_MAJOR, PT_FORMAT_MINOR);
+        return false;
+    }
+    errno = file->error;
+    const char *cause = pt_read_status_text(file->status);
+    if (file->status == PT_READ_UNBORN)
+        return true;
+    if (named && file->status != PT_READ_DAMAGED) {
+        pt_say("%s: %s", file->path, cause);
+        return false;
+    }
+    pt_trace_damaged(search->trace, file->path, "%s; skipped it", cause);
+    return true;
+}
+
+/* Only its name can say which run an unreadable file is of. */
+static bool is_of_another_run(const struct listing *listing, const struct candidate *file,
+                              const char *run)
+{
+    struct pt_text named = {basename(file->path), strcspn(basename(file->path), ".")};
+    return file->status != PT_READ_OK && run && !pt_text_is(named, run) &&
+           pt_keys_find(&listing->runs, named.bytes, named.size) != PT_NO_KEY;
+}
+
+static bool take_directory(struct search *search, const char *directory)
+{
+    struct listing listing;
+    bool is_listed = list_directory(directory, &listing);
+    if (!listing.count) {
+        pt_say("%s: %s", directory,
+               is_listed ? "the directory has no *" PT_TRACE_SUFFIX " file" : strerror(errno));
+        release_listing(&listing);
+        return false;
+    }
+    const char *run = search->run && strcmp(search->run, "all") != 0 ? search->run : NULL;
+    if (!search->run && listing.runs.count > 1) {
+        run = listing.newest->run;
+        char *runs = pt_join_keys(&listing.runs, ", ");
+        pt_say("%s holds %zu runs; reading the newest, %s. --run takes all, or one of: %s",
+               directory, listing.runs.count, run, runs);
+        free(runs);
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < listing.count; i++)
+        if (!is_of_another_run(&listing, &listing.files[i], run))
+            ok = take(search, &listing.files[i], run, false);
+    release_listing(&listing);
+    return ok;
+}
+
+static bool take_path(struct search *search, const char *path)
+{
+    struct stat status;
+    if (stat(path, &status)) {
+        pt_say("%s: %s", path, strerror(errno));
+        return false;
+    }
+    if (S_ISDIR(status.st_mode))
+        return take_directory(search, path);
+    struct candidate file = examine(pt_strdup(path));
+    bool any_run = !search->run || !strcmp(search->run, "all");
+    bool ok = take(search, &file, any_run ? NULL : search->run, true);
+    release_candidate(&file);
+    return ok;
+}
+
+/* Takes the directory, among those that match, whose newest run started last. */
+static bool take_newest(struct search *search, const char *pattern)
+{
+    glob_t matches = {0};
+    struct listing best = {0};
+    const char *directory = NULL;
+    glob(pattern, GLOB_ONLYDIR, NULL, &matches);
+    for (size_t i = 0; i < matches.gl_pathc; i++) {
+        struct listing listing;
+        if (list_directory(matches.gl_pathv[i], &listing) && listing.count &&
+            (!search->run || !strcmp(search->run, "all") ||
+             pt_keys_find(&listing.runs, search->run, strlen(search->run)) != PT_NO_KEY) &&
+            (!best.newest ||
+             (listing.newest && listing.newest->start_unix_ns >= best.newest->start_unix_ns))) {
+            release_listing(&best);
+            best = listing;
+            directory = matches.gl_pathv[i];
+        } else {
+            release_listing(&listing);
+        }
+    }
+    if (best.newest) {
+        char *command = pt_command_line(best.newest);
+        pt_say("reading %s (%.200s, %s)", directory, command,
+               pt_show_age(best.newest->start_unix_ns).text);
+        free(command);
+    }
+    if (!directory)
+        pt_say("no %s directory holds %s%s; name a trace, or record one with "
+               "'pytrace run -- python app.py'",
+               pattern, search->run ? "run " : "a trace", search->run ? search->run : "");
+    bool ok = directory && take_directory(search, directory);
+    release_listing(&best);
+    globfree(&matches);
+    return ok;
+}
+
+/* A glob for the directories that PYTRACE_OUTPUT expands to, or NULL if it names just one. */
+static char *output_pattern(const char *output)
+{
+    static const char *const fields[] = {"{pid}", "{host}", "{rank}"};
+    char *pattern = pt_alloc(strlen(output) + 1, 2), *out = pattern;
+    bool has_fields = false;
+    while (*output) {
+        size_t field_size = 0;
+        for (size_t i = 0; i < PT_COUNT_OF(fields); i++)
+            if (!strncmp(output, fields[i], strlen(fields[i])))
+                field_size = strlen(fields[i]);
+        if (strchr("*?[\\", *output))
+            *out++ = '\\';
+        *out++ = (char)(field_size ? '*' : *output);
+        output += field_size ? field_size : 1;
+        has_fields |= field_size;
+    }
+    if (has_fields)
+        return pattern;
+    free(pattern);
+    return NULL;
+}
+
+static bool take_default(struct search *search)
+{
+    const char *output = getenv("PYTRACE_OUTPUT");
+    if (!output || !*output)
+        return take_newest(search, "pytrace-*");
+    char *pattern = output_pattern(output);
+    bool ok = pattern ? take_newest(search, pattern) : take_path(search, output);
+    free(pattern);
+    return ok;
+}
+
+static void report_nothing_found(const struct search *search, const char *first_path)
+{
+    char *runs = pt_join_keys(&search->runs_seen, ", ");
+    if (search->runs_seen.count)
+        pt_say("there is no run '%s'; --run takes all, or one of: %s", search->run, runs);
+    else
+        pt_say("%s: nothing there can be read", first_path ? first_path : "the trace");
+    free(runs);
+}
+
+bool pt_locate(struct pt_trace *trace, char *const *paths, const char *run,
+               struct pt_file_list *files)
+{
+    struct search search = {trace, run, files};
+    *files = (struct pt_file_list){0};
+    bool ok = *paths || take_default(&search);
+    for (size_t i = 0; ok && paths[i]; i++)
+        ok = take_path(&search, paths[i]);
+    if (ok && !files->count)
+        report_nothing_found(&search, paths[0]);
+    pt_keys_release(&search.taken);
+    pt_keys_release(&search.runs_seen);
+    return ok && files->count;
+}
+
+void pt_file_list_release(struct pt_file_list *files)
+{
+    for (size_t i = 0; i < files->count; i++)
+        free(files->paths[i]);
+    free((void *)files->paths);
+}

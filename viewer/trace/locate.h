@@ -1,0 +1,23 @@
+/* Turns the TRACE arguments into the files to read. */
+#pragma once
+
+#include "viewer/trace/trace.h"
+
+struct pt_file_list {
+    char **paths;
+    size_t count;
+};
+
+/* `paths` is any mix of directories and files, ending in NULL. With none it takes PYTRACE_OUTPUT,
+ * else the newest pytrace-* directory here. `run` is an id, "all", or NULL for the newest run of
+ * each directory. A file comes once however often it is named.
+ *
+ * A file in a directory that can't be read is damage to `trace`. False means that it has said why
+ * there is nothing to read. */
+bool pt_locate(struct pt_trace *trace, char *const *paths, const char *run,
+               struct pt_file_list *files);
+
+void pt_file_list_release(struct pt_file_list *files);
+
+/* Completes "FILE: ...". Call it before errno changes. */
+const char *pt_read_status_text(enum pt_read_status status);

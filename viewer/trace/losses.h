@@ -1,0 +1,8 @@
+/* What a trace lacks although it is not damaged. */
+#pragma once
+
+#include "viewer/trace/trace.h"
+
+/* Sets `lost_events` and `truncated`, and says on stderr what is missing, with the writers' notes.
+ */
+void pt_losses_report(struct pt_trace *trace);

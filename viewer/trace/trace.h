@@ -1,0 +1,82 @@
+/* An open trace: the processes of the chosen runs, with one function table and one clock.
+ * It holds names and the chunks' places, never events. For the main thread only. */
+#pragma once
+
+#include "format/reader/image.h"
+#include "viewer/output/message.h"
+#include "viewer/trace/functions.h"
+
+#define PT_TRACE_DAMAGE_LISTED 100
+
+struct pt_process;
+
+/* Every string here and below holds arbitrary bytes: see output/text.h. */
+struct pt_thread {
+    const struct pt_process *process;
+    const struct pt_image_thread *recorded; /* its tid, event count and chunks */
+    const char *name;
+    uint32_t track; /* for timelines: the tid, unless an earlier thread has that */
+};
+
+/* One process image: `exec` starts another with the same pid. */
+struct pt_process {
+    struct pt_image *image;
+    const struct pt_image_facts *facts;
+    const struct pt_identity *identity;
+    const char *name;
+    const char *command; /* the command line, quoted as for a shell */
+    uint32_t track;      /* for timelines: the pid, unless an earlier process has that */
+    uint64_t shift_ns;   /* added to its own times, modulo 2^64, it gives the trace's */
+    uint64_t start_ns, end_ns;
+    uint64_t events;
+    struct pt_symbols symbols;
+    struct pt_thread *threads;
+    size_t thread_count;
+};
+
+struct pt_trace_setting {
+    const char *name, *value;
+};
+
+struct pt_trace_note {
+    const char *message;
+    bool is_loss;
+    uint32_t pid;   /* of the first process that wrote it */
+    size_t repeats; /* how often it was written besides */
+};
+
+struct pt_trace_damage {
+    char *file, *what;
+};
+
+/* Times in the viewer are ns from the trace's start, and below 2^63. */
+struct pt_trace {
+    const char *run; /* its id; of several, a comma list */
+    uint64_t start_unix_ns, duration_ns;
+    uint64_t events, bytes, lost_events;
+    bool truncated; /* events are missing, whether or not they were counted */
+    struct pt_functions functions;
+    struct pt_process *processes; /* by rank, then by start */
+    size_t process_count, thread_count;
+    struct pt_trace_setting *settings; /* of each name, the first value found */
+    size_t setting_count;
+    struct pt_trace_note *notes;
+    size_t note_count;
+    struct pt_trace_damage damage[PT_TRACE_DAMAGE_LISTED];
+    size_t damage_count;
+    bool damage_overflowed;
+};
+
+/* Opens what the NULL-terminated `paths` name; see locate.h. It says on stderr what the trace
+ * lacks. On failure it says why and returns NULL. */
+struct pt_trace *pt_trace_open(char *const *paths, const char *run);
+
+/* Frees the trace. Returns `status`, or PT_EXIT_DAMAGED if that is PT_EXIT_DONE after damage. */
+enum pt_exit pt_trace_close(struct pt_trace *trace, enum pt_exit status);
+
+/* Records that something in `file` was skipped, and says so once. */
+void pt_trace_damaged(struct pt_trace *trace, const char *file, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* The first value of a setting, or NULL. */
+const char *pt_trace_setting(const struct pt_trace *trace, const char *name);
