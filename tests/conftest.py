@@ -121,15 +121,15 @@ def pytest_make_collect_report():
 
 
 def pytest_terminal_summary(terminalreporter):
-    by_reason = collections.defaultdict(set)
+    """Names each skipped test once, under the reasons that it shares with others."""
+    reasons_of = collections.defaultdict(set)
     for report in terminalreporter.stats.get("skipped", ()):
-        by_reason[_skip_reason(report)].add(report.nodeid.partition("[")[0])
-    # The same tests are skipped for each missing interpreter: name them once.
-    by_tests = collections.defaultdict(list)
-    for reason, tests in sorted(by_reason.items()):
-        by_tests[tuple(sorted(tests))].append(reason)
-    if by_tests:
+        reasons_of[report.nodeid.partition("[")[0]].add(_skip_reason(report))
+    tests_with = collections.defaultdict(list)
+    for test, reasons in sorted(reasons_of.items()):
+        tests_with[tuple(sorted(reasons))].append(test)
+    if tests_with:
         terminalreporter.section("skipped")
-    for tests, reasons in by_tests.items():
+    for reasons, tests in sorted(tests_with.items()):
         for line in (*reasons, *(f"    {test}" for test in tests)):
             terminalreporter.line(line)
