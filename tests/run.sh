@@ -25,7 +25,7 @@ under_address_sanitizer() {
         unit_tests "$directory" &&
         quietly ninja -C "$directory" viewer/pytrace || return
     # The agent stays the plain one: a sanitized library can't be preloaded into a plain Python.
-    ln -sf "$build_dir/agent/libpytrace.so" "$directory/agent/libpytrace.so"
+    cp "$build_dir/agent/libpytrace.so" "$directory/agent/libpytrace.so"
     PYTRACE_TEST_VIEWER=$directory/viewer/pytrace PYTRACE_TEST_PYTHONS=3.13 \
         scenarios -m 'not unsanitized' "$root/tests/viewer" "$root/tests/format"
 }
