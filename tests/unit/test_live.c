@@ -133,8 +133,12 @@ struct writer {
     int fd;
     _Atomic uint32_t written, limit;
     atomic_bool exits;
-    bool failed;
+    pthread_t thread;
+    bool running, failed;
 };
+
+/* It outlasts a failed test, whose teardown stops it. */
+static struct writer racer;
 
 static void append(struct writer *writer, struct pt_encoded record)
 {
@@ -228,6 +232,22 @@ static bool read_racing(struct writer *writer, struct pt_decoder *decoder)
     return complete;
 }
 
+static void stop_racer(void)
+{
+    racer.exits = true;
+    if (racer.running) {
+        pthread_join(racer.thread, NULL);
+        close(racer.fd);
+    }
+    racer.running = false;
+}
+
+static int race_teardown(void **state)
+{
+    stop_racer();
+    return sample_teardown(state);
+}
+
 static void reader_races_a_writer_that_then_exits(void **state)
 {
     struct sample *sample = *state;
@@ -236,14 +256,13 @@ static void reader_races_a_writer_that_then_exits(void **state)
         sample_begin(sample, PT_PROCESS_HAS_LIVE_FILE, NULL);
         sample_add_live_file(sample);
         sample_save(sample);
-        struct writer writer = {sample, open(sample->path, O_WRONLY | O_APPEND)};
-        pthread_t thread;
-        assert_int_equal(pthread_create(&thread, NULL, run_writer, &writer), 0);
-        for (size_t reads = 0; !read_racing(&writer, decoder);)
-            writer.exits = writer.written && ++reads >= RACE_READS;
-        pthread_join(thread, NULL);
-        close(writer.fd);
-        assert_false(writer.failed);
+        racer = (struct writer){sample, open(sample->path, O_WRONLY | O_APPEND)};
+        racer.running = !pthread_create(&racer.thread, NULL, run_writer, &racer);
+        assert_true(racer.running);
+        for (size_t reads = 0; !read_racing(&racer, decoder);)
+            racer.exits = racer.written && ++reads >= RACE_READS;
+        stop_racer();
+        assert_false(racer.failed);
     }
     pt_decoder_free(decoder);
 }
@@ -256,7 +275,8 @@ int main(void)
         SAMPLE_TEST(live_file_in_its_own_directory_or_beside_the_trace),
         SAMPLE_TEST(malformed_slots),
         SAMPLE_TEST(malformed_live_file),
-        SAMPLE_TEST(reader_races_a_writer_that_then_exits),
+        cmocka_unit_test_setup_teardown(reader_races_a_writer_that_then_exits, sample_setup,
+                                        race_teardown),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
