@@ -1,6 +1,8 @@
 # Every build compiles the targets, so that they keep up with the code. run.sh's also links them.
 fuzz_targets = {
+  'options': [files('fuzz_options.c'), viewer_dep],
   'reader': [files('fuzz_reader.c', 'input.c', '../unit/reading.c'), format_dep],
+  'replay': [files('fuzz_replay.c', 'input.c'), viewer_dep],
   'settings': [files('fuzz_settings.c'), format_dep],
 }
 

@@ -25,7 +25,8 @@ directory=$build_dir-fuzz
 fuzz() {
     local log=$directory/$1.log
     if "$directory/tests/fuzz/fuzz_$1" -max_total_time="$seconds" -max_len=8192 -timeout=30 \
-        -malloc_limit_mb=256 -artifact_prefix="$directory/failures/$1-" "$directory/corpus/$1" \
+        -close_fd_mask=3 -malloc_limit_mb=256 \
+        -artifact_prefix="$directory/failures/$1-" "$directory/corpus/$1" \
         >"$log" 2>&1; then
         grep DONE "$log"
     else

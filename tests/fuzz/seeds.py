@@ -7,7 +7,18 @@ from pathlib import Path
 
 from support import synthetic
 
-VALUES = ("", "1", "off", "0644", "1.5 GiB", "memory", "-calls,+c", "{pid}/{host}-{rank}", "id:/a")
+SETTING_VALUES = (
+    "",
+    "1",
+    "off",
+    "0644",
+    "1.5 GiB",
+    "memory",
+    "-calls,+c",
+    "{pid}/{host}-{rank}",
+    "id:/a",
+)
+OPTION_VALUES = ("1.5s", "2026-12-25T10:15:00.5+01:00", "0-3,8", "500k", "@app,f*")
 
 
 def calls(image):
@@ -47,10 +58,19 @@ def trace_inputs():
         yield data
 
 
+def with_each_choice(values):
+    return [bytes([choice]) + value.encode() for choice in range(24) for value in values]
+
+
 def main(directory):
-    settings = [bytes([choice]) + value.encode() for choice in range(24) for value in VALUES]
     traces = list(trace_inputs())
-    for target, inputs in {"reader": traces, "replay": traces, "settings": settings}.items():
+    targets = {
+        "options": with_each_choice(OPTION_VALUES),
+        "reader": traces,
+        "replay": [bytes([choices]) + data[1:] for choices in range(1, 256, 38) for data in traces],
+        "settings": with_each_choice(SETTING_VALUES),
+    }
+    for target, inputs in targets.items():
         Path(directory, target).mkdir(parents=True, exist_ok=True)
         for number, data in enumerate(inputs):
             Path(directory, target, f"seed-{number}").write_bytes(data)

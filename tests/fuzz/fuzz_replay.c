@@ -1,0 +1,107 @@
+/* The replay keeps the promises of sink.h on any file, and the commands survive what it gives. */
+#include "tests/fuzz/input.h"
+#include "viewer/commands/command.h"
+#include "viewer/replay/replay.h"
+
+#include <stdlib.h>
+
+struct checker {
+    struct pt_sink sink;
+    const struct pt_trace *trace;
+    uint64_t now_ns;
+    uint32_t depth;
+};
+
+static void advance(struct checker *checker, uint64_t time_ns)
+{
+    assert(time_ns >= checker->now_ns && time_ns <= INT64_MAX);
+    checker->now_ns = time_ns;
+}
+
+static void check_enter(struct pt_sink *sink, struct pt_frame *frame)
+{
+    struct checker *checker = (struct checker *)sink;
+    advance(checker, frame->start_ns);
+    checker->depth++;
+    assert(frame->depth == checker->depth);
+    assert(frame->function && frame->function < checker->trace->functions.count);
+}
+
+static void check_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                        enum pt_ending ending)
+{
+    struct checker *checker = (struct checker *)sink;
+    advance(checker, end_ns);
+    assert(checker->depth && frame->depth == checker->depth && ending <= PT_ENDED_UNFINISHED);
+    assert(frame->callees_ns <= end_ns - frame->start_ns);
+    checker->depth--;
+}
+
+static void check_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+{
+    struct checker *checker = (struct checker *)sink;
+    advance(checker, event->time_ns);
+    assert(frame->depth == checker->depth);
+}
+
+static void check_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct checker *checker = (struct checker *)sink;
+    assert(thread->name && !checker->depth);
+    checker->now_ns = 0;
+}
+
+/* Each bit of `choices` turns one option on. */
+static void check_replay(char *path, unsigned choices)
+{
+    struct pt_input input = {.trace = pt_trace_open((char *[]){path, NULL}, NULL), .jobs = 1};
+    if (!input.trace)
+        return;
+    input.selection = (struct pt_selection){
+        .from = {choices & 2 ? PT_MOMENT_FROM_START : PT_MOMENT_UNSET, 25},
+        .to = {choices & 4 ? PT_MOMENT_FROM_START : PT_MOMENT_UNSET, 4500},
+        .min_duration_ns = choices & 8 ? 10 : 0,
+        .max_depth = choices & 16 ? 2 : 0,
+    };
+    struct checker checker = {
+        {.enter = check_enter,
+         .leave = check_leave,
+         .event = check_event,
+         .end_thread = check_end_thread},
+        input.trace,
+    };
+    pt_replay(&input, &checker.sink);
+    pt_trace_close(input.trace, PT_EXIT_DONE);
+}
+
+/* A command keeps its options from one run to the next, so each line here sets the same ones. */
+static void run_command(char *path, unsigned choice)
+{
+    const struct {
+        const struct pt_command *command;
+        char *options[3];
+    } lines[] = {
+        {&pt_summary_command, {"--format=text", "--top=20"}},
+        {&pt_summary_command, {"--format=json", "--top=20"}},
+        {&pt_summary_command, {"--format=csv", "--top=1"}},
+        {&pt_info_command, {"--format=text"}},
+        {&pt_info_command, {"--format=json"}},
+        {&pt_check_command, {"--format=text"}},
+        {&pt_convert_command, {"--output=-", "--max-slices=0"}},
+        {&pt_convert_command, {"--output=-", "--max-slices=3"}},
+    };
+    const struct pt_command *command = lines[choice].command;
+    char *words[] = {path, "--jobs=1", lines[choice].options[0], lines[choice].options[1], NULL};
+    if (pt_options_parse(command->name, command->options, false, words) != PT_PARSE_OK ||
+        command->run(words) == PT_EXIT_USAGE)
+        abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *path = (char *)write_input_files(data, size);
+    unsigned choices = size ? data[0] : 0;
+    check_replay(path, choices);
+    run_command(path, choices >> 5);
+    return 0;
+}
