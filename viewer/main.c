@@ -31,8 +31,8 @@ static void print_help(const struct pt_command *command)
 {
     printf("Usage: pytrace %s %s\n\n%s\n", command->name, command->usage, command->description);
     if (strstr(command->usage, "[TRACE"))
-        puts("\nTRACE is a trace's directory or file. Without one, it is PYTRACE_OUTPUT, else the\n"
-             "newest pytrace-* directory here.");
+        puts("\nTRACE is a trace's directory or file. Without one, it is PYTRACE_OUTPUT, else\n"
+             "the newest pytrace-* directory here.");
     pt_options_print_help(command->options);
     print_examples(command->examples);
 }

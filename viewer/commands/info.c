@@ -187,8 +187,8 @@ const struct pt_command pt_info_command = {
     .summary = "list a trace's processes, threads, size and losses",
     .usage = "[OPTIONS] [TRACE...]",
     .description =
-        "Lists a trace's processes and threads, its size, and what was lost. It decodes no\n"
-        "events, so it is quick; 'pytrace check' reads them all.",
+        "Lists a trace's processes and threads, its size, and what was lost. It decodes\n"
+        "no events, so it is quick; 'pytrace check' reads them all.",
     .examples = "pytrace info\n"
                 "pytrace info --format json --run all my-trace",
     .options = (const struct pt_option_group[]){{"Options", pt_format_options, &arguments.format},

@@ -70,20 +70,32 @@ static enum pt_exit begin_run(void)
     return PT_EXIT_DONE;
 }
 
+static enum pt_exit show_library(void)
+{
+    char *library = pt_preload_find_library();
+    if (!library)
+        return PT_EXIT_FAILED;
+    puts(library);
+    free(library);
+    return PT_EXIT_DONE;
+}
+
 static enum pt_exit run_traced(char **command)
 {
-    if (!command[0] && !print_library) {
+    if (print_library)
+        return show_library();
+    if (!command[0]) {
         pt_say("run needs a command, as in 'pytrace run -- python app.py'");
         return PT_EXIT_USAGE;
     }
-    enum pt_exit status = print_library ? PT_EXIT_DONE : begin_run();
+    enum pt_exit status = begin_run();
     if (status != PT_EXIT_DONE)
         return status;
     char *library = pt_preload_find_library();
-    bool ready = library && (print_library ? puts(library) >= 0 : pt_preload_add(library));
+    bool ready = library && pt_preload_add(library);
     free(library);
-    if (!ready || print_library)
-        return ready ? PT_EXIT_DONE : PT_EXIT_FAILED;
+    if (!ready)
+        return PT_EXIT_FAILED;
 
     execvp(command[0], command);
     int cause = errno;

@@ -147,33 +147,33 @@ void pt_file_print(struct pt_file *file, const char *format, ...)
     free(text);
 }
 
-bool pt_file_finish(struct pt_file *public)
+bool pt_file_finish(struct pt_file *file)
 {
-    struct file *file = (struct file *)public;
-    drain(file, Z_FINISH);
-    int error = public->error;
-    if (close(file->fd) && !error)
+    struct file *whole = (struct file *)file;
+    drain(whole, Z_FINISH);
+    int error = file->error;
+    if (close(whole->fd) && !error)
         error = errno;
-    file->fd = -1;
-    if (!error && file->scratch && rename(file->scratch, file->destination))
+    whole->fd = -1;
+    if (!error && whole->scratch && rename(whole->scratch, whole->destination))
         error = errno;
     if (error)
-        pt_say("cannot write %s: %s", file->name, strerror(error));
-    pt_file_discard(public);
+        pt_say("cannot write %s: %s", whole->name, strerror(error));
+    pt_file_discard(file);
     return !error;
 }
 
-void pt_file_discard(struct pt_file *public)
+void pt_file_discard(struct pt_file *file)
 {
-    struct file *file = (struct file *)public;
-    if (!file)
+    struct file *whole = (struct file *)file;
+    if (!whole)
         return;
-    if (file->fd >= 0)
-        close(file->fd);
-    if (file->gzip)
-        deflateEnd(&file->deflater);
-    pt_scratch_remove(file->scratch);
-    free(file->destination);
-    free(file->name);
-    free(file);
+    if (whole->fd >= 0)
+        close(whole->fd);
+    if (whole->gzip)
+        deflateEnd(&whole->deflater);
+    pt_scratch_remove(whole->scratch);
+    free(whole->destination);
+    free(whole->name);
+    free(whole);
 }

@@ -2,7 +2,8 @@
  *
  * A dropped frame's own time goes to its nearest kept caller, which also becomes the caller of its
  * kept callees. Its line events are dropped, and its other events go to that caller. The stage
- * keeps every promise of sink.h. */
+ * keeps every promise of sink.h. To do so in bounded memory, it keeps a frame that is too short if
+ * some 100,000 other events come while it is open. */
 #pragma once
 
 #include "viewer/replay/sink.h"
@@ -23,4 +24,4 @@ struct pt_filter_counts {
 struct pt_sink *pt_filter_new(const struct pt_filter_rules *rules, struct pt_sink *next);
 
 /* Frees the stage, and returns what it did. */
-struct pt_filter_counts pt_filter_finish(struct pt_sink *filter);
+struct pt_filter_counts pt_filter_finish(struct pt_sink *sink);
