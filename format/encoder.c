@@ -10,11 +10,16 @@
 /* Deltas are taken this many at a time, in a loop that the compiler vectorizes. */
 #define BLOCK 64
 
+struct output {
+    uint8_t *bytes;
+    size_t capacity;
+    size_t used;
+};
+
 /* Pages of the columns that no chunk reaches are never touched, and cost nothing. */
 struct pt_encoder {
     ZSTD_CCtx *zstd;
-    uint8_t *out;
-    size_t out_capacity;
+    struct output chunk, entries;
     uint32_t tags[PT_CHUNK_FRAMES_MAX + PT_CHUNK_WORDS_MAX];
     uint8_t deltas[PT_CHUNK_WORDS_MAX];
     uint32_t long_deltas[PT_CHUNK_WORDS_MAX];
@@ -32,8 +37,7 @@ struct pt_encoder *pt_encoder_new(void)
     struct pt_encoder *encoder = malloc(sizeof *encoder);
     if (!encoder)
         return NULL;
-    encoder->out = NULL;
-    encoder->out_capacity = 0;
+    encoder->chunk = encoder->entries = (struct output){0};
     encoder->zstd = ZSTD_createCCtx();
     if (encoder->zstd)
         return encoder;
@@ -46,18 +50,28 @@ void pt_encoder_free(struct pt_encoder *encoder)
     if (!encoder)
         return;
     ZSTD_freeCCtx(encoder->zstd);
-    free(encoder->out);
+    free(encoder->chunk.bytes);
+    free(encoder->entries.bytes);
     free(encoder);
 }
 
-static bool reserve_output(struct pt_encoder *encoder, size_t size)
+/* Makes room for a record, and leaves the output at the start of its body. */
+static bool begin_record(struct output *out, size_t head_size, size_t body_bound)
 {
-    if (size <= encoder->out_capacity)
+    out->used = PT_RECORD_FRAME_SIZE + head_size;
+    size_t size = out->used + body_bound;
+    if (size <= out->capacity)
         return true;
-    free(encoder->out);
-    encoder->out = malloc(size);
-    encoder->out_capacity = encoder->out ? size : 0;
-    return encoder->out;
+    free(out->bytes);
+    out->bytes = malloc(size);
+    out->capacity = out->bytes ? size : 0;
+    return out->bytes;
+}
+
+static struct pt_encoded end_record(struct output *out, enum pt_record_type type, size_t head_size)
+{
+    size_t body_size = out->used - PT_RECORD_FRAME_SIZE - head_size;
+    return (struct pt_encoded){out->bytes, pt_record_frame(out->bytes, type, head_size, body_size)};
 }
 
 static void tune_for(ZSTD_CCtx *zstd, enum column column)
@@ -74,20 +88,20 @@ static void tune_for(ZSTD_CCtx *zstd, enum column column)
     }
 }
 
-/* Appends a zstd frame at *used and gives its size. An empty column takes no bytes. */
-static bool compress(struct pt_encoder *encoder, enum column column, const void *bytes, size_t size,
-                     size_t *used, uint32_t *frame_size)
+/* Appends a zstd frame and gives its size. An empty column takes no bytes. */
+static bool compress(ZSTD_CCtx *zstd, enum column column, const void *bytes, size_t size,
+                     struct output *out, uint32_t *frame_size)
 {
     *frame_size = 0;
     if (!size)
         return true;
-    tune_for(encoder->zstd, column);
-    size_t result = ZSTD_compress2(encoder->zstd, encoder->out + *used,
-                                   encoder->out_capacity - *used, bytes, size);
+    tune_for(zstd, column);
+    size_t result =
+        ZSTD_compress2(zstd, out->bytes + out->used, out->capacity - out->used, bytes, size);
     if (ZSTD_isError(result))
         return false;
     *frame_size = (uint32_t)result;
-    *used += result;
+    out->used += result;
     return true;
 }
 
@@ -203,35 +217,30 @@ struct pt_encoded pt_encode_chunk(struct pt_encoder *encoder, struct pt_chunk_he
     size_t extras_size = gather_extras(encoder, head, words + word_count);
     size_t tags_size = (head->frame_count + count) * sizeof *tags;
 
-    const size_t body = PT_RECORD_FRAME_SIZE + PT_CHUNK_HEAD_SIZE;
-    size_t used = body;
-    if (!reserve_output(encoder, body + ZSTD_compressBound(tags_size) + ZSTD_compressBound(count) +
-                                     ZSTD_compressBound(extras_size)) ||
-        !compress(encoder, COLUMN_TAGS, encoder->tags, tags_size, &used, &head->tags_size) ||
-        !compress(encoder, COLUMN_DELTAS, encoder->deltas, count, &used, &head->deltas_size) ||
-        !compress(encoder, COLUMN_OTHER, encoder->extras, extras_size, &used, &head->extras_size))
+    struct output *out = &encoder->chunk;
+    ZSTD_CCtx *zstd = encoder->zstd;
+    if (!begin_record(out, PT_CHUNK_HEAD_SIZE,
+                      ZSTD_compressBound(tags_size) + ZSTD_compressBound(count) +
+                          ZSTD_compressBound(extras_size)) ||
+        !compress(zstd, COLUMN_TAGS, encoder->tags, tags_size, out, &head->tags_size) ||
+        !compress(zstd, COLUMN_DELTAS, encoder->deltas, count, out, &head->deltas_size) ||
+        !compress(zstd, COLUMN_OTHER, encoder->extras, extras_size, out, &head->extras_size))
         return failure;
 
     if (stack)
         pt_stack_follow(stack, tags, count, encoder->extras);
-    put_head(encoder->out + PT_RECORD_FRAME_SIZE, head);
-    return (struct pt_encoded){
-        encoder->out,
-        pt_record_frame(encoder->out, PT_RECORD_CHUNK, PT_CHUNK_HEAD_SIZE, used - body),
-    };
+    put_head(out->bytes + PT_RECORD_FRAME_SIZE, head);
+    return end_record(out, PT_RECORD_CHUNK, PT_CHUNK_HEAD_SIZE);
 }
 
 struct pt_encoded pt_encode_entries(struct pt_encoder *encoder, const uint8_t *entries, size_t size)
 {
-    size_t used = PT_RECORD_FRAME_SIZE + PT_ENTRIES_HEAD_SIZE;
+    struct output *out = &encoder->entries;
     uint32_t body_size;
     if (!size || size > PT_ENTRIES_MAX ||
-        !reserve_output(encoder, used + ZSTD_compressBound(size)) ||
-        !compress(encoder, COLUMN_OTHER, entries, size, &used, &body_size))
+        !begin_record(out, PT_ENTRIES_HEAD_SIZE, ZSTD_compressBound(size)) ||
+        !compress(encoder->zstd, COLUMN_OTHER, entries, size, out, &body_size))
         return (struct pt_encoded){0};
-    pt_put32(encoder->out + PT_RECORD_FRAME_SIZE, (uint32_t)size);
-    return (struct pt_encoded){
-        encoder->out,
-        pt_record_frame(encoder->out, PT_RECORD_ENTRIES, PT_ENTRIES_HEAD_SIZE, body_size),
-    };
+    pt_put32(out->bytes + PT_RECORD_FRAME_SIZE, (uint32_t)size);
+    return end_record(out, PT_RECORD_ENTRIES, PT_ENTRIES_HEAD_SIZE);
 }

@@ -6,7 +6,8 @@
 
 struct pt_encoder;
 
-/* A finished record, valid until its encoder is used again. Its size is 0 after a failure. */
+/* A finished record, valid until its encoder makes another of that type.
+ * Its size is 0 after a failure. */
 struct pt_encoded {
     const uint8_t *bytes;
     size_t size;

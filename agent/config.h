@@ -1,0 +1,19 @@
+/* What this process was asked to record, and where. Fixed before the interpreter starts. */
+#pragma once
+
+#include "format/bytes.h"
+#include "format/run.h"
+#include "format/settings.h"
+
+struct pt_config {
+    struct pt_settings settings; /* its strings are the agent's own copies */
+    struct pt_run run;
+    struct pt_text argv; /* each argument ends in a NUL */
+    char python[32];     /* the interpreter's version */
+};
+
+extern struct pt_config pt_config;
+
+/* Reads the settings, finds the run and hands it down through the environment. False if this
+ * process is not to be traced; where that is a fault, it has been reported. */
+bool pt_config_load(char **argv);

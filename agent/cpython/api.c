@@ -1,0 +1,114 @@
+#include "agent/cpython/api.h"
+
+#include "agent/message.h"
+#include "format/bytes.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct pt_python pt_py;
+
+static const struct {
+    const char *name, *older_name;
+    unsigned since;
+    size_t offset;
+} symbols[] = {
+#define FUNCTION_ROW(since, name, older, result, parameters)                                       \
+    {#name, older, since, offsetof(struct pt_python, name)},
+#define DATA_ROW(name, type) {#name, NULL, 0, offsetof(struct pt_python, name)},
+    PT_PYTHON_API(FUNCTION_ROW, DATA_ROW)};
+
+static bool resolve_symbols(void *library, const char *version)
+{
+    for (size_t i = 0; i < PT_COUNT_OF(symbols); i++) {
+        if (symbols[i].since > pt_py.layout.minor)
+            continue;
+        void *address = dlsym(library, symbols[i].name);
+        if (!address && symbols[i].older_name)
+            address = dlsym(library, symbols[i].older_name);
+        if (!address) {
+            pt_message("this Python %s does not export %s; running untraced", version,
+                       symbols[i].name);
+            return false;
+        }
+        memcpy((char *)&pt_py + symbols[i].offset, &address, sizeof address);
+    }
+    return true;
+}
+
+bool pt_python_load(void *library, char *version, size_t version_size)
+{
+    const char *(*get_version)(void) = (const char *(*)(void))dlsym(library, "Py_GetVersion");
+    const char *banner = get_version();
+    bool free_threaded = dlsym(library, "_Py_DecRefShared");
+    snprintf(version, version_size, "%.*s%s", (int)strcspn(banner, " "), banner,
+             free_threaded ? "t" : "");
+
+    unsigned parts[3] = {0};
+    for (size_t i = 0; i < PT_COUNT_OF(parts); i++) {
+        char *end;
+        parts[i] = (unsigned)strtoul(banner, &end, 10);
+        banner = end + (*end == '.');
+    }
+    const struct pt_layout *layout = pt_layout_find(parts[0], parts[1], free_threaded);
+    if (!layout) {
+        pt_message("Python %s is not supported (3.8 to 3.15 and 3.14t are); running untraced",
+                   version);
+        return false;
+    }
+    if (dlsym(library, "PyModule_Create2TraceRefs")) {
+        pt_message("Python built with Py_TRACE_REFS is not supported; running untraced");
+        return false;
+    }
+    pt_py.layout = *layout;
+    pt_py.micro = parts[2];
+    return resolve_symbols(library, version);
+}
+
+PyObject *pt_python_none(void)
+{
+    pt_py.Py_IncRef(pt_py._Py_NoneStruct);
+    return pt_py._Py_NoneStruct;
+}
+
+bool pt_python_succeeded(PyObject *result)
+{
+    if (result)
+        pt_py.Py_DecRef(result);
+    else
+        pt_py.PyErr_Clear();
+    return result;
+}
+
+PyObject *pt_python_attribute(PyObject *object, const char *name)
+{
+    PyObject *key = object ? pt_py.PyUnicode_InternFromString(name) : NULL;
+    PyObject *value = key ? pt_py.PyObject_GenericGetAttr(object, key) : NULL;
+    pt_py.Py_DecRef(key);
+    if (!value)
+        pt_py.PyErr_Clear();
+    return value;
+}
+
+/* sys.monitoring does this around its callbacks itself. */
+static void add_to_tracing_depth(int change)
+{
+    if (pt_py.layout.thread_tracing)
+        PT_FIELD(int, pt_py.PyThreadState_GetUnchecked(), pt_py.layout.thread_tracing) += change;
+}
+
+void pt_python_step_aside(struct pt_aside *aside)
+{
+    aside->saved_errno = errno;
+    pt_py.PyErr_Fetch(&aside->type, &aside->value, &aside->traceback);
+    add_to_tracing_depth(1);
+}
+
+void pt_python_step_back(const struct pt_aside *aside)
+{
+    add_to_tracing_depth(-1);
+    pt_py.PyErr_Restore(aside->type, aside->value, aside->traceback);
+    errno = aside->saved_errno;
+}

@@ -1,0 +1,118 @@
+/* The interpreter's C API, looked up at run time: the agent links no libpython. */
+#pragma once
+
+#include "agent/cpython/layout.h"
+
+#include <stddef.h>
+#include <sys/types.h>
+
+typedef struct pt_object PyObject;
+typedef struct pt_thread_state PyThreadState;
+
+struct pt_method_def {
+    const char *name;
+    PyObject *(*function)(PyObject *self, PyObject *const *arguments, ssize_t count);
+    int flags;
+    const char *doc;
+};
+
+struct pt_inittab {
+    const char *name;
+    PyObject *(*init)(void);
+};
+
+/* FUNCTION(since 3.x, name, older name, result, parameters) and DATA(name, type).
+ * A member is NULL only in versions before its own. */
+/* clang-format off */
+#define PT_PYTHON_API(FUNCTION, DATA)                                                              \
+    DATA(PyCode_Type, PyObject)                                                                    \
+    DATA(PyDict_Type, PyObject)                                                                    \
+    DATA(PyFunction_Type, PyObject)                                                                \
+    DATA(PyImport_Inittab, struct pt_inittab *)                                                    \
+    DATA(PyModuleDef_Type, PyObject)                                                               \
+    DATA(PyUnicode_Type, PyObject)                                                                 \
+    DATA(_Py_NoneStruct, PyObject)                                                                 \
+    FUNCTION(8, PyCFunction_NewEx, NULL, PyObject *,                                               \
+             (const struct pt_method_def *, PyObject *, PyObject *))                               \
+    FUNCTION(8, PyCode_NewEmpty, NULL, PyObject *, (const char *, const char *, int))              \
+    FUNCTION(8, PyDict_GetItem, NULL, PyObject *, (PyObject *, PyObject *))                        \
+    FUNCTION(8, PyDict_GetItemString, NULL, PyObject *, (PyObject *, const char *))                \
+    FUNCTION(8, PyDict_SetItemString, NULL, int, (PyObject *, const char *, PyObject *))           \
+    FUNCTION(8, PyErr_Clear, NULL, void, (void))                                                   \
+    FUNCTION(8, PyErr_Fetch, NULL, void, (PyObject **, PyObject **, PyObject **))                  \
+    FUNCTION(8, PyErr_Restore, NULL, void, (PyObject *, PyObject *, PyObject *))                   \
+    FUNCTION(8, PyEval_GetFrame, NULL, PyObject *, (void))                                         \
+    FUNCTION(11, PyFrame_GetBack, NULL, PyObject *, (PyObject *))                                  \
+    FUNCTION(11, PyFrame_GetCode, NULL, PyObject *, (PyObject *))                                  \
+    FUNCTION(11, PyFrame_GetGlobals, NULL, PyObject *, (PyObject *))                               \
+    FUNCTION(12, PyFrame_GetVarString, NULL, PyObject *, (PyObject *, const char *))               \
+    FUNCTION(8, PyGILState_GetThisThreadState, NULL, PyThreadState *, (void))                      \
+    FUNCTION(8, PyImport_ImportModule, NULL, PyObject *, (const char *))                           \
+    FUNCTION(8, PyInterpreterState_GetDict, NULL, PyObject *, (void *))                            \
+    FUNCTION(8, PyInterpreterState_Main, NULL, void *, (void))                                     \
+    FUNCTION(8, PyLong_AsLong, NULL, long, (PyObject *))                                           \
+    FUNCTION(8, PyLong_AsUnsignedLongMask, NULL, unsigned long, (PyObject *))                      \
+    FUNCTION(8, PyObject_Call, NULL, PyObject *, (PyObject *, PyObject *, PyObject *))             \
+    FUNCTION(8, PyObject_CallMethod, NULL, PyObject *,                                             \
+             (PyObject *, const char *, const char *, ...))                                        \
+    FUNCTION(8, PyObject_GenericGetAttr, NULL, PyObject *, (PyObject *, PyObject *))               \
+    FUNCTION(8, PyObject_GetAttrString, NULL, PyObject *, (PyObject *, const char *))              \
+    FUNCTION(8, PySys_GetObject, NULL, PyObject *, (const char *))                                 \
+    FUNCTION(8, PyThreadState_GetUnchecked, "_PyThreadState_UncheckedGet", PyThreadState *,        \
+             (void))                                                                               \
+    FUNCTION(8, PyType_IsSubtype, NULL, int, (PyObject *, PyObject *))                             \
+    FUNCTION(8, PyUnicode_GetLength, NULL, ssize_t, (PyObject *))                                  \
+    FUNCTION(8, PyUnicode_InternFromString, NULL, PyObject *, (const char *))                      \
+    FUNCTION(8, PyUnicode_ReadChar, NULL, unsigned, (PyObject *, ssize_t))                         \
+    FUNCTION(8, PyUnstable_Code_SetExtra, "_PyCode_SetExtra", int, (PyObject *, ssize_t, void *))  \
+    FUNCTION(8, PyUnstable_Eval_RequestCodeExtraIndex, "_PyEval_RequestCodeExtraIndex", ssize_t,   \
+             (void (*)(void *)))                                                                   \
+    FUNCTION(8, Py_BuildValue, NULL, PyObject *, (const char *, ...))                              \
+    FUNCTION(8, Py_DecRef, NULL, void, (PyObject *))                                               \
+    FUNCTION(8, Py_GetRecursionLimit, NULL, int, (void))                                           \
+    FUNCTION(8, Py_IncRef, NULL, void, (PyObject *))                                               \
+    FUNCTION(8, _PyEval_EvalFrameDefault, NULL, PyObject *, (PyThreadState *, void *, int))
+/* clang-format on */
+
+struct pt_python {
+    struct pt_layout layout;
+    unsigned micro;
+#define PT_FUNCTION_MEMBER(since, name, older, result, parameters) result(*name) parameters;
+#define PT_DATA_MEMBER(name, type) type *name;
+    PT_PYTHON_API(PT_FUNCTION_MEMBER, PT_DATA_MEMBER)
+};
+
+extern struct pt_python pt_py;
+
+/* Fills pt_py from a dlopen handle, and `version` with the likes of "3.14.2t". False, with a
+ * message, for an interpreter that is not supported. */
+bool pt_python_load(void *library, char *version, size_t version_size);
+
+static inline PyObject *pt_type_of(const PyObject *object)
+{
+    return PT_FIELD(PyObject *, object, pt_py.layout.object_type);
+}
+
+static inline void *pt_interpreter_of(const PyThreadState *thread)
+{
+    return PT_FIELD(void *, thread, pt_py.layout.thread_interpreter);
+}
+
+/* A new reference to None. */
+PyObject *pt_python_none(void);
+
+/* Drops the result of a call, and any exception. True if the call succeeded. */
+bool pt_python_succeeded(PyObject *result);
+
+/* An instance's attribute, without running a __getattr__ of the program's: a new reference, or
+ * NULL with no exception set. */
+PyObject *pt_python_attribute(PyObject *object, const char *name);
+
+/* Brackets the agent's own use of the API inside a hook. The program's errno and pending exception
+ * are put aside, and Python code that runs meanwhile is not recorded. */
+struct pt_aside {
+    PyObject *type, *value, *traceback;
+    int saved_errno;
+};
+void pt_python_step_aside(struct pt_aside *aside);
+void pt_python_step_back(const struct pt_aside *aside);

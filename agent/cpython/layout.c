@@ -1,0 +1,80 @@
+#include "agent/cpython/layout.h"
+
+#include "format/bytes.h"
+
+#define WITH_GIL .object_type = 8, .module_def_slots = 72, .thread_interpreter = 16
+
+#define FRAME_OBJECTS                                                                              \
+    WITH_GIL, .exec_slot = 2, .thread_tracing = 44, .code_flags = 36, .code_argument_count = 16,   \
+              .code_first_line = 40, .code_file = 104, .code_name = 112,                           \
+              .code_qualified_name = 112, .code_extra = 144, .frame_code = 32,                     \
+              .frame_globals = 48, .frame_back = 24
+
+#define MONITORING                                                                                 \
+    WITH_GIL, .hook = PT_HOOK_MONITORING, .first_module = "_codecs", .builtin_vectorcall = 48,     \
+              .code_flags = 48, .code_argument_count = 52, .code_first_line = 68,                  \
+              .code_file = 112, .code_name = 120, .code_qualified_name = 128
+
+static const struct pt_layout layouts[] = {
+    {8, FRAME_OBJECTS, .hook = PT_HOOK_EVAL_FRAME_ONLY, .first_module = "_io",
+     .interpreter_eval_frame = 568, .frame_last_instruction = 104, .frame_variables = 360},
+    {9, FRAME_OBJECTS, .hook = PT_HOOK_EVAL_OBJECT, .first_module = "_codecs",
+     .interpreter_eval_frame = 1400, .frame_last_instruction = 104, .frame_variables = 360},
+    {10, FRAME_OBJECTS, .hook = PT_HOOK_EVAL_OBJECT, .first_module = "_codecs",
+     .interpreter_eval_frame = 1368, .frame_last_instruction = 96, .frame_variables = 352},
+    {
+        11,
+        WITH_GIL,
+        .hook = PT_HOOK_EVAL_INLINING,
+        .first_module = "_codecs",
+        .exec_slot = 2,
+        .function_version = 128,
+        .thread_tracing = 44,
+        .interpreter_eval_frame = 1424,
+        .code_flags = 48,
+        .code_argument_count = 56,
+        .code_first_line = 72,
+        .code_file = 112,
+        .code_name = 120,
+        .code_qualified_name = 128,
+        .code_extra = 176,
+        .frame_function = 0,
+        .frame_code = 32,
+        .frame_globals = 8,
+        .frame_locals = 24,
+        .frame_variables = 72,
+        .frame_last_instruction = 56,
+        .frame_owner = 69,
+    },
+    {12, MONITORING, .exec_slot = 2, .code_extra = 184, .code_first_traceable = 176},
+    {13, MONITORING, .exec_slot = 2, .code_extra = 192, .code_first_traceable = 184},
+    {14, MONITORING, .exec_slot = 2, .code_extra = 200, .code_first_traceable = 192},
+    {15, MONITORING, .exec_slot = 85, .code_extra = 200, .code_first_traceable = 192},
+    {
+        14,
+        .free_threaded = true,
+        .hook = PT_HOOK_MONITORING,
+        .first_module = "_codecs",
+        .exec_slot = 2,
+        .object_type = 24,
+        .module_def_slots = 88,
+        .builtin_vectorcall = 64,
+        .thread_interpreter = 16,
+        .code_flags = 64,
+        .code_argument_count = 68,
+        .code_first_line = 84,
+        .code_file = 128,
+        .code_name = 136,
+        .code_qualified_name = 144,
+        .code_extra = 216,
+        .code_first_traceable = 208,
+    },
+};
+
+const struct pt_layout *pt_layout_find(unsigned major, unsigned minor, bool free_threaded)
+{
+    for (size_t i = 0; major == 3 && i < PT_COUNT_OF(layouts); i++)
+        if (layouts[i].minor == minor && layouts[i].free_threaded == free_threaded)
+            return &layouts[i];
+    return NULL;
+}

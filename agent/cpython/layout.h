@@ -1,0 +1,65 @@
+/* Where each supported interpreter keeps the few fields that the agent reads directly.
+ * A test compares every row with that interpreter's own headers. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* The value of `type` at `offset` bytes into an object. */
+#define PT_FIELD(type, object, offset) (*(type *)((char *)(object) + (offset)))
+
+enum pt_call_hook {
+    PT_HOOK_EVAL_FRAME_ONLY, /* PEP 523, given (frame, throwflag) */
+    PT_HOOK_EVAL_OBJECT,     /* given (thread state, frame object, throwflag) */
+    PT_HOOK_EVAL_INLINING,   /* given an interpreter frame; calls would be inlined without it */
+    PT_HOOK_MONITORING,
+};
+
+/* Offsets in bytes. One that a version lacks, or that its hook does not need, is 0. */
+struct pt_layout {
+    uint8_t minor;
+    bool free_threaded;
+    enum pt_call_hook hook;
+    /* A built-in module that every interpreter initializes anew as it starts. */
+    const char *first_module;
+    uint16_t exec_slot; /* the value of Py_mod_exec */
+
+    uint16_t object_type;
+    uint16_t module_def_slots;
+    uint16_t builtin_vectorcall;
+    uint16_t function_version;
+    uint16_t thread_interpreter;
+    uint16_t thread_tracing;
+    uint16_t interpreter_eval_frame;
+
+    uint16_t code_flags;
+    uint16_t code_argument_count;
+    uint16_t code_first_line;
+    uint16_t code_file;
+    uint16_t code_name;
+    uint16_t code_qualified_name; /* the plain name before 3.11 */
+    uint16_t code_extra;
+    uint16_t code_first_traceable;
+
+    uint16_t frame_function;
+    uint16_t frame_code;
+    uint16_t frame_globals;
+    uint16_t frame_locals;
+    uint16_t frame_variables;
+    uint16_t frame_back;
+    uint16_t frame_last_instruction;
+    uint16_t frame_owner;
+};
+
+/* Values that are the same in every version that needs them. */
+enum {
+    PT_CO_OPTIMIZED = 0x1,
+    PT_CO_RESUMABLE = 0x20 | 0x80 | 0x200, /* generator, coroutine, asynchronous generator */
+    PT_METH_FASTCALL = 0x80,
+    PT_FRAME_OWNED_BY_GENERATOR = 1,
+    PT_OPCODE_RETURN_GENERATOR = 75, /* in 3.11 */
+    PT_CODE_UNIT_SIZE = 2,
+};
+
+/* NULL for a version that is not supported. */
+const struct pt_layout *pt_layout_find(unsigned major, unsigned minor, bool free_threaded);

@@ -1,0 +1,39 @@
+#include "agent/cpython/text.h"
+
+#include <stdlib.h>
+
+/* The interpreter's own encoders would cache the result in the object, or fail on surrogates. */
+static uint8_t *put_character(uint8_t *at, unsigned character)
+{
+    bool escaped_byte = character >= 0xdc80 && character <= 0xdcff;
+    if (character < 0x80 || escaped_byte) {
+        *at++ = (uint8_t)character;
+        return at;
+    }
+    unsigned following = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
+    *at++ = (uint8_t)(0xff80 >> following | character >> 6 * following);
+    while (following--)
+        *at++ = 0x80 | (character >> 6 * following & 0x3f);
+    return at;
+}
+
+struct pt_text pt_text_copy(PyObject *string)
+{
+    ssize_t length = 0;
+    if (string && pt_py.PyType_IsSubtype(pt_type_of(string), pt_py.PyUnicode_Type))
+        length = pt_py.PyUnicode_GetLength(string);
+    length = length < 0 ? 0 : length < PT_TEXT_CHARACTERS_MAX ? length : PT_TEXT_CHARACTERS_MAX;
+
+    uint8_t *bytes = malloc(4 * (size_t)length + 1), *at = bytes;
+    if (!bytes)
+        return (struct pt_text){0};
+    for (ssize_t i = 0; i < length; i++)
+        at = put_character(at, pt_py.PyUnicode_ReadChar(string, i));
+    *at = '\0';
+    return (struct pt_text){(char *)bytes, (size_t)(at - bytes)};
+}
+
+void pt_text_free(struct pt_text text)
+{
+    free((char *)text.bytes);
+}

@@ -1,0 +1,170 @@
+#include "agent/hooks/frame_eval.h"
+
+#include "agent/hooks/calls.h"
+#include "agent/hooks/native_stack.h"
+#include "agent/hooks/subscript.h"
+
+#include <dlfcn.h>
+
+/* All of this runs under the GIL, which these versions share between interpreters. */
+
+typedef PyObject *evaluator(PyThreadState *thread, void *frame, int throwing);
+typedef PyObject *frame_only_evaluator(void *frame, int throwing);
+
+static void *our_hook;
+static void *replaced_hook; /* as it stood in the interpreter: 3.11 has NULL for its own */
+static void *next_evaluator;
+
+static unsigned unhooked_subtrees;
+static bool hook_was_taken, taker_passes_frames_on;
+
+static void **hook_of(const PyThreadState *thread)
+{
+    return &PT_FIELD(void *, pt_interpreter_of(thread), pt_py.layout.interpreter_eval_frame);
+}
+
+void pt_frame_eval_report_loss(void)
+{
+    static bool reported;
+    if (!hook_was_taken || taker_passes_frames_on || reported)
+        return;
+    reported = true;
+    pt_record_note(PT_NOTE_LOSS, "calls are missing: another tool, such as a debugger, replaced "
+                                 "the interpreter's frame-evaluation function");
+}
+
+static __attribute__((noinline, cold)) void record_slowly(PyThreadState *thread, void *frame,
+                                                          enum pt_op op)
+{
+    if (pt_tag_enters(op))
+        taker_passes_frames_on |= *hook_of(thread) != our_hook;
+    pt_calls_record_slowly(PT_FIELD(PyObject *, frame, pt_py.layout.frame_code), op, frame);
+}
+
+static inline void record(PyThreadState *thread, void *frame, enum pt_op op)
+{
+    if (!pt_calls_try(PT_FIELD(PyObject *, frame, pt_py.layout.frame_code), op))
+        record_slowly(thread, frame, op);
+}
+
+static inline PyObject *evaluate(enum pt_call_hook kind, PyThreadState *thread, void *frame,
+                                 int throwing)
+{
+    if (kind == PT_HOOK_EVAL_FRAME_ONLY)
+        return ((frame_only_evaluator *)next_evaluator)(frame, throwing);
+    return ((evaluator *)next_evaluator)(thread, frame, throwing);
+}
+
+/* The last resort when the C stack runs low: without the hook, calls need no more of it than they
+ * would untraced. */
+static __attribute__((noinline, cold)) PyObject *evaluate_unhooked(PyThreadState *thread,
+                                                                   void *frame, int throwing)
+{
+    static bool reported;
+    if (!reported)
+        pt_record_note(PT_NOTE_LOSS, "calls are missing: recursion went deeper than the thread's "
+                                     "stack lets pytrace follow; give the thread a larger stack");
+    reported = true;
+    pt_record_lost();
+
+    void **hook = hook_of(thread);
+    bool unhooks = *hook == our_hook;
+    if (unhooks)
+        *hook = replaced_hook;
+    unhooked_subtrees++;
+    PyObject *result = evaluate(pt_py.layout.hook, thread, frame, throwing);
+    unhooked_subtrees--;
+    if (unhooks && *hook == replaced_hook)
+        *hook = our_hook;
+    return result;
+}
+
+static inline bool has_started(enum pt_call_hook kind, void *frame)
+{
+    unsigned offset = pt_py.layout.frame_last_instruction;
+    if (kind == PT_HOOK_EVAL_INLINING)
+        return *PT_FIELD(uint8_t *, frame, offset) != PT_OPCODE_RETURN_GENERATOR;
+    return PT_FIELD(int, frame, offset) >= 0;
+}
+
+static inline __attribute__((always_inline)) PyObject *
+trace_frame(enum pt_call_hook kind, PyThreadState *thread, void *frame, int throwing)
+{
+    const struct pt_layout *layout = &pt_py.layout;
+    /* Another tool's trace function is no part of the program. */
+    if (PT_UNLIKELY(PT_FIELD(int, thread, layout->thread_tracing)))
+        return evaluate(kind, thread, frame, throwing);
+
+    enum pt_op op = PT_OP_CALL;
+    PyObject *code = PT_FIELD(PyObject *, frame, layout->frame_code);
+    if (PT_FIELD(int, code, layout->code_flags) & PT_CO_RESUMABLE) {
+        bool only_creates_generator =
+            kind == PT_HOOK_EVAL_INLINING &&
+            PT_FIELD(char, frame, layout->frame_owner) != PT_FRAME_OWNED_BY_GENERATOR;
+        if (only_creates_generator)
+            return evaluate(kind, thread, frame, throwing);
+        op = has_started(kind, frame) ? PT_OP_RESUME : PT_OP_CALL;
+    }
+    if (PT_UNLIKELY(!pt_native_stack_has_room()))
+        return evaluate_unhooked(thread, frame, throwing);
+
+    record(thread, frame, op);
+    PyObject *result = evaluate(kind, thread, frame, throwing);
+    record(thread, frame, result ? PT_OP_EXIT : PT_OP_UNWIND);
+
+    if (PT_UNLIKELY(*hook_of(thread) != our_hook) && !unhooked_subtrees)
+        hook_was_taken = true;
+    return result;
+}
+
+static PyObject *hook_frame_only(void *frame, int throwing)
+{
+    PyThreadState *thread = pt_py.PyThreadState_GetUnchecked();
+    return trace_frame(PT_HOOK_EVAL_FRAME_ONLY, thread, frame, throwing);
+}
+
+static PyObject *hook_object(PyThreadState *thread, void *frame, int throwing)
+{
+    return trace_frame(PT_HOOK_EVAL_OBJECT, thread, frame, throwing);
+}
+
+static PyObject *hook_inlining(PyThreadState *thread, void *frame, int throwing)
+{
+    return trace_frame(PT_HOOK_EVAL_INLINING, thread, frame, throwing);
+}
+
+static PyObject *hook_inlining_subscripts(PyThreadState *thread, void *frame, int throwing)
+{
+    pt_subscript_before_frame(frame);
+    PyObject *result = trace_frame(PT_HOOK_EVAL_INLINING, thread, frame, throwing);
+    if (result)
+        pt_subscript_after_frame(frame);
+    return result;
+}
+
+static void *choose_hook(void)
+{
+    if (pt_py.layout.hook == PT_HOOK_EVAL_FRAME_ONLY)
+        return hook_frame_only;
+    if (pt_py.layout.hook == PT_HOOK_EVAL_OBJECT)
+        return hook_object;
+    return pt_subscript_is_inlined() ? hook_inlining_subscripts : hook_inlining;
+}
+
+bool pt_frame_eval_install(bool main_interpreter)
+{
+    void **hook = hook_of(pt_py.PyThreadState_GetUnchecked());
+    void *own = pt_py._PyEval_EvalFrameDefault;
+    Dl_info earlier_tool;
+    bool untouched = *hook == (pt_py.layout.hook == PT_HOOK_EVAL_INLINING ? NULL : own);
+    if (!untouched && (!main_interpreter || !dladdr(*hook, &earlier_tool)))
+        return false;
+    if (main_interpreter) {
+        our_hook = choose_hook();
+        replaced_hook = *hook;
+        next_evaluator = *hook ?: own;
+        pt_native_stack_enlarge_threads();
+    }
+    *hook = our_hook;
+    return true;
+}

@@ -1,0 +1,63 @@
+#include "agent/message.h"
+
+#include "format/bytes.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define LINE_MAX_SIZE 1024
+
+static struct stat first_stderr;
+static bool had_stderr;
+
+void pt_message_init(void)
+{
+    had_stderr = !fstat(STDERR_FILENO, &first_stderr);
+}
+
+static bool stderr_is_unchanged(void)
+{
+    struct stat now;
+    return had_stderr && !fstat(STDERR_FILENO, &now) && now.st_dev == first_stderr.st_dev &&
+           now.st_ino == first_stderr.st_ino;
+}
+
+/* A closed pipe or a file at its size limit would signal the program for our write. */
+static void write_without_signals(const char *line, size_t size)
+{
+    sigset_t ours, before;
+    sigemptyset(&ours);
+    sigaddset(&ours, SIGPIPE);
+    sigaddset(&ours, SIGXFSZ);
+    sigaddset(&ours, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &ours, &before);
+    if (write(STDERR_FILENO, line, size) < 0 && (errno == EPIPE || errno == EFBIG)) {
+        sigemptyset(&ours);
+        sigaddset(&ours, errno == EPIPE ? SIGPIPE : SIGXFSZ);
+        sigtimedwait(&ours, NULL, &(struct timespec){0});
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void pt_message(const char *format, ...)
+{
+    int saved_errno = errno;
+    char line[LINE_MAX_SIZE] = "pytrace: ";
+    size_t size = strlen(line);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line + size, sizeof line - size, format, arguments);
+    va_end(arguments);
+
+    for (; line[size]; size++)
+        if ((unsigned char)line[size] < ' ' || line[size] == 0x7f)
+            line[size] = '?';
+    line[size++] = '\n';
+    if (stderr_is_unchanged())
+        write_without_signals(line, size);
+    errno = saved_errno;
+}

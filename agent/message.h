@@ -1,0 +1,9 @@
+/* The agent's lines on standard error. */
+#pragma once
+
+/* Remembers which file standard error is. Call it before the program can close or replace it. */
+void pt_message_init(void);
+
+/* Prints "pytrace: ...\n", unless descriptor 2 is now another file, which may be the program's own.
+ * Raises no signal and keeps errno, so "%m" works. */
+void pt_message(const char *format, ...) __attribute__((format(printf, 1, 2)));

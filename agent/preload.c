@@ -1,0 +1,98 @@
+/* The ways into the process. In a program without Python, they do nothing that can be seen. */
+#include "agent/config.h"
+#include "agent/cpython/api.h"
+#include "agent/cpython/startup.h"
+#include "agent/install.h"
+#include "agent/message.h"
+#include "agent/record/recorder.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <locale.h>
+#include <stdlib.h>
+#include <time.h>
+
+/* Not NULL if the program is an interpreter, or links one. */
+extern const char *Py_GetVersion(void) __attribute__((weak));
+
+static char **program_arguments;
+static atomic_bool python_was_found;
+static bool awaiting_python;
+
+static void on_process_exit(int status, void *unused)
+{
+    (void)status, (void)unused;
+    pt_install_finish();
+}
+
+static void attach(void *library)
+{
+    if (atomic_exchange(&python_was_found, true))
+        return;
+    pt_clock_init();
+    if (!pt_python_load(library, pt_config.python, sizeof pt_config.python) ||
+        !pt_config_load(program_arguments) || !pt_recorder_init())
+        return;
+    /* Unlike a destructor or atexit, this runs after those of other libraries, which may still call
+     * Python. */
+    on_exit(on_process_exit, NULL);
+    awaiting_python = pt_startup_intercept(pt_install);
+    if (!awaiting_python)
+        pt_message("this Python has no built-in module %s; running untraced",
+                   pt_py.layout.first_module);
+}
+
+static __attribute__((constructor)) void on_load(int argc, char **argv)
+{
+    int saved_errno = errno;
+    (void)argc;
+    program_arguments = argv;
+    pt_message_init();
+    if (Py_GetVersion) {
+        attach(RTLD_DEFAULT);
+        dlerror();
+    }
+    errno = saved_errno;
+}
+
+/* The handle stays open if it is Python's, so that what was looked up in it stays valid. */
+static void attach_if_python(const void *caller)
+{
+    static const void *_Atomic last_caller;
+    Dl_info object, definition;
+    if (atomic_exchange(&last_caller, caller) == caller || !dladdr(caller, &object))
+        return;
+    void *library = dlopen(object.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    void *marker = library ? dlsym(library, "Py_GetVersion") : NULL;
+    if (marker && dladdr(marker, &definition) && definition.dli_fbase == object.dli_fbase)
+        attach(library);
+    else if (library)
+        dlclose(library);
+    dlerror();
+}
+
+static void on_possible_initialization(const void *caller)
+{
+    if (!atomic_load(&python_was_found)) {
+        attach_if_python(caller);
+    } else if (awaiting_python && !pt_py.PyInterpreterState_Main()) {
+        /* An embedder may have replaced the table of built-in modules since. It may also have set
+         * TZ, which libc would not read again after we asked it for the local time. */
+        pt_startup_intercept(pt_install);
+        tzset();
+    }
+}
+
+/* Python begins each initialization by asking for the locale. That is how a libpython that was
+ * loaded with dlopen is noticed: wrapping dlopen itself would change how libraries are found. */
+__attribute__((visibility("default"))) char *setlocale(int category, const char *locale)
+{
+    static char *(*_Atomic next)(int, const char *);
+    int saved_errno = errno;
+    if (!next)
+        next = (char *(*)(int, const char *))dlsym(RTLD_NEXT, "setlocale");
+    if (category == LC_CTYPE && !locale)
+        on_possible_initialization(__builtin_return_address(0));
+    errno = saved_errno;
+    return next(category, locale);
+}

@@ -1,0 +1,46 @@
+/* The hot path: one event into the calling thread's buffer, with no lock and no call. */
+#pragma once
+
+#include "agent/record/clock.h"
+#include "format/live.h"
+
+#define PT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+/* Zeroed, it sends every event to the slow path. So it is before a thread's first event, and in a
+ * forked child, which would otherwise write into its parent's buffer. */
+struct pt_cursor {
+    uint64_t state;      /* the slot's */
+    uint32_t limit;      /* on its count of events */
+    uint32_t generation; /* of the symbol ids that are valid: see pt_recorder */
+    struct pt_live_slot *slot;
+    uint64_t anchor_ticks;
+    uint64_t window;
+    uint64_t rate; /* units a tick, times 2^32 */
+    uint64_t base; /* the anchor's time in units from the slot's start, times 2^32 */
+};
+
+/* Never NULL. */
+extern PT_THREAD_LOCAL struct pt_cursor *pt_cursor;
+
+/* `time` is in its high half. */
+static inline void pt_cursor_put(struct pt_cursor *cursor, uint64_t time, uint32_t tag)
+{
+    uint64_t state = cursor->state;
+    struct pt_live_slot *slot = cursor->slot;
+    slot->words[(uint32_t)state] = (time & ~(uint64_t)UINT32_MAX) | tag;
+    cursor->state = state + 1;
+    /* Pairs with the reader's loads of the state, and with the one that seals at exit. */
+    atomic_store_explicit(&slot->state, state + 1, memory_order_release);
+}
+
+/* False if the event needs pt_record instead. */
+static inline bool pt_cursor_try(struct pt_cursor *cursor, uint32_t tag)
+{
+    if (PT_UNLIKELY((uint32_t)cursor->state >= cursor->limit))
+        return false;
+    uint64_t elapsed = pt_clock_ticks() - cursor->anchor_ticks;
+    if (PT_UNLIKELY(elapsed >= cursor->window))
+        return false;
+    pt_cursor_put(cursor, elapsed * cursor->rate + cursor->base, tag);
+    return true;
+}

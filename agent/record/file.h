@@ -1,0 +1,39 @@
+/* A file of ours inside a program that may close its descriptor and reuse the number.
+ * Failures set errno, and none raises a signal. The caller serializes use of one file. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Zero-initialized, it is closed. */
+struct pt_file {
+    char *path;
+    int fd;
+    dev_t device;
+    ino_t inode;
+    uint64_t size;
+};
+
+/* Creates the file exclusively. Takes `path`, which was allocated or is NULL, in any case. */
+bool pt_file_create(struct pt_file *file, char *path);
+
+/* Opens a file that exists. Takes `path` likewise. */
+bool pt_file_open(struct pt_file *file, char *path);
+
+/* A descriptor that is checked to be this file's, reopened if need be; else -1.
+ * ENOENT means that the file was deleted. */
+int pt_file_descriptor(struct pt_file *file);
+
+/* Appends all of the bytes or none. */
+bool pt_file_append(struct pt_file *file, const void *bytes, size_t size);
+
+/* Appends zeros whose disk space is reserved, and maps them shared. The file's size must be a whole
+ * number of pages. NULL on failure. */
+void *pt_file_append_mapped(struct pt_file *file, size_t size);
+
+/* Closes the descriptor, if it is still ours. */
+void pt_file_close(struct pt_file *file);
+
+/* Deletes the file and closes it. */
+void pt_file_remove(struct pt_file *file);

@@ -1,0 +1,145 @@
+#include "agent/record/lane.h"
+
+#include "agent/record/memory.h"
+#include "format/event.h"
+
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A buffer this old is sealed at its next event, so its times fit their 31 bits. */
+#define CHUNK_AGE_MAX_NS 10000000000u
+
+_Static_assert(CHUNK_AGE_MAX_NS / PT_UNIT_NS < PT_CHUNK_SPAN_MAX / 4 * 3, "room for one window");
+
+struct pt_lane *pt_lane_new(struct pt_output *output)
+{
+    struct pt_lane *lane = calloc(1, sizeof *lane);
+    if (lane)
+        lane->cursor = pt_memory_map_wiped_on_fork(sizeof *lane->cursor);
+    if (lane && lane->cursor)
+        lane->slot = pt_output_add_slot(output, &lane->durable);
+    if (!lane || !lane->slot) {
+        pt_output_stop(output, "out of memory");
+        free(lane);
+        return NULL;
+    }
+    lane->output = output;
+    return lane;
+}
+
+static void start_buffer(struct pt_lane *lane, uint64_t not_before_ns)
+{
+    struct pt_live_slot *slot = lane->slot;
+    uint64_t now = pt_clock_ns();
+    slot->start_unix_ns = pt_clock_to_unix(now);
+    slot->start_ns = now > not_before_ns ? now : not_before_ns;
+    lane->payload_count = 0;
+    lane->cursor->state = atomic_load(&slot->state);
+    lane->cursor->limit = 0;
+}
+
+void pt_lane_begin(struct pt_lane *lane, uint32_t thread, uint32_t generation)
+{
+    struct pt_live_slot *slot = lane->slot;
+    pthread_mutex_lock(&lane->lock);
+    pt_stack_release(&lane->stack);
+    slot->thread = thread;
+    slot->tid = (uint32_t)syscall(SYS_gettid);
+    slot->first_sequence = (uint32_t)(atomic_load(&slot->state) >> 32);
+    *lane->cursor = (struct pt_cursor){.generation = generation, .slot = slot};
+    start_buffer(lane, 0);
+    pthread_mutex_unlock(&lane->lock);
+}
+
+bool pt_lane_has_room(const struct pt_lane *lane, unsigned payload_words, uint64_t now)
+{
+    return (uint32_t)lane->cursor->state + lane->payload_count + payload_words <
+               PT_LIVE_SLOT_WORDS &&
+           now < lane->slot->start_ns + CHUNK_AGE_MAX_NS;
+}
+
+void pt_lane_put(struct pt_lane *lane, const struct pt_anchor *anchor, uint32_t tag,
+                 const uint64_t *payload)
+{
+    struct pt_cursor *cursor = lane->cursor;
+    uint64_t start_ns = lane->slot->start_ns;
+    unsigned words = payload ? pt_tag_payload_words(tag) : 0;
+    for (unsigned i = 0; i < words; i++)
+        lane->slot->words[PT_LIVE_SLOT_WORDS - ++lane->payload_count] = payload[i];
+
+    cursor->base = (anchor->ns > start_ns ? anchor->ns - start_ns : 0) << (32 - PT_UNIT_SHIFT);
+    cursor->anchor_ticks = anchor->ticks;
+    cursor->rate = anchor->rate >> PT_UNIT_SHIFT;
+    cursor->window = anchor->window;
+    cursor->limit = anchor->window ? (uint32_t)PT_LIVE_SLOT_WORDS - lane->payload_count : 0;
+    pt_cursor_put(cursor, cursor->base, tag);
+}
+
+/* With the lane's lock held. False if the events stay in the slot; else they were written, or
+ * counted as lost. */
+static bool write_out(struct pt_lane *lane, uint64_t *end_ns)
+{
+    struct pt_live_slot *slot = lane->slot;
+    /* Pairs with pt_cursor_put, which the owner may be running. */
+    uint64_t state = atomic_load_explicit(&slot->state, memory_order_acquire);
+    struct pt_chunk_head head = {
+        .thread = slot->thread,
+        .tid = slot->tid,
+        .sequence = (uint32_t)(state >> 32) - slot->first_sequence,
+        .event_count = (uint32_t)state,
+        .unit_ns = PT_UNIT_NS,
+    };
+    *end_ns = 0;
+    if (!head.event_count)
+        return true;
+    head.start_ns = slot->start_ns;
+    head.start_unix_ns = slot->start_unix_ns;
+
+    enum pt_write_result result = PT_WRITE_FAILED;
+    struct pt_pooled_encoder *taken = pt_encoders_take(&lane->output->encoders);
+    if (taken) {
+        struct pt_encoded chunk =
+            pt_encode_chunk(taken->encoder, &head, slot->words, PT_LIVE_SLOT_WORDS, &lane->stack);
+        result = pt_output_write_chunk(lane->output, chunk, taken->encoder);
+        pt_encoders_give_back(taken);
+    } else {
+        pt_output_stop(lane->output, "out of memory");
+    }
+    *end_ns = pt_chunk_end_ns(&head);
+    if (result == PT_WRITTEN)
+        return true;
+    /* A reader finds them in the live file, unless that would break the size limit. */
+    lane->finished = true;
+    lane->stranded = result == PT_WRITE_FAILED && lane->durable;
+    if (!lane->stranded)
+        pt_output_count_lost(lane->output, head.event_count);
+    return !lane->stranded;
+}
+
+bool pt_lane_seal(struct pt_lane *lane)
+{
+    uint64_t end_ns;
+    pthread_mutex_lock(&lane->lock);
+    if (!lane->finished && write_out(lane, &end_ns)) {
+        if ((uint32_t)lane->cursor->state)
+            pt_buffers_advance(&lane->slot->state);
+        start_buffer(lane, end_ns);
+    }
+    bool usable = !lane->finished;
+    pthread_mutex_unlock(&lane->lock);
+    lane->cursor->limit = 0;
+    return usable && !atomic_load(&lane->output->stopped);
+}
+
+bool pt_lane_finish(struct pt_lane *lane)
+{
+    uint64_t end_ns;
+    pthread_mutex_lock(&lane->lock);
+    if (!lane->finished)
+        write_out(lane, &end_ns);
+    lane->finished = true;
+    bool emptied = !lane->stranded;
+    pthread_mutex_unlock(&lane->lock);
+    return emptied;
+}

@@ -1,0 +1,47 @@
+/* A lane: the buffer that one thread records into. When the thread ends, another gets it. */
+#pragma once
+
+#include "agent/record/cursor.h"
+#include "agent/record/output.h"
+#include "format/stack.h"
+
+#define PT_THREAD_NAME_MAX 256
+
+struct pt_lane {
+    struct pt_cursor *cursor;
+    struct pt_live_slot *slot;
+    struct pt_output *output;
+    bool durable;           /* the slot is in the live file */
+    uint32_t payload_count; /* words taken from the slot's end */
+
+    pthread_mutex_t lock; /* held to seal, which the exiting thread does for all */
+    struct pt_stack stack;
+    bool finished; /* nothing more will be sealed */
+    bool stranded; /* the slot holds events that could not be written */
+
+    /* The recorder's, under its lock. */
+    struct pt_lane *next, *next_free;
+    pthread_t owner;
+    uint32_t thread; /* its number; 0 while the lane is free */
+    char name[PT_THREAD_NAME_MAX];
+    size_t name_size;
+};
+
+/* NULL stops the recording. */
+struct pt_lane *pt_lane_new(struct pt_output *output);
+
+/* Gives an empty lane to the calling thread. */
+void pt_lane_begin(struct pt_lane *lane, uint32_t thread, uint32_t generation);
+
+/* Whether an event with so much payload can be put at `now` without sealing first. */
+bool pt_lane_has_room(const struct pt_lane *lane, unsigned payload_words, uint64_t now);
+
+/* The owner's: writes the buffer out and empties it. False if recording has stopped. */
+bool pt_lane_seal(struct pt_lane *lane);
+
+/* The owner's: adds an event at the anchor's time, and lets the hot path go on from there. */
+void pt_lane_put(struct pt_lane *lane, const struct pt_anchor *anchor, uint32_t tag,
+                 const uint64_t *payload);
+
+/* Any thread's: writes out what is there, for the last time. False if events remain in the slot. */
+bool pt_lane_finish(struct pt_lane *lane);

@@ -1,0 +1,104 @@
+#include "agent/record/ledger.h"
+
+#include "agent/record/directory.h"
+#include "agent/record/file.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#define JOIN_TRIES 50
+
+struct ledger {
+    _Atomic uint64_t bytes;
+    _Atomic uint64_t users; /* 0 while the file is being set up or removed */
+};
+
+static struct ledger own;
+static struct ledger *ledger = &own; /* a forked child inherits the mapping */
+
+static bool become_user(struct ledger *shared)
+{
+    uint64_t users = atomic_load(&shared->users);
+    while (users && !atomic_compare_exchange_weak(&shared->users, &users, users + 1))
+        continue;
+    return users;
+}
+
+static struct ledger *create(struct pt_file *file)
+{
+    struct ledger *shared = pt_file_append_mapped(file, sizeof *shared);
+    if (!shared) {
+        pt_file_remove(file);
+        return NULL;
+    }
+    atomic_store(&shared->bytes, pt_directory_run_size());
+    atomic_store(&shared->users, 1);
+    return shared;
+}
+
+/* EAGAIN means that another process is creating or removing the file. */
+static struct ledger *attach(const struct pt_file *file)
+{
+    if (file->size >= sizeof(struct ledger)) {
+        struct ledger *shared =
+            mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file->fd, 0);
+        if (shared == MAP_FAILED)
+            return NULL;
+        if (become_user(shared))
+            return shared;
+        munmap(shared, sizeof *shared);
+    }
+    errno = EAGAIN;
+    return NULL;
+}
+
+static struct ledger *create_or_attach(void)
+{
+    struct pt_file file;
+    struct ledger *shared = NULL;
+    if (pt_file_create(&file, pt_directory_ledger_path()))
+        shared = create(&file);
+    else if (errno == EEXIST && pt_file_open(&file, pt_directory_ledger_path()))
+        shared = attach(&file);
+    int cause = errno;
+    pt_file_close(&file);
+    errno = cause;
+    return shared;
+}
+
+void pt_ledger_join(void)
+{
+    if (ledger != &own && become_user(ledger))
+        return;
+    for (int i = 0; i < JOIN_TRIES; i++) {
+        struct ledger *shared = create_or_attach();
+        if (shared) {
+            ledger = shared;
+            return;
+        }
+        if (errno != EAGAIN && errno != ENOENT)
+            break;
+        nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+    }
+    ledger = &own;
+    atomic_store(&own.bytes, pt_directory_run_size());
+}
+
+uint64_t pt_ledger_add(int64_t bytes)
+{
+    return atomic_fetch_add(&ledger->bytes, (uint64_t)bytes) + (uint64_t)bytes;
+}
+
+void pt_ledger_leave(void)
+{
+    if (ledger == &own || atomic_fetch_sub(&ledger->users, 1) > 1)
+        return;
+    char *path = pt_directory_ledger_path();
+    if (path)
+        unlink(path);
+    free(path);
+}

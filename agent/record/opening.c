@@ -1,0 +1,71 @@
+#include "agent/record/opening.h"
+
+#include "agent/config.h"
+#include "agent/record/clock.h"
+#include "format/record.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static struct pt_entry setting(const char *name, const char *value)
+{
+    return (struct pt_entry){PT_ENTRY_SETTING, .texts = {pt_text_of(name), pt_text_of(value)}};
+}
+
+static uint8_t *encode(const struct pt_entry *entries, size_t count, size_t *size)
+{
+    const size_t start = PT_FILE_HEADER_SIZE + PT_RECORD_FRAME_SIZE;
+    size_t bound = start, body_size = 0;
+    for (size_t i = 0; i < count; i++)
+        bound += pt_entry_bound(&entries[i]);
+    uint8_t *bytes = malloc(bound);
+    if (!bytes)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        body_size += pt_entry_encode(&entries[i], bytes + start + body_size);
+    pt_file_header_encode(bytes);
+    *size = PT_FILE_HEADER_SIZE +
+            pt_record_frame(bytes + PT_FILE_HEADER_SIZE, PT_RECORD_PROCESS, 0, body_size);
+    return bytes;
+}
+
+uint8_t *pt_opening_encode(const struct pt_birth *birth, bool has_live_file, size_t *size)
+{
+    const struct pt_settings *settings = &pt_config.settings;
+    char host[PT_HOST_MAX], sources[128], max_size[24];
+    char *working_directory = getcwd(NULL, 0);
+    pt_run_host(host, false);
+    pt_sources_format(settings->sources, sources, sizeof sources);
+    snprintf(max_size, sizeof max_size, "%" PRIu64, settings->max_size);
+
+    const struct pt_entry entries[] = {
+        {
+            PT_ENTRY_PROCESS,
+            {
+                [PT_PROCESS_PID] = (uint64_t)getpid(),
+                [PT_PROCESS_PPID] = (uint64_t)birth->parent,
+                [PT_PROCESS_RANK_PLUS_ONE] = (uint64_t)(pt_run_rank() + 1),
+                [PT_PROCESS_START_NS] = birth->ns,
+                [PT_PROCESS_START_UNIX_NS] = pt_clock_to_unix(birth->ns),
+                [PT_PROCESS_FLAGS] = (birth->forked ? PT_PROCESS_FORKED : 0) |
+                                     (has_live_file ? PT_PROCESS_HAS_LIVE_FILE : 0),
+            },
+            {
+                [PT_PROCESS_RUN] = pt_text_of(pt_config.run.id),
+                [PT_PROCESS_HOST] = pt_text_of(host),
+                [PT_PROCESS_PYTHON] = pt_text_of(pt_config.python),
+                [PT_PROCESS_ARGV] = pt_config.argv,
+                [PT_PROCESS_BUFFERS] = pt_text_of(settings->buffers),
+                [PT_PROCESS_DIRECTORY] = pt_text_of(working_directory),
+            },
+        },
+        setting("events", sources),
+        setting("max_size", max_size),
+        setting("clock", pt_clock_uses_counter() ? "counter" : "clock_gettime"),
+    };
+    uint8_t *bytes = encode(entries, PT_COUNT_OF(entries), size);
+    free(working_directory);
+    return bytes;
+}

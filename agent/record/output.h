@@ -1,0 +1,59 @@
+/* What one process image writes: its trace file and its live buffers.
+ * Any thread may call these, except where it says otherwise. They may change errno. */
+#pragma once
+
+#include "agent/record/budget.h"
+#include "agent/record/buffers.h"
+#include "agent/record/encoders.h"
+#include "format/entry.h"
+
+struct pt_output {
+    pthread_mutex_t lock; /* taken after an encoder, never before one */
+    struct pt_file trace;
+    struct pt_buffers buffers;
+    struct pt_budget budget;
+    struct pt_encoders encoders;
+    atomic_bool stopped; /* no new events are to be recorded */
+    bool closed;
+    bool said_slots_in_memory;
+};
+
+struct pt_birth {
+    uint64_t ns;
+    pid_t parent;
+    bool forked;
+};
+
+enum pt_write_result {
+    PT_WRITTEN,
+    PT_OVER_LIMIT,
+    PT_WRITE_FAILED,
+};
+
+/* `output` starts zeroed. A failure has been reported. */
+bool pt_output_open(struct pt_output *output, const struct pt_birth *birth);
+
+/* False if the entry could not be kept, and then recording has stopped. */
+bool pt_output_add_entry(struct pt_output *output, const struct pt_entry *entry);
+
+/* Writes the pending entries and then a chunk that `encoder` made. Any result but PT_WRITTEN stops
+ * the recording. */
+enum pt_write_result pt_output_write_chunk(struct pt_output *output, struct pt_encoded chunk,
+                                           struct pt_encoder *encoder);
+
+/* NULL stops the recording. `durable` tells whether the slot is in the live file. */
+struct pt_live_slot *pt_output_add_slot(struct pt_output *output, bool *durable);
+
+/* Stops the recording, and says why on standard error and in the trace. Only the first counts. */
+void pt_output_stop(struct pt_output *output, const char *reason);
+
+static inline void pt_output_count_lost(struct pt_output *output, uint64_t events)
+{
+    atomic_fetch_add_explicit(&output->buffers.header->lost_events, events, memory_order_relaxed);
+}
+
+/* Marks the clean end. The live file stays if it still holds anything. */
+void pt_output_close(struct pt_output *output, bool slots_are_empty);
+
+/* In a forked child, closes the descriptors of the parent's output. */
+void pt_output_abandon(struct pt_output *output);

@@ -1,0 +1,110 @@
+#include "agent/record/record.h"
+
+#include "agent/message.h"
+#include "agent/record/recorder.h"
+
+static struct pt_recorder *running_recorder(void)
+{
+    struct pt_recorder *recorder = pt_recorder_get();
+    return recorder && !atomic_load(&recorder->output.stopped) ? recorder : NULL;
+}
+
+/* The calling thread's lane; NULL if it is not recording. */
+static struct pt_lane *running_lane(void)
+{
+    struct pt_recorder *recorder = running_recorder();
+    struct pt_lane *lane = pt_recorder_lane();
+    struct pt_section section;
+    if (!recorder) {
+        if (lane)
+            lane->cursor->limit = 0;
+        return NULL;
+    }
+    if (!lane && pt_section_enter(&section)) {
+        lane = pt_recorder_attach(recorder);
+        pt_section_leave(&section);
+    }
+    return lane;
+}
+
+uint32_t pt_record_generation(void)
+{
+    const struct pt_lane *lane = running_lane();
+    return lane ? lane->cursor->generation : 0;
+}
+
+void pt_record_lost(void)
+{
+    struct pt_recorder *recorder = pt_recorder_get();
+    if (recorder)
+        pt_output_count_lost(&recorder->output, 1);
+}
+
+uint32_t pt_record_symbol(const struct pt_symbol *symbol)
+{
+    struct pt_recorder *recorder = running_recorder();
+    struct pt_section section;
+    if (!recorder || !pt_section_enter(&section))
+        return 0;
+    uint32_t id = pt_symbols_intern(&recorder->symbols, &recorder->output, symbol);
+    pt_section_leave(&section);
+    return id;
+}
+
+/* Seals the buffer, and starts the next with how long that took. Moves the anchor to its end. */
+static bool seal(struct pt_lane *lane, struct pt_anchor *anchor)
+{
+    struct pt_section section;
+    if (!pt_section_enter(&section))
+        return false;
+    bool sealed = pt_lane_seal(lane);
+    pt_section_leave(&section);
+    if (!sealed)
+        return false;
+    uint64_t began_ns = anchor->ns;
+    *anchor = pt_clock_anchor();
+    uint64_t pause_ns = anchor->ns - began_ns;
+    pt_lane_put(lane, anchor, pt_tag_extended(PT_EVENT_TRACER_PAUSE, 1, 0), &pause_ns);
+    return true;
+}
+
+void pt_record_slowly(uint32_t tag, const uint64_t *payload)
+{
+    struct pt_lane *lane = running_lane();
+    if (lane) {
+        struct pt_anchor anchor = pt_clock_anchor();
+        if (pt_lane_has_room(lane, payload ? pt_tag_payload_words(tag) : 0, anchor.ns) ||
+            seal(lane, &anchor)) {
+            pt_lane_put(lane, &anchor, tag, payload);
+            return;
+        }
+    }
+    pt_record_lost();
+}
+
+void pt_record_entry(const struct pt_entry *entry)
+{
+    struct pt_recorder *recorder = running_recorder();
+    struct pt_section section;
+    if (!recorder || !pt_section_enter(&section))
+        return;
+    pt_output_add_entry(&recorder->output, entry);
+    pt_section_leave(&section);
+}
+
+void pt_record_thread_name(pthread_t thread, struct pt_text name)
+{
+    struct pt_section section;
+    if (!running_lane() || !pt_section_enter(&section))
+        return;
+    pt_recorder_name_thread(pt_recorder_get(), thread, name);
+    pt_section_leave(&section);
+}
+
+void pt_record_note(enum pt_note_level level, const char *message)
+{
+    if (level == PT_NOTE_LOSS && running_recorder())
+        pt_message("%s", message);
+    pt_record_entry(
+        &(struct pt_entry){PT_ENTRY_NOTE, {level, pt_clock_ns()}, {pt_text_of(message)}});
+}

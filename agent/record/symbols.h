@@ -1,0 +1,24 @@
+/* Gives each function, span or label an id, and writes down its name once. */
+#pragma once
+
+#include "agent/record/output.h"
+
+struct pt_symbol {
+    enum pt_kind kind;
+    enum pt_group group;
+    uint32_t line;
+    struct pt_text name, module, file;
+};
+
+/* Zero-initialized, it is ready. */
+struct pt_symbols {
+    pthread_mutex_t lock; /* taken before the output's */
+    struct pt_known_symbol *known;
+    size_t capacity, count;
+    uint32_t last_id;
+};
+
+/* Equal symbols get the same id while they are remembered; memory is bounded, so in a program that
+ * keeps making new ones, an old one may get a second id. 0 means that recording has stopped. */
+uint32_t pt_symbols_intern(struct pt_symbols *symbols, struct pt_output *output,
+                           const struct pt_symbol *symbol);

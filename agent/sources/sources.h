@@ -1,0 +1,38 @@
+/* Sources add to the trace what the calls alone do not say. Each is a file here, and a line in the
+ * table of sources.c. */
+#pragma once
+
+#include "agent/cpython/api.h"
+#include "agent/record/symbols.h"
+#include "format/event.h"
+
+/* A watched function is being entered or left. `frame` is as in cpython/frame.h. */
+struct pt_call {
+    PyObject *code;
+    void *frame;
+    enum pt_op op;
+};
+
+/* Asks to be called for one Python function. The callback may use the API: the program's exception
+ * is put aside, and one that it leaves behind is dropped. */
+struct pt_watch {
+    const char *module;
+    const char *name;   /* not qualified, since older versions know no other */
+    int argument_count; /* or PT_ANY_COUNT */
+    void (*on_call)(const struct pt_call *call);
+};
+
+#define PT_ANY_COUNT (-1)
+
+struct pt_source_plugin {
+    /* Runs as each interpreter starts. May be NULL. */
+    void (*start)(bool main_interpreter);
+    /* Ends with a row whose module is NULL. May be NULL. */
+    const struct pt_watch *watches;
+};
+
+void pt_sources_start(bool main_interpreter);
+
+/* The number of the watch on this function, from 1 to 255; or 0. */
+unsigned pt_watch_find(PyObject *code, const struct pt_symbol *symbol);
+void pt_watch_run(unsigned number, const struct pt_call *call);

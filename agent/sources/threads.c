@@ -1,0 +1,57 @@
+/* The names that `threading` gives to threads. */
+#include "agent/cpython/frame.h"
+#include "agent/cpython/text.h"
+#include "agent/record/record.h"
+#include "agent/sources/sources.h"
+
+static void start(bool main_interpreter)
+{
+    /* Its name in `threading`, which the program may never import. */
+    if (main_interpreter)
+        pt_record_thread_name(pthread_self(), pt_text_of("MainThread"));
+}
+
+static void record_name(PyObject *thread, pthread_t identity)
+{
+    PyObject *name = pt_python_attribute(thread, "_name");
+    struct pt_text text = pt_text_copy(name);
+    if (text.size)
+        pt_record_thread_name(identity, text);
+    pt_text_free(text);
+    pt_py.Py_DecRef(name);
+}
+
+/* Every kind of Thread object calls this on its own thread, once it has a name. */
+static void on_started(const struct pt_call *call)
+{
+    if (call->op != PT_OP_EXIT)
+        return;
+    PyObject *thread = pt_frame_argument(call->frame, 0, "self");
+    record_name(thread, pthread_self());
+    pt_py.Py_DecRef(thread);
+}
+
+static void on_renamed(const struct pt_call *call)
+{
+    PyObject *globals = call->op == PT_OP_EXIT ? pt_frame_globals(call->frame, call->code) : NULL;
+    PyObject *running = globals ? pt_py.PyDict_GetItemString(globals, "_active") : NULL;
+    if (!running)
+        return;
+    PyObject *thread = pt_frame_argument(call->frame, 0, "self");
+    PyObject *identity = pt_python_attribute(thread, "_ident");
+    /* An ended thread's identity may be a new one's by now. */
+    if (identity && pt_py.PyDict_GetItem(running, identity) == thread)
+        record_name(thread, (pthread_t)pt_py.PyLong_AsUnsignedLongMask(identity));
+    pt_py.Py_DecRef(identity);
+    pt_py.Py_DecRef(thread);
+}
+
+const struct pt_source_plugin pt_source_threads = {
+    .start = start,
+    .watches =
+        (const struct pt_watch[]){
+            {"threading", "_set_native_id", 1, on_started},
+            {"threading", "name", 2, on_renamed},
+            {0},
+        },
+};
