@@ -2,11 +2,15 @@
 
 It is naive on purpose: it holds everything in memory, reads only what no longer changes, and raises
 Damaged where the real reader would step over something. Times are those of CLOCK_MONOTONIC.
+
+`python -m support.decoder DIRECTORY` prints each function's counts and times, as JSON.
 """
 
 import io
 import itertools
+import json
 import struct
+import sys
 from collections import Counter, defaultdict, namedtuple
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +21,7 @@ import zstandard
 EXTENDED, LINE, EXIT, UNWIND, CALL, RESUME, OPEN = range(7)
 TRACER_PAUSE, SWITCH = 1, 2
 KINDS = ("python", "c", "span", "gc", "import", "gil", "numba", "label")
+TOTALS = ("calls", "resumes", "unfinished", "total_ns", "self_ns")
 
 Symbol = namedtuple("Symbol", "name module file line kind")
 Event = namedtuple("Event", "time op operand payload")
@@ -269,8 +274,7 @@ def read_directory(directory):
 
 def totals(images):
     """Each function's counts and times, under the keys of `pytrace summary`, by Symbol."""
-    keys = ("calls", "resumes", "unfinished", "total_ns", "self_ns")
-    rows = defaultdict(lambda: dict.fromkeys(keys, 0))
+    rows = defaultdict(lambda: dict.fromkeys(TOTALS, 0))
     for image in images:
         for call in image.calls:
             row = rows[call.symbol]
@@ -280,3 +284,19 @@ def totals(images):
             row["total_ns"] += 0 if call.recursive else call.end - call.start
             row["self_ns"] += call.end - call.start - call.children_ns
     return dict(rows)
+
+
+def totals_of_rows(rows):
+    """The same from rows that have a symbol's keys and those of TOTALS, as a summary's do."""
+    found = {
+        Symbol(*(row[key] for key in Symbol._fields)): {key: row[key] for key in TOTALS}
+        for row in rows
+    }
+    assert len(found) == len(rows), "a function has two rows"
+    return found
+
+
+if __name__ == "__main__":
+    functions = sorted(totals(read_directory(sys.argv[1])).items())
+    lines = [json.dumps({**symbol._asdict(), **row}) for symbol, row in functions]
+    print("[", ",\n".join(lines), "]", sep="\n")
