@@ -1,0 +1,38 @@
+"""Traces that earlier versions wrote give the numbers that they gave then."""
+
+import json
+import tarfile
+
+import pytest
+
+from support import ROOT, Trace, decoder, pytrace
+
+ARCHIVES = sorted(ROOT.glob("tests/golden/*/*.tar.xz"))
+
+
+@pytest.fixture(params=ARCHIVES, ids=lambda path: f"{path.parent.name}-{path.name.split('.')[0]}")
+def golden(request, tmp_path):
+    """The unpacked trace, and its expected totals."""
+    name = request.param.name.split(".")[0]
+    with tarfile.open(request.param) as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (tmp_path / member.name.split("/")[-1]).write_bytes(archive.extractfile(member).read())
+    rows = json.loads(request.param.with_name(f"{name}.json").read_text())
+    return Trace(tmp_path), decoder.totals_of_rows(rows)
+
+
+def test_the_first_version_is_there():
+    assert {"v1/clean.tar.xz", "v1/killed.tar.xz"} <= {"/".join(p.parts[-2:]) for p in ARCHIVES}
+
+
+def test_the_viewer_reads_them(golden):
+    trace, expected = golden
+    pytrace("check", trace.dir)
+    assert decoder.totals_of_rows(trace.summary()["functions"]) == expected
+
+
+def test_the_second_decoder_reads_them(golden):
+    trace, expected = golden
+    images = decoder.read_directory(trace.dir)
+    assert decoder.totals(images) == expected
+    assert {image.host for image in images} == {"golden"}

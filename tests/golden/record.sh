@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# usage: tests/golden/record.sh NAME
+#
+# Records golden traces into tests/golden/NAME, a new folder for each version of the format. Every
+# later release must read them, so they are never recorded again.
+set -euo pipefail
+# shellcheck source=tests/setup/common.sh
+source "$(dirname "$0")/../setup/common.sh"
+
+(($# == 1)) || die "usage: $0 NAME"
+output=$root/tests/golden/$1
+[[ ! -e $output ]] || die "$output exists already"
+install_packages build test
+build "$build_dir"
+
+# A trace holds its paths and its host's name, and these should be no particular machine's.
+scratch=/tmp/golden
+mkdir "$scratch"
+trap 'rm -r "$scratch"' EXIT
+cp "$root/tests/golden/app.py" "$build_dir/agent/libpytrace.so" "$scratch"
+cd "$scratch"
+for ending in clean killed; do
+    # shellcheck disable=SC2016 # the inner shell expands these
+    unshare --map-root-user --uts sh -ec '
+        hostname golden
+        env -i LD_PRELOAD=./libpytrace.so PYTRACE_OUTPUT="$1" /usr/bin/python3 -I -S app.py "$1" ||
+            test "$1" = killed' sh "$ending"
+done
+
+mkdir "$output"
+for ending in clean killed; do
+    # A live file is mostly zeros.
+    tar --create --xz --file "$output/$ending.tar.xz" --owner=0 --group=0 --numeric-owner \
+        --exclude='.*.size' "$ending"
+    run_tool -m support.decoder "$ending" >"$output/$ending.json"
+done
