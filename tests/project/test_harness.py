@@ -57,3 +57,21 @@ def test_perfetto_reports_nesting_and_errors(tmp_path):
 
     file.write_text(json.dumps({"traceEvents": [{**events[1], "ts": -5}]}))
     assert perfetto.import_errors(file) != {}
+
+
+def test_trace_gives_rows_and_a_tree(main_pythons, trace):
+    result = trace(
+        main_pythons,
+        """
+        import json
+        def inner(): json.dumps([], indent=1)
+        def outer(): inner(); inner()
+        outer()
+        (lambda: 1)()
+        (lambda: print("done"))()
+        """,
+    )
+    assert result.stdout == "done\n"
+    assert result.tree() == "<module>\n  outer\n    inner\n    inner\n  <lambda>\n  <lambda>\n"
+    calls = {name: row["calls"] for name, row in result.rows().items()}
+    assert calls == {"<module>": 1, "outer": 1, "inner": 2, "<lambda>#1": 1, "<lambda>#2": 1}

@@ -1,0 +1,40 @@
+"""What `meson install` lays down works on its own, wherever it is put."""
+
+import pytest
+
+import support
+
+PROGRAM = "def installed(): pass\nfor _ in range(3): installed()"
+
+
+@pytest.fixture(scope="module")
+def staged(tmp_path_factory):
+    """The installed program and library."""
+    stage = tmp_path_factory.mktemp("stage")
+    meson = support.need("meson")
+    support.run(meson, "install", "-C", support.BUILD, "--no-rebuild", "--destdir", stage)
+    (program,) = stage.rglob("bin/pytrace")
+    (library,) = stage.rglob("libpytrace.so")
+    return program, library
+
+
+def calls_in(trace):
+    (row,) = (r for r in support.Trace(trace).summary()["functions"] if r["name"] == "installed")
+    return row["calls"]
+
+
+def test_the_bare_library_name_preloads(staged, one_python, tmp_path):
+    program, library = staged
+    env = {"LD_PRELOAD": "libpytrace.so", "LD_LIBRARY_PATH": library.parent}
+    support.run(one_python.path, "-c", PROGRAM, cwd=tmp_path, env=env)
+    (trace,) = tmp_path.glob("pytrace-*")
+    assert calls_in(trace) == 3
+    assert "installed" in support.run(program, "summary", "--top", "10000", cwd=tmp_path).stdout
+
+
+def test_the_installed_program_preloads_the_installed_library(staged, one_python, tmp_path):
+    program, library = staged
+    source = PROGRAM + "\nprint(open('/proc/self/maps').read())"
+    done = support.run(program, "run", "-o", tmp_path / "t", "--", one_python.path, "-c", source)
+    assert str(library) in done.stdout
+    assert calls_in(tmp_path / "t") == 3
