@@ -2,6 +2,7 @@
 
 #include "viewer/analysis/histogram.h"
 #include "viewer/base/memory.h"
+#include "viewer/replay/follow.h"
 
 #include <sys/param.h>
 
@@ -37,7 +38,8 @@ static inline void add_totals(struct tally *tally, const struct pt_frame *frame,
 {
     tally->entries[frame->beginning]++;
     tally->subcalls += frame->subcalls;
-    tally->total_ns += frame->outermost ? end_ns - frame->start_ns : 0;
+    if (PT_LIKELY(frame->outermost))
+        tally->total_ns += end_ns - frame->start_ns;
     tally->self_ns += pt_frame_self_ns(frame, end_ns);
 }
 
@@ -86,8 +88,8 @@ static __attribute__((noinline)) void leave_rare(struct pt_sink *sink, struct pt
     tally->unfinished += ending == PT_ENDED_UNFINISHED;
 }
 
-static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
-                     enum pt_ending ending)
+PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                               enum pt_ending ending)
 {
     struct tally *tally = &((struct builder *)sink)->tallies[frame->function];
     if (PT_UNLIKELY(!tally->has_whole || !is_whole(frame, ending))) {
@@ -97,6 +99,11 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
     const struct pt_frame copy = *frame; /* which the stores to the tally can't alias */
     add_totals(tally, &copy, end_ns);
     add_sample(tally, end_ns - copy.start_ns, pt_frame_self_ns(&copy, end_ns));
+}
+
+static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns)
+{
+    pt_follow(calls, chunk, start_ns, NULL, on_leave);
 }
 
 /* By nearest rank. */
@@ -159,7 +166,7 @@ struct pt_profile pt_profile_build(struct pt_input *input, enum pt_grouping grou
 {
     const struct pt_functions *functions = &input->trace->functions;
     struct builder builder = {
-        .sink = {.begin_thread = on_begin_thread, .leave = on_leave},
+        .sink = {.begin_thread = on_begin_thread, .leave = on_leave, .follow = follow},
         .tallies = pt_alloc(functions->count, sizeof *builder.tallies),
         .touched = pt_alloc(functions->count, sizeof *builder.touched),
         .functions = functions,

@@ -12,6 +12,7 @@ struct pt_calls {
     const struct pt_symbols *symbols;
     struct pt_frame *frames;
     size_t depth, capacity;
+    const uint64_t *payload; /* of the next extended event */
     bool met_unknown_symbol; /* since the thread began */
 };
 

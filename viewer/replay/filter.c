@@ -4,6 +4,7 @@
 #include "viewer/replay/filter.h"
 
 #include "viewer/base/memory.h"
+#include "viewer/replay/follow.h"
 
 #include <sys/param.h>
 
@@ -59,24 +60,25 @@ static void release_all_events(struct filter *filter)
     filter->held_count = filter->released = filter->word_count = 0;
 }
 
-static void announce_next(struct filter *filter)
+PT_ALWAYS_INLINE void announce_next(struct filter *filter)
 {
     struct pt_frame *frame = &filter->frames[filter->announced + 1];
-    release_events(filter, frame->data);
+    if (PT_UNLIKELY(filter->held_count))
+        release_events(filter, frame->data);
     filter->announced++;
     frame[-1].subcalls += frame->beginning != PT_BEGAN_OPEN;
     if (filter->next->enter)
         filter->next->enter(filter->next, frame);
 }
 
-static void announce_all(struct filter *filter)
+PT_ALWAYS_INLINE void announce_all(struct filter *filter)
 {
     while (filter->announced < filter->depth)
         announce_next(filter);
     release_all_events(filter);
 }
 
-static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
+PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
 {
     struct filter *filter = (struct filter *)sink;
     const struct pt_filter_rules *rules = &filter->rules;
@@ -111,8 +113,8 @@ static bool wins_tie(const struct filter *filter, const struct pt_frame *frame)
     return false;
 }
 
-static void on_leave(struct pt_sink *sink, struct pt_frame *original, uint64_t end_ns,
-                     enum pt_ending ending)
+PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *original, uint64_t end_ns,
+                               enum pt_ending ending)
 {
     struct filter *filter = (struct filter *)sink;
     struct pt_filter_rules *rules = &filter->rules;
@@ -141,6 +143,11 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *original, uint64_t e
     }
     if (--filter->depth == filter->announced)
         release_all_events(filter);
+}
+
+static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns)
+{
+    pt_follow(calls, chunk, start_ns, on_enter, on_leave);
 }
 
 static void hold(struct filter *filter, const struct pt_event *event)
@@ -194,7 +201,7 @@ struct pt_sink *pt_filter_new(const struct pt_filter_rules *rules, struct pt_sin
     struct filter *filter = pt_alloc(1, sizeof *filter);
     *filter = (struct filter){
         .sink = {on_begin_thread, on_enter, on_leave, next->event ? on_event : NULL, on_end_thread,
-                 has_failed},
+                 has_failed, follow},
         .next = next,
         .rules = *rules,
         .frames = pt_alloc(1, sizeof *filter->frames),

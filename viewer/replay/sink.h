@@ -29,10 +29,10 @@ struct pt_frame {
     uint64_t subcalls;   /* so far, the calls and resumptions among them */
     uint64_t data;     /* the sink's own: 0 in the root, and otherwise unset until it stores one */
     uint32_t function; /* an index into the trace's functions */
-    uint32_t symbol;   /* the replay's own */
-    uint32_t depth;    /* 1 for a thread's outermost frame */
-    uint8_t beginning; /* enum pt_beginning */
-    bool outermost;    /* no frame below it has the same function */
+    uint32_t unwind_tag; /* the replay's own */
+    uint32_t depth;      /* 1 for a thread's outermost frame */
+    uint8_t beginning;   /* enum pt_beginning */
+    bool outermost;      /* no frame below it has the same function */
 };
 
 static inline uint64_t pt_frame_self_ns(const struct pt_frame *frame, uint64_t end_ns)
@@ -49,6 +49,8 @@ struct pt_event {
     const uint64_t *payload;
 };
 
+struct pt_calls;
+
 /* Make it the first member of the sink's own struct. Only `leave` must be set. */
 struct pt_sink {
     void (*begin_thread)(struct pt_sink *sink, const struct pt_thread *thread);
@@ -60,4 +62,6 @@ struct pt_sink {
     void (*end_thread)(struct pt_sink *sink, const struct pt_thread *thread);
     /* Asked after each chunk. True ends the replay early, still balanced. */
     bool (*has_failed)(struct pt_sink *sink);
+    /* Only for speed: calls pt_follow, from follow.h, with this sink's own `enter` and `leave`. */
+    void (*follow)(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns);
 };
