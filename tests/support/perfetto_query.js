@@ -4,7 +4,11 @@
 'use strict';
 const fs = require('fs');
 const path = require('path');
+const v8 = require('v8');
 const vm = require('vm');
+
+// Optimizing the engine's 11 MB of code takes several times as long as a test's queries.
+v8.setFlagsFromString('--liftoff-only');
 
 // Numbers from Perfetto's trace_processor.proto.
 const STREAM_MESSAGE = 1;
