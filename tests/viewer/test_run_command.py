@@ -6,15 +6,16 @@ from support import AGENT, VIEWER, Trace, perfetto, pytrace, run
 
 
 def test_run_sets_the_environment_and_becomes_the_command(tmp_path):
+    library = (VIEWER.parents[1] / "agent" / AGENT.name).resolve()
     earlier = {"LD_PRELOAD": "libm.so.6", "PYTRACE_FIRST_PID": "1"}
     flags = ["-o", "out", "--max-size=5M", "--quiet"]
     done = pytrace("run", *flags, "sh", "-c", "env; exit 7", cwd=tmp_path, env=earlier, status=7)
     env = dict(line.split("=", 1) for line in done.stdout.splitlines() if "=" in line)
-    assert env["LD_PRELOAD"] == f"libm.so.6:{AGENT.resolve()}"
+    assert env["LD_PRELOAD"] == f"libm.so.6:{library}"
     assert env["PYTRACE_OUTPUT"] == str(tmp_path / "out")
     assert (env["PYTRACE_MAX_SIZE"], env["PYTRACE_QUIET"]) == ("5M", "1")
     assert "PYTRACE_FIRST_PID" not in env
-    assert pytrace("run", "--print-library").stdout == f"{AGENT.resolve()}\n"
+    assert pytrace("run", "--print-library").stdout == f"{library}\n"
     assert "put 'python' before" in pytrace("run", "absent.py", status=127).stderr
 
 
