@@ -19,8 +19,14 @@ void pt_code_set_word(PyObject *code, uint64_t word)
     static atomic_flag busy = ATOMIC_FLAG_INIT;
     if (pt_py.layout.free_threaded && atomic_flag_test_and_set(&busy))
         return;
+    ssize_t **slot_count = &PT_FIELD(ssize_t *, code, pt_py.layout.code_extra);
+    bool first_user = !*slot_count && !pt_py.layout.free_threaded;
+    /* The interpreter makes a slot for every tool, and calls each slot's destructor when the code
+     * dies. Later tools must not be called for code that they never touched. */
     if (pt_py.PyUnstable_Code_SetExtra(code, pt_code_extra_index, (void *)(uintptr_t)word) < 0)
         pt_py.PyErr_Clear();
+    else if (first_user && *slot_count)
+        **slot_count = pt_code_extra_index + 1;
     if (pt_py.layout.free_threaded)
         atomic_flag_clear(&busy);
 }

@@ -53,7 +53,6 @@ struct pt_layout {
 
 /* Values that are the same in every version that needs them. */
 enum {
-    PT_CO_OPTIMIZED = 0x1,
     PT_CO_RESUMABLE = 0x20 | 0x80 | 0x200, /* generator, coroutine, asynchronous generator */
     PT_METH_FASTCALL = 0x80,
     PT_FRAME_OWNED_BY_GENERATOR = 1,

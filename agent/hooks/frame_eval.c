@@ -108,6 +108,8 @@ trace_frame(enum pt_call_hook kind, PyThreadState *thread, void *frame, int thro
     if (PT_UNLIKELY(!pt_native_stack_has_room()))
         return evaluate_unhooked(thread, frame, throwing);
 
+    if (PT_UNLIKELY(hook_was_taken))
+        taker_passes_frames_on |= *hook_of(thread) != our_hook;
     record(thread, frame, op);
     PyObject *result = evaluate(kind, thread, frame, throwing);
     record(thread, frame, result ? PT_OP_EXIT : PT_OP_UNWIND);

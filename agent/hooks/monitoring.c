@@ -67,13 +67,20 @@ static PyObject *on_throw(PyObject *self, PyObject *const *arguments, size_t cou
     return record(arguments, count, unstarted ? PT_OP_CALL : PT_OP_RESUME);
 }
 
+/* From 3.15 that instruction has a cache entry, and the frame may point at it. */
+static bool is_at_start(PyObject *const *arguments)
+{
+    long past = bytes_past_start(arguments);
+    return !past || (past == PT_CODE_UNIT_SIZE && pt_py.layout.minor >= 15);
+}
+
 static PyObject *on_unwind(PyObject *self, PyObject *const *arguments, size_t count,
                            PyObject *keywords)
 {
     (void)self, (void)keywords;
     /* A signal handler raised before the start was reported. Under recursion this exit would
      * close the caller's frame. Code without a frame has offsets that mean something else. */
-    if (has_code(arguments, count) && !bytes_past_start(arguments) &&
+    if (has_code(arguments, count) && is_at_start(arguments) &&
         pt_frame_globals(NULL, arguments[0]))
         return pt_py._Py_NoneStruct;
     return record(arguments, count, PT_OP_UNWIND);

@@ -43,6 +43,14 @@ def run_hooked(trace, python, hooked, *parts):
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
+def test_a_hook_that_chains_loses_nothing(python, trace, hooked, ending):
+    result = run_hooked(trace, python, hooked, "attach(True)", ENDINGS[ending])
+    assert result.tree() == module_tree(WORK_TREE, "attach\n", WORK_TREE)
+    assert result.stderr == ""
+    assert result.info()["notes"] == []
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
 def test_a_hook_that_does_not_chain_is_reported(python, trace, hooked, ending):
     result = run_hooked(trace, python, hooked, "attach(False)", ENDINGS[ending])
     assert result.tree() == module_tree(WORK_TREE, "attach\n")

@@ -61,7 +61,6 @@ RAISING_TREE = module_tree("descend\n  descend\n    descend\n    after\n  after\
 UNSTARTED_TREE = module_tree("descend\n  descend\n    after\n  after\n")
 
 
-@pytest.mark.pythons(max=(3, 14))
 @pytest.mark.parametrize("event", ["call", "line", "return"])
 def test_trace_function_that_raises(python, trace, event):
     tool = f"""

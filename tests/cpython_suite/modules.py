@@ -5,7 +5,7 @@ def _modules(names, package=""):
     return [f"{package}test_{name}" for name in names.split()]
 
 
-SHORT = _modules("generators coroutines yield_from sys_setprofile cprofile frame thread")
+SHORT = _modules("generators coroutines yield_from sys_setprofile cprofile frame thread code")
 
 # These spend most of their time asleep, so they can run beside a busy one.
 WAITING = [
@@ -21,7 +21,7 @@ BUSY = [
     *SHORT,
     *_modules("""
         sys sys_settrace monitoring gc os tracemalloc faulthandler pdb bdb embed
-        asyncgen exceptions code call class super scope funcattrs dis audit atexit contextlib
+        asyncgen exceptions call class super scope funcattrs dis audit atexit contextlib
         contextlib_async context generator_stop genexps with raise except_star exception_group
         exception_variations baseexception finalization profile pstats opcache dynamic module
         abc abstract_numbers augassign binop bool cmath codeop colorsys compare complex contains

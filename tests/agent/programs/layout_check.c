@@ -1,0 +1,84 @@
+/* Built against one interpreter's headers, it prints each field of the agent's layout beside the
+ * value that they give. A field that the version does not use is left out. */
+#define Py_BUILD_CORE 1
+#include <Python.h>
+
+#include <frameobject.h>
+#include <opcode.h>
+#include <stddef.h>
+
+#if PY_MINOR_VERSION == 8
+#include <internal/pycore_pystate.h>
+#elif PY_MINOR_VERSION <= 11
+#include <internal/pycore_interp.h>
+#endif
+#if PY_MINOR_VERSION == 11
+#include <internal/pycore_frame.h>
+#endif
+
+#include "agent/cpython/layout.h"
+
+#ifdef Py_GIL_DISABLED
+#define FREE_THREADED true
+#else
+#define FREE_THREADED false
+#endif
+
+#define VALUE(name, ours, theirs) printf("%s %ld %ld\n", name, (long)(ours), (long)(theirs))
+#define FIELD(name, type, member) VALUE(#name, layout->name, offsetof(type, member))
+#define CONSTANT(ours, theirs) VALUE(#ours, ours, theirs)
+
+int main(void)
+{
+    const struct pt_layout *layout = pt_layout_find(3, PY_MINOR_VERSION, FREE_THREADED);
+    VALUE("exec_slot", layout->exec_slot, Py_mod_exec);
+    FIELD(object_type, PyObject, ob_type);
+    FIELD(module_def_slots, PyModuleDef, m_slots);
+    FIELD(thread_interpreter, PyThreadState, interp);
+    FIELD(code_flags, PyCodeObject, co_flags);
+    FIELD(code_argument_count, PyCodeObject, co_argcount);
+    FIELD(code_first_line, PyCodeObject, co_firstlineno);
+    FIELD(code_file, PyCodeObject, co_filename);
+    FIELD(code_name, PyCodeObject, co_name);
+    FIELD(code_extra, PyCodeObject, co_extra);
+    CONSTANT(PT_CO_RESUMABLE, CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
+    CONSTANT(PT_METH_FASTCALL, METH_FASTCALL);
+
+#if PY_MINOR_VERSION <= 11
+    FIELD(thread_tracing, PyThreadState, tracing);
+    FIELD(interpreter_eval_frame, PyInterpreterState, eval_frame);
+#endif
+#if PY_MINOR_VERSION <= 10
+    FIELD(code_qualified_name, PyCodeObject, co_name);
+    FIELD(frame_code, PyFrameObject, f_code);
+    FIELD(frame_globals, PyFrameObject, f_globals);
+    FIELD(frame_variables, PyFrameObject, f_localsplus);
+    FIELD(frame_back, PyFrameObject, f_back);
+    FIELD(frame_last_instruction, PyFrameObject, f_lasti);
+#else
+    FIELD(code_qualified_name, PyCodeObject, co_qualname);
+#endif
+#if PY_MINOR_VERSION == 11
+    FIELD(function_version, PyFunctionObject, func_version);
+    FIELD(frame_function, _PyInterpreterFrame, f_func);
+    FIELD(frame_code, _PyInterpreterFrame, f_code);
+    FIELD(frame_globals, _PyInterpreterFrame, f_globals);
+    FIELD(frame_locals, _PyInterpreterFrame, f_locals);
+    FIELD(frame_variables, _PyInterpreterFrame, localsplus);
+    FIELD(frame_last_instruction, _PyInterpreterFrame, prev_instr);
+    FIELD(frame_owner, _PyInterpreterFrame, owner);
+    CONSTANT(PT_FRAME_OWNED_BY_GENERATOR, FRAME_OWNED_BY_GENERATOR);
+    CONSTANT(PT_OPCODE_RETURN_GENERATOR, RETURN_GENERATOR);
+#endif
+#if PY_MINOR_VERSION >= 12
+    FIELD(builtin_vectorcall, PyCFunctionObject, vectorcall);
+    FIELD(code_first_traceable, PyCodeObject, _co_firsttraceable);
+#endif
+
+    /* How many offsets the row has, so that one which is not checked above shows. */
+    int used = 0;
+    for (size_t at = offsetof(struct pt_layout, exec_slot); at < sizeof *layout; at += 2)
+        used += PT_FIELD(const uint16_t, layout, at) != 0;
+    printf("%d\n", used);
+    return 0;
+}
