@@ -1,43 +1,10 @@
 # The recorder knows nothing of Python, and is tested without it.
-recorder_sources = files(
-  'config.c',
-  'message.c',
-  'record/budget.c',
-  'record/buffers.c',
-  'record/clock.c',
-  'record/directory.c',
-  'record/encoders.c',
-  'record/file.c',
-  'record/lane.c',
-  'record/ledger.c',
-  'record/memory.c',
-  'record/opening.c',
-  'record/output.c',
-  'record/record.c',
-  'record/recorder.c',
-  'record/symbols.c',
-)
+recorder_sources = files(run_command('sh', '-c', 'cd "$MESON_SOURCE_ROOT/agent"; ls config.c message.c record/*.c', check: true).stdout().split())
 
-agent_sources = files(
-  'cpython/api.c',
-  'cpython/code.c',
-  'cpython/frame.c',
-  'cpython/got.c',
-  'cpython/layout.c',
-  'cpython/startup.c',
-  'cpython/text.c',
-  'hooks/calls.c',
-  'hooks/frame_eval.c',
-  'hooks/monitoring.c',
-  'hooks/native_stack.c',
-  'hooks/subscript.c',
-  'install.c',
-  'preload.c',
-  'sources/processes.c',
-  'sources/sources.c',
-  'sources/threads.c',
-)
+agent_sources = files(run_command('sh', '-c', 'cd "$MESON_SOURCE_ROOT/agent"; find . -name "*.c" ! -path "./record/*" ! -path ./config.c ! -path ./message.c | sort', check: true).stdout().split())
 
+json_dep = dependency('json-c')
+pcre2_dep = dependency('libpcre2-8')
 exports = files('exports.map')
 
 # Libraries are linked in and hidden, so that the program's own copies never meet ours.
@@ -49,6 +16,10 @@ agent_lib = shared_library(
   dependencies: [
     format_headers,
     cc.find_library('zstd', static: true, dirs: zstd_dep.get_variable('libdir')),
+    json_dep.partial_dependency(compile_args: true, includes: true),
+    cc.find_library('json-c', static: true, dirs: json_dep.get_variable('libdir')),
+    pcre2_dep.partial_dependency(compile_args: true, includes: true),
+    cc.find_library('pcre2-8', static: true, dirs: pcre2_dep.get_variable('libdir')),
     cc.find_library('dl', required: false),
     threads_dep,
   ],

@@ -9,6 +9,7 @@
 
 #define DEFAULT_TOOL_ID 5
 #define DEFAULT_MAX_SIZE ((uint64_t)10 << 30)
+#define KEEP_LAST_MIN ((uint64_t)4 << 20)
 #define SHOWN_VALUE_MAX 60
 
 static const struct {
@@ -17,6 +18,15 @@ static const struct {
     bool on_by_default;
 } source_table[] = {
     {"calls", PT_SOURCE_CALLS, true},
+    {"gc", PT_SOURCE_GC, true},
+    {"imports", PT_SOURCE_IMPORTS, true},
+    {"gil", PT_SOURCE_GIL, true},
+    {"tasks", PT_SOURCE_TASKS, true},
+    {"numba", PT_SOURCE_NUMBA, true},
+    {"greenlets", PT_SOURCE_GREENLETS, true},
+    {"counters", PT_SOURCE_COUNTERS, true},
+    {"c", PT_SOURCE_C, false},
+    {"memory", PT_SOURCE_MEMORY, false},
 };
 
 static bool is_space(char c)
@@ -177,6 +187,18 @@ static bool parse_max_size(const char *value, struct pt_settings *settings)
     return pt_size_parse(value, &settings->max_size);
 }
 
+static bool parse_keep_last(const char *value, struct pt_settings *settings)
+{
+    return pt_size_parse(value, &settings->keep_last) &&
+           (!settings->keep_last || settings->keep_last >= KEEP_LAST_MIN);
+}
+
+static bool parse_start(const char *value, struct pt_settings *settings)
+{
+    settings->start_paused = is_keyword(pt_text_of(value), "paused");
+    return settings->start_paused || is_keyword(pt_text_of(value), "recording");
+}
+
 static bool parse_children(const char *value, struct pt_settings *settings)
 {
     return parse_switch(value, &settings->children);
@@ -191,10 +213,16 @@ const struct pt_setting pt_setting_table[] = {
     {"PYTRACE_OUTPUT", "output", 'o', "DIR", NULL,
      "the trace directory; {pid}, {host} and {rank} are expanded", "a directory", parse_output},
     {"PYTRACE_EVENTS", "events", 'e', "LIST", NULL, "what to record: name adds, -name removes",
-     "a comma list of calls, each with an optional '-' before it", parse_events},
+     "a comma list of calls, gc, imports, gil, tasks, numba, greenlets, counters, c and memory, "
+     "each with an optional '-' before it", parse_events},
     {"PYTRACE_MAX_SIZE", "max-size", 0, "SIZE", NULL,
      "stop when the run's trace on this host is this large (10G; 0 for no limit)",
      "a size such as 500M or 10G, or 0 for no limit", parse_max_size},
+    {"PYTRACE_KEEP_LAST", "keep-last", 0, "SIZE", NULL,
+     "keep only the newest part of the run, within this size on each host",
+     "a size from 4M up, such as 200M", parse_keep_last},
+    {"PYTRACE_START", "start", 0, "paused|recording", NULL, "paused waits for `pytrace resume`",
+     "paused or recording", parse_start},
     {"PYTRACE_MODE", "mode", 0, "OCTAL", NULL, "the files' permissions (600)",
      "octal permissions that let the owner read and write, such as 600 or 644", parse_mode},
     {"PYTRACE_BUFFERS", "buffers", 0, "DIR|memory", NULL,

@@ -7,6 +7,15 @@
 
 enum pt_source {
     PT_SOURCE_CALLS = 1 << 0,
+    PT_SOURCE_GC = 1 << 1,
+    PT_SOURCE_IMPORTS = 1 << 2,
+    PT_SOURCE_GIL = 1 << 3,
+    PT_SOURCE_TASKS = 1 << 4,
+    PT_SOURCE_NUMBA = 1 << 5,
+    PT_SOURCE_GREENLETS = 1 << 6,
+    PT_SOURCE_COUNTERS = 1 << 7,
+    PT_SOURCE_C = 1 << 8,
+    PT_SOURCE_MEMORY = 1 << 9,
 };
 
 /* Strings are borrowed from the values that were parsed. */
@@ -17,7 +26,13 @@ struct pt_settings {
     unsigned mode;
     int tool_id;
     unsigned sources;  /* enum pt_source */
-    uint64_t max_size; /* 0 for no limit */
+    const char *include, *exclude, *lines; /* lists for pattern.h, or NULL */
+    const char *filter;                    /* a PerfStubs filter file, or NULL */
+    uint64_t throttle_calls;               /* 0 for no throttling */
+    uint64_t throttle_mean_ns;
+    uint64_t max_size;  /* 0 for no limit */
+    uint64_t keep_last; /* 0 to keep everything */
+    bool start_paused;
     bool children;
     bool quiet;
 };

@@ -16,55 +16,30 @@ foreach index : range(shared_parts, lib_parts.length())
 endforeach
 libdir_from_bindir = '/'.join(ups + downs)
 
-viewer_sources = files(
-  'analysis/histogram.c',
-  'analysis/profile.c',
-  'base/keys.c',
-  'base/memory.c',
-  'cli/options.c',
-  'cli/spelling.c',
-  'cli/values.c',
-  'commands/check.c',
-  'commands/commands.c',
-  'commands/convert.c',
-  'commands/info.c',
-  'commands/reading.c',
-  'commands/run.c',
-  'commands/summary.c',
-  'export/chrome.c',
-  'export/formats.c',
-  'export/timeline.c',
-  'launch/preload.c',
-  'output/decimal.c',
-  'output/file.c',
-  'output/json.c',
-  'output/message.c',
-  'output/scratch.c',
-  'output/table.c',
-  'output/table_text.c',
-  'output/text.c',
-  'output/units.c',
-  'replay/calls.c',
-  'replay/feed.c',
-  'replay/filter.c',
-  'replay/replay.c',
-  'replay/selection.c',
-  'trace/clocks.c',
-  'trace/functions.c',
-  'trace/locate.c',
-  'trace/losses.c',
-  'trace/names.c',
-  'trace/trace.c',
-)
-viewer_deps = [format_dep, threads_dep, dependency('zlib')]
+viewer_sources = files(run_command('sh', '-c', 'cd "$MESON_SOURCE_ROOT/viewer"; find . -mindepth 2 -name "*.c" | sort', check: true).stdout().split())
+otf2_dep = dependency('otf2', version: '>=3.0', required: get_option('otf2'))
+viewer_deps = [
+  format_dep,
+  threads_dep,
+  dependency('zlib'),
+  dependency('libmicrohttpd'),
+  cc.find_library('m', required: false),
+  otf2_dep,
+]
 
 # All but main(), so that tests and fuzzers can link it.
 viewer_lib = static_library(
   'viewer',
   viewer_sources,
-  c_args: ['-DPT_LIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir), '-Wno-unused-parameter'],
+  c_args: [
+    '-DPT_LIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
+    '-DPT_HAS_OTF2=@0@'.format(otf2_dep.found().to_int()),
+    '-Wno-unused-parameter',
+  ],
   dependencies: viewer_deps,
 )
 viewer_dep = declare_dependency(link_with: viewer_lib, dependencies: viewer_deps)
 
 pytrace_program = executable('pytrace', 'main.c', dependencies: viewer_dep, install: true)
+
+subdir('manual')

@@ -10,6 +10,8 @@
 
 struct pt_python pt_py;
 
+static void *python_library;
+
 static const struct {
     const char *name, *older_name;
     unsigned since;
@@ -64,7 +66,16 @@ bool pt_python_load(void *library, char *version, size_t version_size)
     }
     pt_py.layout = *layout;
     pt_py.micro = parts[2];
+    python_library = library;
     return resolve_symbols(library, version);
+}
+
+void *pt_python_symbol(const char *name)
+{
+    void *address = dlsym(python_library, name);
+    if (!address)
+        dlerror();
+    return address;
 }
 
 PyObject *pt_python_none(void)

@@ -25,42 +25,75 @@ struct pt_inittab {
  * A member is NULL only in versions before its own. */
 /* clang-format off */
 #define PT_PYTHON_API(FUNCTION, DATA)                                                              \
+    DATA(PyCFunction_Type, PyObject)                                                               \
     DATA(PyCode_Type, PyObject)                                                                    \
     DATA(PyDict_Type, PyObject)                                                                    \
+    DATA(PyFloat_Type, PyObject)                                                                   \
     DATA(PyFunction_Type, PyObject)                                                                \
     DATA(PyImport_Inittab, struct pt_inittab *)                                                    \
+    DATA(PyList_Type, PyObject)                                                                    \
+    DATA(PyLong_Type, PyObject)                                                                    \
+    DATA(PyMethodDescr_Type, PyObject)                                                             \
+    DATA(PyMethod_Type, PyObject)                                                                  \
     DATA(PyModuleDef_Type, PyObject)                                                               \
+    DATA(PyModule_Type, PyObject)                                                                  \
+    DATA(PyTuple_Type, PyObject)                                                                   \
+    DATA(PyType_Type, PyObject)                                                                    \
     DATA(PyUnicode_Type, PyObject)                                                                 \
     DATA(_Py_NoneStruct, PyObject)                                                                 \
     FUNCTION(8, PyCFunction_NewEx, NULL, PyObject *,                                               \
              (const struct pt_method_def *, PyObject *, PyObject *))                               \
     FUNCTION(8, PyCode_NewEmpty, NULL, PyObject *, (const char *, const char *, int))              \
+    FUNCTION(8, PyDict_DelItemString, NULL, int, (PyObject *, const char *))                       \
     FUNCTION(8, PyDict_GetItem, NULL, PyObject *, (PyObject *, PyObject *))                        \
     FUNCTION(8, PyDict_GetItemString, NULL, PyObject *, (PyObject *, const char *))                \
+    FUNCTION(8, PyDict_New, NULL, PyObject *, (void))                                              \
+    FUNCTION(8, PyDict_Next, NULL, int, (PyObject *, ssize_t *, PyObject **, PyObject **))         \
+    FUNCTION(8, PyDict_SetItem, NULL, int, (PyObject *, PyObject *, PyObject *))                   \
     FUNCTION(8, PyDict_SetItemString, NULL, int, (PyObject *, const char *, PyObject *))           \
     FUNCTION(8, PyErr_Clear, NULL, void, (void))                                                   \
     FUNCTION(8, PyErr_Fetch, NULL, void, (PyObject **, PyObject **, PyObject **))                  \
+    FUNCTION(8, PyErr_Occurred, NULL, PyObject *, (void))                                          \
     FUNCTION(8, PyErr_Restore, NULL, void, (PyObject *, PyObject *, PyObject *))                   \
+    FUNCTION(8, PyEval_GetBuiltins, NULL, PyObject *, (void))                                      \
     FUNCTION(8, PyEval_GetFrame, NULL, PyObject *, (void))                                         \
+    FUNCTION(8, PyFloat_AsDouble, NULL, double, (PyObject *))                                      \
     FUNCTION(11, PyFrame_GetBack, NULL, PyObject *, (PyObject *))                                  \
     FUNCTION(11, PyFrame_GetCode, NULL, PyObject *, (PyObject *))                                  \
     FUNCTION(11, PyFrame_GetGlobals, NULL, PyObject *, (PyObject *))                               \
     FUNCTION(12, PyFrame_GetVarString, NULL, PyObject *, (PyObject *, const char *))               \
     FUNCTION(8, PyGILState_GetThisThreadState, NULL, PyThreadState *, (void))                      \
+    FUNCTION(8, PyImport_GetModuleDict, NULL, PyObject *, (void))                                  \
     FUNCTION(8, PyImport_ImportModule, NULL, PyObject *, (const char *))                           \
     FUNCTION(8, PyInterpreterState_GetDict, NULL, PyObject *, (void *))                            \
     FUNCTION(8, PyInterpreterState_Main, NULL, void *, (void))                                     \
+    FUNCTION(8, PyList_Append, NULL, int, (PyObject *, PyObject *))                                \
+    FUNCTION(8, PyList_GetItem, NULL, PyObject *, (PyObject *, ssize_t))                           \
+    FUNCTION(8, PyList_Size, NULL, ssize_t, (PyObject *))                                          \
     FUNCTION(8, PyLong_AsLong, NULL, long, (PyObject *))                                           \
+    FUNCTION(8, PyLong_AsLongLong, NULL, long long, (PyObject *))                                  \
     FUNCTION(8, PyLong_AsUnsignedLongMask, NULL, unsigned long, (PyObject *))                      \
+    FUNCTION(8, PyLong_FromLong, NULL, PyObject *, (long))                                         \
+    FUNCTION(8, PyModule_GetDict, NULL, PyObject *, (PyObject *))                                  \
     FUNCTION(8, PyObject_Call, NULL, PyObject *, (PyObject *, PyObject *, PyObject *))             \
+    FUNCTION(8, PyObject_CallFunction, NULL, PyObject *, (PyObject *, const char *, ...))          \
+    FUNCTION(8, PyObject_CallFunctionObjArgs, NULL, PyObject *, (PyObject *, ...))                 \
     FUNCTION(8, PyObject_CallMethod, NULL, PyObject *,                                             \
              (PyObject *, const char *, const char *, ...))                                        \
     FUNCTION(8, PyObject_GenericGetAttr, NULL, PyObject *, (PyObject *, PyObject *))               \
+    FUNCTION(8, PyObject_GetAttr, NULL, PyObject *, (PyObject *, PyObject *))                      \
     FUNCTION(8, PyObject_GetAttrString, NULL, PyObject *, (PyObject *, const char *))              \
+    FUNCTION(8, PyObject_IsTrue, NULL, int, (PyObject *))                                          \
+    FUNCTION(8, PyObject_Repr, NULL, PyObject *, (PyObject *))                                     \
+    FUNCTION(8, PyObject_SetAttrString, NULL, int, (PyObject *, const char *, PyObject *))         \
+    FUNCTION(8, PyObject_Str, NULL, PyObject *, (PyObject *))                                      \
     FUNCTION(8, PySys_GetObject, NULL, PyObject *, (const char *))                                 \
     FUNCTION(8, PyThreadState_GetUnchecked, "_PyThreadState_UncheckedGet", PyThreadState *,        \
              (void))                                                                               \
+    FUNCTION(8, PyTuple_GetItem, NULL, PyObject *, (PyObject *, ssize_t))                          \
+    FUNCTION(8, PyTuple_Size, NULL, ssize_t, (PyObject *))                                         \
     FUNCTION(8, PyType_IsSubtype, NULL, int, (PyObject *, PyObject *))                             \
+    FUNCTION(8, PyUnicode_FromString, NULL, PyObject *, (const char *))                            \
     FUNCTION(8, PyUnicode_GetLength, NULL, ssize_t, (PyObject *))                                  \
     FUNCTION(8, PyUnicode_InternFromString, NULL, PyObject *, (const char *))                      \
     FUNCTION(8, PyUnicode_ReadChar, NULL, unsigned, (PyObject *, ssize_t))                         \
@@ -77,8 +110,10 @@ struct pt_inittab {
 struct pt_python {
     struct pt_layout layout;
     unsigned micro;
+/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations. */
 #define PT_FUNCTION_MEMBER(since, name, older, result, parameters) result(*name) parameters;
 #define PT_DATA_MEMBER(name, type) type *name;
+/* NOLINTEND(bugprone-macro-parentheses) */
     PT_PYTHON_API(PT_FUNCTION_MEMBER, PT_DATA_MEMBER)
 };
 
@@ -87,6 +122,10 @@ extern struct pt_python pt_py;
 /* Fills pt_py from a dlopen handle, and `version` with the likes of "3.14.2t". False, with a
  * message, for an interpreter that is not supported. */
 bool pt_python_load(void *library, char *version, size_t version_size);
+
+/* A symbol that only one source needs, so that an interpreter without it loses only that source.
+ * NULL if there is none. */
+void *pt_python_symbol(const char *name);
 
 static inline PyObject *pt_type_of(const PyObject *object)
 {

@@ -74,6 +74,15 @@ static void record_inherited_frames(uint32_t generation, PyObject *code, enum pt
     pt_python_step_back(&aside);
 }
 
+void pt_calls_switch_stack(uint64_t stack_id)
+{
+    uint32_t generation = pt_record_generation();
+    pt_recorder_take_inherited();
+    pt_record_event(PT_EVENT_SWITCH, 0, &stack_id, 1);
+    if (generation)
+        record_inherited_frames(generation, NULL, PT_OP_OPEN, NULL);
+}
+
 static void run_watch(unsigned watch, const struct pt_call *call)
 {
     struct pt_aside aside;

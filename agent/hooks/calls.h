@@ -19,3 +19,6 @@ void pt_calls_record_slowly(PyObject *code, enum pt_op op, void *frame);
 
 /* Makes the child of os.fork show its inherited frames at once, even if it calls nothing. */
 void pt_calls_follow_forks(void);
+
+/* Records that the calling thread is now on another stack, and the frames that are open there. */
+void pt_calls_switch_stack(uint64_t stack_id);

@@ -17,6 +17,7 @@ struct pt_cursor {
     uint64_t window;
     uint64_t rate; /* units a tick, times 2^32 */
     uint64_t base; /* the anchor's time in units from the slot's start, times 2^32 */
+    uint32_t payload_count; /* words taken from the slot's end */
 };
 
 /* Never NULL. */
@@ -41,6 +42,22 @@ static inline bool pt_cursor_try(struct pt_cursor *cursor, uint32_t tag)
     uint64_t elapsed = pt_clock_ticks() - cursor->anchor_ticks;
     if (PT_UNLIKELY(elapsed >= cursor->window))
         return false;
+    pt_cursor_put(cursor, elapsed * cursor->rate + cursor->base, tag);
+    return true;
+}
+
+/* The same for an extended event, whose tag states `words` of payload. */
+static inline bool pt_cursor_try_with(struct pt_cursor *cursor, uint32_t tag,
+                                      const uint64_t *payload, unsigned words)
+{
+    if (PT_UNLIKELY((uint32_t)cursor->state + words >= cursor->limit))
+        return false;
+    uint64_t elapsed = pt_clock_ticks() - cursor->anchor_ticks;
+    if (PT_UNLIKELY(elapsed >= cursor->window))
+        return false;
+    for (unsigned i = 0; i < words; i++)
+        cursor->slot->words[PT_LIVE_SLOT_WORDS - ++cursor->payload_count] = payload[i];
+    cursor->limit -= words;
     pt_cursor_put(cursor, elapsed * cursor->rate + cursor->base, tag);
     return true;
 }

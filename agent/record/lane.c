@@ -34,7 +34,7 @@ static void start_buffer(struct pt_lane *lane, uint64_t not_before_ns)
     uint64_t now = pt_clock_ns();
     slot->start_unix_ns = pt_clock_to_unix(now);
     slot->start_ns = now > not_before_ns ? now : not_before_ns;
-    lane->payload_count = 0;
+    lane->cursor->payload_count = 0;
     lane->cursor->state = atomic_load(&slot->state);
     lane->cursor->limit = 0;
 }
@@ -54,7 +54,7 @@ void pt_lane_begin(struct pt_lane *lane, uint32_t thread, uint32_t generation)
 
 bool pt_lane_has_room(const struct pt_lane *lane, unsigned payload_words, uint64_t now)
 {
-    return (uint32_t)lane->cursor->state + lane->payload_count + payload_words <
+    return (uint32_t)lane->cursor->state + lane->cursor->payload_count + payload_words <
                PT_LIVE_SLOT_WORDS &&
            now < lane->slot->start_ns + CHUNK_AGE_MAX_NS;
 }
@@ -66,13 +66,13 @@ void pt_lane_put(struct pt_lane *lane, const struct pt_anchor *anchor, uint32_t 
     uint64_t start_ns = lane->slot->start_ns;
     unsigned words = payload ? pt_tag_payload_words(tag) : 0;
     for (unsigned i = 0; i < words; i++)
-        lane->slot->words[PT_LIVE_SLOT_WORDS - ++lane->payload_count] = payload[i];
+        lane->slot->words[PT_LIVE_SLOT_WORDS - ++lane->cursor->payload_count] = payload[i];
 
     cursor->base = (anchor->ns > start_ns ? anchor->ns - start_ns : 0) << (32 - PT_UNIT_SHIFT);
     cursor->anchor_ticks = anchor->ticks;
     cursor->rate = anchor->rate >> PT_UNIT_SHIFT;
     cursor->window = anchor->window;
-    cursor->limit = anchor->window ? (uint32_t)PT_LIVE_SLOT_WORDS - lane->payload_count : 0;
+    cursor->limit = anchor->window ? (uint32_t)PT_LIVE_SLOT_WORDS - lane->cursor->payload_count : 0;
     pt_cursor_put(cursor, cursor->base, tag);
 }
 

@@ -11,8 +11,7 @@ struct pt_lane {
     struct pt_cursor *cursor;
     struct pt_live_slot *slot;
     struct pt_output *output;
-    bool durable;           /* the slot is in the live file */
-    uint32_t payload_count; /* words taken from the slot's end */
+    bool durable; /* the slot is in the live file */
 
     pthread_mutex_t lock; /* held to seal, which the exiting thread does for all */
     struct pt_stack stack;

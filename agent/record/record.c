@@ -51,6 +51,15 @@ uint32_t pt_record_symbol(const struct pt_symbol *symbol)
     return id;
 }
 
+uint32_t pt_record_cache_symbol(struct pt_symbol_cache *cache, const struct pt_symbol *symbol)
+{
+    uint64_t generation = pt_record_generation();
+    uint32_t id = generation ? pt_record_symbol(symbol) : 0;
+    if (id)
+        atomic_store_explicit(&cache->word, generation << 32 | id, memory_order_relaxed);
+    return id;
+}
+
 /* Seals the buffer, and starts the next with how long that took. Moves the anchor to its end. */
 static bool seal(struct pt_lane *lane, struct pt_anchor *anchor)
 {
@@ -80,6 +89,19 @@ void pt_record_slowly(uint32_t tag, const uint64_t *payload)
         }
     }
     pt_record_lost();
+}
+
+void pt_record_text_event(enum pt_event_type type, unsigned detail, uint64_t first,
+                          struct pt_text text)
+{
+    uint64_t payload[PT_PAYLOAD_MAX];
+    size_t room = sizeof payload - sizeof first, size = text.size < room ? text.size : room;
+    unsigned words = 1 + (unsigned)((size + sizeof first - 1) / sizeof first);
+    payload[words - 1] = 0;
+    payload[0] = first;
+    if (size)
+        memcpy(payload + 1, text.bytes, size);
+    pt_record_event(type, detail, payload, words);
 }
 
 void pt_record_entry(const struct pt_entry *entry)

@@ -16,6 +16,23 @@ void pt_record_lost(void);
 /* The symbol's id, or 0 if the process is not recording. */
 uint32_t pt_record_symbol(const struct pt_symbol *symbol);
 
+/* Remembers one symbol's id across calls, forks and restarts. Zero-initialized, it is ready. */
+struct pt_symbol_cache {
+    _Atomic uint64_t word; /* | generation 32 | id 32 | */
+};
+
+uint32_t pt_record_cache_symbol(struct pt_symbol_cache *cache, const struct pt_symbol *symbol);
+
+/* The symbol's id, valid for the calling thread now; 0 if it is not recording. */
+static inline uint32_t pt_record_cached_symbol(struct pt_symbol_cache *cache,
+                                               const struct pt_symbol *symbol)
+{
+    uint64_t word = atomic_load_explicit(&cache->word, memory_order_relaxed);
+    if (PT_LIKELY(word && word >> 32 == pt_cursor->generation))
+        return (uint32_t)word;
+    return pt_record_cache_symbol(cache, symbol);
+}
+
 /* `payload` has the words that an extended tag states, and is NULL for any other. */
 void pt_record_slowly(uint32_t tag, const uint64_t *payload);
 
@@ -24,6 +41,18 @@ static inline void pt_record(uint32_t tag)
     if (!pt_cursor_try(pt_cursor, tag))
         pt_record_slowly(tag, NULL);
 }
+
+static inline void pt_record_event(enum pt_event_type type, unsigned detail,
+                                   const uint64_t *payload, unsigned words)
+{
+    uint32_t tag = pt_tag_extended(type, words, detail);
+    if (!pt_cursor_try_with(pt_cursor, tag, payload, words))
+        pt_record_slowly(tag, payload);
+}
+
+/* An event whose payload is one word and then text, which is cut to fit. */
+void pt_record_text_event(enum pt_event_type type, unsigned detail, uint64_t first,
+                          struct pt_text text);
 
 void pt_record_entry(const struct pt_entry *entry);
 void pt_record_thread_name(pthread_t thread, struct pt_text name);

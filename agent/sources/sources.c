@@ -1,18 +1,34 @@
 #include "agent/sources/sources.h"
 
+#include "agent/config.h"
 #include "agent/cpython/text.h"
 
-extern const struct pt_source_plugin pt_source_processes, pt_source_threads;
+#pragma weak pt_source_gc
+#pragma weak pt_source_gil
+#pragma weak pt_source_greenlets
+#pragma weak pt_source_imports
+#pragma weak pt_source_memory
+#pragma weak pt_source_numba
+#pragma weak pt_source_tasks
+extern const struct pt_source_plugin pt_source_gc, pt_source_gil, pt_source_greenlets,
+    pt_source_imports, pt_source_memory, pt_source_numba, pt_source_processes, pt_source_tasks,
+    pt_source_threads;
 
 static const struct pt_source_plugin *const sources[] = {
-    &pt_source_processes,
-    &pt_source_threads,
+    &pt_source_gc,     &pt_source_gil,       &pt_source_greenlets,
+    &pt_source_imports, &pt_source_memory,   &pt_source_numba,
+    &pt_source_processes, &pt_source_tasks,  &pt_source_threads,
 };
+
+static bool is_on(const struct pt_source_plugin *plugin)
+{
+    return plugin && (!plugin->source || (pt_config.settings.sources & plugin->source));
+}
 
 void pt_sources_start(bool main_interpreter)
 {
     for (size_t i = 0; i < PT_COUNT_OF(sources); i++)
-        if (sources[i]->start)
+        if (is_on(sources[i]) && sources[i]->start)
             sources[i]->start(main_interpreter);
 }
 
@@ -20,7 +36,7 @@ void pt_sources_start(bool main_interpreter)
 static const struct pt_watch *watch_numbered(unsigned number)
 {
     for (size_t i = 0; i < PT_COUNT_OF(sources); i++)
-        for (const struct pt_watch *watch = sources[i]->watches; watch && watch->module; watch++)
+        for (const struct pt_watch *watch = is_on(sources[i]) ? sources[i]->watches : NULL; watch && watch->module; watch++)
             if (!--number)
                 return watch;
     return NULL;

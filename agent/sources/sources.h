@@ -5,6 +5,7 @@
 #include "agent/cpython/api.h"
 #include "agent/record/symbols.h"
 #include "format/event.h"
+#include "format/settings.h"
 
 /* A watched function is being entered or left. `frame` is as in cpython/frame.h. */
 struct pt_call {
@@ -25,8 +26,12 @@ struct pt_watch {
 #define PT_ANY_COUNT (-1)
 
 struct pt_source_plugin {
+    /* The PYTRACE_EVENTS bit that it needs, or 0 if it is always on. */
+    unsigned source;
     /* Runs as each interpreter starts. May be NULL. */
     void (*start)(bool main_interpreter);
+    /* Undoes `start` in the main interpreter, which may then run again. May be NULL. */
+    void (*stop)(void);
     /* Ends with a row whose module is NULL. May be NULL. */
     const struct pt_watch *watches;
 };

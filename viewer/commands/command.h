@@ -21,9 +21,18 @@ struct pt_command {
 
 extern const struct pt_command pt_check_command;
 extern const struct pt_command pt_convert_command;
+extern const struct pt_command pt_diff_command;
+extern const struct pt_command pt_events_command;
 extern const struct pt_command pt_info_command;
+extern const struct pt_command pt_lines_command;
+extern const struct pt_command pt_memory_command;
+extern const struct pt_command pt_numba_command;
+extern const struct pt_command pt_pause_command;
+extern const struct pt_command pt_resume_command;
 extern const struct pt_command pt_run_command;
 extern const struct pt_command pt_summary_command;
+extern const struct pt_command pt_tree_command;
+extern const struct pt_command pt_view_command;
 
 /* Each command, prepared, in the order of --help; then NULL. */
 const struct pt_command *pt_command_at(size_t index);

@@ -26,6 +26,13 @@ struct pt_export_format {
 };
 
 extern const struct pt_export_format pt_chrome_format;
+extern const struct pt_export_format pt_perfetto_format;
+extern const struct pt_export_format pt_otf2_format;
+extern const struct pt_export_format pt_pstats_format;
+extern const struct pt_export_format pt_tau_format;
+extern const struct pt_export_format pt_lprof_format;
+extern const struct pt_export_format pt_folded_format;
+extern const struct pt_export_format pt_pprof_format;
 
 /* Each format, then NULL. */
 const struct pt_export_format *pt_export_format_at(size_t index);

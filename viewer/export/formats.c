@@ -4,14 +4,30 @@
 
 #define GZIP_SUFFIX ".gz"
 
+#pragma weak pt_perfetto_format
+#pragma weak pt_otf2_format
+#pragma weak pt_pstats_format
+#pragma weak pt_tau_format
+#pragma weak pt_lprof_format
+#pragma weak pt_folded_format
+#pragma weak pt_pprof_format
 static const struct pt_export_format *const formats[] = {
     &pt_chrome_format,
-    NULL,
+    &pt_perfetto_format,
+    &pt_otf2_format,
+    &pt_pstats_format,
+    &pt_tau_format,
+    &pt_lprof_format,
+    &pt_folded_format,
+    &pt_pprof_format,
 };
 
 const struct pt_export_format *pt_export_format_at(size_t index)
 {
-    return formats[index];
+    for (size_t i = 0; i < PT_COUNT_OF(formats); i++)
+        if (formats[i] && !index--)
+            return formats[i];
+    return NULL;
 }
 
 /* Whether the path's first `size` bytes end in `suffix`. */
@@ -24,12 +40,13 @@ const struct pt_export_format *pt_export_format_for(const char *path)
 {
     size_t size = strlen(path);
     size_t plain_size = size - (ends_in(path, size, GZIP_SUFFIX) ? strlen(GZIP_SUFFIX) : 0);
-    for (size_t f = 0; formats[f]; f++)
-        for (size_t e = 0; e < PT_COUNT_OF(formats[f]->extensions); e++) {
-            const char *extension = formats[f]->extensions[e];
+    const struct pt_export_format *format;
+    for (size_t f = 0; (format = pt_export_format_at(f)); f++)
+        for (size_t e = 0; e < PT_COUNT_OF(format->extensions); e++) {
+            const char *extension = format->extensions[e];
             if (extension &&
                 (ends_in(path, size, extension) || ends_in(path, plain_size, extension)))
-                return formats[f];
+                return format;
         }
     return NULL;
 }
