@@ -8,10 +8,13 @@
 #define PT_NO_FUNCTION 0      /* the root of every stack */
 #define PT_UNKNOWN_FUNCTION 1 /* stands for any symbol whose entry is missing */
 
-/* Strings are never NULL. They hold arbitrary bytes: see output/text.h. Equal strings are one. */
+/* Strings hold arbitrary bytes (see output/text.h), and only `source` may be NULL. Equal strings
+ * are one. */
 struct pt_function {
     const char *name, *module, *file;
     const char *directory; /* the working directory of the first process that had it */
+    const char *source;    /* its text, as recorded for line timings; else NULL */
+    uint32_t source_line;  /* the number of that text's first line */
     uint32_t line;
     uint8_t kind;  /* enum pt_kind, or one from a later version */
     uint8_t group; /* enum pt_group */

@@ -58,6 +58,16 @@ static void take_note(struct loader *loader, const struct pt_entry *entry)
     trace->notes[number].is_loss |= entry->numbers[0] == PT_NOTE_LOSS;
 }
 
+static void take_source(struct loader *loader, const struct pt_entry *entry)
+{
+    uint32_t number = pt_symbols_find(&loader->process->symbols, entry->numbers[0]);
+    if (number == PT_UNKNOWN_FUNCTION)
+        return;
+    struct pt_function *function = &loader->trace->functions.items[number];
+    function->source = intern(loader, entry->texts[0]);
+    function->source_line = (uint32_t)MIN(entry->numbers[1], INT32_MAX);
+}
+
 static bool take_entry(void *context, const struct pt_entry *entry)
 {
     struct loader *loader = context;
@@ -69,6 +79,9 @@ static bool take_entry(void *context, const struct pt_entry *entry)
         break;
     case PT_ENTRY_MUTED:
         functions->items[pt_symbols_find(symbols, entry->numbers[0])].muted = true;
+        break;
+    case PT_ENTRY_SOURCE:
+        take_source(loader, entry);
         break;
     case PT_ENTRY_THREAD_NAME:
         take_thread_name(loader, entry);
