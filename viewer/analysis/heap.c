@@ -1,0 +1,190 @@
+#include "viewer/analysis/heap.h"
+
+#include "viewer/analysis/heap_log.h"
+#include "viewer/base/memory.h"
+
+#include <sys/param.h>
+
+/* Each gives up to three points, and one more may precede them. */
+#define STRETCHES ((PT_HEAP_POINTS_MAX - 1) / 3)
+
+/* More than two threads' times for one moment can differ. */
+#define SKEW_NS 1000
+
+struct stretch {
+    uint64_t end_ns; /* 0 while it has no point */
+    struct pt_heap_point lowest, highest, last;
+};
+
+struct follower {
+    struct pt_heap *heap;
+    struct pt_blocks *live;
+    uint64_t live_bytes, order;
+    uint64_t peak_order;    /* blocks before this one had been allocated at the peak */
+    struct pt_block *freed; /* since the peak, and live at it */
+    size_t freed_count;
+    uint64_t stretch_ns;
+    struct stretch stretch;
+};
+
+static void add_point(struct pt_heap *heap, struct pt_heap_point point)
+{
+    uint64_t last_ns = heap->point_count ? heap->points[heap->point_count - 1].time_ns : 0;
+    if (heap->point_count && heap->points[heap->point_count - 1].bytes == point.bytes)
+        return;
+    if (heap->point_count && point.time_ns <= last_ns)
+        point.time_ns = last_ns + 1;
+    PT_APPEND(heap->points, heap->point_count) = point;
+}
+
+static void close_stretch(struct follower *follower)
+{
+    const struct stretch *stretch = &follower->stretch;
+    if (!stretch->end_ns)
+        return;
+    bool rises = stretch->lowest.time_ns < stretch->highest.time_ns;
+    add_point(follower->heap, rises ? stretch->lowest : stretch->highest);
+    add_point(follower->heap, rises ? stretch->highest : stretch->lowest);
+    add_point(follower->heap, stretch->last);
+}
+
+static void measure(struct follower *follower, uint64_t time_ns)
+{
+    struct pt_heap *heap = follower->heap;
+    struct stretch *stretch = &follower->stretch;
+    struct pt_heap_point point = {time_ns, follower->live_bytes};
+    if (point.bytes > heap->total.at_peak.bytes) {
+        heap->total.at_peak = (struct pt_heap_amount){point.bytes, follower->live->count};
+        heap->peak_ns = time_ns;
+        follower->peak_order = follower->order;
+        follower->freed_count = 0;
+    }
+    if (time_ns >= stretch->end_ns) {
+        close_stretch(follower);
+        *stretch = (struct stretch){time_ns + follower->stretch_ns, point, point};
+    }
+    if (point.bytes < stretch->lowest.bytes)
+        stretch->lowest = point;
+    if (point.bytes > stretch->highest.bytes)
+        stretch->highest = point;
+    stretch->last = point;
+}
+
+static void drop(struct follower *follower, struct pt_block *block)
+{
+    if (block->order < follower->peak_order)
+        PT_APPEND(follower->freed, follower->freed_count) = *block;
+    follower->live_bytes -= block->size;
+    pt_blocks_remove(follower->live, block);
+}
+
+/* A `realloc` is recorded once it has succeeded. By then another thread may have been given the old
+ * address, and have recorded that: the free that follows is not of the new block. */
+static bool is_late(const struct pt_heap_change *change, const struct pt_block *block)
+{
+    return block->displaced_another &&
+           (change->by_realloc || change->time_ns - block->time_ns < SKEW_NS);
+}
+
+static void apply(struct follower *follower, const struct pt_heap_change *change)
+{
+    struct pt_block *block = pt_blocks_find(follower->live, change->address);
+    if (block && !change->allocates && is_late(change, block))
+        block->displaced_another = false;
+    else if (block)
+        drop(follower, block);
+    if (!change->allocates)
+        return;
+    pt_blocks_add(follower->live, (struct pt_block){change->address, change->size, change->time_ns,
+                                                    follower->order++, block != NULL});
+    follower->live_bytes += change->size;
+}
+
+static void add(struct pt_heap_amount *amount, uint64_t size)
+{
+    amount->bytes += size;
+    amount->blocks++;
+}
+
+static void follow_window(struct follower *follower, struct pt_heap_log *log, uint64_t from_ns,
+                          uint64_t to_ns)
+{
+    struct pt_heap_change change;
+    bool more;
+    while ((more = pt_heap_log_next(log, &change)) && change.time_ns < from_ns)
+        apply(follower, &change);
+    if (follower->live_bytes && from_ns <= follower->heap->process->end_ns)
+        measure(follower, from_ns);
+    for (; more && change.time_ns < to_ns; more = pt_heap_log_next(log, &change)) {
+        apply(follower, &change);
+        if (change.allocates)
+            add(&follower->heap->total.allocated, change.size);
+        if (follower->order)
+            measure(follower, change.time_ns);
+    }
+    close_stretch(follower);
+}
+
+static void collect_peak_blocks(const struct follower *follower)
+{
+    struct pt_blocks *peak_blocks = &follower->heap->peak_blocks;
+    for (size_t i = 0; i < follower->freed_count; i++)
+        pt_blocks_add(peak_blocks, follower->freed[i]);
+    for (size_t i = 0; i < follower->live->capacity; i++) {
+        const struct pt_block *block = &follower->live->slots[i];
+        if (block->address && block->order < follower->peak_order)
+            pt_blocks_add(peak_blocks, *block);
+    }
+}
+
+void pt_heap_follow(struct pt_heap *heap, const struct pt_input *input,
+                    const struct pt_process *process)
+{
+    if (heap->process == process)
+        return;
+    pt_heap_release(heap);
+    heap->process = process;
+    uint64_t from_ns = pt_moment_in_trace(input->selection.from, input->trace, 0);
+    uint64_t to_ns = pt_moment_in_trace(input->selection.to, input->trace, UINT64_MAX);
+    uint64_t first_ns = MAX(from_ns, process->start_ns), last_ns = MIN(to_ns, process->end_ns);
+    struct follower follower = {
+        .heap = heap,
+        .live = &heap->end_blocks,
+        .stretch_ns = (last_ns > first_ns ? last_ns - first_ns : 0) / STRETCHES + 1,
+    };
+    struct pt_heap_log *log = pt_heap_log_open(input, process);
+    follow_window(&follower, log, from_ns, to_ns);
+    pt_heap_log_close(log);
+    heap->total.at_end = (struct pt_heap_amount){follower.live_bytes, follower.live->count};
+    collect_peak_blocks(&follower);
+    free(follower.freed);
+}
+
+/* It is removed, since a coarse clock can give two blocks one address, size and time. */
+static bool take(struct pt_blocks *blocks, const struct pt_event *allocation)
+{
+    struct pt_block *block = pt_blocks_find(blocks, allocation->payload[0]);
+    if (!block || block->time_ns != allocation->time_ns || block->size != allocation->payload[1])
+        return false;
+    pt_blocks_remove(blocks, block);
+    return true;
+}
+
+void pt_heap_charge(struct pt_heap *heap, const struct pt_event *allocation,
+                    struct pt_heap_use *use)
+{
+    uint64_t size = allocation->payload[1];
+    add(&use->allocated, size);
+    if (take(&heap->peak_blocks, allocation))
+        add(&use->at_peak, size);
+    if (take(&heap->end_blocks, allocation))
+        add(&use->at_end, size);
+}
+
+void pt_heap_release(struct pt_heap *heap)
+{
+    free(heap->points);
+    pt_blocks_release(&heap->peak_blocks);
+    pt_blocks_release(&heap->end_blocks);
+    *heap = (struct pt_heap){0};
+}

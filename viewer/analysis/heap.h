@@ -1,0 +1,68 @@
+/* Follows one process's blocks of memory from allocation to free, across all its threads.
+ *
+ * It reads the chunks itself, in time order, and keeps only the live blocks. Of the selection it
+ * obeys just --from and --to, which bound the curve, the peak and the end: live bytes are the whole
+ * process's. A block that the trace did not see allocated, as one inherited in a fork, is not
+ * counted.
+ *
+ * To split the figures by function or by stack, call both functions from a sink's `event`:
+ *
+ *     if (pt_heap_is_allocation(event)) {
+ *         pt_heap_follow(&heap, input, thread->process);
+ *         pt_heap_charge(&heap, event, &uses[frame->function]);
+ *     }
+ */
+#pragma once
+
+#include "viewer/analysis/blocks.h"
+#include "viewer/replay/replay.h"
+
+#define PT_HEAP_POINTS_MAX 6000
+
+struct pt_heap_amount {
+    uint64_t bytes, blocks;
+};
+
+struct pt_heap_use {
+    struct pt_heap_amount allocated; /* a `realloc` counts as a new block of its whole size */
+    struct pt_heap_amount at_peak;   /* of those, live when their process's live bytes peaked */
+    struct pt_heap_amount at_end;    /* of those, live at the end of the trace, or at --to */
+};
+
+/* The process has this many live bytes from this time on. */
+struct pt_heap_point {
+    uint64_t time_ns, bytes;
+};
+
+/* Zero-initialized, it is ready for pt_heap_follow. */
+struct pt_heap {
+    const struct pt_process *process;
+    /* The process's own. Its peak and end include blocks from before --from. */
+    struct pt_heap_use total;
+    uint64_t peak_ns;
+    /* By strictly rising time; none if nothing was allocated. Thinning keeps the highest, the
+     * lowest and the last value of each stretch of time, and so the peak. */
+    struct pt_heap_point *points;
+    size_t point_count;
+
+    struct pt_blocks peak_blocks, end_blocks; /* private */
+};
+
+static inline bool pt_heap_is_allocation(const struct pt_event *event)
+{
+    return pt_tag_op(event->tag) == PT_OP_EXTENDED &&
+           pt_tag_type(event->tag) == PT_EVENT_ALLOCATE && pt_tag_payload_words(event->tag) >= 2;
+}
+
+/* Makes `heap` describe `process`, at no cost if it does already. Otherwise it decodes all of the
+ * process's chunks, so wait for an allocation before calling it. It may run inside a replay. */
+void pt_heap_follow(struct pt_heap *heap, const struct pt_input *input,
+                    const struct pt_process *process);
+
+/* Adds an allocation of the followed process to `use`. Each may be charged once; before another
+ * replay, release the heap. */
+void pt_heap_charge(struct pt_heap *heap, const struct pt_event *allocation,
+                    struct pt_heap_use *use);
+
+/* Leaves it zeroed. */
+void pt_heap_release(struct pt_heap *heap);

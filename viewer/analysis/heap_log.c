@@ -1,0 +1,127 @@
+#include "viewer/analysis/heap_log.h"
+
+#include "viewer/base/memory.h"
+#include "viewer/trace/clocks.h"
+
+struct strand {
+    const struct pt_thread *thread;
+    uint64_t time_ns; /* of its next change, else of its next chunk */
+    size_t next_chunk;
+    struct pt_heap_change *changes;
+    size_t next, count;
+};
+
+struct pt_heap_log {
+    const struct pt_input *input;
+    struct pt_decoder *decoder;
+    struct strand *strands; /* a binary heap, the earliest first */
+    size_t count;
+};
+
+static void sift_down(struct pt_heap_log *log, size_t at)
+{
+    struct strand *strands = log->strands;
+    for (size_t child; (child = 2 * at + 1) < log->count; at = child) {
+        child += child + 1 < log->count && strands[child + 1].time_ns < strands[child].time_ns;
+        if (strands[at].time_ns <= strands[child].time_ns)
+            return;
+        struct strand later = strands[at];
+        strands[at] = strands[child];
+        strands[child] = later;
+    }
+}
+
+static void take_changes(struct strand *strand, const struct pt_chunk *chunk)
+{
+    const uint64_t *payload = chunk->payload;
+    for (size_t i = 0; i < chunk->head.event_count; i++) {
+        uint32_t tag = chunk->tags[i];
+        unsigned words = pt_tag_op(tag) == PT_OP_EXTENDED ? pt_tag_payload_words(tag) : 0;
+        if (!words)
+            continue;
+        bool allocates = pt_tag_type(tag) == PT_EVENT_ALLOCATE && words >= 2;
+        if ((allocates || pt_tag_type(tag) == PT_EVENT_FREE) && payload[0])
+            PT_APPEND(strand->changes, strand->count) = (struct pt_heap_change){
+                .time_ns = strand->time_ns + (uint64_t)chunk->times[i] * chunk->head.unit_ns,
+                .address = payload[0],
+                .size = allocates ? payload[1] : 0,
+                .allocates = allocates,
+                .by_realloc = pt_tag_detail(tag) == PT_ALLOCATOR_REALLOC,
+            };
+        payload += words;
+    }
+}
+
+static void load_chunk(struct pt_heap_log *log, struct strand *strand)
+{
+    const struct pt_thread *thread = strand->thread;
+    const struct pt_selection *selection = &log->input->selection;
+    const struct pt_chunk_ref *ref = &thread->recorded->chunks[strand->next_chunk++];
+    struct pt_chunk chunk;
+    enum pt_read_status status = pt_decoder_load(log->decoder, thread->process->image, ref, &chunk);
+    strand->next = strand->count = 0;
+    if (status == PT_READ_NO_MEMORY)
+        pt_allocated(NULL);
+    if (status == PT_READ_OK && strand->time_ns <= PT_TIME_MAX)
+        take_changes(strand, &chunk);
+    else if (selection->from.base || selection->threads) /* else the replay meets it too */
+        pt_trace_damaged(log->input->trace, thread->process->facts->path,
+                         "a chunk can't be read, so allocations or frees may be missing");
+}
+
+/* False if the strand has ended. */
+static bool find_time(struct strand *strand)
+{
+    const struct pt_thread *thread = strand->thread;
+    if (strand->next < strand->count)
+        strand->time_ns = strand->changes[strand->next].time_ns;
+    else if (strand->next_chunk < thread->recorded->chunk_count)
+        strand->time_ns =
+            thread->recorded->chunks[strand->next_chunk].start_ns + thread->process->shift_ns;
+    else
+        return false;
+    return true;
+}
+
+struct pt_heap_log *pt_heap_log_open(const struct pt_input *input, const struct pt_process *process)
+{
+    struct pt_heap_log *log = pt_alloc(1, sizeof *log);
+    log->input = input;
+    log->decoder = pt_allocated(pt_decoder_new());
+    for (size_t i = 0; i < process->thread_count; i++) {
+        struct strand strand = {&process->threads[i]};
+        if (find_time(&strand))
+            PT_APPEND(log->strands, log->count) = strand;
+    }
+    for (size_t i = log->count / 2; i--;)
+        sift_down(log, i);
+    return log;
+}
+
+bool pt_heap_log_next(struct pt_heap_log *log, struct pt_heap_change *change)
+{
+    bool found = false;
+    while (log->count && !found) {
+        struct strand *first = log->strands;
+        found = first->next < first->count;
+        if (found)
+            *change = first->changes[first->next++];
+        else
+            load_chunk(log, first);
+        if (!find_time(first)) {
+            free(first->changes);
+            *first = log->strands[--log->count];
+        }
+        sift_down(log, 0);
+    }
+    return found;
+}
+
+void pt_heap_log_close(struct pt_heap_log *log)
+{
+    for (size_t i = 0; i < log->count; i++)
+        free(log->strands[i].changes);
+    free(log->strands);
+    pt_decoder_free(log->decoder);
+    free(log);
+}
