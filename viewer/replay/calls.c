@@ -16,18 +16,51 @@ static void reserve(struct pt_calls *calls, size_t more)
     calls->frames = pt_resize(calls->frames, calls->capacity, sizeof *calls->frames);
 }
 
+static void adopt_symbols(struct pt_calls *calls, const struct pt_symbols *symbols)
+{
+    calls->symbols = symbols;
+    calls->shown = pt_resize(calls->shown, symbols->dense_count + 1, sizeof *calls->shown);
+    for (size_t id = 0; id < symbols->dense_count; id++) {
+        uint32_t function = symbols->dense[id];
+        calls->shown[id] = calls->folds && calls->folds[function] ? PT_NO_FUNCTION : function;
+    }
+}
+
 void pt_calls_begin_thread(struct pt_calls *calls, const struct pt_thread *thread)
 {
     reserve(calls, 0);
     calls->frames[0] = (struct pt_frame){0};
-    calls->symbols = &thread->process->symbols;
+    if (calls->symbols != &thread->process->symbols)
+        adopt_symbols(calls, &thread->process->symbols);
     calls->met_unknown_symbol = false;
+}
+
+/* Whether one of the first `count` folded frames lies directly on the shown frame at `depth`. */
+static bool is_covered(const struct pt_calls *calls, size_t count, size_t depth)
+{
+    return count && calls->folded[count - 1].depth == depth;
+}
+
+static void push_folded(struct pt_calls *calls, struct pt_frame *top, uint32_t tag)
+{
+    if (calls->folded_count == calls->folded_capacity) {
+        calls->folded_capacity = 2 * calls->folded_capacity + 16;
+        calls->folded = pt_resize(calls->folded, calls->folded_capacity, sizeof *calls->folded);
+    }
+    calls->folded[calls->folded_count++] =
+        (struct pt_folded_frame){pt_tag(PT_OP_UNWIND, pt_tag_symbol(tag)), top->depth};
+    /* The inner loop matches no exit to an even tag, so it needs no test for folded frames. */
+    top->unwind_tag &= ~1u;
 }
 
 static struct pt_frame *push(struct pt_calls *calls, struct pt_frame *caller, uint32_t tag,
                              uint64_t time_ns)
 {
     uint32_t function = pt_symbols_find(calls->symbols, pt_tag_symbol(tag));
+    if (calls->folds && calls->folds[function]) {
+        push_folded(calls, caller, tag);
+        return caller;
+    }
     calls->met_unknown_symbol |= function == PT_UNKNOWN_FUNCTION;
     caller->subcalls += pt_tag_op(tag) != PT_OP_OPEN;
     struct pt_frame *frame = pt_follow_push(calls->open_counts, caller, function, tag, time_ns);
@@ -36,12 +69,29 @@ static struct pt_frame *push(struct pt_calls *calls, struct pt_frame *caller, ui
     return frame;
 }
 
+/* Leaves `depth` shown frames and `folded_count` folded ones. */
 static struct pt_frame *pop_to(struct pt_calls *calls, struct pt_frame *top, size_t depth,
-                               uint64_t time_ns, enum pt_ending ending)
+                               size_t folded_count, uint64_t time_ns, enum pt_ending ending)
 {
     for (; top->depth > depth; top--) {
         pt_follow_pop(calls->open_counts, top, time_ns);
         calls->sink->leave(calls->sink, top, time_ns, ending);
+    }
+    calls->folded_count = folded_count;
+    top->unwind_tag |= depth && !is_covered(calls, folded_count, depth);
+    return top;
+}
+
+static struct pt_frame *leave(struct pt_calls *calls, struct pt_frame *top, uint32_t tag,
+                              uint64_t time_ns)
+{
+    size_t depth = top->depth, folded_count = calls->folded_count;
+    for (size_t tried = 0; tried < PT_EXIT_SEARCH_DEPTH && (depth || folded_count); tried++) {
+        uint32_t open_tag = is_covered(calls, folded_count, depth)
+                                ? calls->folded[--folded_count].unwind_tag
+                                : calls->frames[depth--].unwind_tag;
+        if ((open_tag | 1) == (tag | 1))
+            return pop_to(calls, top, depth, folded_count, time_ns, tag & 1);
     }
     return top;
 }
@@ -51,15 +101,13 @@ struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, u
 {
     if (pt_tag_enters(tag))
         return push(calls, top, tag, time_ns);
-    if (pt_tag_leaves(tag)) {
-        for (size_t at = top->depth; at && top->depth - at < PT_EXIT_SEARCH_DEPTH; at--)
-            if (calls->frames[at].unwind_tag == (tag | 1))
-                return pop_to(calls, top, at - 1, time_ns, tag & 1);
+    if (pt_tag_leaves(tag))
+        return leave(calls, top, tag, time_ns);
+    if (pt_tag_op(tag) == PT_OP_LINE && is_covered(calls, calls->folded_count, top->depth))
         return top;
-    }
     unsigned words = pt_tag_op(tag) == PT_OP_EXTENDED ? pt_tag_payload_words(tag) : 0;
     if (words && pt_tag_type(tag) == PT_EVENT_SWITCH)
-        top = pop_to(calls, top, 0, time_ns, PT_ENDED_SUSPENDED);
+        top = pop_to(calls, top, 0, 0, time_ns, PT_ENDED_SUSPENDED);
     if (calls->sink->event)
         calls->sink->event(calls->sink, top, &(struct pt_event){time_ns, tag, calls->payload});
     if (words)
@@ -72,7 +120,7 @@ static bool follow_near_limit(struct pt_calls *calls, const struct pt_chunk *chu
 {
     for (size_t i = 0; i < chunk->head.event_count; i++) {
         uint64_t time_ns = start_ns + (uint64_t)chunk->times[i] * chunk->head.unit_ns;
-        if (calls->depth == PT_DEPTH_MAX && pt_tag_enters(chunk->tags[i])) {
+        if (calls->depth + calls->folded_count == PT_DEPTH_MAX && pt_tag_enters(chunk->tags[i])) {
             pt_calls_close_all(calls, time_ns, PT_ENDED_CLIPPED);
             return false;
         }
@@ -87,7 +135,7 @@ bool pt_calls_follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint6
     const struct pt_sink *sink = calls->sink;
     reserve(calls, chunk->head.event_count);
     calls->payload = chunk->payload;
-    if (calls->depth + chunk->head.event_count > PT_DEPTH_MAX)
+    if (calls->depth + calls->folded_count + chunk->head.event_count > PT_DEPTH_MAX)
         return follow_near_limit(calls, chunk, start_ns);
     if (sink->follow)
         sink->follow(calls, chunk, start_ns);
@@ -100,16 +148,18 @@ void pt_calls_open_stated(struct pt_calls *calls, const struct pt_chunk *chunk, 
 {
     reserve(calls, chunk->head.frame_count);
     for (size_t i = 0; i < chunk->head.frame_count; i++)
-        push(calls, &calls->frames[calls->depth++], chunk->frames[i], start_ns);
+        calls->depth = push(calls, &calls->frames[calls->depth], chunk->frames[i], start_ns)->depth;
 }
 
 void pt_calls_close_all(struct pt_calls *calls, uint64_t time_ns, enum pt_ending ending)
 {
-    calls->depth = pop_to(calls, &calls->frames[calls->depth], 0, time_ns, ending)->depth;
+    calls->depth = pop_to(calls, &calls->frames[calls->depth], 0, 0, time_ns, ending)->depth;
 }
 
 void pt_calls_release(struct pt_calls *calls)
 {
     free(calls->frames);
+    free(calls->folded);
+    free(calls->shown);
     free(calls->open_counts);
 }

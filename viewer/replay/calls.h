@@ -5,13 +5,23 @@
 
 #define PT_DEPTH_MAX 4000000
 
-/* Set `sink` and `open_counts`, which is zeroed and has an item for each function. */
+/* A frame that the sink is not told of. It still takes part in matching exits to entries. */
+struct pt_folded_frame {
+    uint32_t unwind_tag;
+    uint32_t depth; /* of the nearest shown frame below it */
+};
+
+/* Set `sink`, `folds`, and `open_counts`, which is zeroed and has an item for each function. */
 struct pt_calls {
     struct pt_sink *sink;
+    const bool *folds; /* by function, whether its frames are folded into their callers; or NULL */
     uint32_t *open_counts;
     const struct pt_symbols *symbols;
+    uint32_t *shown; /* the symbols' dense table, with PT_NO_FUNCTION for those that are folded */
     struct pt_frame *frames;
     size_t depth, capacity;
+    struct pt_folded_frame *folded;
+    size_t folded_count, folded_capacity;
     const uint64_t *payload; /* of the next extended event */
     bool met_unknown_symbol; /* since the thread began */
 };

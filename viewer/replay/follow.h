@@ -48,7 +48,7 @@ PT_ALWAYS_INLINE void pt_follow(struct pt_calls *calls, const struct pt_chunk *c
 {
     struct pt_sink *sink = calls->sink;
     struct pt_frame *top = &calls->frames[calls->depth];
-    const uint32_t *tags = chunk->tags, *times = chunk->times, *functions = calls->symbols->dense;
+    const uint32_t *tags = chunk->tags, *times = chunk->times, *functions = calls->shown;
     uint32_t *open_counts = calls->open_counts;
     uint64_t unit_ns = chunk->head.unit_ns, known = calls->symbols->dense_count;
     for (size_t i = 0, count = chunk->head.event_count; i < count; i++) {

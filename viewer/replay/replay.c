@@ -4,6 +4,7 @@
 #include "viewer/output/units.h"
 #include "viewer/replay/calls.h"
 #include "viewer/replay/feed.h"
+#include "viewer/replay/folding.h"
 #include "viewer/trace/clocks.h"
 #include "viewer/trace/locate.h"
 
@@ -157,17 +158,21 @@ static void replay_thread(struct replay *replay, const struct part *part)
                          replay->trace->functions.items[PT_UNKNOWN_FUNCTION].name);
 }
 
-static void replay_parts(struct replay *replay, struct pt_sink *sink, uint64_t jobs)
+static void replay_parts(struct replay *replay, const struct pt_input *input, struct pt_sink *sink)
 {
+    const struct pt_functions *functions = &replay->trace->functions;
+    bool *folds = input->selection.show_importlib ? NULL : pt_folding_match_importlib(functions);
     replay->calls = (struct pt_calls){
         .sink = sink,
-        .open_counts = pt_alloc(replay->trace->functions.count, sizeof(uint32_t)),
+        .folds = folds,
+        .open_counts = pt_alloc(functions->count, sizeof(uint32_t)),
     };
-    replay->feed = pt_feed_start(replay->items, replay->item_count, jobs);
+    replay->feed = pt_feed_start(replay->items, replay->item_count, input->jobs);
     for (size_t i = 0; i < replay->part_count && !replay->stopped; i++)
         replay_thread(replay, &replay->parts[i]);
     pt_feed_stop(replay->feed);
     pt_calls_release(&replay->calls);
+    free(folds);
     pt_progress_clear();
 }
 
@@ -180,7 +185,7 @@ static bool replay_filtered(struct replay *replay, const struct pt_input *input,
     struct pt_filter_rules rules = {keeps, replay->from_ns, replay->to_ns, selection->max_depth,
                                     selection->min_duration_ns};
     struct pt_sink *filter = pt_filter_new(&rules, sink);
-    replay_parts(replay, filter, input->jobs);
+    replay_parts(replay, input, filter);
     free(keeps);
     return pt_filter_finish(filter).kept;
 }
@@ -199,7 +204,7 @@ void pt_replay(struct pt_input *input, struct pt_sink *sink)
     if (pt_selection_drops_frames(selection))
         matched = replay_filtered(&replay, input, sink);
     else
-        replay_parts(&replay, sink, input->jobs);
+        replay_parts(&replay, input, sink);
     if (!matched && !input->said_nothing && pt_selection_is_partial(selection)) {
         pt_say("the selection matches nothing; the trace lasts %s, and 'pytrace info' lists its "
                "processes and threads",

@@ -26,6 +26,8 @@ const struct pt_option pt_selection_options[] = {
      FIELD(min_duration_ns), PT_ACCEPTS_DURATION},
     {"max-depth", 0, "N", "only the outermost N levels of calls", pt_parse_positive,
      FIELD(max_depth), PT_ACCEPTS_POSITIVE},
+    {"show-importlib", 0, NULL, "show importlib's own frames, which are else folded into imports",
+     pt_parse_flag, FIELD(show_importlib)},
     {0},
 };
 

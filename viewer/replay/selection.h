@@ -4,13 +4,14 @@
 #include "viewer/cli/values.h"
 #include "viewer/replay/filter.h"
 
-/* Zero-initialized, it selects everything. */
+/* Zero-initialized, it selects everything, with importlib's frames folded: see folding.h. */
 struct pt_selection {
     struct pt_moment from, to;
     struct pt_ranges pids, ranks;
     char *threads;           /* globs for names and tids */
     char *include, *exclude; /* patterns */
     uint64_t min_duration_ns, max_depth;
+    bool show_importlib;
 };
 
 /* Its target is a struct pt_selection. */
