@@ -13,13 +13,27 @@
 struct pt_run {
     char id[PT_RUN_ID_MAX];   /* letters, digits, '-' and '_' */
     char directory[PATH_MAX]; /* absolute */
+    /* Outside a launcher, the directory with its {rank} and {host} left for ranks to come. Empty if
+     * it has neither. */
+    char for_ranks[PATH_MAX];
 };
 
 /* Joins the run in the environment, unless there is none or `output` names another directory. */
 bool pt_run_join(struct pt_run *run, const char *output);
 
-/* Starts a run. `output` is PYTRACE_OUTPUT, or NULL. Creates nothing. False sets errno. */
+/* Starts a run, which in a launcher's job step is the same for all ranks. `output` is
+ * PYTRACE_OUTPUT, or NULL. Creates nothing. False sets errno. */
 bool pt_run_begin(struct pt_run *run, const char *output);
+
+enum pt_announcer {
+    PT_ANNOUNCER_CREATOR, /* whoever creates the directory */
+    PT_ANNOUNCER_SELF,    /* rank 0's first traced process */
+    PT_ANNOUNCER_OTHER,
+};
+
+/* Who is to say where the trace goes. PT_ANNOUNCER_SELF leaves a mark in the environment, so that
+ * descendants get another answer. */
+enum pt_announcer pt_run_claim_announcement(const struct pt_run *run);
 
 /* Puts the run into the environment, and makes a PYTRACE_OUTPUT or PYTRACE_BUFFERS that is set
  * there absolute. False sets errno. */

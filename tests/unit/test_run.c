@@ -86,6 +86,81 @@ static void rank_comes_from_the_innermost_launcher(void **state)
     assert_int_equal(pt_run_rank(), 1);
 }
 
+static void set_all(const char *assignments)
+{
+    char *copy = strdup(assignments), *rest = copy;
+    for (char *word; (word = strsep(&rest, " "));) {
+        const char *name = strsep(&word, "=");
+        setenv(name, word, 1);
+    }
+    free(copy);
+}
+
+#define SLURM "SLURM_JOB_ID=77 SLURM_STEP_ID=2 SLURM_PROCID=0"
+#define TORCH "TORCHELASTIC_RUN_ID=job RANK=0 WORLD_SIZE=4 LOCAL_WORLD_SIZE=2 MASTER_PORT=1"
+
+static void a_job_step_is_one_run_and_the_next_another(void **state)
+{
+    const struct {
+        const char *first_rank, *other_rank, *next_step, *directory;
+    } jobs[] = {
+        {SLURM, "SLURM_PROCID=1", "SLURM_STEP_ID=3", "/pytrace-slurm-77-2"},
+        {SLURM, "SLURM_PROCID=1", "SLURM_RESTART_COUNT=1", "/pytrace-slurm-77-2"},
+        {SLURM " PMI_RANK=0", "PMI_RANK=1", "SLURM_JOB_ID=78", "/pytrace-slurm-77-2"},
+        {SLURM " PMIX_RANK=0 PMIX_NAMESPACE=slurm.pmix.77.2", "PMIX_RANK=1", "SLURM_STEP_ID=3",
+         "/pytrace-slurm-77-2"},
+        {SLURM " " TORCH, "RANK=3", "SLURM_STEP_ID=3", "/pytrace-slurm-77-2"},
+        {TORCH, "RANK=3", "MASTER_PORT=2", "/pytrace-torch-job-????????"},
+        /* Only the ranks on other hosts than mpirun's are in a Slurm step. */
+        {"PMIX_RANK=0 PMIX_NAMESPACE=prterun-a/b-9@1", SLURM " PMIX_RANK=1",
+         "OMPI_MCA_orte_precondition_transports=key", "/pytrace-mpi-prterun-a_b-9_1"},
+    };
+    for (size_t i = 0; i < PT_COUNT_OF(jobs); i++) {
+        start_afresh(state);
+        set_all(jobs[i].first_rank);
+        assert_true(pt_run_begin(&run, NULL));
+        assert_int_equal(fnmatch(jobs[i].directory, run.directory, 0), 0);
+        assert_int_equal(pt_run_claim_announcement(&run), PT_ANNOUNCER_SELF);
+        assert_int_equal(pt_run_claim_announcement(&run), PT_ANNOUNCER_OTHER);
+        start_afresh(state);
+        set_all(jobs[i].first_rank);
+        set_all(jobs[i].other_rank);
+        assert_true(pt_run_begin(&joined, NULL));
+        assert_string_equal(joined.id, run.id);
+        assert_string_equal(joined.directory, run.directory);
+        assert_int_equal(pt_run_claim_announcement(&joined), PT_ANNOUNCER_OTHER);
+        set_all(jobs[i].next_step);
+        assert_true(pt_run_begin(&joined, NULL));
+        assert_string_not_equal(joined.id, run.id);
+        assert_string_not_equal(joined.directory, run.directory);
+    }
+}
+
+static void an_allocations_shell_is_no_job_step(void **state)
+{
+    (void)state;
+    set_all(SLURM " SLURM_STEP_ID=4294967290");
+    assert_true(pt_run_rank() == -1 && pt_run_begin(&run, NULL));
+    assert_null(strstr(run.id, "slurm"));
+    assert_int_equal(pt_run_claim_announcement(&run), PT_ANNOUNCER_CREATOR);
+}
+
+static void each_rank_expands_what_its_driver_could_not(void **state)
+{
+    (void)state;
+    char wanted[64];
+    snprintf(wanted, sizeof wanted, "/%d-5", (int)getpid());
+    assert_true(pt_run_begin(&run, "{pid}-{rank}") && pt_run_export(&run));
+    assert_true(pt_run_join(&joined, NULL) && pt_run_export(&joined));
+    assert_string_equal(joined.directory, run.directory);
+    for (int rank = 5; rank < 7; rank++) {
+        set_all(rank == 5 ? "PMI_RANK=5" : "PMI_RANK=6");
+        assert_true(pt_run_join(&joined, NULL) && pt_run_export(&joined));
+        assert_string_equal(joined.directory, wanted);
+        assert_string_equal(joined.id, run.id);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -95,6 +170,9 @@ int main(void)
         cmocka_unit_test_setup(descendants_join_unless_sent_elsewhere, start_afresh),
         cmocka_unit_test_setup(malformed_runs_are_not_joined, start_afresh),
         cmocka_unit_test_setup(rank_comes_from_the_innermost_launcher, start_afresh),
+        cmocka_unit_test_setup(a_job_step_is_one_run_and_the_next_another, start_afresh),
+        cmocka_unit_test_setup(an_allocations_shell_is_no_job_step, start_afresh),
+        cmocka_unit_test_setup(each_rank_expands_what_its_driver_could_not, start_afresh),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

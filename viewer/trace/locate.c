@@ -18,7 +18,7 @@ struct candidate {
     struct pt_identity identity; /* under PT_READ_OK */
 };
 
-/* The trace files of one directory. */
+/* The trace files of one directory, or of several that stand for one. */
 struct listing {
     struct candidate *files;
     size_t count;
@@ -100,21 +100,50 @@ static void find_newest_run(struct listing *listing)
     free(first);
 }
 
-/* False sets errno. */
-static bool list_directory(const char *directory, struct listing *listing)
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && entry->d_type != DT_REG;
+}
+
+/* Gives `add` the path of each entry that passes the filter, to keep or free. False sets errno. */
+static bool add_entries(struct listing *listing, const char *directory,
+                        int (*filter)(const struct dirent *),
+                        void (*add)(struct listing *listing, char *path))
 {
     struct dirent **entries;
-    *listing = (struct listing){0};
-    int count = scandir(directory, &entries, has_trace_suffix, versionsort);
+    int count = scandir(directory, &entries, filter, versionsort);
     if (count < 0)
         return false;
     const char *separator = directory[strlen(directory) - 1] == '/' ? "" : "/";
     for (int i = 0; i < count; i++) {
-        PT_APPEND(listing->files, listing->count) =
-            examine(pt_format("%s%s%s", directory, separator, entries[i]->d_name));
+        add(listing, pt_format("%s%s%s", directory, separator, entries[i]->d_name));
         free(entries[i]);
     }
     free((void *)entries);
+    return true;
+}
+
+static void add_file(struct listing *listing, char *path)
+{
+    PT_APPEND(listing->files, listing->count) = examine(path);
+}
+
+/* One that can't be listed stands in the listing as a file that can't be read. */
+static void add_directory(struct listing *listing, char *path)
+{
+    if (add_entries(listing, path, has_trace_suffix, add_file) || errno == ENOTDIR || errno == ENOENT)
+        free(path);
+    else
+        PT_APPEND(listing->files, listing->count) = (struct candidate){path, PT_READ_SYSTEM, errno};
+}
+
+/* Without trace files of its own, it stands for its subdirectories. False sets errno. */
+static bool list_directory(const char *directory, struct listing *listing)
+{
+    *listing = (struct listing){0};
+    if (!add_entries(listing, directory, has_trace_suffix, add_file) ||
+        (!listing->count && !add_entries(listing, directory, is_visible, add_directory)))
+        return false;
     find_newest_run(listing);
     return true;
 }
@@ -179,28 +208,31 @@ static bool is_of_another_run(const struct listing *listing, const struct candid
            pt_keys_find(&listing->runs, named.bytes, named.size) != PT_NO_KEY;
 }
 
+static bool take_listing(struct search *search, const struct listing *listing, const char *name)
+{
+    const char *run = search->run && strcmp(search->run, "all") != 0 ? search->run : NULL;
+    if (!search->run && listing->runs.count > 1) {
+        run = listing->newest->run;
+        char *runs = pt_join_keys(&listing->runs, ", ");
+        pt_say("%s holds %zu runs; reading the newest, %s. --run takes all, or one of: %s", name,
+               listing->runs.count, run, runs);
+        free(runs);
+    }
+    bool ok = true;
+    for (size_t i = 0; ok && i < listing->count; i++)
+        if (!is_of_another_run(listing, &listing->files[i], run))
+            ok = take(search, &listing->files[i], run, false);
+    return ok;
+}
+
 static bool take_directory(struct search *search, const char *directory)
 {
     struct listing listing;
     bool is_listed = list_directory(directory, &listing);
-    if (!listing.count) {
+    if (!listing.count)
         pt_say("%s: %s", directory,
                is_listed ? "the directory has no *" PT_TRACE_SUFFIX " file" : strerror(errno));
-        release_listing(&listing);
-        return false;
-    }
-    const char *run = search->run && strcmp(search->run, "all") != 0 ? search->run : NULL;
-    if (!search->run && listing.runs.count > 1) {
-        run = listing.newest->run;
-        char *runs = pt_join_keys(&listing.runs, ", ");
-        pt_say("%s holds %zu runs; reading the newest, %s. --run takes all, or one of: %s",
-               directory, listing.runs.count, run, runs);
-        free(runs);
-    }
-    bool ok = true;
-    for (size_t i = 0; ok && i < listing.count; i++)
-        if (!is_of_another_run(&listing, &listing.files[i], run))
-            ok = take(search, &listing.files[i], run, false);
+    bool ok = listing.count && take_listing(search, &listing, directory);
     release_listing(&listing);
     return ok;
 }
@@ -218,6 +250,39 @@ static bool take_path(struct search *search, const char *path)
     bool any_run = !search->run || !strcmp(search->run, "all");
     bool ok = take(search, &file, any_run ? NULL : search->run, true);
     release_candidate(&file);
+    return ok;
+}
+
+static void say_choice(const char *name, const struct pt_identity *first)
+{
+    char *command = pt_command_line(first);
+    pt_say("reading %s (%.200s, %s)", name, command, pt_show_age(first->start_unix_ns).text);
+    free(command);
+}
+
+static void say_no_match(const struct search *search, const char *pattern)
+{
+    pt_say("no %s directory holds %s%s; name a trace, or record one with "
+           "'pytrace run -- python app.py'",
+           pattern, search->run ? "run " : "a trace", search->run ? search->run : "");
+}
+
+/* Takes the directories that match as one, since each rank or host may have had its own. */
+static bool take_matches(struct search *search, const char *pattern)
+{
+    glob_t matches = {0};
+    struct listing listing = {0};
+    glob(pattern, GLOB_ONLYDIR, NULL, &matches);
+    for (size_t i = 0; i < matches.gl_pathc; i++)
+        add_directory(&listing, pt_strdup(matches.gl_pathv[i]));
+    globfree(&matches);
+    find_newest_run(&listing);
+    if (listing.newest)
+        say_choice(pattern, listing.newest);
+    if (!listing.count)
+        say_no_match(search, pattern);
+    bool ok = listing.count && take_listing(search, &listing, pattern);
+    release_listing(&listing);
     return ok;
 }
 
@@ -242,17 +307,11 @@ static bool take_newest(struct search *search, const char *pattern)
             release_listing(&listing);
         }
     }
-    if (best.newest) {
-        char *command = pt_command_line(best.newest);
-        pt_say("reading %s (%.200s, %s)", directory, command,
-               pt_show_age(best.newest->start_unix_ns).text);
-        free(command);
-    }
+    if (best.newest)
+        say_choice(directory, best.newest);
     if (!directory)
-        pt_say("no %s directory holds %s%s; name a trace, or record one with "
-               "'pytrace run -- python app.py'",
-               pattern, search->run ? "run " : "a trace", search->run ? search->run : "");
-    bool ok = directory && take_directory(search, directory);
+        say_no_match(search, pattern);
+    bool ok = directory && take_listing(search, &best, directory);
     release_listing(&best);
     globfree(&matches);
     return ok;
@@ -287,7 +346,7 @@ static bool take_default(struct search *search)
     if (!output || !*output)
         return take_newest(search, "pytrace-*");
     char *pattern = output_pattern(output);
-    bool ok = pattern ? take_newest(search, pattern) : take_path(search, output);
+    bool ok = pattern ? take_matches(search, pattern) : take_path(search, output);
     free(pattern);
     return ok;
 }

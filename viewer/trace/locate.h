@@ -10,7 +10,8 @@ struct pt_file_list {
 
 /* `paths` is any mix of directories and files, ending in NULL. With none it takes PYTRACE_OUTPUT,
  * else the newest pytrace-* directory here. `run` is an id, "all", or NULL for the newest run of
- * each directory. A file comes once however often it is named.
+ * each directory. A directory with no trace files stands for its subdirectories. A file comes once
+ * however often it is named.
  *
  * A file in a directory that can't be read is damage to `trace`. False means that it has said why
  * there is nothing to read. */

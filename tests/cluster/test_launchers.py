@@ -1,0 +1,131 @@
+"""A launcher's job step is one run in one directory, under real Open MPI and MPICH."""
+
+import sys
+
+import pytest
+
+from support import AGENT, ROOT, VIEWER, conda, need, pytrace, run
+from support.paths import CACHE
+from support.traces import Trace
+
+pytestmark = pytest.mark.full
+
+PYTHON = "/usr/bin/python3"  # the one that Debian's mpi4py is for
+TRACED = (VIEWER, "run", "--")
+APP = "import os\ndef work(): pass\nwork()\n"
+# torchrun's part in this is to start workers with these variables, the same in every job.
+TORCHRUN = """
+import os, subprocess, sys
+shared = dict(os.environ, TORCHELASTIC_RUN_ID="none", MASTER_ADDR="127.0.0.1", MASTER_PORT="29500",
+              WORLD_SIZE="3", LOCAL_WORLD_SIZE="3")
+workers = [subprocess.Popen(sys.argv[1:], env=dict(shared, RANK=str(rank))) for rank in range(3)]
+sys.exit(any([worker.wait() for worker in workers]))
+"""
+
+
+def open_mpi(ranks=3):
+    on_loopback = "--mca btl self,vader --mca oob_tcp_if_include lo"
+    flags = f"--allow-run-as-root --oversubscribe --bind-to none {on_loopback} -n {ranks}"
+    return [need("mpirun.openmpi"), *flags.split()]
+
+
+def mpich(*hosts):
+    """With several hosts there is a proxy for each, here all on this machine."""
+    mpiexec = conda.environment(CACHE / "mpich", "mpich=5.0.2") / "bin/mpiexec"
+    local = ["-launcher", "fork", "-localhost", "127.0.0.1"]
+    return [mpiexec, *local, "-hosts", ",".join(hosts or ["127.0.0.1"]), "-n", "3"]
+
+
+LAUNCHERS = {
+    "open-mpi": open_mpi,
+    "mpich": mpich,
+    "mpich-two-proxies": lambda: mpich("127.0.0.1", "127.0.0.2"),
+    "like-torchrun": lambda: [sys.executable, "-c", TORCHRUN],
+}
+
+
+@pytest.fixture(autouse=True)
+def app(tmp_path):
+    (tmp_path / "app.py").write_text(APP)
+
+
+def ranks(info):
+    return [process["rank"] for process in info["processes"]]
+
+
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_each_job_is_one_run_in_one_directory(tmp_path, launcher):
+    """The second job's ranks are not the launcher's own children."""
+    preloaded = ("sh", "-c", f'LD_PRELOAD={AGENT} "$@"; true', "sh")
+    runs = {}
+    for way in (TRACED, preloaded):
+        done = run(*LAUNCHERS[launcher](), *way, PYTHON, "-S", "app.py", cwd=tmp_path)
+        (directory,) = set(tmp_path.glob("pytrace-*")) - set(runs)
+        assert done.stderr == f"pytrace: tracing to {directory}\n"
+        info = Trace(directory).info()
+        assert ranks(info) == [0, 1, 2]
+        assert Trace(directory).rows()["work"]["calls"] == 3
+        runs[directory] = info["run"]
+    assert len(set(runs.values())) == 2
+    assert f"reading {directory.name} " in pytrace("info", cwd=tmp_path).stderr
+
+
+def test_two_jobs_in_one_directory_are_not_added_up(tmp_path):
+    for count in (3, 2):
+        exported = ("-x", f"LD_PRELOAD={AGENT}", "-x", "PYTRACE_OUTPUT=out")
+        run(*open_mpi(count), *exported, PYTHON, "-S", "app.py", cwd=tmp_path)
+    assert ranks(Trace(tmp_path / "out").info()) == [0, 1]
+    assert ranks(Trace(tmp_path / "out").info("--run=all")) == [0, 0, 1, 1, 2]
+
+
+@pytest.mark.parametrize("outside", [False, True])
+def test_a_directory_for_each_rank_is_read_as_one(tmp_path, outside):
+    env = {"PYTRACE_OUTPUT": "out/{host}-{rank}"}
+    command = [*TRACED, *open_mpi()] if outside else [*open_mpi(), *TRACED]
+    run(*command, PYTHON, "-S", "app.py", cwd=tmp_path, env=env)
+    directories = sorted((tmp_path / "out").iterdir())
+    assert [ranks(Trace(directory).info()) for directory in directories] == [[0], [1], [2]]
+    whole = pytrace("info", "--format=json", *directories)
+    assert not whole.stderr
+    assert ranks(Trace(tmp_path / "out").info()) == [0, 1, 2]
+    assert pytrace("info", "--format=json", cwd=tmp_path, env=env).stdout.count('"rank"') == 3
+
+
+def test_a_driver_and_its_jobs_are_one_run(tmp_path):
+    driver = "import subprocess, sys\nfor _ in 'ab': subprocess.run(sys.argv[1:], check=True)"
+    job = [*open_mpi(2), PYTHON, "-S", "app.py"]
+    done = run(*TRACED, PYTHON, "-c", driver, *job, cwd=tmp_path)
+    (directory,) = tmp_path.glob("pytrace-*")
+    assert done.stderr == f"pytrace: tracing to {directory}\n"
+    assert ranks(Trace(directory).info()) == [None, 0, 0, 1, 1]
+
+
+def test_the_example_is_unbalanced(tmp_path):
+    run(*open_mpi(2), *TRACED, PYTHON, ROOT / "examples/mpi_imbalance.py", cwd=tmp_path)
+    (directory,) = tmp_path.glob("pytrace-*")
+    for rank in range(2):
+        rows = Trace(directory).summary("--rank", rank, "--include=relax")["functions"]
+        assert [row["calls"] for row in rows] == [100_000 * (rank + 1)]
+
+
+@pytest.mark.parametrize("buffers", [None, "local"])
+def test_a_rank_that_aborts_loses_nothing(tmp_path, buffers):
+    (tmp_path / "app.py").write_text(
+        "from mpi4py import MPI\n"
+        "def work(): pass\n"
+        "def step(world):\n"
+        "    work()\n"
+        "    world.Barrier()\n"
+        "    world.Abort(7) if world.rank == 1 else world.recv(source=1)\n"
+        "step(MPI.COMM_WORLD)\n"
+    )
+    env = {"PYTRACE_BUFFERS": buffers}
+    run(*open_mpi(), *TRACED, PYTHON, "app.py", cwd=tmp_path, env=env, status=7)
+    (directory,) = tmp_path.glob("pytrace-*")
+    assert {live.parent.name for live in tmp_path.glob("*/*.live")} == {buffers or directory.name}
+    trace = Trace(directory)
+    info, rows = trace.info(), trace.rows()
+    assert ranks(info) == [0, 1, 2]
+    assert not info["truncated"]
+    assert not any(process["complete"] for process in info["processes"])
+    assert (rows["work"]["calls"], rows["step"]["unfinished"]) == (3, 3)
