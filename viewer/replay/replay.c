@@ -6,6 +6,7 @@
 #include "viewer/replay/feed.h"
 #include "viewer/replay/folding.h"
 #include "viewer/trace/clocks.h"
+#include "viewer/trace/drift.h"
 #include "viewer/trace/locate.h"
 
 #include <inttypes.h>
@@ -27,6 +28,7 @@ struct replay {
     struct pt_feed *feed;
     uint64_t events_done, events_planned;
     struct pt_calls calls;
+    uint32_t *bent_times; /* of the current chunk, if its clock drifts */
     bool stopped;
 };
 
@@ -45,7 +47,7 @@ static void plan_thread(struct replay *replay, const struct pt_thread *thread)
     const struct pt_chunk_ref *chunks = thread->recorded->chunks;
     struct part part = {thread};
     for (; part.end < thread->recorded->chunk_count; part.end++) {
-        uint64_t start_ns = chunks[part.end].start_ns + thread->process->shift_ns;
+        uint64_t start_ns = pt_clocks_convert(thread->process, chunks[part.end].start_ns);
         if (start_ns >= replay->to_ns && start_ns <= PT_TIME_MAX)
             break;
         if (start_ns < replay->from_ns && chunks[part.end].whole_stack)
@@ -86,7 +88,7 @@ static void replay_chunk(struct replay *replay, struct cursor *cursor,
 {
     struct pt_chunk chunk;
     enum pt_read_status status = pt_feed_next(replay->feed, &chunk);
-    uint64_t start_ns = ref->start_ns + cursor->thread->process->shift_ns;
+    uint64_t start_ns = pt_clocks_convert(cursor->thread->process, ref->start_ns);
     if (cursor->abandoned)
         return;
     if (status == PT_READ_NO_MEMORY)
@@ -101,6 +103,7 @@ static void replay_chunk(struct replay *replay, struct cursor *cursor,
         skip_chunk(replay, cursor, ref, "has an impossible time");
         return;
     }
+    pt_drift_bend(cursor->thread->process->drift, &chunk, replay->bent_times);
     /* Nothing is known of the time in a gap, so no frame spans it. */
     if (ref->sequence != cursor->next_sequence) {
         pt_calls_close_all(&replay->calls, cursor->time_ns, PT_ENDED_CLIPPED);
@@ -167,11 +170,13 @@ static void replay_parts(struct replay *replay, const struct pt_input *input, st
         .folds = folds,
         .open_counts = pt_alloc(functions->count, sizeof(uint32_t)),
     };
+    replay->bent_times = pt_resize(NULL, PT_CHUNK_WORDS_MAX, sizeof *replay->bent_times);
     replay->feed = pt_feed_start(replay->items, replay->item_count, input->jobs);
     for (size_t i = 0; i < replay->part_count && !replay->stopped; i++)
         replay_thread(replay, &replay->parts[i]);
     pt_feed_stop(replay->feed);
     pt_calls_release(&replay->calls);
+    free(replay->bent_times);
     free(folds);
     pt_progress_clear();
 }

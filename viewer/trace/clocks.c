@@ -1,54 +1,110 @@
 #include "viewer/trace/clocks.h"
 
 #include "viewer/base/memory.h"
+#include "viewer/output/units.h"
+#include "viewer/trace/drift.h"
 
 #include <sys/param.h>
 
-/* One moment by both clocks. */
-struct anchor {
-    uint64_t monotonic_ns, unix_ns;
+/* A smaller step of a wall clock is within what hosts differ by anyway. */
+#define STEP_WORTH_SAYING_NS 1000000
+
+struct clock {
+    const char *host;
+    struct pt_anchor first;
+    struct pt_anchor *anchors;
+    size_t anchor_count;
 };
 
-static struct anchor first_anchor(const struct pt_process *process)
+static struct pt_anchor first_anchor(const struct pt_process *process)
 {
     const struct pt_identity *identity = process->identity;
-    struct anchor first = {identity->start_ns, identity->start_unix_ns};
+    struct pt_anchor first = {identity->start_ns, identity->start_unix_ns};
     if (identity->guessed)
         first.monotonic_ns = UINT64_MAX;
     for (size_t i = 0; i < process->thread_count; i++) {
         const struct pt_chunk_ref *chunk = process->threads[i].recorded->chunks;
         if (chunk->start_ns < first.monotonic_ns)
-            first = (struct anchor){chunk->start_ns, chunk->start_unix_ns};
+            first = (struct pt_anchor){chunk->start_ns, chunk->start_unix_ns};
     }
     return first;
 }
 
-/* Leaves in each process's shift what turns its times into Unix time. Returns the earliest. */
-static uint64_t shift_to_unix_time(struct pt_trace *trace)
+static void add_anchors(struct clock *clock, const struct pt_process *process)
 {
-    struct pt_keys clocks = {0};
-    struct anchor *anchors = pt_alloc(trace->process_count, sizeof *anchors);
-    uint32_t *clock_of = pt_alloc(trace->process_count, sizeof *clock_of);
+    const struct pt_identity *identity = process->identity;
+    if (!identity->guessed)
+        PT_APPEND(clock->anchors, clock->anchor_count) =
+            (struct pt_anchor){identity->start_ns, identity->start_unix_ns};
+    for (size_t t = 0; t < process->thread_count; t++) {
+        const struct pt_image_thread *thread = process->threads[t].recorded;
+        for (size_t i = 0; i < thread->chunk_count; i++)
+            PT_APPEND(clock->anchors, clock->anchor_count) =
+                (struct pt_anchor){thread->chunks[i].start_ns, thread->chunks[i].start_unix_ns};
+    }
+}
+
+static bool has_several_hosts(const struct pt_trace *trace)
+{
+    for (size_t i = 1; i < trace->process_count; i++)
+        if (strcmp(trace->processes[i].identity->host, trace->processes[0].identity->host) != 0)
+            return true;
+    return false;
+}
+
+/* Gives each process its place among the trace's drifts, which is also its clock's. */
+static struct clock *find_clocks(struct pt_trace *trace)
+{
+    struct pt_keys names = {0};
+    struct clock *clocks = pt_alloc(trace->process_count, sizeof *clocks);
+    bool follows_drift = has_several_hosts(trace);
+    trace->drifts = pt_alloc(trace->process_count, sizeof *trace->drifts);
     for (size_t i = 0; i < trace->process_count; i++) {
-        const struct pt_process *process = &trace->processes[i];
-        struct anchor first = first_anchor(process);
-        char *name = pt_format("%s %s", process->identity->run, process->identity->host);
-        size_t known = clocks.count;
-        clock_of[i] = pt_keys_add(&clocks, name, strlen(name));
-        if (clock_of[i] == known || first.monotonic_ns < anchors[clock_of[i]].monotonic_ns)
-            anchors[clock_of[i]] = first;
+        struct pt_process *process = &trace->processes[i];
+        const struct pt_identity *identity = process->identity;
+        struct pt_anchor first = first_anchor(process);
+        char *name = pt_format("%s %s", identity->run, identity->host);
+        uint32_t number = pt_keys_add(&names, name, strlen(name));
+        struct clock *clock = &clocks[number];
+        if (!clock->host || first.monotonic_ns < clock->first.monotonic_ns)
+            clock->first = first;
+        clock->host = identity->host;
+        if (follows_drift)
+            add_anchors(clock, process);
+        process->drift = &trace->drifts[number];
         free(name);
     }
-    uint64_t earliest = UINT64_MAX;
-    for (size_t i = 0; i < trace->process_count; i++) {
-        struct anchor anchor = anchors[clock_of[i]];
-        trace->processes[i].shift_ns = anchor.unix_ns - anchor.monotonic_ns;
-        if (anchor.monotonic_ns != UINT64_MAX)
-            earliest = MIN(earliest, anchor.unix_ns);
+    trace->clock_count = names.count;
+    pt_keys_release(&names);
+    return clocks;
+}
+
+static void fit_drifts(struct pt_trace *trace, struct clock *clocks)
+{
+    const char *host = NULL;
+    uint64_t largest_ns = 0;
+    size_t stepped = 0;
+    for (size_t i = 0; i < trace->clock_count; i++) {
+        uint64_t step_ns = pt_drift_fit(&trace->drifts[i], clocks[i].anchors, clocks[i].anchor_count);
+        free(clocks[i].anchors);
+        stepped += step_ns >= STEP_WORTH_SAYING_NS;
+        if (step_ns > largest_ns) {
+            largest_ns = step_ns;
+            host = clocks[i].host;
+        }
     }
-    free(clock_of);
-    free(anchors);
-    pt_keys_release(&clocks);
+    if (stepped)
+        pt_say("the wall clock of %s%s stepped by %s during the run; durations are right, but the "
+               "hosts may be out of line by that much",
+               host, stepped > 1 ? ", among others," : "", pt_show_duration(largest_ns).text);
+}
+
+static uint64_t earliest_unix_time(const struct clock *clocks, size_t count)
+{
+    uint64_t earliest = UINT64_MAX;
+    for (size_t i = 0; i < count; i++)
+        if (clocks[i].first.monotonic_ns != UINT64_MAX)
+            earliest = MIN(earliest, clocks[i].first.unix_ns);
     return earliest == UINT64_MAX ? 0 : earliest;
 }
 
@@ -59,16 +115,32 @@ static uint64_t believable(uint64_t time_ns)
 
 void pt_clocks_align(struct pt_trace *trace)
 {
-    trace->start_unix_ns = shift_to_unix_time(trace);
+    struct clock *clocks = find_clocks(trace);
+    fit_drifts(trace, clocks);
+    trace->start_unix_ns = earliest_unix_time(clocks, trace->clock_count);
     for (size_t i = 0; i < trace->process_count; i++) {
         struct pt_process *process = &trace->processes[i];
+        struct pt_anchor origin = clocks[process->drift - trace->drifts].first;
         uint64_t start_ns = first_anchor(process).monotonic_ns;
-        process->shift_ns -= trace->start_unix_ns;
+        process->shift_ns = origin.unix_ns - origin.monotonic_ns - trace->start_unix_ns;
         if (start_ns == UINT64_MAX)
             continue;
-        process->start_ns = believable(start_ns + process->shift_ns);
+        process->start_ns = believable(pt_clocks_convert(process, start_ns));
         process->end_ns =
-            MAX(process->start_ns, believable(process->facts->end_ns + process->shift_ns));
+            MAX(process->start_ns, believable(pt_clocks_convert(process, process->facts->end_ns)));
         trace->duration_ns = MAX(trace->duration_ns, process->end_ns);
     }
+    free(clocks);
+}
+
+void pt_clocks_release(struct pt_trace *trace)
+{
+    for (size_t i = 0; i < trace->clock_count; i++)
+        pt_drift_release(&trace->drifts[i]);
+    free(trace->drifts);
+}
+
+uint64_t pt_clocks_convert(const struct pt_process *process, uint64_t own_ns)
+{
+    return own_ns + process->shift_ns + (uint64_t)pt_drift_at(process->drift, own_ns);
 }

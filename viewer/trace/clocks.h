@@ -6,6 +6,12 @@
 /* A later time than this, about 146 years, can only come from damage. */
 #define PT_TIME_MAX ((uint64_t)1 << 62)
 
-/* Sets the trace's start and duration, and each process's shift, start and end. The processes of
- * one run on one host share a monotonic clock; those clocks are aligned by wall-clock anchors. */
+/* Sets the trace's start and duration, and each process's clock, start and end. The processes of
+ * one run on one host share a monotonic clock. Those clocks are aligned by wall-clock anchors, and
+ * if there are several hosts each follows its wall clock's drift: see drift.h. */
 void pt_clocks_align(struct pt_trace *trace);
+void pt_clocks_release(struct pt_trace *trace);
+
+/* One of the process's own times as a time of the trace. A later time never gives an earlier one,
+ * but what is before the trace's start wraps round to above PT_TIME_MAX. */
+uint64_t pt_clocks_convert(const struct pt_process *process, uint64_t own_ns);

@@ -223,6 +223,7 @@ enum pt_exit pt_trace_close(struct pt_trace *trace, enum pt_exit status)
         free(trace->damage[i].what);
     }
     pt_functions_release(&trace->functions);
+    pt_clocks_release(trace);
     free(trace->processes);
     free(trace->settings);
     free(trace->notes);

@@ -8,6 +8,7 @@
 
 #define PT_TRACE_DAMAGE_LISTED 100
 
+struct pt_drift;
 struct pt_process;
 
 /* Every string here and below holds arbitrary bytes: see output/text.h. */
@@ -26,7 +27,8 @@ struct pt_process {
     const char *name;
     const char *command; /* the command line, quoted as for a shell */
     uint32_t track;      /* for timelines: the pid, unless an earlier process has that */
-    uint64_t shift_ns;   /* added to its own times, modulo 2^64, it gives the trace's */
+    uint64_t shift_ns;   /* this and `drift` are for pt_clocks_convert */
+    const struct pt_drift *drift;
     uint64_t start_ns, end_ns;
     uint64_t events;
     struct pt_symbols symbols;
@@ -58,6 +60,8 @@ struct pt_trace {
     struct pt_functions functions;
     struct pt_process *processes; /* by rank, then by start */
     size_t process_count, thread_count;
+    struct pt_drift *drifts; /* one for each clock */
+    size_t clock_count;
     struct pt_trace_setting *settings; /* of each name, the first value found */
     size_t setting_count;
     struct pt_trace_note *notes;

@@ -1,0 +1,29 @@
+/* How far a host's wall clock has drifted from its monotonic clock since the first anchor.
+ *
+ * A change of up to 500 parts in a million, the most that NTP slews by, is drift. A faster one is a
+ * step, and is left out. So adding the drift keeps times in order, and changes no duration by more
+ * than 0.1%. */
+#pragma once
+
+#include "format/chunk.h"
+
+/* One moment by both clocks. */
+struct pt_anchor {
+    uint64_t monotonic_ns, unix_ns;
+};
+
+/* Straight lines between points, and level beyond them. Zero-initialized, it is 0 throughout. */
+struct pt_drift {
+    struct pt_drift_point *points;
+    size_t count;
+};
+
+/* Sorts the anchors. Returns the size of the largest step. */
+uint64_t pt_drift_fit(struct pt_drift *drift, struct pt_anchor *anchors, size_t count);
+void pt_drift_release(struct pt_drift *drift);
+
+int64_t pt_drift_at(const struct pt_drift *drift, uint64_t monotonic_ns);
+
+/* Adds the drift since the chunk's start to its times and its span. It may point the chunk at
+ * `times`, which has room for any chunk's. */
+void pt_drift_bend(const struct pt_drift *drift, struct pt_chunk *chunk, uint32_t *times);
