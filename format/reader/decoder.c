@@ -1,6 +1,7 @@
 #include "format/reader/columns.h"
 #include "format/reader/contents.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 struct pt_decoder {
@@ -64,8 +65,8 @@ static bool is_as_indexed(const struct pt_chunk_head *head, const struct pt_chun
            (head->depth == head->frame_count) == ref->whole_stack;
 }
 
-enum pt_read_status pt_decoder_load(struct pt_decoder *decoder, const struct pt_image *image,
-                                    const struct pt_chunk_ref *ref, struct pt_chunk *chunk)
+static enum pt_read_status load(struct pt_decoder *decoder, const struct pt_image *image,
+                                const struct pt_chunk_ref *ref, struct pt_chunk *chunk)
 {
     const uint8_t *bytes;
     struct pt_record record;
@@ -80,4 +81,13 @@ enum pt_read_status pt_decoder_load(struct pt_decoder *decoder, const struct pt_
         !pt_columns_decode(&decoder->columns, decoder->zstd, body, chunk))
         return PT_READ_DAMAGED;
     return PT_READ_OK;
+}
+
+enum pt_read_status pt_decoder_load(struct pt_decoder *decoder, const struct pt_image *image,
+                                    const struct pt_chunk_ref *ref, struct pt_chunk *chunk)
+{
+    enum pt_read_status status = load(decoder, image, ref, chunk);
+    if (!image->facts.identity.may_be_trimmed || ref->location & PT_LOCATION_LIVE)
+        return status;
+    return status == PT_READ_SYSTEM && errno == ENOENT ? PT_READ_DISCARDED : status;
 }

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #define MAGIC_SIZE (sizeof PT_FILE_MAGIC - 1)
+#define MAY_BE_TRIMMED_FLAG 4
 
 /* A file without the magic is foreign, unless a record stands this close to its start. */
 #define FOREIGN_SEARCH_SIZE (1u << 20)
@@ -40,6 +41,7 @@ static enum pt_read_status adopt(struct pt_identity *identity, const struct pt_e
     identity->start_ns = process->numbers[PT_PROCESS_START_NS];
     identity->start_unix_ns = process->numbers[PT_PROCESS_START_UNIX_NS];
     identity->flags = process->numbers[PT_PROCESS_FLAGS];
+    identity->may_be_trimmed = identity->flags & MAY_BE_TRIMMED_FLAG;
     identity->run = copy_text(process->texts[PT_PROCESS_RUN]);
     identity->host = copy_text(process->texts[PT_PROCESS_HOST]);
     identity->python = copy_text(process->texts[PT_PROCESS_PYTHON]);

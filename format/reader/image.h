@@ -14,12 +14,14 @@ enum pt_read_status {
     PT_READ_FOREIGN, /* not a trace file */
     PT_READ_NEWER,   /* a newer major version, or a required flag that is not known here */
     PT_READ_DAMAGED,
+    PT_READ_DISCARDED, /* a flight recorder has dropped it since it was indexed */
 };
 
 /* Who wrote a file. Strings are NUL-terminated, never NULL, and hold arbitrary bytes. */
 struct pt_identity {
     unsigned major, minor; /* set under PT_READ_NEWER too */
     bool guessed;          /* the process record is damaged: this comes from the file's name */
+    bool may_be_trimmed;   /* a flight recorder wrote it: old chunks and whole files may go */
     uint32_t pid, ppid;
     int64_t rank; /* -1 for none */
     uint64_t start_ns, start_unix_ns;
@@ -49,7 +51,8 @@ struct pt_chunk_ref {
 struct pt_image_thread {
     uint32_t number, tid;
     uint64_t events;
-    /* By rising sequence, without duplicates, at least one. A gap in the sequence is damage. */
+    /* By rising sequence, without duplicates, at least one. A gap in the sequence is damage,
+     * unless the image is trimmed. */
     const struct pt_chunk_ref *chunks;
     size_t chunk_count;
 };
@@ -71,6 +74,7 @@ struct pt_image_facts {
     uint64_t lost_events; /* as counted by the writer */
     bool complete;        /* the process ended cleanly */
     bool stopped;         /* recording stopped before the process did */
+    bool trimmed;         /* old chunks were discarded */
     bool tail_missing;    /* it has no end and no live file, so its last events are unknown */
     const struct pt_image_thread *threads; /* by rising number */
     size_t thread_count;

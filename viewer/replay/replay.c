@@ -8,6 +8,7 @@
 #include "viewer/trace/clocks.h"
 #include "viewer/trace/drift.h"
 #include "viewer/trace/locate.h"
+#include "viewer/trace/losses.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -93,6 +94,11 @@ static void replay_chunk(struct replay *replay, struct cursor *cursor,
         return;
     if (status == PT_READ_NO_MEMORY)
         pt_allocated(NULL);
+    if (status == PT_READ_DISCARDED) {
+        pt_losses_add_overtaken(replay->trace);
+        cursor->next_sequence = NO_SEQUENCE;
+        return;
+    }
     if (status != PT_READ_OK) {
         char *cause = pt_format("can't be read (%s)", pt_read_status_text(status));
         skip_chunk(replay, cursor, ref, status == PT_READ_DAMAGED ? "is damaged" : cause);

@@ -53,6 +53,15 @@ const char *pt_read_status_text(enum pt_read_status status)
     }
 }
 
+bool pt_file_is_gone(const char *path)
+{
+    struct stat status;
+    int saved = errno;
+    bool is_gone = lstat(path, &status) && errno == ENOENT;
+    errno = saved;
+    return is_gone;
+}
+
 static struct candidate examine(char *path)
 {
     struct candidate file = {.path = path};
@@ -161,11 +170,11 @@ static bool is_first_mention(struct search *search, const struct candidate *file
 {
     const struct pt_identity *identity = &file->identity;
     struct stat status = {0};
-    stat(file->path, &status);
+    bool is_there = !stat(file->path, &status);
     const uint64_t inode[] = {status.st_dev, status.st_ino};
     char *image = pt_format("%s %s %" PRIu32 " %" PRIu64 " %s", identity->run, identity->host,
                             identity->pid, identity->start_ns, basename(file->path));
-    bool is_first = pt_keys_claim(&search->taken, inode, sizeof inode) &&
+    bool is_first = (!is_there || pt_keys_claim(&search->taken, inode, sizeof inode)) &&
                     pt_keys_claim(&search->taken, image, strlen(image));
     free(image);
     return is_first;
@@ -177,8 +186,10 @@ static bool take(struct search *search, const struct candidate *file, const char
     const struct pt_identity *identity = &file->identity;
     if (file->status == PT_READ_OK) {
         pt_keys_add(&search->runs_seen, identity->run, strlen(identity->run));
-        if ((!run || !strcmp(run, identity->run)) && is_first_mention(search, file))
+        if ((!run || !strcmp(run, identity->run)) && is_first_mention(search, file)) {
             PT_APPEND(search->files->paths, search->files->count) = pt_strdup(file->path);
+            search->files->may_be_trimmed |= identity->may_be_trimmed;
+        }
         return true;
     }
     if (file->status == PT_READ_NEWER) {
@@ -218,10 +229,18 @@ static bool take_listing(struct search *search, const struct listing *listing, c
                listing->runs.count, run, runs);
         free(runs);
     }
-    bool ok = true;
-    for (size_t i = 0; ok && i < listing->count; i++)
-        if (!is_of_another_run(listing, &listing->files[i], run))
-            ok = take(search, &listing->files[i], run, false);
+    bool ok = true, may_be_trimmed = false;
+    for (size_t i = 0; i < listing->count; i++)
+        may_be_trimmed |= listing->files[i].identity.may_be_trimmed;
+    for (size_t i = 0; ok && i < listing->count; i++) {
+        const struct candidate *file = &listing->files[i];
+        if (is_of_another_run(listing, file, run))
+            continue;
+        if (may_be_trimmed && file->status != PT_READ_OK && pt_file_is_gone(file->path))
+            search->trace->trimmed = true;
+        else
+            ok = take(search, file, run, false);
+    }
     return ok;
 }
 

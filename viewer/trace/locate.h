@@ -6,6 +6,7 @@
 struct pt_file_list {
     char **paths;
     size_t count;
+    bool may_be_trimmed; /* a flight recorder wrote one of them */
 };
 
 /* `paths` is any mix of directories and files, ending in NULL. With none it takes PYTRACE_OUTPUT,
@@ -19,6 +20,9 @@ bool pt_locate(struct pt_trace *trace, char *const *paths, const char *run,
                struct pt_file_list *files);
 
 void pt_file_list_release(struct pt_file_list *files);
+
+/* Whether nothing has this name, not even a broken link. Keeps errno. */
+bool pt_file_is_gone(const char *path);
 
 /* Completes "FILE: ...". Call it before errno changes. */
 const char *pt_read_status_text(enum pt_read_status status);

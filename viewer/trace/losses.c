@@ -2,8 +2,10 @@
 
 #include "viewer/base/memory.h"
 #include "viewer/output/units.h"
+#include "viewer/trace/clocks.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #define NOTES_SAID 20
 #define DAMAGE_SAID 20
@@ -43,6 +45,34 @@ static void report_notes(struct pt_trace *trace)
                trace->note_count - NOTES_SAID);
 }
 
+static void report_trimming(const struct pt_trace *trace)
+{
+    uint64_t earliest_ns = trace->duration_ns, latest_cut_ns = 0;
+    for (size_t p = 0; p < trace->process_count; p++) {
+        const struct pt_process *process = &trace->processes[p];
+        for (size_t t = 0; t < process->thread_count; t++) {
+            const struct pt_chunk_ref *first = process->threads[t].recorded->chunks;
+            uint64_t start_ns = MIN(pt_clocks_convert(process, first->start_ns), process->end_ns);
+            earliest_ns = MIN(earliest_ns, start_ns);
+            if (first->sequence)
+                latest_cut_ns = MAX(latest_cut_ns, start_ns);
+        }
+    }
+    struct pt_shown from = pt_show_duration(earliest_ns), cut = pt_show_duration(latest_cut_ns);
+    bool is_ragged = latest_cut_ns > earliest_ns && strcmp(from.text, cut.text) != 0;
+    pt_say("only the newest part of the run was kept (PYTRACE_KEEP_LAST): from %s on (%s)%s%s",
+           from.text, pt_show_date(trace->start_unix_ns + earliest_ns).text,
+           is_ragged ? ", and of some threads from " : "", is_ragged ? cut.text : "");
+}
+
+void pt_losses_add_overtaken(struct pt_trace *trace)
+{
+    if (!trace->overtaken)
+        pt_say("the running program discarded more of the oldest events while they were being read; "
+               "read a copy of the directory to have them all");
+    trace->overtaken = trace->trimmed = trace->truncated = true;
+}
+
 void pt_losses_report(struct pt_trace *trace)
 {
     struct affected stopped = {0}, tailless = {0};
@@ -51,18 +81,21 @@ void pt_losses_report(struct pt_trace *trace)
         if (__builtin_add_overflow(trace->lost_events, process->facts->lost_events,
                                    &trace->lost_events))
             trace->lost_events = UINT64_MAX;
+        trace->trimmed |= process->facts->trimmed;
         if (process->facts->stopped)
             count_in(&stopped, process);
         if (process->facts->tail_missing)
             count_in(&tailless, process);
     }
+    if (trace->trimmed)
+        report_trimming(trace);
     report_notes(trace);
     say_of(stopped, "recording stopped early, so later events are missing");
     say_of(tailless, "no clean end and no live buffers, so the last events are missing");
     if (trace->lost_events)
         pt_say("%s lost while recording",
                pt_show_counted(trace->lost_events, "event was", "events were").text);
-    trace->truncated |= stopped.count || tailless.count || trace->lost_events;
+    trace->truncated |= trace->trimmed || stopped.count || tailless.count || trace->lost_events;
 }
 
 void pt_trace_damaged(struct pt_trace *trace, const char *file, const char *format, ...)

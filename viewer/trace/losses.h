@@ -6,3 +6,6 @@
 /* Sets `lost_events` and `truncated`, and says on stderr what is missing, with the writers' notes.
  */
 void pt_losses_report(struct pt_trace *trace);
+
+/* Records that a flight recorder has discarded a chunk since the trace was opened; says so once. */
+void pt_losses_add_overtaken(struct pt_trace *trace);

@@ -14,6 +14,7 @@ struct loader {
     struct pt_trace *trace;
     struct pt_process *process;
     const char *directory;
+    bool may_be_trimmed;
     struct pt_keys setting_names, messages, runs;
 };
 
@@ -115,13 +116,29 @@ static void report_damage(struct pt_trace *trace, const struct pt_image_facts *f
                          facts->damage_count - PT_IMAGE_DAMAGE_LISTED);
 }
 
+static void release_process(struct pt_process *process)
+{
+    pt_symbols_release(&process->symbols);
+    free(process->threads);
+    pt_image_close(process->image);
+}
+
+/* A flight recorder deletes the files of ended processes at any moment, which looks like damage. */
+static bool was_discarded(const struct loader *loader, const char *path)
+{
+    bool discarded = loader->may_be_trimmed && pt_file_is_gone(path);
+    loader->trace->trimmed |= discarded;
+    return discarded;
+}
+
 static void load_image(struct loader *loader, const char *path)
 {
     struct pt_trace *trace = loader->trace;
     struct pt_process process = {0};
     enum pt_read_status status = pt_image_open(path, &process.image);
     if (status != PT_READ_OK) {
-        pt_trace_damaged(trace, path, "%s; skipped it", pt_read_status_text(status));
+        if (!was_discarded(loader, path))
+            pt_trace_damaged(trace, path, "%s; skipped it", pt_read_status_text(status));
         return;
     }
     process.facts = pt_image_facts(process.image);
@@ -132,25 +149,22 @@ static void load_image(struct loader *loader, const char *path)
         process.threads[i].recorded = &process.facts->threads[i];
         process.events += process.facts->threads[i].events;
     }
-    report_damage(trace, process.facts);
 
     PT_APPEND(trace->processes, trace->process_count) = process;
     loader->process = &trace->processes[trace->process_count - 1];
     loader->directory = intern(loader, pt_text_of(process.identity->directory));
     status = pt_image_visit_entries(process.image, take_entry, loader);
+    if (was_discarded(loader, path)) {
+        release_process(&trace->processes[--trace->process_count]);
+        return;
+    }
     if (status != PT_READ_OK)
         pt_trace_damaged(trace, path, "%s; skipped some names", pt_read_status_text(status));
+    report_damage(trace, process.facts);
     pt_keys_add(&loader->runs, process.identity->run, strlen(process.identity->run));
     trace->thread_count += process.thread_count;
     trace->events += process.events;
     trace->bytes += process.facts->bytes;
-}
-
-static void release_process(struct pt_process *process)
-{
-    pt_symbols_release(&process->symbols);
-    free(process->threads);
-    pt_image_close(process->image);
 }
 
 /* A fork that goes straight on to `exec` leaves an image that ran no Python. */
@@ -179,7 +193,7 @@ static int compare_processes(const void *left, const void *right)
 
 static void load_images(struct pt_trace *trace, const struct pt_file_list *files, bool run_chosen)
 {
-    struct loader loader = {trace};
+    struct loader loader = {trace, .may_be_trimmed = files->may_be_trimmed};
     for (size_t i = 0; i < files->count; i++)
         load_image(&loader, files->paths[i]);
     char *runs = pt_join_keys(&loader.runs, ",");
@@ -201,6 +215,8 @@ struct pt_trace *pt_trace_open(char *const *paths, const char *run)
         load_images(trace, &files, run != NULL);
     pt_file_list_release(&files);
     if (!trace->process_count) {
+        if (trace->trimmed)
+            pt_say("the running program discarded the files while they were being read; try again");
         pt_trace_close(trace, PT_EXIT_FAILED);
         return NULL;
     }

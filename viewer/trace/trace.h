@@ -57,6 +57,8 @@ struct pt_trace {
     uint64_t start_unix_ns, duration_ns;
     uint64_t events, bytes, lost_events;
     bool truncated; /* events are missing, whether or not they were counted */
+    bool trimmed;   /* among them the oldest, which a flight recorder discarded */
+    bool overtaken; /* it discarded more after the trace was opened */
     struct pt_functions functions;
     struct pt_process *processes; /* by rank, then by start */
     size_t process_count, thread_count;
