@@ -38,7 +38,7 @@ viewer_lib = static_library(
   ],
   dependencies: viewer_deps,
 )
-viewer_dep = declare_dependency(link_with: viewer_lib, dependencies: viewer_deps)
+viewer_dep = declare_dependency(link_whole: viewer_lib, dependencies: viewer_deps)
 
 pytrace_program = executable('pytrace', 'main.c', dependencies: viewer_dep, install: true)
 
