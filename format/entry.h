@@ -15,6 +15,7 @@ enum pt_entry_type {
     PT_ENTRY_NOTE = 6,         /* numbers: pt_note_level, time; texts: message */
     PT_ENTRY_SOURCE = 7,       /* numbers: symbol, first line; texts: source */
     PT_ENTRY_MUTED = 8,        /* numbers: symbol, time */
+    PT_ENTRY_DISCARDED = 9,    /* numbers: time */
 };
 
 /* Where each field stands among an entry's numbers, and among its texts. */
@@ -49,6 +50,7 @@ enum {
 enum pt_process_flag {
     PT_PROCESS_FORKED = 1,
     PT_PROCESS_HAS_LIVE_FILE = 2,
+    PT_PROCESS_HAS_PARTS = 4,
 };
 
 enum pt_kind {

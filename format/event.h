@@ -33,6 +33,7 @@ enum pt_event_type {
     PT_EVENT_TASK_RUN = 11,    /* task id, or 0 for none */
     PT_EVENT_TASK_END = 12,    /* task id */
     PT_EVENT_TASK_NAME = 13,   /* task id, text */
+    PT_EVENT_STACK = 14,       /* stack id, open tags two to a word */
 };
 
 enum pt_value_type {

@@ -214,7 +214,8 @@ const struct pt_setting pt_setting_table[] = {
      "the trace directory; {pid}, {host} and {rank} are expanded", "a directory", parse_output},
     {"PYTRACE_EVENTS", "events", 'e', "LIST", NULL, "what to record: name adds, -name removes",
      "a comma list of calls, gc, imports, gil, tasks, numba, greenlets, counters, c and memory, "
-     "each with an optional '-' before it", parse_events},
+     "each with an optional '-' before it",
+     parse_events},
     {"PYTRACE_MAX_SIZE", "max-size", 0, "SIZE", NULL,
      "stop when the run's trace on this host is this large (10G; 0 for no limit)",
      "a size such as 500M or 10G, or 0 for no limit", parse_max_size},

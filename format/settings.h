@@ -25,7 +25,7 @@ struct pt_settings {
     bool buffers_in_memory;
     unsigned mode;
     int tool_id;
-    unsigned sources;  /* enum pt_source */
+    unsigned sources;                      /* enum pt_source */
     const char *include, *exclude, *lines; /* lists for pattern.h, or NULL */
     const char *filter;                    /* a PerfStubs filter file, or NULL */
     uint64_t throttle_calls;               /* 0 for no throttling */

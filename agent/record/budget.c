@@ -2,13 +2,15 @@
 
 #include "agent/config.h"
 #include "agent/record/ledger.h"
+#include "agent/record/trim.h"
 
+#include <errno.h>
 #include <sys/statvfs.h>
 
 #define STOP_MARGIN_MAX ((uint64_t)16 << 20)
 #define CLOSING_RECORDS_SIZE 1024
 #define DISK_FLOOR_MAX 1000000000
-#define DISK_CHECK_INTERVAL_MAX ((uint64_t)4 << 20)
+#define DISK_CHECK_INTERVAL_MAX ((uint64_t)1 << 20)
 
 static uint64_t smaller(uint64_t a, uint64_t b)
 {
@@ -18,8 +20,7 @@ static uint64_t smaller(uint64_t a, uint64_t b)
 void pt_budget_open(struct pt_budget *budget)
 {
     *budget = (struct pt_budget){0};
-    if (pt_config.settings.max_size)
-        pt_ledger_join();
+    pt_ledger_join();
 }
 
 void pt_budget_close(struct pt_budget *budget, bool live_file_removed)
@@ -37,8 +38,25 @@ void pt_budget_charge_live(struct pt_budget *budget, uint64_t bytes)
 
 bool pt_budget_allows(const struct pt_budget *budget, uint64_t bytes)
 {
-    uint64_t limit = pt_config.settings.max_size;
+    uint64_t limit = pt_config.settings.keep_last ? 0 : pt_config.settings.max_size;
     return !limit || pt_ledger_add(0) - budget->live_bytes + bytes + CLOSING_RECORDS_SIZE <= limit;
+}
+
+bool pt_budget_make_room(struct pt_budget *budget, uint64_t bytes)
+{
+    /* The margin is for what other processes are writing at this moment. */
+    uint64_t limit = pt_config.settings.keep_last, margin = smaller(STOP_MARGIN_MAX, limit / 10);
+    if (!limit || pt_ledger_add(0) + bytes <= limit - margin)
+        return true;
+    struct pt_trimmed trimmed;
+    uint64_t target = limit - 2 * margin;
+    bool succeeded = pt_trim(target - smaller(target, bytes), &trimmed);
+    budget->has_discarded |= trimmed.discarded;
+    if (!succeeded)
+        return false;
+    pt_ledger_set(trimmed.remaining);
+    errno = EFBIG;
+    return trimmed.remaining + bytes <= limit - margin;
 }
 
 static bool disk_is_low(struct pt_budget *budget, int fd)
@@ -51,7 +69,7 @@ static bool disk_is_low(struct pt_budget *budget, int fd)
     uint64_t free = (uint64_t)disk.f_bavail * disk.f_frsize;
     if (free < floor)
         return true;
-    budget->until_disk_check = smaller(DISK_CHECK_INTERVAL_MAX, (free - floor) / 8);
+    budget->until_disk_check = smaller(DISK_CHECK_INTERVAL_MAX, (free - floor) / 64);
     return false;
 }
 

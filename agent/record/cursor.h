@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/record/clock.h"
+#include "format/event.h"
 #include "format/live.h"
 
 #define PT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
@@ -15,9 +16,12 @@ struct pt_cursor {
     struct pt_live_slot *slot;
     uint64_t anchor_ticks;
     uint64_t window;
-    uint64_t rate; /* units a tick, times 2^32 */
-    uint64_t base; /* the anchor's time in units from the slot's start, times 2^32 */
+    uint64_t rate;          /* units a tick, times 2^32 */
+    uint64_t base;          /* the anchor's time in units from the slot's start, times 2^32 */
     uint32_t payload_count; /* words taken from the slot's end */
+    /* While the thread is paused: the ledger's order that it has seen. Else 0. */
+    _Atomic uint64_t paused_order;
+    const _Atomic uint64_t *order;
 };
 
 /* Never NULL. */
@@ -34,11 +38,17 @@ static inline void pt_cursor_put(struct pt_cursor *cursor, uint64_t time, uint32
     atomic_store_explicit(&slot->state, state + 1, memory_order_release);
 }
 
+static inline bool pt_cursor_is_paused(const struct pt_cursor *cursor)
+{
+    uint64_t seen = atomic_load_explicit(&cursor->paused_order, memory_order_relaxed);
+    return seen && seen == atomic_load_explicit(cursor->order, memory_order_relaxed);
+}
+
 /* False if the event needs pt_record instead. */
 static inline bool pt_cursor_try(struct pt_cursor *cursor, uint32_t tag)
 {
     if (PT_UNLIKELY((uint32_t)cursor->state >= cursor->limit))
-        return false;
+        return pt_cursor_is_paused(cursor);
     uint64_t elapsed = pt_clock_ticks() - cursor->anchor_ticks;
     if (PT_UNLIKELY(elapsed >= cursor->window))
         return false;
@@ -51,7 +61,7 @@ static inline bool pt_cursor_try_with(struct pt_cursor *cursor, uint32_t tag,
                                       const uint64_t *payload, unsigned words)
 {
     if (PT_UNLIKELY((uint32_t)cursor->state + words >= cursor->limit))
-        return false;
+        return pt_tag_type(tag) != PT_EVENT_SWITCH && pt_cursor_is_paused(cursor);
     uint64_t elapsed = pt_clock_ticks() - cursor->anchor_ticks;
     if (PT_UNLIKELY(elapsed >= cursor->window))
         return false;

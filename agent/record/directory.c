@@ -1,6 +1,7 @@
 #include "agent/record/directory.h"
 
 #include "agent/config.h"
+#include "format/ledger.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -50,11 +51,11 @@ static void run_prefix(char prefix[PREFIX_MAX])
     snprintf(prefix, PREFIX_MAX, "%s.%s.", pt_config.run.id, host);
 }
 
-char *pt_directory_image_path(const char *directory, unsigned number, const char *suffix)
+char *pt_directory_image_path(const char *directory, pid_t pid, unsigned number, const char *suffix)
 {
     char prefix[PREFIX_MAX], *path;
     run_prefix(prefix);
-    if (asprintf(&path, "%s/%s%d.%u%s", directory, prefix, (int)getpid(), number, suffix) < 0)
+    if (asprintf(&path, "%s/%s%d.%u%s", directory, prefix, (int)pid, number, suffix) < 0)
         return NULL;
     return path;
 }
@@ -63,23 +64,37 @@ char *pt_directory_ledger_path(void)
 {
     char prefix[PREFIX_MAX], *path;
     run_prefix(prefix);
-    return asprintf(&path, "%s/.%ssize", pt_config.run.directory, prefix) < 0 ? NULL : path;
+    return asprintf(&path, "%s/.%s" PT_LEDGER_SUFFIX, pt_config.run.directory, prefix) < 0 ? NULL
+                                                                                           : path;
+}
+
+bool pt_directory_visit(const char *path, pt_file_visitor *visit, void *context)
+{
+    DIR *directory = opendir(path);
+    if (!directory)
+        return false;
+    char prefix[PREFIX_MAX];
+    run_prefix(prefix);
+    size_t prefix_size = strlen(prefix);
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        struct stat file;
+        if (!strncmp(entry->d_name, prefix, prefix_size) &&
+            !fstatat(dirfd(directory), entry->d_name, &file, 0))
+            visit(context, entry->d_name + prefix_size, &file);
+    }
+    closedir(directory);
+    return true;
+}
+
+static void add_size(void *size, const char *name, const struct stat *file)
+{
+    (void)name;
+    *(uint64_t *)size += (uint64_t)file->st_size;
 }
 
 uint64_t pt_directory_run_size(void)
 {
-    DIR *directory = opendir(pt_config.run.directory);
-    if (!directory)
-        return 0;
-    char prefix[PREFIX_MAX];
-    run_prefix(prefix);
     uint64_t size = 0;
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        struct stat file;
-        if (!strncmp(entry->d_name, prefix, strlen(prefix)) &&
-            !fstatat(dirfd(directory), entry->d_name, &file, 0))
-            size += (uint64_t)file.st_size;
-    }
-    closedir(directory);
+    pt_directory_visit(pt_config.run.directory, add_size, &size);
     return size;
 }

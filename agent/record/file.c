@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define OPEN_FLAGS (O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NOCTTY)
+#define OPEN_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NOCTTY)
 
 /* Out of the way of the numbers that the program expects to get, but not so high that the kernel
  * must grow a large table for it. */
@@ -44,18 +44,24 @@ static bool open_with(struct pt_file *file, char *path, int flags)
     }
     if ((flags & O_CREAT) && (status.st_mode & 0777) != pt_config.settings.mode)
         fchmod(fd, pt_config.settings.mode);
-    *file = (struct pt_file){path, fd, status.st_dev, status.st_ino, (uint64_t)status.st_size};
+    *file = (struct pt_file){
+        path, fd, status.st_dev, status.st_ino, (uint64_t)status.st_size, flags & O_ACCMODE};
     return true;
 }
 
 bool pt_file_create(struct pt_file *file, char *path)
 {
-    return open_with(file, path, O_CREAT | O_EXCL);
+    return open_with(file, path, O_RDWR | O_CREAT | O_EXCL);
 }
 
 bool pt_file_open(struct pt_file *file, char *path)
 {
-    return open_with(file, path, 0);
+    return open_with(file, path, O_RDWR);
+}
+
+bool pt_file_open_to_read(struct pt_file *file, char *path)
+{
+    return open_with(file, path, O_RDONLY);
 }
 
 /* The size counts too: a deleted file's inode number can pass to a file of the program's. */
@@ -69,7 +75,7 @@ int pt_file_descriptor(struct pt_file *file)
 {
     struct stat status;
     if (!is_ours(file, file->fd, &status)) {
-        int fd = open(file->path, OPEN_FLAGS);
+        int fd = open(file->path, OPEN_FLAGS | file->access);
         if (fd < 0)
             return -1;
         if (!is_ours(file, fd, &status)) {

@@ -13,6 +13,7 @@ struct pt_file {
     dev_t device;
     ino_t inode;
     uint64_t size;
+    int access; /* O_RDWR or O_RDONLY */
 };
 
 /* Creates the file exclusively. Takes `path`, which was allocated or is NULL, in any case. */
@@ -20,6 +21,7 @@ bool pt_file_create(struct pt_file *file, char *path);
 
 /* Opens a file that exists. Takes `path` likewise. */
 bool pt_file_open(struct pt_file *file, char *path);
+bool pt_file_open_to_read(struct pt_file *file, char *path);
 
 /* A descriptor that is checked to be this file's, reopened if need be; else -1.
  * ENOENT means that the file was deleted. */

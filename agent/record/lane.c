@@ -1,6 +1,8 @@
 #include "agent/record/lane.h"
 
+#include "agent/config.h"
 #include "agent/record/memory.h"
+#include "agent/record/section.h"
 #include "format/event.h"
 
 #include <stdlib.h>
@@ -44,6 +46,8 @@ void pt_lane_begin(struct pt_lane *lane, uint32_t thread, uint32_t generation)
     struct pt_live_slot *slot = lane->slot;
     pthread_mutex_lock(&lane->lock);
     pt_stack_release(&lane->stack);
+    lane->paused = lane->awaits_frames = false;
+    lane->stack_id = lane->sampled_ns = 0;
     slot->thread = thread;
     slot->tid = (uint32_t)syscall(SYS_gettid);
     slot->first_sequence = (uint32_t)(atomic_load(&slot->state) >> 32);
@@ -52,27 +56,28 @@ void pt_lane_begin(struct pt_lane *lane, uint32_t thread, uint32_t generation)
     pthread_mutex_unlock(&lane->lock);
 }
 
-bool pt_lane_has_room(const struct pt_lane *lane, unsigned payload_words, uint64_t now)
+static bool has_room(const struct pt_lane *lane, unsigned payload_words, uint64_t now)
 {
     return (uint32_t)lane->cursor->state + lane->cursor->payload_count + payload_words <
                PT_LIVE_SLOT_WORDS &&
            now < lane->slot->start_ns + CHUNK_AGE_MAX_NS;
 }
 
-void pt_lane_put(struct pt_lane *lane, const struct pt_anchor *anchor, uint32_t tag,
-                 const uint64_t *payload)
+static void put(struct pt_lane *lane, const struct pt_anchor *anchor, uint32_t tag,
+                const uint64_t *payload)
 {
     struct pt_cursor *cursor = lane->cursor;
     uint64_t start_ns = lane->slot->start_ns;
     unsigned words = payload ? pt_tag_payload_words(tag) : 0;
     for (unsigned i = 0; i < words; i++)
-        lane->slot->words[PT_LIVE_SLOT_WORDS - ++lane->cursor->payload_count] = payload[i];
+        lane->slot->words[PT_LIVE_SLOT_WORDS - ++cursor->payload_count] = payload[i];
 
     cursor->base = (anchor->ns > start_ns ? anchor->ns - start_ns : 0) << (32 - PT_UNIT_SHIFT);
     cursor->anchor_ticks = anchor->ticks;
     cursor->rate = anchor->rate >> PT_UNIT_SHIFT;
     cursor->window = anchor->window;
-    cursor->limit = anchor->window ? (uint32_t)PT_LIVE_SLOT_WORDS - lane->cursor->payload_count : 0;
+    bool may_hurry = anchor->window && !lane->awaits_frames;
+    cursor->limit = may_hurry ? (uint32_t)PT_LIVE_SLOT_WORDS - cursor->payload_count : 0;
     pt_cursor_put(cursor, cursor->base, tag);
 }
 
@@ -130,6 +135,54 @@ bool pt_lane_seal(struct pt_lane *lane)
     pthread_mutex_unlock(&lane->lock);
     lane->cursor->limit = 0;
     return usable && !atomic_load(&lane->output->stopped);
+}
+
+/* A slot has no head to state its stack in, and the chunks before it may be discarded. */
+static void state_stack(struct pt_lane *lane, const struct pt_anchor *anchor)
+{
+    const struct pt_stack *stack = &lane->stack;
+    uint64_t payload[PT_PAYLOAD_MAX] = {stack->id};
+    unsigned words = 1 + (stack->depth + 1) / 2;
+    if (stack->unknown || words > PT_PAYLOAD_MAX)
+        return;
+    if (stack->depth)
+        memcpy(payload + 1, stack->frames + 1, stack->depth * sizeof *stack->frames);
+    put(lane, anchor, pt_tag_extended(PT_EVENT_STACK, words, 0), payload);
+}
+
+/* Seals the buffer, and starts the next with how long that took. Moves the anchor to its end. */
+static bool renew(struct pt_lane *lane, struct pt_anchor *anchor)
+{
+    struct pt_section section;
+    if (!pt_section_enter(&section))
+        return false;
+    bool sealed = pt_lane_seal(lane);
+    pt_section_leave(&section);
+    if (!sealed)
+        return false;
+    uint64_t began_ns = anchor->ns;
+    *anchor = pt_clock_anchor();
+    uint64_t pause_ns = anchor->ns - began_ns;
+    if (pt_config.settings.keep_last)
+        state_stack(lane, anchor);
+    put(lane, anchor, pt_tag_extended(PT_EVENT_TRACER_PAUSE, 1, 0), &pause_ns);
+    return true;
+}
+
+uint64_t pt_lane_record(struct pt_lane *lane, uint32_t tag, const uint64_t *payload)
+{
+    struct pt_anchor anchor = pt_clock_anchor();
+    if (!has_room(lane, payload ? pt_tag_payload_words(tag) : 0, anchor.ns) &&
+        !renew(lane, &anchor))
+        return 0;
+    put(lane, &anchor, tag, payload);
+    return anchor.ns;
+}
+
+bool pt_lane_renew(struct pt_lane *lane)
+{
+    struct pt_anchor anchor = pt_clock_anchor();
+    return renew(lane, &anchor);
 }
 
 bool pt_lane_finish(struct pt_lane *lane)

@@ -13,6 +13,12 @@ struct pt_lane {
     struct pt_output *output;
     bool durable; /* the slot is in the live file */
 
+    /* The owner's. */
+    bool paused;
+    bool awaits_frames;  /* it has resumed, and its open frames are still to be recorded */
+    uint64_t stack_id;   /* kept only during those two */
+    uint64_t sampled_ns; /* when its counters were last read, or 0 */
+
     pthread_mutex_t lock; /* held to seal, which the exiting thread does for all */
     struct pt_stack stack;
     bool finished; /* nothing more will be sealed */
@@ -32,15 +38,15 @@ struct pt_lane *pt_lane_new(struct pt_output *output);
 /* Gives an empty lane to the calling thread. */
 void pt_lane_begin(struct pt_lane *lane, uint32_t thread, uint32_t generation);
 
-/* Whether an event with so much payload can be put at `now` without sealing first. */
-bool pt_lane_has_room(const struct pt_lane *lane, unsigned payload_words, uint64_t now);
-
 /* The owner's: writes the buffer out and empties it. False if recording has stopped. */
 bool pt_lane_seal(struct pt_lane *lane);
 
-/* The owner's: adds an event at the anchor's time, and lets the hot path go on from there. */
-void pt_lane_put(struct pt_lane *lane, const struct pt_anchor *anchor, uint32_t tag,
-                 const uint64_t *payload);
+/* The same, for a thread that goes on recording. */
+bool pt_lane_renew(struct pt_lane *lane);
+
+/* The owner's: adds an event at the present time, sealing first if need be, and lets the hot path
+ * go on from there. Returns that time; 0 if the event was lost. */
+uint64_t pt_lane_record(struct pt_lane *lane, uint32_t tag, const uint64_t *payload);
 
 /* Any thread's: writes out what is there, for the last time. False if events remain in the slot. */
 bool pt_lane_finish(struct pt_lane *lane);

@@ -1,5 +1,6 @@
 #include "agent/record/ledger.h"
 
+#include "agent/config.h"
 #include "agent/record/directory.h"
 #include "agent/record/file.h"
 
@@ -12,15 +13,10 @@
 
 #define JOIN_TRIES 50
 
-struct ledger {
-    _Atomic uint64_t bytes;
-    _Atomic uint64_t users; /* 0 while the file is being set up or removed */
-};
+static struct pt_ledger own;
+static struct pt_ledger *ledger = &own; /* a forked child inherits the mapping */
 
-static struct ledger own;
-static struct ledger *ledger = &own; /* a forked child inherits the mapping */
-
-static bool become_user(struct ledger *shared)
+static bool become_user(struct pt_ledger *shared)
 {
     uint64_t users = atomic_load(&shared->users);
     while (users && !atomic_compare_exchange_weak(&shared->users, &users, users + 1))
@@ -28,23 +24,29 @@ static bool become_user(struct ledger *shared)
     return users;
 }
 
-static struct ledger *create(struct pt_file *file)
+static void set_up(struct pt_ledger *fresh)
 {
-    struct ledger *shared = pt_file_append_mapped(file, sizeof *shared);
+    atomic_store(&fresh->bytes, pt_directory_run_size());
+    pt_ledger_give_order(fresh, pt_config.settings.start_paused);
+}
+
+static struct pt_ledger *create(struct pt_file *file)
+{
+    struct pt_ledger *shared = pt_file_append_mapped(file, sizeof *shared);
     if (!shared) {
         pt_file_remove(file);
         return NULL;
     }
-    atomic_store(&shared->bytes, pt_directory_run_size());
+    set_up(shared);
     atomic_store(&shared->users, 1);
     return shared;
 }
 
 /* EAGAIN means that another process is creating or removing the file. */
-static struct ledger *attach(const struct pt_file *file)
+static struct pt_ledger *attach(const struct pt_file *file)
 {
-    if (file->size >= sizeof(struct ledger)) {
-        struct ledger *shared =
+    if (file->size >= sizeof(struct pt_ledger)) {
+        struct pt_ledger *shared =
             mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file->fd, 0);
         if (shared == MAP_FAILED)
             return NULL;
@@ -56,10 +58,10 @@ static struct ledger *attach(const struct pt_file *file)
     return NULL;
 }
 
-static struct ledger *create_or_attach(void)
+static struct pt_ledger *create_or_attach(void)
 {
     struct pt_file file;
-    struct ledger *shared = NULL;
+    struct pt_ledger *shared = NULL;
     if (pt_file_create(&file, pt_directory_ledger_path()))
         shared = create(&file);
     else if (errno == EEXIST && pt_file_open(&file, pt_directory_ledger_path()))
@@ -75,7 +77,7 @@ void pt_ledger_join(void)
     if (ledger != &own && become_user(ledger))
         return;
     for (int i = 0; i < JOIN_TRIES; i++) {
-        struct ledger *shared = create_or_attach();
+        struct pt_ledger *shared = create_or_attach();
         if (shared) {
             ledger = shared;
             return;
@@ -85,12 +87,22 @@ void pt_ledger_join(void)
         nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
     }
     ledger = &own;
-    atomic_store(&own.bytes, pt_directory_run_size());
+    set_up(&own);
 }
 
 uint64_t pt_ledger_add(int64_t bytes)
 {
     return atomic_fetch_add(&ledger->bytes, (uint64_t)bytes) + (uint64_t)bytes;
+}
+
+void pt_ledger_set(uint64_t bytes)
+{
+    atomic_store(&ledger->bytes, bytes);
+}
+
+const _Atomic uint64_t *pt_ledger_order(void)
+{
+    return &ledger->order;
 }
 
 void pt_ledger_leave(void)

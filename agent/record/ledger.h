@@ -1,7 +1,7 @@
-/* The size of the run on this host, added up in a small file that its processes all map. */
+/* This process's use of the run's ledger: see format/ledger.h. */
 #pragma once
 
-#include <stdint.h>
+#include "format/ledger.h"
 
 /* Once in each process image, after the trace directory exists. Where the file cannot be shared,
  * the process counts on its own from the size that the directory has now. */
@@ -9,6 +9,10 @@ void pt_ledger_join(void);
 
 /* Returns the new size. */
 uint64_t pt_ledger_add(int64_t bytes);
+void pt_ledger_set(uint64_t bytes);
+
+/* The address stays valid for good. */
+const _Atomic uint64_t *pt_ledger_order(void);
 
 /* The last process to leave removes the file. */
 void pt_ledger_leave(void);

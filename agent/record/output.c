@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #define NOTE_MAX 256
 /* Kept free among the pending entries, so that the tracer's own notes always fit. */
@@ -73,13 +74,30 @@ static void tell_buffers_in_memory(struct pt_output *output, int cause)
     output->said_slots_in_memory = true;
 }
 
-static bool write_record(struct pt_output *output, struct pt_encoded record)
+static bool make_room(struct pt_output *output, size_t size)
+{
+    bool had_discarded = output->budget.has_discarded;
+    bool made = pt_budget_make_room(&output->budget, size);
+    char reason[NOTE_MAX / 2];
+    if (!made) {
+        snprintf(reason, sizeof reason, "cannot discard old data for PYTRACE_KEEP_LAST: %m");
+        stop(output, errno == EFBIG ? "the running processes' names and buffers alone fill "
+                                      "PYTRACE_KEEP_LAST; raise it"
+                                    : reason);
+    }
+    if (output->budget.has_discarded && !had_discarded)
+        add_pending(output, &(struct pt_entry){PT_ENTRY_DISCARDED, {pt_clock_ns()}}, 0);
+    return made;
+}
+
+static bool write_record(struct pt_output *output, struct pt_encoded record, bool to_part)
 {
     if (!record.size) {
         stop(output, "out of memory");
         return false;
     }
-    if (!pt_file_append(&output->trace, record.bytes, record.size)) {
+    if (!(to_part ? pt_parts_append(&output->parts, output->trace.path, record.bytes, record.size)
+                  : pt_file_append(&output->trace, record.bytes, record.size))) {
         stop_for_errno(output);
         return false;
     }
@@ -104,7 +122,7 @@ static bool write_pending(struct pt_output *output, struct pt_encoder *encoder)
         return true;
     struct pt_encoded record =
         pt_encode_entries(encoder, pt_buffers_entries(&output->buffers), size);
-    if (!write_record(output, record))
+    if (!write_record(output, record, false))
         return false;
     pt_buffers_advance(&output->buffers.header->entries_state);
     charge(output, record.size);
@@ -123,14 +141,14 @@ static bool create_files(struct pt_output *output, int *live_error)
     for (unsigned number = 0; number < IMAGES_PER_PID_MAX; number++) {
         *live_error = 0;
         if (!settings->buffers_in_memory &&
-            !pt_buffers_open_file(
-                &output->buffers,
-                pt_directory_image_path(settings->buffers ?: directory, number, PT_LIVE_SUFFIX)))
+            !pt_buffers_open_file(&output->buffers,
+                                  pt_directory_image_path(settings->buffers ?: directory, getpid(),
+                                                          number, PT_LIVE_SUFFIX)))
             *live_error = errno;
         if (*live_error == EEXIST)
             continue;
         if (pt_file_create(&output->trace,
-                           pt_directory_image_path(directory, number, PT_TRACE_SUFFIX)))
+                           pt_directory_image_path(directory, getpid(), number, PT_TRACE_SUFFIX)))
             return output->buffers.file.path || pt_buffers_open_memory(&output->buffers);
         pt_buffers_remove_file(&output->buffers);
         if (errno != EEXIST)
@@ -174,6 +192,7 @@ bool pt_output_open(struct pt_output *output, const struct pt_birth *birth)
     atomic_store(&output->buffers.header->trace_size, output->trace.size);
     pt_budget_charge_live(&output->budget, output->buffers.file.size);
     charge(output, output->trace.size);
+    make_room(output, 0);
     return true;
 
 failed:
@@ -191,7 +210,7 @@ static bool write_large_entry(struct pt_output *output, const struct pt_entry *e
     if (bytes)
         record = pt_encode_entries(encoder, bytes, pt_entry_encode(entry, bytes));
     free(bytes);
-    if (!write_record(output, record))
+    if (!write_record(output, record, false))
         return false;
     charge(output, record.size);
     return true;
@@ -211,7 +230,8 @@ bool pt_output_add_entry(struct pt_output *output, const struct pt_entry *entry)
         return false;
     }
     pthread_mutex_lock(&output->lock);
-    added = !output->closed && write_pending(output, taken->encoder) &&
+    added = !output->closed && make_room(output, pending_size(output) + pt_entry_bound(entry)) &&
+            write_pending(output, taken->encoder) &&
             (add_pending(output, entry, ROOM_FOR_NOTES) ||
              write_large_entry(output, entry, taken->encoder));
     pthread_mutex_unlock(&output->lock);
@@ -222,13 +242,17 @@ bool pt_output_add_entry(struct pt_output *output, const struct pt_entry *entry)
 static enum pt_write_result write_chunk(struct pt_output *output, struct pt_encoded chunk,
                                         struct pt_encoder *encoder)
 {
-    if (output->closed || !write_pending(output, encoder))
+    if (output->closed)
+        return PT_WRITE_FAILED;
+    if (!make_room(output, pending_size(output) + chunk.size))
+        return PT_OVER_LIMIT;
+    if (!write_pending(output, encoder))
         return PT_WRITE_FAILED;
     if (!pt_budget_allows(&output->budget, chunk.size)) {
         stop_at_size_limit(output);
         return PT_OVER_LIMIT;
     }
-    if (!write_record(output, chunk))
+    if (!write_record(output, chunk, pt_config.settings.keep_last))
         return PT_WRITE_FAILED;
     charge(output, chunk.size);
     return PT_WRITTEN;
@@ -247,7 +271,7 @@ struct pt_live_slot *pt_output_add_slot(struct pt_output *output, bool *durable)
 {
     struct pt_live_slot *slot = NULL;
     pthread_mutex_lock(&output->lock);
-    if (output->buffers.file.path) {
+    if (output->buffers.file.path && make_room(output, PT_LIVE_SLOT_SIZE)) {
         slot = pt_buffers_add_file_slot(&output->buffers);
         if (slot)
             pt_budget_charge_live(&output->budget, PT_LIVE_SLOT_SIZE);
@@ -278,7 +302,7 @@ static bool write_end(struct pt_output *output)
                                    atomic_load(&header->lost_events),
                                    atomic_load(&header->stopped_ns)},
                   record);
-    return write_record(output, (struct pt_encoded){record, sizeof record});
+    return write_record(output, (struct pt_encoded){record, sizeof record}, false);
 }
 
 void pt_output_close(struct pt_output *output, bool slots_are_empty)
@@ -301,5 +325,6 @@ void pt_output_close(struct pt_output *output, bool slots_are_empty)
 void pt_output_abandon(struct pt_output *output)
 {
     pt_file_close(&output->trace);
+    pt_file_close(&output->parts.current);
     pt_file_close(&output->buffers.file);
 }

@@ -5,11 +5,13 @@
 #include "agent/record/budget.h"
 #include "agent/record/buffers.h"
 #include "agent/record/encoders.h"
+#include "agent/record/parts.h"
 #include "format/entry.h"
 
 struct pt_output {
     pthread_mutex_t lock; /* taken after an encoder, never before one */
     struct pt_file trace;
+    struct pt_parts parts;
     struct pt_buffers buffers;
     struct pt_budget budget;
     struct pt_encoders encoders;

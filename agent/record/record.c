@@ -1,7 +1,8 @@
 #include "agent/record/record.h"
 
 #include "agent/message.h"
-#include "agent/record/recorder.h"
+#include "agent/record/counters.h"
+#include "agent/record/pausing.h"
 
 static struct pt_recorder *running_recorder(void)
 {
@@ -24,6 +25,8 @@ static struct pt_lane *running_lane(void)
         lane = pt_recorder_attach(recorder);
         pt_section_leave(&section);
     }
+    if (lane)
+        pt_pausing_follow(recorder, lane);
     return lane;
 }
 
@@ -60,35 +63,18 @@ uint32_t pt_record_cache_symbol(struct pt_symbol_cache *cache, const struct pt_s
     return id;
 }
 
-/* Seals the buffer, and starts the next with how long that took. Moves the anchor to its end. */
-static bool seal(struct pt_lane *lane, struct pt_anchor *anchor)
-{
-    struct pt_section section;
-    if (!pt_section_enter(&section))
-        return false;
-    bool sealed = pt_lane_seal(lane);
-    pt_section_leave(&section);
-    if (!sealed)
-        return false;
-    uint64_t began_ns = anchor->ns;
-    *anchor = pt_clock_anchor();
-    uint64_t pause_ns = anchor->ns - began_ns;
-    pt_lane_put(lane, anchor, pt_tag_extended(PT_EVENT_TRACER_PAUSE, 1, 0), &pause_ns);
-    return true;
-}
-
 void pt_record_slowly(uint32_t tag, const uint64_t *payload)
 {
     struct pt_lane *lane = running_lane();
-    if (lane) {
-        struct pt_anchor anchor = pt_clock_anchor();
-        if (pt_lane_has_room(lane, payload ? pt_tag_payload_words(tag) : 0, anchor.ns) ||
-            seal(lane, &anchor)) {
-            pt_lane_put(lane, &anchor, tag, payload);
-            return;
-        }
-    }
-    pt_record_lost();
+    if (lane && payload && pt_tag_type(tag) == PT_EVENT_SWITCH)
+        lane->stack_id = payload[0];
+    if (lane && lane->paused)
+        return;
+    uint64_t now_ns = lane ? pt_lane_record(lane, tag, payload) : 0;
+    if (!now_ns)
+        pt_record_lost();
+    else if (!payload) /* nothing may come between an instant and its arguments */
+        pt_counters_sample(pt_recorder_get(), lane, now_ns);
 }
 
 void pt_record_text_event(enum pt_event_type type, unsigned detail, uint64_t first,

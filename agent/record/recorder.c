@@ -3,6 +3,7 @@
 #include "agent/config.h"
 #include "agent/message.h"
 #include "agent/record/memory.h"
+#include "agent/record/pausing.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -27,32 +28,16 @@ PT_THREAD_LOCAL struct pt_cursor *pt_cursor = &no_cursor;
 static PT_THREAD_LOCAL struct {
     struct pt_lane *lane; /* after a fork, still the parent's */
     pid_t pid_before_fork;
-    bool in_section;
     bool expects_exec;
     bool inherited;
 } self;
 
-bool pt_section_enter(struct pt_section *section)
-{
-    if (self.in_section)
-        return false;
-    self.in_section = true;
-    section->saved_errno = errno;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &section->cancel_state);
-    return true;
-}
-
-void pt_section_leave(const struct pt_section *section)
-{
-    pthread_setcancelstate(section->cancel_state, NULL);
-    errno = section->saved_errno;
-    self.in_section = false;
-}
-
 static void drop_inherited_recorder(void)
 {
-    if (inherited_recorder)
+    if (inherited_recorder) {
         pt_output_abandon(&inherited_recorder->output);
+        pt_file_close(&inherited_recorder->memory_file);
+    }
     inherited_recorder = NULL;
 }
 
@@ -149,9 +134,10 @@ struct pt_lane *pt_recorder_attach(struct pt_recorder *recorder)
 
 bool pt_recorder_take_inherited(void)
 {
+    struct pt_lane *lane = pt_recorder_lane();
     bool inherited = self.inherited;
     self.inherited = false;
-    return inherited;
+    return (lane && pt_pausing_take_frames(lane)) || inherited;
 }
 
 static void on_thread_end(void *value)
@@ -205,7 +191,7 @@ static void in_forked_child(void)
 
     process->birth = (struct pt_birth){pt_clock_ns(), self.pid_before_fork, true};
     /* A fork from a signal handler may have interrupted the recorder. */
-    if (!self.in_section) {
+    if (!pt_section_is_entered()) {
         drop_inherited_recorder();
         /* A server's worker drops its privileges at once, and could create no file afterwards. */
         if (!self.expects_exec && geteuid() == 0)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/record/lane.h"
+#include "agent/record/section.h"
 #include "agent/record/symbols.h"
 
 /* Generations leave their low bits to those who store them. */
@@ -18,6 +19,11 @@ struct pt_recorder {
     pthread_mutex_t lock; /* taken before any other */
     struct pt_lane *lanes, *free_lanes;
     uint32_t thread_count;
+    bool noted_as_paused;
+
+    /* The counters'. Whoever moves the time on may use the file. */
+    _Atomic uint64_t memory_sampled_ns;
+    struct pt_file memory_file;
 };
 
 /* Once, before the first event. False if the process cannot be traced, which has been reported. */
@@ -32,7 +38,8 @@ struct pt_lane *pt_recorder_lane(void);
 /* Gives the calling thread a lane. NULL if recording has stopped. */
 struct pt_lane *pt_recorder_attach(struct pt_recorder *recorder);
 
-/* True once for the thread that forked, in the child, which has frames that it did not enter. */
+/* True once for a thread with open frames that its lane has not seen: in a forked child, or after a
+ * pause. The caller records them. */
 bool pt_recorder_take_inherited(void);
 
 /* Names a thread that has a lane. */
@@ -43,12 +50,3 @@ void pt_recorder_expect_exec(bool expected);
 
 /* Writes everything out and marks the clean end. Later events are dropped. */
 void pt_recorder_finish(void);
-
-/* Brackets work that takes the recorder's locks or makes system calls. It keeps errno, holds off
- * cancellation, and is refused while the thread is inside another, as from a signal handler. */
-struct pt_section {
-    int saved_errno;
-    int cancel_state;
-};
-bool pt_section_enter(struct pt_section *section);
-void pt_section_leave(const struct pt_section *section);

@@ -1,0 +1,7 @@
+/* Counters of the process's resident memory and of each thread's CPU time. */
+#pragma once
+
+#include "agent/record/recorder.h"
+
+/* The owner's, at a clock anchor: records those that are due. */
+void pt_counters_sample(struct pt_recorder *recorder, struct pt_lane *lane, uint64_t now_ns);

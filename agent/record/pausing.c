@@ -1,0 +1,92 @@
+#include "agent/record/pausing.h"
+
+#include "agent/config.h"
+#include "agent/record/ledger.h"
+
+/* Written under the recorder's lock. A forked child inherits them. */
+static atomic_bool process_is_paused;
+static _Atomic uint64_t order_seen;
+
+/* With the recorder's lock held. */
+static void adopt(struct pt_recorder *recorder, uint64_t order, bool paused)
+{
+    atomic_store(&process_is_paused, paused);
+    atomic_store(&order_seen, order);
+    if (paused == recorder->noted_as_paused)
+        return;
+    recorder->noted_as_paused = paused;
+    struct pt_text text = pt_text_of(paused ? "recording paused" : "recording resumed");
+    pt_output_add_entry(&recorder->output,
+                        &(struct pt_entry){PT_ENTRY_NOTE, {PT_NOTE_INFO, pt_clock_ns()}, {text}});
+}
+
+static void close_frames(struct pt_lane *lane)
+{
+    pt_lane_record(lane, pt_tag_extended(PT_EVENT_SWITCH, 1, 0), &lane->stack_id);
+}
+
+static void pause_lane(struct pt_lane *lane)
+{
+    /* Sealing is also how the stack's id comes to be known. */
+    if ((uint32_t)lane->cursor->state && pt_lane_renew(lane)) {
+        if (!lane->awaits_frames)
+            lane->stack_id = lane->stack.id;
+        pt_lane_record(lane, pt_tag_extended(PT_EVENT_TASK_RUN, 1, 0), &(uint64_t){0});
+        close_frames(lane);
+    }
+    lane->awaits_frames = false;
+}
+
+bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_lane *lane)
+{
+    const _Atomic uint64_t *order = pt_ledger_order();
+    if (lane->paused
+            ? pt_cursor_is_paused(lane->cursor)
+            : atomic_load(order) == atomic_load(&order_seen) && !atomic_load(&process_is_paused))
+        return lane->paused;
+
+    struct pt_section section;
+    if (!pt_section_enter(&section))
+        return lane->paused;
+    pthread_mutex_lock(&recorder->lock);
+    uint64_t latest = atomic_load(order);
+    bool paused = latest == order_seen ? process_is_paused : pt_order_is_pause(latest);
+    adopt(recorder, latest, paused);
+    lane->cursor->order = order;
+    atomic_store(&lane->cursor->paused_order, paused ? latest : 0);
+    pthread_mutex_unlock(&recorder->lock);
+    pt_section_leave(&section);
+
+    if (paused && !lane->paused)
+        pause_lane(lane);
+    else if (!paused && lane->paused)
+        lane->awaits_frames = pt_config.settings.sources & PT_SOURCE_CALLS;
+    lane->paused = paused;
+    lane->cursor->limit = 0;
+    return paused;
+}
+
+bool pt_pausing_take_frames(struct pt_lane *lane)
+{
+    if (!lane->awaits_frames)
+        return false;
+    lane->awaits_frames = false;
+    close_frames(lane);
+    return true;
+}
+
+void pt_pausing_set(struct pt_recorder *recorder, bool paused)
+{
+    struct pt_section section;
+    if (!pt_section_enter(&section))
+        return;
+    pthread_mutex_lock(&recorder->lock);
+    adopt(recorder, atomic_load(pt_ledger_order()), paused);
+    for (struct pt_lane *lane = recorder->lanes; lane; lane = lane->next)
+        atomic_store(&lane->cursor->paused_order, 0);
+    pthread_mutex_unlock(&recorder->lock);
+    pt_section_leave(&section);
+    struct pt_lane *own = pt_recorder_lane();
+    if (own)
+        pt_pausing_follow(recorder, own);
+}

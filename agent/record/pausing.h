@@ -1,0 +1,15 @@
+/* Pausing: while it lasts events are dropped, and names are still kept. An order in the ledger
+ * reaches every process of the run; the program can also pause its own. The later one holds. */
+#pragma once
+
+#include "agent/record/recorder.h"
+
+/* The owner's: brings the lane into the process's state, and tells whether it is paused. A thread
+ * that is recording comes here at least every 10 ms while it has events. */
+bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_lane *lane);
+
+/* The owner's. True once after a pause: the stack is now empty, and its frames are to follow. */
+bool pt_pausing_take_frames(struct pt_lane *lane);
+
+/* Pauses or resumes this process, and the children that it forks from now on. */
+void pt_pausing_set(struct pt_recorder *recorder, bool paused);

@@ -1,0 +1,136 @@
+/* `pause` and `resume`. */
+#include "format/ledger.h"
+#include "format/run.h"
+#include "viewer/base/memory.h"
+#include "viewer/commands/reading.h"
+#include "viewer/output/units.h"
+#include "viewer/trace/locate.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *chosen_run;
+
+static const struct pt_option options[] = {
+    {"run", 0, "ID|all", "which of a directory's runs to switch (the newest)", pt_parse_text, 0,
+     "a run's id, or all"},
+    {0},
+};
+
+struct tally {
+    char *ledger; /* the last one that was given the order */
+    size_t elsewhere;
+    bool failed;
+};
+
+static bool give_order(const char *path, bool pause)
+{
+    struct stat file;
+    struct pt_ledger *ledger = MAP_FAILED;
+    int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    if (fd >= 0 && !fstat(fd, &file)) {
+        errno = EINVAL;
+        if (S_ISREG(file.st_mode) && (size_t)file.st_size >= sizeof *ledger)
+            ledger = mmap(NULL, sizeof *ledger, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    }
+    if (ledger == MAP_FAILED) {
+        pt_say("%s: %m; the run's processes take orders through that file", path);
+    } else {
+        pt_ledger_give_order(ledger, pause);
+        munmap(ledger, sizeof *ledger);
+    }
+    if (fd >= 0)
+        close(fd);
+    return ledger != MAP_FAILED;
+}
+
+static char *ledger_beside(const char *trace_path, const char *run)
+{
+    char host[PT_HOST_MAX], *path;
+    const char *slash = strrchr(trace_path, '/');
+    int directory_size = slash ? (int)(slash + 1 - trace_path) : 0;
+    pt_run_host(host, true);
+    if (asprintf(&path, "%.*s.%s.%s." PT_LEDGER_SUFFIX, directory_size, trace_path, run, host) < 0)
+        path = NULL;
+    return pt_allocated(path);
+}
+
+static void reach_writer(struct tally *tally, const char *trace_path, bool pause)
+{
+    char host[PT_HOST_MAX];
+    struct pt_identity writer;
+    if (pt_identity_read(trace_path, &writer))
+        return;
+    pt_run_host(host, false);
+    if (strcmp(writer.host, host) != 0) {
+        tally->elsewhere++;
+    } else if ((pid_t)writer.pid > 0 && !strchr(writer.run, '/') &&
+               (!kill((pid_t)writer.pid, 0) || errno == EPERM)) {
+        char *ledger = ledger_beside(trace_path, writer.run);
+        if (!tally->ledger || strcmp(tally->ledger, ledger) != 0)
+            tally->failed |= !give_order(ledger, pause);
+        free(tally->ledger);
+        tally->ledger = ledger;
+    }
+    pt_identity_release(&writer);
+}
+
+static enum pt_exit switch_run(char **paths, bool pause)
+{
+    struct pt_trace *trace = pt_alloc(1, sizeof *trace);
+    struct pt_file_list files = {0};
+    struct tally tally = {0};
+    if (!pt_locate(trace, paths, chosen_run, &files))
+        return pt_trace_close(trace, PT_EXIT_FAILED);
+    for (size_t i = 0; i < files.count; i++)
+        reach_writer(&tally, files.paths[i], pause);
+    if (!tally.ledger)
+        pt_say("no process of this run is running on this host");
+    if (tally.elsewhere)
+        pt_say("this does not reach %s on other hosts; give the same command there",
+               pt_show_counted(tally.elsewhere, "process", "processes").text);
+    enum pt_exit status = tally.ledger && !tally.failed ? PT_EXIT_DONE : PT_EXIT_FAILED;
+    free(tally.ledger);
+    pt_file_list_release(&files);
+    pt_trace_close(trace, status);
+    return status;
+}
+
+static enum pt_exit pause_run(char **paths)
+{
+    return switch_run(paths, true);
+}
+
+static enum pt_exit resume_run(char **paths)
+{
+    return switch_run(paths, false);
+}
+
+static const struct pt_option_group groups[] = {{"Options", options, &chosen_run}, {0}};
+
+const struct pt_command pt_pause_command = {
+    .name = "pause",
+    .summary = "stop a running trace from recording, until `resume`",
+    .usage = "[OPTIONS] [TRACE...]",
+    .description = "Reaches every process of the run on this host, and those that start later.\n"
+                   "Each thread stops within 10 ms of running. No signal is sent.",
+    .examples = "pytrace pause my-trace",
+    .options = groups,
+    .run = pause_run,
+};
+
+const struct pt_command pt_resume_command = {
+    .name = "resume",
+    .summary = "let a paused trace record",
+    .usage = "[OPTIONS] [TRACE...]",
+    .description = "Undoes `pause` or PYTRACE_START=paused for the run on this host. At its next\n"
+                   "call or return, each thread records the frames that it has open.",
+    .examples = "pytrace resume my-trace; sleep 10; pytrace pause my-trace",
+    .options = groups,
+    .run = resume_run,
+};
