@@ -89,7 +89,5 @@ enum pt_read_status pt_decoder_load(struct pt_decoder *decoder, const struct pt_
     enum pt_read_status status = load(decoder, image, ref, chunk);
     if (!image->facts.identity.may_be_trimmed || ref->location & PT_LOCATION_LIVE)
         return status;
-    if (status == PT_READ_DAMAGED && pt_file_is_zero_at(decoder->fd, ref->location))
-        return PT_READ_DISCARDED;
     return status == PT_READ_SYSTEM && errno == ENOENT ? PT_READ_DISCARDED : status;
 }

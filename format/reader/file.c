@@ -80,17 +80,3 @@ enum pt_read_status pt_file_load(int fd, uint64_t offset, struct pt_buffer *buff
         return PT_READ_NO_MEMORY;
     return pt_file_read(fd, offset, buffer->bytes, size);
 }
-
-bool pt_file_is_zero_at(int fd, uint64_t offset)
-{
-    uint8_t byte;
-    return !pt_file_read(fd, offset, &byte, sizeof byte) && !byte;
-}
-
-uint64_t pt_file_skip_hole(int fd, uint64_t offset)
-{
-    off_t data = lseek(fd, (off_t)offset, SEEK_DATA);
-    if (data < 0)
-        return errno == ENXIO ? UINT64_MAX : offset;
-    return (uint64_t)data > offset ? (uint64_t)data : offset;
-}

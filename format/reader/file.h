@@ -26,9 +26,3 @@ enum pt_read_status pt_file_read(int fd, uint64_t offset, void *bytes, size_t si
 
 /* The same, into a buffer that grows as needed. */
 enum pt_read_status pt_file_load(int fd, uint64_t offset, struct pt_buffer *buffer, size_t size);
-
-/* Whether the byte at `offset` is zero now. */
-bool pt_file_is_zero_at(int fd, uint64_t offset);
-
-/* The first offset from `offset` on that is not known to be in a hole; UINT64_MAX for none. */
-uint64_t pt_file_skip_hole(int fd, uint64_t offset);

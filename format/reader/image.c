@@ -28,13 +28,6 @@ static void skip(struct survey *survey, uint64_t offset, uint64_t size, const ch
     survey->skipped_end = offset + size;
 }
 
-static void pass_hole(struct survey *survey, uint64_t size)
-{
-    survey->image->facts.trimmed = true;
-    survey->image->facts.bytes -= size;
-    survey->index.skips++;
-}
-
 /* Each of these gives PT_READ_DAMAGED to have its record skipped. */
 
 static enum pt_read_status take_entries(struct survey *survey, const struct pt_record *record)
@@ -124,8 +117,6 @@ static enum pt_read_status take_records(struct survey *survey, struct pt_record 
             return survey->scan.status;
         if (found == PT_FOUND_RECORD)
             status = take_record(survey, last);
-        else if (found == PT_FOUND_HOLE)
-            pass_hole(survey, last->size);
         else if (found == PT_FOUND_GARBAGE)
             skip(survey, last->offset, last->size, "a record fails its checksum");
         else
@@ -232,7 +223,6 @@ static enum pt_read_status load(struct pt_image *image, int fd)
 
     struct survey survey = {.image = image, .whole_size = facts->bytes};
     pt_scan_start(&survey.scan, fd, PT_FILE_HEADER_SIZE, facts->bytes);
-    survey.scan.expects_holes = facts->identity.may_be_trimmed;
     status = survey_file(&survey);
     pt_entry_loader_release(&survey.loader);
     pt_index_release(&survey.index);

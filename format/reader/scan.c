@@ -48,7 +48,6 @@ void pt_scan_start(struct pt_scan *scan, int fd, uint64_t offset, uint64_t end)
     scan->fd = fd;
     scan->offset = offset;
     scan->end = end;
-    scan->expects_holes = false;
     scan->status = PT_READ_OK;
     scan->window_offset = 0;
     scan->window_size = 0;
@@ -85,8 +84,6 @@ static uint64_t find_record(struct pt_scan *scan, uint64_t offset, uint64_t limi
         const uint8_t *bytes = peek(scan, offset, &size);
         const uint8_t *mark = bytes ? memchr(bytes, (uint8_t)PT_RECORD_SYNC[0], size) : NULL;
         offset += mark ? (size_t)(mark - bytes) : size;
-        if (bytes && !mark && !bytes[size - 1] && offset < limit)
-            offset = pt_file_skip_hole(scan->fd, offset);
         if (!mark || offset >= limit)
             continue;
         if (parse_at(scan, offset, &record) == PT_FOUND_RECORD)
@@ -96,17 +93,10 @@ static uint64_t find_record(struct pt_scan *scan, uint64_t offset, uint64_t limi
     return limit;
 }
 
-/* A record is zeroed from its start. The window may be from before that, so look again. */
-static bool starts_hole(const struct pt_scan *scan, uint64_t offset)
-{
-    return scan->expects_holes && pt_file_is_zero_at(scan->fd, offset);
-}
-
 static bool is_boundary(struct pt_scan *scan, uint64_t offset)
 {
     struct pt_record next;
-    return offset == scan->end || parse_at(scan, offset, &next) == PT_FOUND_RECORD ||
-           starts_hole(scan, offset);
+    return offset == scan->end || parse_at(scan, offset, &next) == PT_FOUND_RECORD;
 }
 
 enum pt_found pt_scan_next(struct pt_scan *scan, struct pt_record *record)
@@ -126,7 +116,5 @@ enum pt_found pt_scan_next(struct pt_scan *scan, struct pt_record *record)
     record->size = scan->offset - start;
     if (scan->status)
         return PT_FOUND_NOTHING;
-    if (found == PT_FOUND_GARBAGE && starts_hole(scan, start))
-        return PT_FOUND_HOLE;
     return scan->offset < end ? PT_FOUND_GARBAGE : found;
 }

@@ -17,14 +17,12 @@ enum pt_found {
     PT_FOUND_RECORD,  /* its head is checked, and its body lies within the file */
     PT_FOUND_GARBAGE, /* bytes that are no record; only the offset and size are set */
     PT_FOUND_CUT,     /* the start of a record, and then the file's end; likewise */
-    PT_FOUND_HOLE,    /* zeros, and what follows them up to the next record; likewise */
     PT_FOUND_NOTHING, /* the file's end, or a failure to read: see the scan's status */
 };
 
 struct pt_scan {
     int fd;
     uint64_t offset, end;
-    bool expects_holes; /* set it after the start; otherwise zeros are garbage */
     enum pt_read_status status;
     uint64_t window_offset;
     size_t window_size;
