@@ -8,9 +8,10 @@
 struct pt_block {
     uint64_t address; /* never 0 */
     uint64_t size;
-    uint64_t time_ns;    /* of its allocation */
-    uint64_t order : 63; /* how many of the process's blocks came before it */
-    bool displaced_another : 1;
+    uint64_t time_ns; /* of its allocation */
+    uint64_t order;   /* how many of the process's blocks came before it */
+    uint32_t thread;  /* that allocated it */
+    bool displaced_another;
 };
 
 /* Zero-initialized, it is empty. Slots whose address is 0 are free. */

@@ -82,7 +82,7 @@ static void drop(struct follower *follower, struct pt_block *block)
  * address, and have recorded that: the free that follows is not of the new block. */
 static bool is_late(const struct pt_heap_change *change, const struct pt_block *block)
 {
-    return block->displaced_another &&
+    return block->displaced_another && change->thread != block->thread &&
            (change->by_realloc || change->time_ns - block->time_ns < SKEW_NS);
 }
 
@@ -96,7 +96,7 @@ static void apply(struct follower *follower, const struct pt_heap_change *change
     if (!change->allocates)
         return;
     pt_blocks_add(follower->live, (struct pt_block){change->address, change->size, change->time_ns,
-                                                    follower->order++, block != NULL});
+                                                    follower->order++, change->thread, block != NULL});
     follower->live_bytes += change->size;
 }
 

@@ -7,6 +7,7 @@
 struct pt_heap_change {
     uint64_t time_ns, address;
     uint64_t size; /* of an allocation */
+    uint32_t thread;
     bool allocates;
     bool by_realloc;
 };

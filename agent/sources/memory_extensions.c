@@ -1,0 +1,75 @@
+/* Blocks that an extension allocates itself and reports to tracemalloc, as NumPy does with array
+ * data. Exporting those functions would lose to a static interpreter's own, so each extension's
+ * calls are redirected as it is loaded. */
+#include "agent/cpython/api.h"
+#include "agent/cpython/got.h"
+#include "agent/sources/memory.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+
+static int (*next_track)(unsigned domain, uintptr_t address, size_t size);
+static int (*next_untrack)(unsigned domain, uintptr_t address);
+static void *(*next_dlsym)(void *library, const char *name);
+
+static int track(unsigned domain, uintptr_t address, size_t size)
+{
+    /* It may have come from one of Python's allocators just now. */
+    if (address && !pt_memory_find_recent(address, 0))
+        pt_memory_record_allocation(address, size, PT_ALLOCATOR_MALLOC);
+    return next_track(domain, address, size);
+}
+
+static int untrack(unsigned domain, uintptr_t address)
+{
+    if (address)
+        pt_memory_record_free(address, PT_ALLOCATOR_MALLOC);
+    return next_untrack(domain, address);
+}
+
+static void redirect_object(const void *address)
+{
+    pt_got_redirect(address, "PyTraceMalloc_Track", track, (void **)&next_track);
+    pt_got_redirect(address, "PyTraceMalloc_Untrack", untrack, (void **)&next_untrack);
+}
+
+static bool is_entry_point(const char *name)
+{
+    return !strncmp(name, "PyInit", strlen("PyInit")) ||
+           !strncmp(name, "PyModExport", strlen("PyModExport"));
+}
+
+/* The interpreter looks up an extension's entry point before any of its Python-facing code runs.
+ * Wrapping dlopen instead would change where libraries are searched for. */
+static void *find_symbol(void *library, const char *name)
+{
+    if (!atomic_load(&pt_memory_is_on) || !is_entry_point(name))
+        return next_dlsym(library, name);
+    void *address = next_dlsym(library, name);
+    if (address) {
+        int saved_errno = errno;
+        redirect_object(address);
+        dlerror();
+        errno = saved_errno;
+    }
+    return address;
+}
+
+static int redirect_loaded(struct dl_phdr_info *object, size_t size, void *unused)
+{
+    (void)size, (void)unused;
+    for (size_t i = 0; i < object->dlpi_phnum; i++)
+        if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
+            redirect_object((void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr));
+    return 0;
+}
+
+bool pt_memory_hook_extensions(void)
+{
+    dl_iterate_phdr(redirect_loaded, NULL);
+    bool hooked = pt_got_redirect(pt_python_symbol("PyMem_SetAllocator"), "dlsym", find_symbol,
+                                  (void **)&next_dlsym);
+    dlerror();
+    return hooked;
+}

@@ -1,0 +1,284 @@
+#include "viewer/analysis/heap.h"
+#include "viewer/base/memory.h"
+#include "viewer/commands/reading.h"
+#include "viewer/output/units.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#define TEXT_ROWS 30
+#define TOP_UNSET UINT64_MAX
+
+/* Both tables start with these, which are the sort keys too. */
+enum figure {
+    PEAK_BYTES,
+    PEAK_BLOCKS,
+    END_BYTES,
+    END_BLOCKS,
+    ALLOCATED_BYTES,
+    ALLOCATIONS,
+    FIGURE_COUNT
+};
+
+#define FIGURE_COLUMNS                                                                             \
+    [PEAK_BYTES] = {"peak_bytes", "at peak", PT_COLUMN_BYTES, .style = PT_BOLD},                   \
+    [PEAK_BLOCKS] = {"peak_blocks", "blocks", PT_COLUMN_COUNT, 3},                                 \
+    [END_BYTES] = {"end_bytes", "at end", PT_COLUMN_BYTES},                                        \
+    [END_BLOCKS] = {"end_blocks", "blocks", PT_COLUMN_COUNT, 4},                                   \
+    [ALLOCATED_BYTES] = {"allocated_bytes", "allocated", PT_COLUMN_BYTES},                         \
+    [ALLOCATIONS] = {"allocations", "blocks", PT_COLUMN_COUNT, 2}
+
+enum {
+    NAME = FIGURE_COUNT,
+    MODULE,
+    FILE_NAME,
+    LINE,
+    KIND,
+    PLACE
+};
+
+static const struct pt_column function_columns[] = {
+    FIGURE_COLUMNS,
+    [NAME] = {"name", "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
+    [MODULE] = {"module", NULL, PT_COLUMN_TEXT},
+    [FILE_NAME] = {"file", NULL, PT_COLUMN_PATH},
+    [LINE] = {"line", NULL, PT_COLUMN_ID},
+    [KIND] = {"kind", NULL, PT_COLUMN_TEXT},
+    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 1, PT_DIM},
+};
+
+enum {
+    PEAK_TIME = FIGURE_COUNT,
+    PID,
+    RANK,
+    PROCESS_NAME
+};
+
+static const struct pt_column process_columns[] = {
+    FIGURE_COLUMNS,
+    [PEAK_TIME] = {"peak_ns", "peak time", PT_COLUMN_DURATION, 1},
+    [PID] = {"pid", "pid", PT_COLUMN_ID},
+    [RANK] = {"rank", NULL, PT_COLUMN_ID},
+    [PROCESS_NAME] = {NULL, "process", PT_COLUMN_TEXT, .style = PT_ACCENT},
+};
+
+static struct arguments {
+    int format, sort;
+    uint64_t top;
+    struct pt_reading reading;
+} arguments = {.top = TOP_UNSET};
+
+struct function_row {
+    const struct pt_function *function; /* NULL for what was allocated outside any */
+    struct pt_heap_use use;
+};
+
+struct process_row {
+    const struct pt_process *process;
+    struct pt_heap_use use;
+    uint64_t peak_ns;
+};
+
+struct report {
+    struct pt_sink sink;
+    struct pt_heap heap;
+    struct function_row *functions; /* by function during the replay; then the rows, in order */
+    size_t function_count;
+    struct process_row *processes;
+    size_t process_count;
+    char *place; /* of the row last filled */
+};
+
+static const char *sort_name(size_t index)
+{
+    static const char *const names[] = {"peak",      "peak_blocks", "end", "end_blocks",
+                                        "allocated", "allocations", NULL};
+    return names[index];
+}
+
+/* Takes a key's name in JSON too. */
+static bool parse_sort(const struct pt_option *option, const char *value, void *field)
+{
+    for (size_t i = 0; i < FIGURE_COUNT; i++)
+        if (!strcmp(value, function_columns[i].key))
+            value = sort_name(i);
+    return pt_parse_choice(option, value, field);
+}
+
+static const struct pt_option options[] = {
+    {"sort", 's', "KEY", "the order of the rows (peak)", parse_sort,
+     offsetof(struct arguments, sort), .choice = sort_name},
+    {"top", 'n', "N", "only the first N functions (30 in text, else all; 0 for all)",
+     pt_parse_count, offsetof(struct arguments, top), PT_ACCEPTS_COUNT},
+    {0},
+};
+
+/* Even a process whose chosen calls allocate nothing has live bytes to report. */
+static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct report *report = (struct report *)sink;
+    const struct pt_heap *heap = &report->heap;
+    if (heap->process == thread->process)
+        return;
+    pt_heap_follow(&report->heap, &arguments.reading.input, thread->process);
+    if (heap->point_count)
+        PT_APPEND(report->processes, report->process_count) =
+            (struct process_row){heap->process, heap->total, heap->peak_ns};
+}
+
+static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+{
+    struct report *report = (struct report *)sink;
+    if (pt_heap_is_allocation(event))
+        pt_heap_charge(&report->heap, event, &report->functions[frame->function].use);
+}
+
+static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                     enum pt_ending ending)
+{
+}
+
+static uint64_t figure_of(const struct pt_heap_use *use, size_t figure)
+{
+    const uint64_t figures[FIGURE_COUNT] = {use->at_peak.bytes,   use->at_peak.blocks,
+                                            use->at_end.bytes,    use->at_end.blocks,
+                                            use->allocated.bytes, use->allocated.blocks};
+    return figures[figure];
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct function_row *a = left, *b = right;
+    const size_t keys[] = {(size_t)arguments.sort, ALLOCATED_BYTES};
+    for (size_t i = 0; i < PT_COUNT_OF(keys); i++)
+        if (figure_of(&a->use, keys[i]) != figure_of(&b->use, keys[i]))
+            return figure_of(&a->use, keys[i]) > figure_of(&b->use, keys[i]) ? -1 : 1;
+    return (uintptr_t)a->function < (uintptr_t)b->function ? -1 : 1;
+}
+
+static void build(struct report *report, struct pt_input *input)
+{
+    const struct pt_functions *functions = &input->trace->functions;
+    report->functions = pt_alloc(functions->count, sizeof *report->functions);
+    pt_replay(input, &report->sink);
+    pt_heap_release(&report->heap);
+    for (size_t i = 0; i < functions->count; i++)
+        if (report->functions[i].use.allocated.blocks)
+            report->functions[report->function_count++] = (struct function_row){
+                i == PT_NO_FUNCTION ? NULL : &functions->items[i], report->functions[i].use};
+    qsort(report->functions, report->function_count, sizeof *report->functions, compare_rows);
+}
+
+static void fill_figures(const struct pt_heap_use *use, struct pt_cell *cells)
+{
+    for (size_t i = 0; i < FIGURE_COUNT; i++)
+        cells[i].number = figure_of(use, i);
+}
+
+static void fill_function(void *context, size_t index, struct pt_cell *cells)
+{
+    struct report *report = context;
+    const struct pt_function *function = report->functions[index].function;
+    fill_figures(&report->functions[index].use, cells);
+    if (!function) {
+        cells[NAME].text = "(no function)";
+        cells[LINE].absent = true;
+        return;
+    }
+    free(report->place);
+    report->place = pt_function_place(function);
+    cells[NAME].text = function->name;
+    cells[MODULE].text = function->module;
+    cells[FILE_NAME].text = function->file;
+    cells[LINE].number = function->line;
+    cells[KIND].text = pt_kind_name(function->kind);
+    cells[PLACE].text = report->place;
+}
+
+static void fill_process(void *context, size_t index, struct pt_cell *cells)
+{
+    const struct process_row *row = &((struct report *)context)->processes[index];
+    int64_t rank = row->process->identity->rank;
+    fill_figures(&row->use, cells);
+    cells[PEAK_TIME].number = row->peak_ns;
+    cells[PID].number = row->process->identity->pid;
+    cells[RANK] = (struct pt_cell){.number = (uint64_t)rank, .absent = rank < 0};
+    cells[PROCESS_NAME].text = row->process->name;
+}
+
+static void print_text(const struct pt_table *functions, const struct pt_table *processes,
+                       const struct report *report, const struct pt_trace *trace)
+{
+    if (!report->process_count) {
+        puts("No allocations. PYTRACE_EVENTS=memory records them.");
+        return;
+    }
+    pt_table_print_text(functions);
+    if (functions->row_count < report->function_count)
+        printf("%zu of %s shown; --top 0 shows all.\n", functions->row_count,
+               pt_show_counted(report->function_count, "function", "functions").text);
+    putchar('\n');
+    pt_table_print_text(processes);
+    puts("\nA function's figures leave out its callees. The peak is each process's own.");
+    if (trace->truncated)
+        puts("Events are missing from this trace, so any figure may be wrong.");
+}
+
+static void print_report(struct report *report, const struct pt_trace *trace)
+{
+    uint64_t top = arguments.top ? arguments.top : report->function_count;
+    if (top == TOP_UNSET && arguments.format == PT_REPORT_TEXT)
+        top = TEXT_ROWS;
+    struct pt_table functions = {function_columns, PT_COUNT_OF(function_columns),
+                                 MIN(top, report->function_count), fill_function, report};
+    struct pt_table processes = {process_columns, PT_COUNT_OF(process_columns),
+                                 report->process_count, fill_process, report};
+    struct pt_json json = {0};
+    if (arguments.format == PT_REPORT_TEXT) {
+        print_text(&functions, &processes, report, trace);
+        return;
+    }
+    if (!report->process_count)
+        pt_say("no allocations; PYTRACE_EVENTS=memory records them");
+    if (arguments.format == PT_REPORT_CSV) {
+        pt_table_print_csv(&functions);
+        return;
+    }
+    pt_json_begin(&json, NULL, '{');
+    pt_reading_print_json(trace, &json);
+    pt_table_print_json(&processes, &json, "processes");
+    pt_table_print_json(&functions, &json, "functions");
+    pt_json_end(&json, '}');
+}
+
+static enum pt_exit report_memory(char **paths)
+{
+    enum pt_exit status = pt_reading_open(&arguments.reading, paths);
+    if (status != PT_EXIT_DONE)
+        return status;
+    struct pt_input *input = &arguments.reading.input;
+    struct report report = {
+        .sink = {.begin_thread = on_begin_thread, .leave = on_leave, .event = on_event}};
+    build(&report, input);
+    print_report(&report, input->trace);
+    free(report.functions);
+    free(report.processes);
+    free(report.place);
+    return pt_trace_close(input->trace, status);
+}
+
+const struct pt_command pt_memory_command = {
+    .name = "memory",
+    .summary = "show which functions allocated the memory",
+    .usage = "[OPTIONS] [TRACE...]",
+    .description = "Shows what each function allocated, and how much of that was live at the peak\n"
+                   "and at the end. Record with PYTRACE_EVENTS=memory.",
+    .examples = "pytrace memory\n"
+                "pytrace memory --include @app --sort allocated\n"
+                "pytrace memory --from 10s --to 60s --sort end",
+    .options = (const struct pt_option_group[]){{"Options", options, &arguments},
+                                                {NULL, pt_format_options, &arguments.format},
+                                                PT_READING_GROUPS(arguments.reading),
+                                                {0}},
+    .run = report_memory,
+};
