@@ -25,7 +25,7 @@ bool pt_memory_remove_own(uint64_t address)
     return false;
 }
 
-uint64_t *pt_memory_find_recent(uint64_t address, unsigned skipped)
+uint64_t *pt_memory_find_recent(uint64_t address, unsigned skipped, uint64_t *size)
 {
     const struct pt_cursor *cursor = pt_cursor;
     uint32_t count = (uint32_t)cursor->state;
@@ -33,9 +33,12 @@ uint64_t *pt_memory_find_recent(uint64_t address, unsigned skipped)
         return NULL;
     uint64_t *words = cursor->slot->words, *event = &words[count - 1 - skipped];
     uint32_t tag = (uint32_t)*event;
-    bool found = pt_tag_op(tag) == PT_OP_EXTENDED && pt_tag_type(tag) == PT_EVENT_ALLOCATE &&
-                 words[PT_LIVE_SLOT_WORDS - cursor->payload_count + 2 * skipped + 1] == address;
-    return found ? event : NULL;
+    if (pt_tag_op(tag) != PT_OP_EXTENDED || pt_tag_type(tag) != PT_EVENT_ALLOCATE)
+        return NULL;
+    /* Payload fills the slot from its end down. */
+    size_t last_word = PT_LIVE_SLOT_WORDS - cursor->payload_count + 2 * (size_t)skipped;
+    *size = words[last_word];
+    return words[last_word + 1] == address ? event : NULL;
 }
 
 static void start(bool main_interpreter)

@@ -2,13 +2,12 @@
  * and call no Python. */
 #pragma once
 
+#include "agent/own_work.h"
 #include "agent/record/record.h"
 
 #define PT_MEMORY_OWN_BLOCKS 8
 
 struct pt_memory_thread {
-    /* While it is not 0, what the thread allocates is the agent's and is not recorded. */
-    unsigned own_work_depth;
     bool in_allocator; /* a large block passes through two domains, and only the first records it */
     uint8_t reached_hooks; /* a bit for each domain whose hook passed on a `malloc` unrecorded */
     /* The agent's latest blocks since the program's last, whose frees are left out too. */
@@ -29,7 +28,7 @@ static inline void pt_memory_record_allocation(uint64_t address, uint64_t size,
 {
     if (PT_UNLIKELY(!atomic_load_explicit(&pt_memory_is_on, memory_order_relaxed)))
         return;
-    if (PT_UNLIKELY(pt_memory_thread.own_work_depth)) {
+    if (PT_UNLIKELY(pt_own_work_depth)) {
         pt_memory_add_own(address);
         return;
     }
@@ -47,8 +46,8 @@ static inline void pt_memory_record_free(uint64_t address, enum pt_allocator all
 }
 
 /* The calling thread's last event, or the one before `skipped` more allocations, if it is still in
- * the buffer and allocates this address; else NULL. */
-uint64_t *pt_memory_find_recent(uint64_t address, unsigned skipped);
+ * the buffer and allocates this address; else NULL. It sets `size` to the block's. */
+uint64_t *pt_memory_find_recent(uint64_t address, unsigned skipped, uint64_t *size);
 
 /* memory_allocators.c: Python's three domains. */
 bool pt_memory_hook_allocators(void);

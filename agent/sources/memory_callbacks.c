@@ -19,7 +19,7 @@ static PyObject *(*self_of)(PyObject *builtin);
 
 static bool withdraw(PyObject *integer, unsigned skipped)
 {
-    uint64_t *event = pt_memory_find_recent((uintptr_t)integer, skipped);
+    uint64_t size, *event = pt_memory_find_recent((uintptr_t)integer, skipped, &size);
     if (event) {
         *event = (*event & ~(uint64_t)UINT32_MAX) | pt_tag_extended(WITHDRAWN_TYPE, 2, 0);
         pt_memory_add_own((uintptr_t)integer);

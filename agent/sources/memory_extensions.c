@@ -16,7 +16,8 @@ static void *(*next_dlsym)(void *library, const char *name);
 static int track(unsigned domain, uintptr_t address, size_t size)
 {
     /* It may have come from one of Python's allocators just now. */
-    if (address && !pt_memory_find_recent(address, 0))
+    uint64_t recorded_size;
+    if (address && (!pt_memory_find_recent(address, 0, &recorded_size) || recorded_size != size))
         pt_memory_record_allocation(address, size, PT_ALLOCATOR_MALLOC);
     return next_track(domain, address, size);
 }

@@ -1,6 +1,5 @@
 #include "viewer/analysis/heap.h"
 
-#include "viewer/analysis/heap_log.h"
 #include "viewer/base/memory.h"
 
 #include <sys/param.h>
@@ -187,4 +186,22 @@ void pt_heap_release(struct pt_heap *heap)
     pt_blocks_release(&heap->peak_blocks);
     pt_blocks_release(&heap->end_blocks);
     *heap = (struct pt_heap){0};
+}
+
+void pt_heap_visit_frees(const struct pt_input *input, const struct pt_process *process,
+                         void (*visit)(void *context, const struct pt_heap_change *, uint64_t size),
+                         void *context)
+{
+    struct pt_blocks live = {0};
+    struct follower follower = {.live = &live};
+    uint64_t to_ns = pt_moment_in_trace(input->selection.to, input->trace, UINT64_MAX);
+    struct pt_heap_log *log = pt_heap_log_open(input, process);
+    for (struct pt_heap_change change; pt_heap_log_next(log, &change) && change.time_ns < to_ns;) {
+        uint64_t bytes_before = follower.live_bytes;
+        apply(&follower, &change);
+        if (!change.allocates)
+            visit(context, &change, bytes_before - follower.live_bytes);
+    }
+    pt_heap_log_close(log);
+    pt_blocks_release(&live);
 }

@@ -15,7 +15,7 @@
 #pragma once
 
 #include "viewer/analysis/blocks.h"
-#include "viewer/replay/replay.h"
+#include "viewer/analysis/heap_log.h"
 
 #define PT_HEAP_POINTS_MAX 6000
 
@@ -66,3 +66,8 @@ void pt_heap_charge(struct pt_heap *heap, const struct pt_event *allocation,
 
 /* Leaves it zeroed. */
 void pt_heap_release(struct pt_heap *heap);
+
+/* Visits each free in time order, with the size of its block, or 0 if that is not known. */
+void pt_heap_visit_frees(const struct pt_input *input, const struct pt_process *process,
+                         void (*visit)(void *context, const struct pt_heap_change *, uint64_t size),
+                         void *context);

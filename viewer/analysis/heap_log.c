@@ -45,7 +45,7 @@ static void take_changes(struct strand *strand, const struct pt_chunk *chunk)
                 .time_ns = strand->time_ns + (uint64_t)chunk->times[i] * chunk->head.unit_ns,
                 .address = payload[0],
                 .size = allocates ? payload[1] : 0,
-                .thread = chunk->head.thread,
+                .thread = (uint32_t)(strand->thread - strand->thread->process->threads),
                 .allocates = allocates,
                 .by_realloc = pt_tag_detail(tag) == PT_ALLOCATOR_REALLOC,
             };

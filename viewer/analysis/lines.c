@@ -1,0 +1,164 @@
+#include "viewer/analysis/lines.h"
+
+#include "viewer/base/memory.h"
+
+#define CACHE_SIZE 4096
+
+/* Time in which at least one frame of the current thread is at a line, or in a function. */
+struct stopwatch {
+    uint64_t total_ns, since_ns;
+    uint32_t frames;
+};
+
+struct line {
+    uint32_t owner, number;
+    uint64_t hits;
+    struct stopwatch time;
+};
+
+struct owner {
+    const struct pt_function *function;
+    struct stopwatch time;
+};
+
+/* A frame's `data` is its current line's index plus one, or 0. */
+struct builder {
+    struct pt_sink sink;
+    const struct pt_functions *functions;
+    struct pt_keys line_keys, owner_keys;
+    struct line *lines;
+    struct owner *owners;
+    size_t line_count, owner_count;
+    struct cached_line {
+        uint32_t function, number, index;
+    } cache[CACHE_SIZE];
+};
+
+static void start(struct stopwatch *watch, uint64_t time_ns)
+{
+    if (!watch->frames++)
+        watch->since_ns = time_ns;
+}
+
+static void stop(struct stopwatch *watch, uint64_t time_ns)
+{
+    if (!--watch->frames)
+        watch->total_ns += time_ns - watch->since_ns;
+}
+
+static uint32_t find_owner(struct builder *builder, const struct pt_function *function)
+{
+    const uintptr_t key[] = {(uintptr_t)function->file, (uintptr_t)function->name, function->line};
+    uint32_t index = pt_keys_add(&builder->owner_keys, key, sizeof key);
+    if (index == builder->owner_count)
+        PT_APPEND(builder->owners, builder->owner_count) = (struct owner){function};
+    if (function->source && !builder->owners[index].function->source)
+        builder->owners[index].function = function;
+    return index;
+}
+
+static uint32_t find_line(struct builder *builder, uint32_t function, uint32_t number)
+{
+    struct cached_line *cached = &builder->cache[(function * 61 + number) % CACHE_SIZE];
+    if (cached->function == function && cached->number == number)
+        return cached->index;
+    const uint32_t key[] = {find_owner(builder, &builder->functions->items[function]), number};
+    uint32_t index = pt_keys_add(&builder->line_keys, key, sizeof key);
+    if (index == builder->line_count)
+        PT_APPEND(builder->lines, builder->line_count) = (struct line){key[0], number};
+    *cached = (struct cached_line){function, number, index};
+    return index;
+}
+
+static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
+{
+    frame->data = 0;
+}
+
+static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+{
+    struct builder *builder = (struct builder *)sink;
+    if (pt_tag_op(event->tag) != PT_OP_LINE || !frame->depth)
+        return;
+    uint32_t index = find_line(builder, frame->function, pt_tag_symbol(event->tag));
+    struct line *line = &builder->lines[index];
+    if (frame->data)
+        stop(&builder->lines[frame->data - 1].time, event->time_ns);
+    else
+        start(&builder->owners[line->owner].time, event->time_ns);
+    start(&line->time, event->time_ns);
+    line->hits++;
+    frame->data = (uint64_t)index + 1;
+}
+
+static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                     enum pt_ending ending)
+{
+    struct builder *builder = (struct builder *)sink;
+    if (!frame->data)
+        return;
+    struct line *line = &builder->lines[frame->data - 1];
+    stop(&line->time, end_ns);
+    stop(&builder->owners[line->owner].time, end_ns);
+}
+
+static int compare_lines(const void *left, const void *right)
+{
+    const struct line *a = left, *b = right;
+    return (a->number > b->number) - (a->number < b->number);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+    const struct pt_function *a = ((const struct pt_timed_function *)left)->function;
+    const struct pt_function *b = ((const struct pt_timed_function *)right)->function;
+    int order = strcmp(a->file, b->file);
+    if (!order)
+        order = (a->line > b->line) - (a->line < b->line);
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static struct pt_lines collect(const struct builder *builder)
+{
+    struct pt_lines result = {pt_alloc(builder->owner_count, sizeof *result.functions)};
+    if (builder->line_count)
+        qsort(builder->lines, builder->line_count, sizeof *builder->lines, compare_lines);
+    for (size_t i = 0; i < builder->line_count; i++) {
+        const struct line *line = &builder->lines[i];
+        struct pt_timed_function *timed = &result.functions[line->owner];
+        if (line->hits)
+            PT_APPEND(timed->lines, timed->line_count) =
+                (struct pt_line_timing){line->number, line->hits, line->time.total_ns};
+    }
+    for (size_t i = 0; i < builder->owner_count; i++) {
+        struct pt_timed_function timed = result.functions[i];
+        timed.function = builder->owners[i].function;
+        timed.total_ns = builder->owners[i].time.total_ns;
+        if (timed.line_count)
+            result.functions[result.function_count++] = timed;
+    }
+    qsort(result.functions, result.function_count, sizeof *result.functions, compare_functions);
+    return result;
+}
+
+struct pt_lines pt_lines_build(struct pt_input *input)
+{
+    struct builder *builder = pt_alloc(1, sizeof *builder);
+    builder->sink = (struct pt_sink){.enter = on_enter, .leave = on_leave, .event = on_event};
+    builder->functions = &input->trace->functions;
+    pt_replay(input, &builder->sink);
+    struct pt_lines lines = collect(builder);
+    pt_keys_release(&builder->line_keys);
+    pt_keys_release(&builder->owner_keys);
+    free(builder->lines);
+    free(builder->owners);
+    free(builder);
+    return lines;
+}
+
+void pt_lines_release(struct pt_lines *lines)
+{
+    for (size_t i = 0; i < lines->function_count; i++)
+        free(lines->functions[i].lines);
+    free(lines->functions);
+}

@@ -1,0 +1,28 @@
+/* Hits and times, line by line.
+ *
+ * A line's time runs to its frame's next line, return or yield, and includes its callees. Under
+ * recursion, time in which the line is running in several frames counts once. */
+#pragma once
+
+#include "viewer/replay/replay.h"
+
+struct pt_line_timing {
+    uint32_t line;
+    uint64_t hits, total_ns;
+};
+
+/* Functions that differ only in their module, as `__main__` does in a spawned child, are one. */
+struct pt_timed_function {
+    const struct pt_function *function;
+    uint64_t total_ns;            /* in which any of its lines was running */
+    struct pt_line_timing *lines; /* by rising number; at least one, and each has a hit */
+    size_t line_count;
+};
+
+struct pt_lines {
+    struct pt_timed_function *functions; /* by file, then by line */
+    size_t function_count;
+};
+
+struct pt_lines pt_lines_build(struct pt_input *input);
+void pt_lines_release(struct pt_lines *lines);
