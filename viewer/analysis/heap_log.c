@@ -2,6 +2,7 @@
 
 #include "viewer/base/memory.h"
 #include "viewer/trace/clocks.h"
+#include "viewer/trace/drift.h"
 
 struct strand {
     const struct pt_thread *thread;
@@ -16,6 +17,7 @@ struct pt_heap_log {
     struct pt_decoder *decoder;
     struct strand *strands; /* a binary heap, the earliest first */
     size_t count;
+    uint32_t bent_times[PT_CHUNK_WORDS_MAX];
 };
 
 static void sift_down(struct pt_heap_log *log, size_t at)
@@ -63,11 +65,13 @@ static void load_chunk(struct pt_heap_log *log, struct strand *strand)
     strand->next = strand->count = 0;
     if (status == PT_READ_NO_MEMORY)
         pt_allocated(NULL);
-    if (status == PT_READ_OK && strand->time_ns <= PT_TIME_MAX)
+    if (status == PT_READ_OK && strand->time_ns <= PT_TIME_MAX) {
+        pt_drift_bend(thread->process->drift, &chunk, log->bent_times);
         take_changes(strand, &chunk);
-    else if (selection->from.base || selection->threads) /* else the replay meets it too */
+    } else if (selection->from.base || selection->threads) { /* else the replay meets it too */
         pt_trace_damaged(log->input->trace, thread->process->facts->path,
                          "a chunk can't be read, so allocations or frees may be missing");
+    }
 }
 
 /* False if the strand has ended. */
@@ -78,7 +82,7 @@ static bool find_time(struct strand *strand)
         strand->time_ns = strand->changes[strand->next].time_ns;
     else if (strand->next_chunk < thread->recorded->chunk_count)
         strand->time_ns =
-            thread->recorded->chunks[strand->next_chunk].start_ns + thread->process->shift_ns;
+            pt_clocks_convert(thread->process, thread->recorded->chunks[strand->next_chunk].start_ns);
     else
         return false;
     return true;
