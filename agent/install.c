@@ -5,6 +5,7 @@
 #include "agent/hooks/frame_eval.h"
 #include "agent/hooks/monitoring.h"
 #include "agent/message.h"
+#include "agent/own_work.h"
 #include "agent/record/recorder.h"
 #include "agent/sources/sources.h"
 
@@ -40,12 +41,14 @@ static void install_in_main(void)
 
 void pt_install(bool main_interpreter)
 {
+    pt_own_work_depth++;
     if (main_interpreter)
         install_in_main();
     else if (main_is_traced && pt_code_prepare(false) && install_call_hook(false))
         pt_sources_start(false);
     else if (main_is_traced)
         pt_record_note(PT_NOTE_LOSS, "calls are missing: cannot hook a subinterpreter");
+    pt_own_work_depth--;
 }
 
 void pt_install_finish(void)

@@ -1,6 +1,7 @@
 #include "agent/cpython/api.h"
 
 #include "agent/message.h"
+#include "agent/own_work.h"
 #include "format/bytes.h"
 
 #include <dlfcn.h>
@@ -113,6 +114,7 @@ static void add_to_tracing_depth(int change)
 void pt_python_step_aside(struct pt_aside *aside)
 {
     aside->saved_errno = errno;
+    pt_own_work_depth++;
     pt_py.PyErr_Fetch(&aside->type, &aside->value, &aside->traceback);
     add_to_tracing_depth(1);
 }
@@ -121,5 +123,6 @@ void pt_python_step_back(const struct pt_aside *aside)
 {
     add_to_tracing_depth(-1);
     pt_py.PyErr_Restore(aside->type, aside->value, aside->traceback);
+    pt_own_work_depth--;
     errno = aside->saved_errno;
 }
