@@ -32,21 +32,24 @@ void pt_sources_start(bool main_interpreter)
             sources[i]->start(main_interpreter);
 }
 
-/* NULL past the last. */
-static const struct pt_watch *watch_numbered(unsigned number)
+void pt_sources_stop(void)
 {
-    for (size_t i = 0; i < PT_COUNT_OF(sources); i++)
-        for (const struct pt_watch *watch = is_on(sources[i]) ? sources[i]->watches : NULL; watch && watch->module; watch++)
-            if (!--number)
-                return watch;
-    return NULL;
+    for (size_t i = PT_COUNT_OF(sources); i--;)
+        if (is_on(sources[i]) && sources[i]->stop)
+            sources[i]->stop();
 }
+
+/* A watch's number is | its plugin's place + 1, 4 bits | its own place, 4 bits |. */
+#define WATCH_BITS 4
+#define WATCHES_MAX (1u << WATCH_BITS)
+_Static_assert(PT_COUNT_OF(sources) < 256 >> WATCH_BITS, "a watch's number has 8 bits");
 
 static bool matches(const struct pt_watch *watch, PyObject *code, const struct pt_symbol *symbol)
 {
     const struct pt_layout *layout = &pt_py.layout;
     /* The program's own module of that name is not the one meant. */
-    if (symbol->group == PT_GROUP_APP || !pt_text_is(symbol->module, watch->module) ||
+    if ((symbol->group == PT_GROUP_APP && !watch->anywhere) ||
+        !pt_text_is(symbol->module, watch->module) ||
         (watch->argument_count != PT_ANY_COUNT &&
          watch->argument_count != PT_FIELD(int, code, layout->code_argument_count)))
         return false;
@@ -58,14 +61,16 @@ static bool matches(const struct pt_watch *watch, PyObject *code, const struct p
 
 unsigned pt_watch_find(PyObject *code, const struct pt_symbol *symbol)
 {
-    const struct pt_watch *watch;
-    for (unsigned number = 1; (watch = watch_numbered(number)); number++)
-        if (matches(watch, code, symbol))
-            return number;
+    for (unsigned i = 0; i < PT_COUNT_OF(sources); i++) {
+        const struct pt_watch *watches = is_on(sources[i]) ? sources[i]->watches : NULL;
+        for (unsigned j = 0; watches && j < WATCHES_MAX && watches[j].module; j++)
+            if (matches(&watches[j], code, symbol))
+                return (i + 1) << WATCH_BITS | j;
+    }
     return 0;
 }
 
 void pt_watch_run(unsigned number, const struct pt_call *call)
 {
-    watch_numbered(number)->on_call(call);
+    sources[(number >> WATCH_BITS) - 1]->watches[number % WATCHES_MAX].on_call(call);
 }

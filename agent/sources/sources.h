@@ -21,6 +21,7 @@ struct pt_watch {
     const char *name;   /* not qualified, since older versions know no other */
     int argument_count; /* or PT_ANY_COUNT */
     void (*on_call)(const struct pt_call *call);
+    bool anywhere; /* also in a library that is not installed, such as a checkout */
 };
 
 #define PT_ANY_COUNT (-1)
@@ -32,11 +33,12 @@ struct pt_source_plugin {
     void (*start)(bool main_interpreter);
     /* Undoes `start` in the main interpreter, which may then run again. May be NULL. */
     void (*stop)(void);
-    /* Ends with a row whose module is NULL. May be NULL. */
+    /* At most 16, then a row whose module is NULL. May be NULL. */
     const struct pt_watch *watches;
 };
 
 void pt_sources_start(bool main_interpreter);
+void pt_sources_stop(void);
 
 /* The number of the watch on this function, from 1 to 255; or 0. */
 unsigned pt_watch_find(PyObject *code, const struct pt_symbol *symbol);

@@ -1,0 +1,128 @@
+/* Garbage collections, from an entry in gc.callbacks. */
+#include "agent/sources/sources.h"
+#include "agent/sources/span.h"
+
+static struct pt_fixed_symbol generations[] = {
+    PT_FIXED_SYMBOL(PT_KIND_GC, PT_GROUP_STDLIB, "gc generation 0"),
+    PT_FIXED_SYMBOL(PT_KIND_GC, PT_GROUP_STDLIB, "gc generation 1"),
+    PT_FIXED_SYMBOL(PT_KIND_GC, PT_GROUP_STDLIB, "gc generation 2"),
+};
+
+/* Each is a key of what a callback is given. */
+static struct pt_fixed_symbol details[] = {
+    PT_FIXED_SYMBOL(PT_KIND_LABEL, PT_GROUP_STDLIB, "generation"),
+    PT_FIXED_SYMBOL(PT_KIND_LABEL, PT_GROUP_STDLIB, "collected"),
+    PT_FIXED_SYMBOL(PT_KIND_LABEL, PT_GROUP_STDLIB, "uncollectable"),
+};
+
+/* In the main interpreter's list, which alone owns it. */
+static PyObject *main_callback;
+
+static long long number_in(PyObject *info, const char *key)
+{
+    PyObject *value = pt_py.PyDict_GetItemString(info, key);
+    long long number = value ? pt_py.PyLong_AsLongLong(value) : -1;
+    if (number == -1)
+        pt_py.PyErr_Clear();
+    return number;
+}
+
+static PyObject *on_collection(PyObject *self, PyObject *const *arguments, ssize_t count)
+{
+    (void)self;
+    /* The program can reach this function, and call it with anything. */
+    if (count != 2 || pt_type_of(arguments[0]) != pt_py.PyUnicode_Type ||
+        pt_type_of(arguments[1]) != pt_py.PyDict_Type)
+        return pt_python_none();
+    long long generation = number_in(arguments[1], "generation");
+    if (generation < 0 || generation >= (long long)PT_COUNT_OF(generations))
+        return pt_python_none();
+
+    bool starts = pt_py.PyUnicode_GetLength(arguments[0]) == sizeof "start" - 1;
+    for (size_t i = 0; !starts && i < PT_COUNT_OF(details); i++)
+        pt_span_argument(&details[i], number_in(arguments[1], details[i].symbol.name.bytes));
+    pt_span_record(pt_span_id(&generations[generation]), starts ? PT_OP_CALL : PT_OP_EXIT);
+    return pt_python_none();
+}
+
+/* A private copy of the module, which shares the interpreter's list. An import would cost more,
+ * and would show in sys.modules. */
+static PyObject *new_gc_module(void)
+{
+    PyObject *(*new_module)(const char *) = pt_python_symbol("PyModule_New");
+    int (*execute)(PyObject *, PyObject *) = pt_python_symbol("PyModule_ExecDef");
+    const struct pt_inittab *entry = *pt_py.PyImport_Inittab;
+    while (entry->name && strcmp(entry->name, "gc") != 0)
+        entry++;
+    PyObject *made = entry->name && new_module && execute ? entry->init() : NULL;
+    if (!made || pt_type_of(made) != pt_py.PyModuleDef_Type)
+        return made;
+    PyObject *module = new_module("gc");
+    if (module && execute(module, made) < 0)
+        pt_py.PyErr_Clear();
+    return module;
+}
+
+/* A new reference, or NULL. */
+static PyObject *find_callbacks(void)
+{
+    PyObject *module = new_gc_module();
+    PyObject *callbacks = pt_python_attribute(module, "callbacks");
+    /* Its functions refer back to it, and the program would count that garbage. */
+    void (*clear)(PyObject *) = pt_python_symbol("PyDict_Clear");
+    if (module && clear)
+        clear(pt_py.PyModule_GetDict(module));
+    pt_py.Py_DecRef(module);
+    return callbacks;
+}
+
+static void on_callback_freed(PyObject *capsule)
+{
+    (void)capsule;
+    int (*is_initialized)(void) = pt_python_symbol("Py_IsInitialized");
+    if (main_callback && is_initialized && is_initialized())
+        pt_record_note(PT_NOTE_LOSS, "collections are missing: the program removed pytrace's entry "
+                                     "from gc.callbacks");
+    main_callback = NULL;
+}
+
+static PyObject *new_callback(bool main_interpreter)
+{
+    static const struct pt_method_def method = {"pytrace", on_collection, PT_METH_FASTCALL};
+    PyObject *(*new_capsule)(void *, const char *, void (*)(PyObject *)) =
+        pt_python_symbol("PyCapsule_New");
+    PyObject *witness = main_interpreter && new_capsule
+                            ? new_capsule(&main_callback, NULL, on_callback_freed)
+                            : NULL;
+    PyObject *callback = pt_py.PyCFunction_NewEx(&method, witness, NULL);
+    pt_py.Py_DecRef(witness);
+    return callback;
+}
+
+static void start(bool main_interpreter)
+{
+    bool shares_main_collector = !main_interpreter && pt_py.layout.minor == 8;
+    if (shares_main_collector)
+        return;
+    PyObject *callbacks = find_callbacks();
+    PyObject *callback = callbacks ? new_callback(main_interpreter) : NULL;
+    if (!callback || pt_py.PyList_Append(callbacks, callback) < 0)
+        pt_record_note(PT_NOTE_INFO, "collections are not recorded: cannot add to gc.callbacks");
+    else if (main_interpreter)
+        main_callback = callback;
+    pt_py.PyErr_Clear();
+    pt_py.Py_DecRef(callback);
+    pt_py.Py_DecRef(callbacks);
+}
+
+static void stop(void)
+{
+    PyObject *callbacks = main_callback ? find_callbacks() : NULL;
+    PyObject *callback = main_callback;
+    main_callback = NULL;
+    if (callbacks && callback)
+        pt_python_succeeded(pt_py.PyObject_CallMethod(callbacks, "remove", "O", callback));
+    pt_py.Py_DecRef(callbacks);
+}
+
+const struct pt_source_plugin pt_source_gc = {.source = PT_SOURCE_GC, .start = start, .stop = stop};
