@@ -1,0 +1,141 @@
+/* Waits for the GIL, seen in the interpreter's own calls to libc. A wait lasts from the first time
+ * that a thread blocks on one of the GIL's conditions until it unlocks that condition's mutex.
+ * What a forced hand-over costs the thread that yields is part of its next wait, and no new one.
+ * Recording may compress and write, so it is never done while that mutex is held. */
+#include "agent/cpython/gil_state.h"
+#include "agent/cpython/got.h"
+#include "agent/sources/sources.h"
+#include "agent/sources/span.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+
+static struct pt_fixed_symbol wait_symbol =
+    PT_FIXED_SYMBOL(PT_KIND_GIL, PT_GROUP_STDLIB, "GIL wait");
+
+static int (*real_timed_wait)(pthread_cond_t *, pthread_mutex_t *, const struct timespec *);
+static int (*real_wait)(pthread_cond_t *, pthread_mutex_t *);
+static int (*real_signal)(pthread_cond_t *);
+static int (*real_unlock)(pthread_mutex_t *);
+
+/* _PyRuntime, which holds the main GIL. The size is 0 while the source is off. */
+static uintptr_t runtime;
+static _Atomic size_t runtime_size;
+
+static PT_THREAD_LOCAL pthread_mutex_t *waiting_with;
+
+/* The GIL's condition, from when a waiter loses patience until the holder yields. */
+static pthread_cond_t *_Atomic overdue;
+
+static bool begins_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
+{
+    /* Pairs with the store in start. */
+    size_t size = atomic_load_explicit(&runtime_size, memory_order_acquire);
+    return !waiting_with && (uintptr_t)condition - runtime < size &&
+           (void *)(condition + 1) == mutex;
+}
+
+static void record_beginning(pthread_mutex_t *mutex, enum pt_op op)
+{
+    real_unlock(mutex);
+    pt_span_record(pt_span_id(&wait_symbol), op);
+    pthread_mutex_lock(mutex);
+    waiting_with = mutex;
+}
+
+static int wait_to_take(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                        const struct timespec *deadline)
+{
+    if (begins_wait(condition, mutex)) {
+        record_beginning(mutex, PT_OP_CALL);
+        /* As after any spurious wake-up, the interpreter looks at the GIL again. */
+        return 0;
+    }
+    int result = real_timed_wait(condition, mutex, deadline);
+    if (result == ETIMEDOUT && mutex == waiting_with)
+        atomic_store_explicit(&overdue, condition, memory_order_relaxed);
+    return result;
+}
+
+static void forget_overdue(void)
+{
+    atomic_store_explicit(&overdue, NULL, memory_order_relaxed);
+}
+
+/* The thread that is woken often takes the waker's processor, before that one can begin to wait. */
+static int wake(pthread_cond_t *condition)
+{
+    if (PT_UNLIKELY(condition == atomic_load_explicit(&overdue, memory_order_relaxed))) {
+        pthread_mutex_t *mutex = (void *)(condition + 1);
+        forget_overdue();
+        if (begins_wait(condition, mutex))
+            record_beginning(mutex, PT_OP_OPEN);
+    }
+    return real_signal(condition);
+}
+
+static int wait_to_hand_over(pthread_cond_t *condition, pthread_mutex_t *mutex)
+{
+    if (!begins_wait(condition, mutex))
+        return real_wait(condition, mutex);
+    const struct pt_gil_state *gil =
+        (void *)((char *)condition - offsetof(struct pt_gil_state, switch_cond));
+    unsigned long switches = gil->switch_number;
+    record_beginning(mutex, PT_OP_OPEN);
+    /* The one signal may have come while the mutex was open. */
+    return gil->switch_number == switches ? real_wait(condition, mutex) : 0;
+}
+
+static __attribute__((noinline)) int end_wait(pthread_mutex_t *mutex)
+{
+    waiting_with = NULL;
+    int result = real_unlock(mutex);
+    pt_span_record(pt_span_id(&wait_symbol), PT_OP_EXIT);
+    return result;
+}
+
+static int unlock(pthread_mutex_t *mutex)
+{
+    return PT_UNLIKELY(mutex == waiting_with) ? end_wait(mutex) : real_unlock(mutex);
+}
+
+static bool redirect(const char *name, void *replacement, void *original)
+{
+    return *(void **)original ||
+           pt_got_redirect(pt_py._PyEval_EvalFrameDefault, name, replacement, original);
+}
+
+static void start(bool main_interpreter)
+{
+    if (!main_interpreter)
+        return;
+    if (!runtime)
+        pthread_atfork(NULL, NULL, forget_overdue);
+    void *address = pt_python_symbol("_PyRuntime");
+    const Elf64_Sym *symbol = NULL;
+    Dl_info object;
+    if (address && dladdr1(address, &object, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
+        redirect("pthread_mutex_unlock", unlock, (void *)&real_unlock) &&
+        redirect("pthread_cond_signal", wake, (void *)&real_signal) &&
+        redirect("pthread_cond_timedwait", wait_to_take, (void *)&real_timed_wait) &&
+        redirect("pthread_cond_wait", wait_to_hand_over, (void *)&real_wait)) {
+        runtime = (uintptr_t)address;
+        atomic_store_explicit(&runtime_size, symbol->st_size, memory_order_release);
+    } else {
+        pt_record_note(PT_NOTE_INFO, "GIL waits are not recorded: this build of Python does not "
+                                     "wait in the expected way");
+    }
+}
+
+/* The redirections stay and only forward, since a thread may be inside one. */
+static void stop(void)
+{
+    atomic_store(&runtime_size, 0);
+}
+
+const struct pt_source_plugin pt_source_gil = {
+    .source = PT_SOURCE_GIL,
+    .start = start,
+    .stop = stop,
+};
