@@ -33,6 +33,14 @@ static inline void pt_histogram_add(struct pt_histogram *histogram, uint64_t val
         pt_histogram_carry(histogram, bucket);
 }
 
+/* The same, for a value that lies between two that it holds. */
+static inline void pt_histogram_add_within(struct pt_histogram *histogram, uint64_t value)
+{
+    unsigned bucket = pt_histogram_bucket(value);
+    if (PT_UNLIKELY(!++histogram->counts[bucket - histogram->first]))
+        pt_histogram_carry(histogram, bucket);
+}
+
 /* About the `rank`th smallest value, counting from 1. */
 uint64_t pt_histogram_value_at(const struct pt_histogram *histogram, uint64_t rank);
 

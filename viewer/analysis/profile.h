@@ -8,6 +8,7 @@ enum pt_grouping {
     PT_BY_THREAD,
     PT_BY_PROCESS,
     PT_BY_RANK,
+    PT_BY_TASK, /* each task on each thread, and what each thread ran outside any task */
 };
 
 /* From min_ns on, the figures are of whole stretches, from an entry or resumption to its exit.
@@ -15,17 +16,43 @@ enum pt_grouping {
 struct pt_profile_row {
     const struct pt_function *function;
     const struct pt_thread *thread; /* the first of its group */
+    uint64_t task;                  /* its id in that thread's process, or 0 */
     uint64_t calls, resumes, subcalls, unfinished;
     uint64_t total_ns; /* of outermost frames only */
     uint64_t self_ns;
     uint64_t min_ns, mean_ns, max_ns, p50_ns, p99_ns, self_min_ns, self_max_ns;
 };
 
-struct pt_profile {
-    struct pt_profile_row *rows; /* group by group, in the order of the replay */
-    size_t row_count;
-    uint64_t self_ns; /* of all rows */
+struct pt_thread_times {
+    const struct pt_thread *thread;
+    uint64_t start_ns, end_ns; /* from its first frame to its last */
+    uint64_t calls, total_ns;  /* of its outermost frames; the calls include resumptions */
+    uint64_t gil_ns;           /* spent waiting for the GIL */
 };
 
-/* Replays the input. The caller frees the rows. */
-struct pt_profile pt_profile_build(struct pt_input *input, enum pt_grouping grouping);
+/* One group. By task, a thread's times come with its rows that are of no task. */
+struct pt_profile {
+    const struct pt_thread *thread; /* the first */
+    uint64_t task;
+    struct pt_profile_row *rows;
+    size_t row_count;
+    uint64_t self_ns; /* of all rows */
+    struct pt_thread_times *threads;
+    size_t thread_count;
+};
+
+/* It may reorder the rows, which last until it returns. False ends the replay early. */
+typedef bool pt_profile_visitor(void *context, struct pt_profile *group);
+
+/* Replays the input, and gives `visit` each group as it is complete, also one with no rows. */
+void pt_profile_stream(struct pt_input *input, enum pt_grouping grouping, pt_profile_visitor *visit,
+                       void *context);
+
+/* Frees the group's arrays, and zeroes it. */
+void pt_profile_release(struct pt_profile *group);
+
+/* The longest total time first; equal rows by name. */
+void pt_profile_sort_by_total(struct pt_profile *group);
+
+/* The order of rows whose figures are equal: by name, then as in the trace. */
+int pt_profile_break_tie(const struct pt_profile_row *a, const struct pt_profile_row *b);

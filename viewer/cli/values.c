@@ -104,6 +104,15 @@ bool pt_parse_duration(const struct pt_option *option, const char *value, void *
     return parse_scaled(value, units, field);
 }
 
+bool pt_parse_percent(const struct pt_option *option, const char *value, void *field)
+{
+    static const struct unit units[] = {{"%", 10000000}, {0}};
+    uint64_t billionths = 0;
+    bool valid = parse_scaled(value, units, &billionths);
+    *(double *)field = (double)billionths / 1e9;
+    return valid;
+}
+
 /* With no zone it is local time. */
 static bool parse_iso_8601(const char *text, uint64_t *unix_ns)
 {

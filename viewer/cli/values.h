@@ -29,6 +29,7 @@ struct pt_ranges {
 #define PT_ACCEPTS_MOMENT                                                                          \
     "a time from the run's start such as 250ms or 1.5s (ns, us, ms, s, m or h), or an ISO 8601 "   \
     "time such as 2026-12-25T10:15:00.5Z"
+#define PT_ACCEPTS_PERCENT "a percentage such as 10% or 0.5%"
 #define PT_ACCEPTS_RANGES "numbers and ranges such as 7 or 0-3,8"
 #define PT_ACCEPTS_PATTERNS "a comma list of globs and the groups @app, @stdlib and @packages"
 
@@ -40,6 +41,7 @@ pt_value_parser pt_parse_choice;   /* int: the index among the option's choices 
 pt_value_parser pt_parse_count;    /* uint64_t */
 pt_value_parser pt_parse_positive; /* uint64_t, not 0 */
 pt_value_parser pt_parse_duration; /* uint64_t of ns */
+pt_value_parser pt_parse_percent;  /* double, where 1 is 100% */
 pt_value_parser pt_parse_moment;   /* struct pt_moment */
 
 /* These add to the field when the option is repeated. */

@@ -2,8 +2,10 @@
 #include "viewer/commands/reading.h"
 #include "viewer/output/text.h"
 #include "viewer/output/units.h"
+#include "viewer/report/summary.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 static struct {
     int format;
@@ -92,6 +94,7 @@ static __attribute__((format(printf, 2, 3))) void print_fact(const char *label, 
 
 static void print_text(const struct pt_trace *trace)
 {
+    double cost_ns = pt_event_cost_ns(trace);
     print_fact("run", "%s", trace->run);
     if (trace->process_count)
         print_fact("command", "%s", trace->processes[0].command);
@@ -104,6 +107,9 @@ static void print_text(const struct pt_trace *trace)
     if (trace->truncated)
         print_fact("lost", "%s counted, and perhaps more",
                    pt_show_counted(trace->lost_events, "event", "events").text);
+    if (cost_ns)
+        print_fact("cost", "%g ns an event, or about %s in all", cost_ns,
+                   pt_show_duration((uint64_t)MIN(cost_ns * (double)trace->events, 1e18)).text);
     for (size_t i = 0; i < trace->setting_count; i++)
         print_fact(i ? "" : "settings", "%s=%s", trace->settings[i].name, trace->settings[i].value);
     putchar('\n');
@@ -155,6 +161,9 @@ static void print_json(const struct pt_trace *trace)
     pt_json_count(&json, "duration_ns", trace->duration_ns);
     pt_json_count(&json, "events", trace->events);
     pt_json_count(&json, "bytes", trace->bytes);
+    char *cost = pt_event_cost_ns(trace) ? pt_format("%g", pt_event_cost_ns(trace)) : NULL;
+    pt_json_raw(&json, "event_cost_ns", cost ? cost : "null");
+    free(cost);
     pt_reading_print_json(trace, &json);
     pt_json_begin(&json, "notes", '[');
     for (size_t i = 0; i < trace->note_count; i++)

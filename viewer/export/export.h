@@ -34,6 +34,12 @@ extern const struct pt_export_format pt_lprof_format;
 extern const struct pt_export_format pt_folded_format;
 extern const struct pt_export_format pt_pprof_format;
 
+/* A format has no column to say that a function's figures are lower bounds, so its name does. */
+static inline const char *pt_export_muted_suffix(const struct pt_function *function)
+{
+    return function->muted ? " (muted)" : "";
+}
+
 /* Each format, then NULL. */
 const struct pt_export_format *pt_export_format_at(size_t index);
 

@@ -32,7 +32,10 @@ static char *encode(const struct pt_cell *cell, enum pt_column_type type, enum p
     case PT_COLUMN_BOOL:
         return pt_strdup(cell->number ? "true" : "false");
     case PT_COLUMN_SHARE:
+    case PT_COLUMN_CHANGE:
         return pt_format("%.6g", cell->real);
+    case PT_COLUMN_SHIFT:
+        return pt_format("%" PRId64, (int64_t)cell->number);
     default:
         return pt_format("%" PRIu64, cell->number);
     }

@@ -20,6 +20,8 @@ enum pt_column_type {
     PT_COLUMN_BYTES,    /* .number, likewise */
     PT_COLUMN_BOOL,     /* .number */
     PT_COLUMN_SHARE,    /* .real, where 1 is shown as 100% */
+    PT_COLUMN_CHANGE,   /* .real, likewise, with its sign */
+    PT_COLUMN_SHIFT,    /* .number, holding an int64_t of ns; shown with its sign */
 };
 
 struct pt_column {
@@ -33,6 +35,7 @@ struct pt_column {
         PT_DIM,
         PT_ACCENT
     } style;
+    bool stays_whole; /* its text is shortened only when no column is left to drop */
 };
 
 struct pt_cell {
@@ -40,6 +43,7 @@ struct pt_cell {
     uint64_t number;
     double real;
     bool absent; /* null in JSON, empty in CSV, "-" in text. So is a NULL text */
+    bool at_least; /* text shows the number as a lower bound */
 };
 
 struct pt_table {

@@ -8,11 +8,14 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define GAP 2
+#define AT_LEAST "\u2265"
 #define COMFORTABLE_TEXT_WIDTH 24 /* text shrinks to this before any column is dropped */
 #define LEAST_TEXT_WIDTH 8
+#define WIDEST_TERMINAL 10000
 #define MOST_PADDING 60 /* in whole lines, a longer text pushes only its own row aside */
 
 struct layout {
@@ -52,7 +55,7 @@ static char *show(const struct pt_cell *cell, enum pt_column_type type)
     case PT_COLUMN_ID:
         return pt_format("%" PRIu64, cell->number);
     case PT_COLUMN_COUNT:
-        return pt_strdup(pt_show_count(cell->number).text);
+        return pt_format("%s%s", cell->at_least ? AT_LEAST : "", pt_show_count(cell->number).text);
     case PT_COLUMN_DURATION:
         return pt_strdup(pt_show_duration(cell->number).text);
     case PT_COLUMN_BYTES:
@@ -61,6 +64,10 @@ static char *show(const struct pt_cell *cell, enum pt_column_type type)
         return pt_strdup(cell->number ? "yes" : "no");
     case PT_COLUMN_SHARE:
         return pt_format("%.1f%%", 100 * cell->real);
+    case PT_COLUMN_CHANGE:
+        return pt_format("%+.1f%%", 100 * cell->real);
+    case PT_COLUMN_SHIFT:
+        return pt_strdup(pt_show_shift((int64_t)cell->number).text);
     default:
         return pt_escape(cell->text, PT_ESCAPE_TERMINAL);
     }
@@ -85,18 +92,20 @@ static void measure(struct layout *layout, struct pt_cell *cells)
     }
 }
 
-static size_t capped_width(const struct layout *layout, size_t column, size_t text_cap)
+static size_t capped_width(const struct layout *layout, size_t index, size_t text_cap, size_t whole_cap)
 {
-    size_t width = layout->widths[column];
-    return is_text(&layout->table->columns[column]) && width > text_cap ? text_cap : width;
+    const struct pt_column *column = &layout->table->columns[index];
+    size_t cap = !is_text(column) ? SIZE_MAX : column->stays_whole ? whole_cap : text_cap;
+    return MIN(layout->widths[index], cap);
 }
 
-static bool fits(const struct layout *layout, size_t text_cap)
+/* `whole_cap` is for the columns that would stay whole. */
+static bool fits(const struct layout *layout, size_t text_cap, size_t whole_cap)
 {
     size_t total = 0;
     for (size_t i = 0; i < layout->table->column_count; i++)
         if (layout->widths[i])
-            total += capped_width(layout, i, text_cap) + GAP;
+            total += capped_width(layout, i, text_cap, whole_cap) + GAP;
     return total <= layout->limit + GAP;
 }
 
@@ -116,16 +125,18 @@ static bool drop_a_column(struct layout *layout)
 
 static void fit(struct layout *layout)
 {
-    size_t text_cap = MOST_PADDING;
+    size_t text_cap = MOST_PADDING, whole_cap = SIZE_MAX;
     if (layout->limit) {
-        while (!fits(layout, COMFORTABLE_TEXT_WIDTH) && drop_a_column(layout))
+        while (!fits(layout, COMFORTABLE_TEXT_WIDTH, SIZE_MAX) && drop_a_column(layout))
             continue;
-        text_cap = layout->limit > LEAST_TEXT_WIDTH ? layout->limit : LEAST_TEXT_WIDTH;
-        while (text_cap > LEAST_TEXT_WIDTH && !fits(layout, text_cap))
+        text_cap = whole_cap = MAX(MIN(layout->limit, WIDEST_TERMINAL), LEAST_TEXT_WIDTH);
+        while (text_cap > LEAST_TEXT_WIDTH && !fits(layout, text_cap, whole_cap))
             text_cap--;
+        while (whole_cap > LEAST_TEXT_WIDTH && !fits(layout, text_cap, whole_cap))
+            whole_cap--;
     }
     for (size_t i = 0; i < layout->table->column_count; i++)
-        layout->widths[i] = capped_width(layout, i, text_cap);
+        layout->widths[i] = capped_width(layout, i, text_cap, whole_cap);
 }
 
 /* Without cells, it prints the headings. */

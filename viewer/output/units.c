@@ -46,6 +46,14 @@ struct pt_shown pt_show_duration(uint64_t ns)
     return show_scaled((double)ns, 1000, (const char *const[]){"ns", "us", "ms", "s", NULL});
 }
 
+struct pt_shown pt_show_shift(int64_t ns)
+{
+    struct pt_shown shown = pt_show_duration(ns < 0 ? -(uint64_t)ns : (uint64_t)ns);
+    memmove(shown.text + 1, shown.text, sizeof shown.text - 1);
+    shown.text[0] = ns < 0 ? '-' : '+';
+    return shown;
+}
+
 struct pt_shown pt_show_bytes(uint64_t bytes)
 {
     return show_scaled((double)bytes, 1024,

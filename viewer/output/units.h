@@ -10,6 +10,7 @@ struct pt_shown {
 
 struct pt_shown pt_show_count(uint64_t count);  /* 1,234,567 */
 struct pt_shown pt_show_duration(uint64_t ns);  /* 812 ns, 1.23 ms, 45.6 s */
+struct pt_shown pt_show_shift(int64_t ns);      /* +1.23 ms, -45.6 s */
 struct pt_shown pt_show_bytes(uint64_t bytes);  /* 812 B, 1.23 MiB */
 struct pt_shown pt_show_date(uint64_t unix_ns); /* 2026-12-25 10:15:00 +0100 */
 struct pt_shown pt_show_age(uint64_t unix_ns);  /* 5 minutes ago */

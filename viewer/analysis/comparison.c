@@ -1,0 +1,69 @@
+#include "viewer/analysis/comparison.h"
+
+#include "viewer/base/memory.h"
+
+#include <math.h>
+
+struct adder {
+    struct pt_comparison *comparison;
+    enum pt_side side;
+};
+
+static struct pt_compared *find_row(struct pt_comparison *comparison,
+                                    const struct pt_function *function)
+{
+    char *identity = pt_format("%u %zu %s%s", function->kind, strlen(function->module),
+                               function->module, function->name);
+    uint32_t number = pt_keys_add(&comparison->identities, identity, strlen(identity));
+    free(identity);
+    if (number == comparison->count)
+        PT_APPEND(comparison->rows, comparison->count) = (struct pt_compared){0};
+    return &comparison->rows[number];
+}
+
+static void add_figures(struct pt_compared *sum, enum pt_side side, const struct pt_profile_row *row,
+                        uint64_t total_ns)
+{
+    sum->figures[side][PT_MEASURE_SELF] += row->self_ns;
+    sum->figures[side][PT_MEASURE_TOTAL] += total_ns;
+    sum->figures[side][PT_MEASURE_CALLS] += row->calls + row->resumes;
+    sum->function.muted |= row->function->muted;
+    sum->unfinished |= row->unfinished != 0;
+    sum->ran[side] = true;
+}
+
+static bool add_group(void *context, struct pt_profile *group)
+{
+    const struct adder *adder = context;
+    pt_profile_sort_by_total(group); /* so that the heaviest of namesakes gives the place */
+    for (size_t i = 0; i < group->row_count; i++) {
+        const struct pt_profile_row *row = &group->rows[i];
+        struct pt_compared *compared = find_row(adder->comparison, row->function);
+        if (!compared->ran[adder->side]) {
+            bool was_muted = compared->function.muted;
+            compared->function = *row->function;
+            compared->function.muted = was_muted;
+        }
+        add_figures(compared, adder->side, row, row->total_ns);
+        add_figures(&adder->comparison->whole, adder->side, row, row->self_ns);
+    }
+    return true;
+}
+
+void pt_comparison_add(struct pt_comparison *comparison, enum pt_side side, struct pt_input *input)
+{
+    pt_profile_stream(input, PT_BY_RUN, add_group, &(struct adder){comparison, side});
+}
+
+void pt_comparison_release(struct pt_comparison *comparison)
+{
+    free(comparison->rows);
+    pt_keys_release(&comparison->identities);
+}
+
+double pt_compared_change(const struct pt_compared *row, enum pt_measure measure)
+{
+    int64_t shift = pt_compared_shift(row, measure);
+    uint64_t before = row->figures[PT_BEFORE][measure];
+    return !shift ? 0 : before ? (double)shift / (double)before : INFINITY;
+}

@@ -1,0 +1,44 @@
+/* Two profiles side by side. Paths and lines move between runs, so functions are matched by kind,
+ * module and qualified name; those of one run that share all three are added up. */
+#pragma once
+
+#include "viewer/analysis/profile.h"
+
+enum pt_side {
+    PT_BEFORE,
+    PT_AFTER,
+};
+
+enum pt_measure {
+    PT_MEASURE_SELF,
+    PT_MEASURE_TOTAL,
+    PT_MEASURE_CALLS, /* with resumptions */
+    PT_MEASURE_COUNT,
+};
+
+struct pt_compared {
+    struct pt_function function; /* the later run's, if it has one; muted if either run's is */
+    uint64_t figures[PT_AFTER + 1][PT_MEASURE_COUNT];
+    bool ran[PT_AFTER + 1];
+    bool unfinished;
+};
+
+/* Zero-initialized, it is empty. It lasts only as long as both traces. */
+struct pt_comparison {
+    struct pt_compared *rows;
+    size_t count;
+    struct pt_compared whole; /* its total time is the sum of the self times */
+    struct pt_keys identities;
+};
+
+/* Replays the input. Add the earlier run first. */
+void pt_comparison_add(struct pt_comparison *comparison, enum pt_side side, struct pt_input *input);
+void pt_comparison_release(struct pt_comparison *comparison);
+
+static inline int64_t pt_compared_shift(const struct pt_compared *row, enum pt_measure measure)
+{
+    return (int64_t)(row->figures[PT_AFTER][measure] - row->figures[PT_BEFORE][measure]);
+}
+
+/* 0.1 for a tenth more. It is infinite for growth from nothing. */
+double pt_compared_change(const struct pt_compared *row, enum pt_measure measure);

@@ -1,0 +1,26 @@
+/* How each function's time is spread over the ranks of a job. */
+#pragma once
+
+#include "viewer/analysis/profile.h"
+
+struct pt_spread {
+    uint64_t min_ns, mean_ns, max_ns;
+    int64_t slowest_rank;
+    double imbalance; /* how much longer than the mean the slowest took: 0.5 is half as long again */
+};
+
+/* Zero-initialized, it is empty. A rank that never ran a function has 0 for it. */
+struct pt_spreads {
+    struct pt_rank_sums *sums; /* by function */
+    uint64_t rank_count;
+};
+
+/* Takes a group of PT_BY_RANK. It ignores that of the processes with no rank. */
+void pt_spreads_add(struct pt_spreads *spreads, const struct pt_functions *functions,
+                    const struct pt_profile *group);
+
+/* Of self time, or of total time. False if no rank ran the function. */
+bool pt_spreads_get(const struct pt_spreads *spreads, size_t function, bool of_total,
+                    struct pt_spread *spread);
+
+void pt_spreads_release(struct pt_spreads *spreads);

@@ -1,0 +1,212 @@
+/* A frame's `data` is its stack, found only when something is charged to it or to a callee. */
+#include "viewer/analysis/stacks.h"
+
+#include "viewer/base/memory.h"
+#include "viewer/base/order.h"
+#include "viewer/output/units.h"
+#include "viewer/replay/follow.h"
+
+#define UNRESOLVED UINT64_MAX
+#define NOT_KEPT (1ull << 32) /* set beside the stack of the nearest caller that is kept */
+
+struct builder {
+    struct pt_sink sink;
+    struct pt_stack_rules rules;
+    struct pt_stacks stacks;
+    uint32_t root;
+    bool was_thinned, is_frozen, met_too_deep;
+};
+
+static uint32_t find_or_add(struct pt_stacks *stacks, uint32_t caller, uint32_t function)
+{
+    size_t count = stacks->pairs.count;
+    uint32_t stack = pt_pairs_find(&stacks->pairs, caller, function);
+    if (PT_LIKELY(stack != PT_NO_PAIR))
+        return stack;
+    PT_APPEND(stacks->figures, count) = (struct pt_stack_figures){0};
+    return pt_pairs_add(&stacks->pairs, caller, function);
+}
+
+static int compare_weights(const void *left, const void *right)
+{
+    return PT_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* Each stack's weight with that of its callees, so that a caller is never the lighter. */
+static uint64_t *weigh(const struct pt_stacks *stacks)
+{
+    uint64_t *weights = pt_alloc(stacks->pairs.count, sizeof *weights);
+    for (uint32_t stack = (uint32_t)stacks->pairs.count; stack--;) {
+        weights[stack] += stacks->figures[stack].self;
+        if (!pt_stack_is_root(stacks, stack))
+            weights[pt_stack_caller(stacks, stack)] += weights[stack];
+    }
+    return weights;
+}
+
+/* Drops the lighter half of the stacks, and numbers the rest anew. */
+static void thin(struct builder *builder, struct pt_frame *top)
+{
+    struct pt_stacks *stacks = &builder->stacks;
+    size_t count = stacks->pairs.count;
+    uint64_t *weights = weigh(stacks);
+    qsort(weights, count, sizeof *weights, compare_weights);
+    uint64_t median = weights[count / 2];
+    free(weights);
+
+    struct pt_pairs kept = {0};
+    uint64_t *renumbered = weights = weigh(stacks);
+    for (uint32_t stack = 0; stack < count; stack++) {
+        struct pt_pair pair = stacks->pairs.items[stack];
+        bool is_root = pt_stack_is_root(stacks, stack);
+        uint32_t caller = is_root ? PT_NO_PAIR : (uint32_t)renumbered[pair.first];
+        if (is_root || weights[stack] > median) {
+            renumbered[stack] = pt_pairs_add(&kept, caller, pair.second);
+            stacks->figures[renumbered[stack]] = stacks->figures[stack];
+        } else {
+            renumbered[stack] = caller;
+            stacks->figures[caller].self += stacks->figures[stack].self;
+        }
+    }
+    builder->root = (uint32_t)renumbered[builder->root];
+    free(renumbered);
+    pt_pairs_release(&stacks->pairs);
+    stacks->pairs = kept;
+    for (; top->depth; top--)
+        top->data = UNRESOLVED;
+    builder->was_thinned = true;
+}
+
+static uint64_t extend(struct builder *builder, uint64_t caller, const struct pt_frame *frame)
+{
+    if (PT_UNLIKELY(frame->depth > PT_STACKS_MAX_DEPTH)) {
+        builder->met_too_deep = true;
+        return caller | NOT_KEPT;
+    }
+    if (PT_LIKELY(!builder->is_frozen))
+        return find_or_add(&builder->stacks, (uint32_t)caller, frame->function);
+    uint32_t stack = caller & NOT_KEPT
+                         ? PT_NO_PAIR
+                         : pt_pairs_find(&builder->stacks.pairs, (uint32_t)caller, frame->function);
+    return stack == PT_NO_PAIR ? caller | NOT_KEPT : stack;
+}
+
+static uint64_t resolve(struct builder *builder, struct pt_frame *top)
+{
+    const struct pt_stacks *stacks = &builder->stacks;
+    if (PT_UNLIKELY(stacks->pairs.count >= PT_STACKS_MAX + stacks->thread_names.count) &&
+        !builder->is_frozen)
+        thin(builder, top);
+    struct pt_frame *frame = top;
+    while (frame->depth && frame->data == UNRESOLVED)
+        frame--;
+    uint64_t stack = frame->depth ? frame->data : builder->root;
+    while (frame++ < top)
+        frame->data = stack = extend(builder, stack, frame);
+    return stack;
+}
+
+static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct builder *builder = (struct builder *)sink;
+    const char *name = builder->rules.by_thread_name ? thread->name : "";
+    uint32_t number = pt_keys_add(&builder->stacks.thread_names, name, strlen(name));
+    builder->root = find_or_add(&builder->stacks, PT_NO_PAIR, number);
+}
+
+PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
+{
+    frame->data = UNRESOLVED;
+}
+
+PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                               enum pt_ending ending)
+{
+    struct builder *builder = (struct builder *)sink;
+    const bool *focus = builder->rules.focus;
+    if (builder->rules.weight != PT_WEIGHT_TIME || (focus && !focus[frame->function]))
+        return;
+    uint64_t stack = frame->data == UNRESOLVED ? resolve(builder, frame) : frame->data;
+    if (focus && stack & NOT_KEPT)
+        stack = find_or_add(&builder->stacks, builder->root, frame->function);
+    struct pt_stack_figures *figures = &builder->stacks.figures[(uint32_t)stack];
+    figures->self += pt_frame_self_ns(frame, end_ns);
+    if (stack & NOT_KEPT)
+        return;
+    figures->calls += frame->beginning == PT_BEGAN_CALL;
+    figures->resumes += frame->beginning == PT_BEGAN_RESUME;
+    figures->unfinished += ending == PT_ENDED_UNFINISHED;
+    if (!focus || frame->outermost)
+        figures->total_ns += end_ns - frame->start_ns;
+}
+
+static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns)
+{
+    pt_follow(calls, chunk, start_ns, on_enter, on_leave);
+}
+
+static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+{
+    struct builder *builder = (struct builder *)sink;
+    if (pt_tag_op(event->tag) != PT_OP_EXTENDED || pt_tag_type(event->tag) != PT_EVENT_ALLOCATE ||
+        pt_tag_payload_words(event->tag) < 2)
+        return;
+    uint32_t stack = (uint32_t)resolve(builder, frame);
+    builder->stacks.figures[stack].calls++;
+    builder->stacks.figures[stack].self += event->payload[1];
+}
+
+static char *describe(const struct builder *builder)
+{
+    const char *fate = builder->rules.focus ? "count as having no caller"
+                                            : "count as part of their callers";
+    if (builder->was_thinned)
+        return pt_format("there are more than %s different stacks: the lightest%s %s. Narrow the "
+                         "selection to see them",
+                         pt_show_count(PT_STACKS_MAX).text,
+                         builder->met_too_deep ? " and the deepest" : "", fate);
+    if (builder->met_too_deep)
+        return pt_format("calls deeper than %s levels %s", pt_show_count(PT_STACKS_MAX_DEPTH).text,
+                         fate);
+    return NULL;
+}
+
+struct pt_stacks pt_stacks_build(struct pt_input *input, struct pt_stack_rules rules)
+{
+    struct builder builder = {
+        .sink = {.begin_thread = on_begin_thread,
+                 .enter = on_enter,
+                 .leave = on_leave,
+                 .event = rules.weight == PT_WEIGHT_BYTES ? on_event : NULL,
+                 .follow = follow},
+        .rules = rules,
+    };
+    struct pt_stacks *stacks = &builder.stacks;
+    pt_replay(input, &builder.sink);
+    if (builder.was_thinned) {
+        builder.is_frozen = true;
+        memset(stacks->figures, 0, stacks->pairs.count * sizeof *stacks->figures);
+        pt_replay(input, &builder.sink);
+    }
+    stacks->note = describe(&builder);
+    if (stacks->note)
+        pt_say("%s", stacks->note);
+    return *stacks;
+}
+
+void pt_stacks_release(struct pt_stacks *stacks)
+{
+    pt_pairs_release(&stacks->pairs);
+    pt_keys_release(&stacks->thread_names);
+    free(stacks->figures);
+    free(stacks->note);
+}
+
+void pt_stack_figures_add(struct pt_stack_figures *sum, const struct pt_stack_figures *more)
+{
+    sum->calls += more->calls;
+    sum->resumes += more->resumes;
+    sum->self += more->self;
+    sum->total_ns += more->total_ns;
+    sum->unfinished += more->unfinished;
+}

@@ -1,0 +1,66 @@
+/* The calling-context tree: the figures of each distinct call stack, in bounded memory.
+ *
+ * If there are more than PT_STACKS_MAX, a first pass finds the heavy ones, and a second counts those
+ * exactly. The weight of any other stack then goes to its nearest caller that is kept. */
+#pragma once
+
+#include "viewer/analysis/pairs.h"
+#include "viewer/replay/replay.h"
+
+#define PT_STACKS_MAX 1000000
+#define PT_STACKS_MAX_DEPTH 2048 /* deeper frames count as part of the frame at this depth */
+
+enum pt_weight {
+    PT_WEIGHT_TIME,
+    PT_WEIGHT_BYTES,
+};
+
+struct pt_stack_rules {
+    enum pt_weight weight;
+    bool by_thread_name; /* threads of each name have their own root; otherwise all share one */
+    /* By function, or NULL. If set, only these functions' calls are counted, at any depth. One whose
+     * stack is not kept counts as having no caller. */
+    const bool *focus;
+};
+
+struct pt_stack_figures {
+    uint64_t calls, resumes; /* by bytes, `calls` counts allocations */
+    uint64_t self;           /* ns, or bytes */
+    uint64_t total_ns;       /* with a focus, of outermost frames only */
+    uint64_t unfinished;
+};
+
+/* A stack is a number, which is greater than its caller's. */
+struct pt_stacks {
+    struct pt_pairs pairs; /* a caller and a function; for a root, PT_NO_PAIR and a thread name */
+    struct pt_stack_figures *figures;
+    struct pt_keys thread_names;
+    char *note; /* what was left out, as said on stderr; or NULL */
+};
+
+/* Replays the input. */
+struct pt_stacks pt_stacks_build(struct pt_input *input, struct pt_stack_rules rules);
+void pt_stacks_release(struct pt_stacks *stacks);
+
+void pt_stack_figures_add(struct pt_stack_figures *sum, const struct pt_stack_figures *more);
+
+static inline uint32_t pt_stack_caller(const struct pt_stacks *stacks, uint32_t stack)
+{
+    return stacks->pairs.items[stack].first;
+}
+
+static inline bool pt_stack_is_root(const struct pt_stacks *stacks, uint32_t stack)
+{
+    return pt_stack_caller(stacks, stack) == PT_NO_PAIR;
+}
+
+/* Of its innermost frame; PT_NO_FUNCTION for a root. */
+static inline uint32_t pt_stack_function(const struct pt_stacks *stacks, uint32_t stack)
+{
+    return pt_stack_is_root(stacks, stack) ? PT_NO_FUNCTION : stacks->pairs.items[stack].second;
+}
+
+static inline const char *pt_stack_thread_name(const struct pt_stacks *stacks, uint32_t root)
+{
+    return stacks->thread_names.keys[stacks->pairs.items[root].second].bytes;
+}

@@ -1,0 +1,106 @@
+#include "viewer/analysis/tally.h"
+
+#include "viewer/base/memory.h"
+
+#include <sys/param.h>
+
+static uint64_t greatest(struct pt_extent extent)
+{
+    return extent.least + extent.size - 1;
+}
+
+static void include(struct pt_extent *extent, uint64_t value)
+{
+    uint64_t least = extent->size ? MIN(extent->least, value) : value;
+    uint64_t most = extent->size ? MAX(greatest(*extent), value) : value;
+    *extent = (struct pt_extent){least, most - least + 1};
+}
+
+static bool has_whole(const struct pt_tally *tally)
+{
+    return pt_tally_stretches(tally) > tally->partials;
+}
+
+static void forget_samples(struct pt_tally *tally)
+{
+    tally->correction_ns -= tally->sampled_ns;
+    tally->sampled_ns = tally->durations.size = tally->selves.size = 0;
+    pt_histogram_release(&tally->histogram);
+}
+
+void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t end_ns,
+                  enum pt_ending ending)
+{
+    uint64_t duration_ns = end_ns - frame->start_ns, self_ns = pt_frame_self_ns(frame, end_ns);
+    bool is_whole = frame->beginning != PT_BEGAN_OPEN && ending <= PT_ENDED_UNWIND;
+    if (is_whole && !has_whole(tally))
+        forget_samples(tally);
+    if (is_whole || !has_whole(tally)) {
+        tally->sampled_ns += duration_ns;
+        tally->correction_ns += duration_ns;
+        include(&tally->durations, duration_ns);
+        include(&tally->selves, self_ns);
+        pt_histogram_add(&tally->histogram, duration_ns);
+    }
+    if (is_whole)
+        tally->usual_size = tally->durations.size;
+    if (frame->outermost)
+        tally->correction_ns -= duration_ns;
+    tally->entries[frame->beginning]++;
+    tally->subcalls += frame->subcalls;
+    tally->self_ns += self_ns;
+    tally->partials += !is_whole;
+    tally->unfinished += ending == PT_ENDED_UNFINISHED;
+}
+
+/* By nearest rank. */
+static uint64_t percentile(const struct pt_tally *tally, uint64_t samples, unsigned percent)
+{
+    uint64_t rank = (samples * percent + 99) / 100;
+    uint64_t min_ns = tally->durations.least, max_ns = greatest(tally->durations);
+    if (rank == 1 || rank == samples)
+        return rank == 1 ? min_ns : max_ns;
+    uint64_t value = pt_histogram_value_at(&tally->histogram, rank);
+    return MIN(MAX(value, min_ns), max_ns);
+}
+
+void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
+                     struct pt_profile *group)
+{
+    uint64_t samples = pt_tally_stretches(tally) - (has_whole(tally) ? tally->partials : 0);
+    PT_APPEND(group->rows, group->row_count) = (struct pt_profile_row){
+        .function = function,
+        .thread = group->thread,
+        .task = group->task,
+        .calls = tally->entries[PT_BEGAN_CALL],
+        .resumes = tally->entries[PT_BEGAN_RESUME],
+        .subcalls = tally->subcalls,
+        .unfinished = tally->unfinished,
+        .total_ns = tally->sampled_ns - tally->correction_ns,
+        .self_ns = tally->self_ns,
+        .min_ns = tally->durations.least,
+        .mean_ns = (tally->sampled_ns + samples / 2) / samples,
+        .max_ns = greatest(tally->durations),
+        .p50_ns = percentile(tally, samples, 50),
+        .p99_ns = percentile(tally, samples, 99),
+        .self_min_ns = tally->selves.least,
+        .self_max_ns = greatest(tally->selves),
+    };
+    group->self_ns += tally->self_ns;
+    pt_histogram_release(&tally->histogram);
+    *tally = (struct pt_tally){0};
+}
+
+void pt_thread_times_add(struct pt_thread_times *times, const struct pt_function *function,
+                         const struct pt_frame *frame, uint64_t end_ns)
+{
+    if (function->kind == PT_KIND_GIL)
+        times->gil_ns += pt_frame_self_ns(frame, end_ns);
+    if (frame->depth != 1)
+        return;
+    if (!times->total_ns)
+        times->start_ns = frame->start_ns;
+    times->end_ns = end_ns;
+    times->total_ns += end_ns - frame->start_ns;
+    times->calls += frame->beginning != PT_BEGAN_OPEN;
+}

@@ -1,0 +1,63 @@
+/* Adds up one function's stretches into a row of a profile. */
+#pragma once
+
+#include "viewer/analysis/histogram.h"
+#include "viewer/analysis/profile.h"
+#include "viewer/replay/follow.h"
+
+/* The values from `least` up to, but not including, `least + size`. */
+struct pt_extent {
+    uint64_t least, size;
+};
+
+/* Zero-initialized, it is empty. Its samples are the whole stretches, else the partial ones. */
+struct pt_tally {
+    struct pt_extent durations, selves; /* of the samples */
+    uint64_t usual_size;                /* durations.size; or 0, to make every stretch unusual */
+    uint64_t entries[PT_BEGAN_OPEN + 1];
+    uint64_t subcalls, self_ns;
+    uint64_t sampled_ns;
+    uint64_t correction_ns; /* sampled_ns less the total, modulo 2^64 */
+    struct pt_histogram histogram;
+    uint64_t partials, unfinished;
+};
+
+static inline uint64_t pt_tally_stretches(const struct pt_tally *tally)
+{
+    return tally->entries[PT_BEGAN_CALL] + tally->entries[PT_BEGAN_RESUME] +
+           tally->entries[PT_BEGAN_OPEN];
+}
+
+/* Adds a stretch that is whole and sets no record, as nearly all do. False leaves it undone. */
+PT_ALWAYS_INLINE bool pt_tally_add_usual(struct pt_tally *tally, const struct pt_frame *frame,
+                                         uint64_t end_ns, enum pt_ending ending)
+{
+    uint64_t duration_ns = end_ns - frame->start_ns, self_ns = duration_ns - frame->callees_ns;
+    unsigned beginning = frame->beginning;
+    if (PT_UNLIKELY(ending > PT_ENDED_UNWIND || beginning == PT_BEGAN_OPEN))
+        return false;
+    if (PT_UNLIKELY(duration_ns - tally->durations.least >= tally->usual_size))
+        return false;
+    if (PT_UNLIKELY(self_ns - tally->selves.least >= tally->selves.size))
+        return false;
+    tally->subcalls += frame->subcalls;
+    tally->entries[beginning]++;
+    tally->self_ns += self_ns;
+    if (PT_UNLIKELY(!frame->outermost))
+        tally->correction_ns += duration_ns;
+    tally->sampled_ns += duration_ns;
+    pt_histogram_add_within(&tally->histogram, duration_ns);
+    return true;
+}
+
+/* Adds any stretch. */
+void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t end_ns,
+                  enum pt_ending ending);
+
+/* Appends the figures of a tally that is not empty to the group, and empties it. */
+void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
+                     struct pt_profile *group);
+
+/* Adds a frame that is a thread's outermost, or a wait for the GIL; it ignores any other. */
+void pt_thread_times_add(struct pt_thread_times *times, const struct pt_function *function,
+                         const struct pt_frame *frame, uint64_t end_ns);

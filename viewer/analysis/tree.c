@@ -1,0 +1,153 @@
+/* A node stands for a run of `members`. Going down, its one member is a stack. Going up, each
+ * member is a stack of the root's function, with the frame of that stack that has been reached. */
+#include "viewer/analysis/tree.h"
+
+#include "viewer/base/memory.h"
+#include "viewer/base/order.h"
+
+#include <sys/param.h>
+
+struct member {
+    uint32_t key; /* what members are sorted by: down, the caller; up, the function reached */
+    uint32_t stack, reached;
+};
+
+struct branch {
+    struct pt_tree_node node;
+    size_t first, end;
+};
+
+struct grower {
+    struct pt_tree tree;
+    struct pt_stacks stacks;
+    const struct pt_functions *functions;
+    struct member *members;
+    size_t member_count;
+    struct branch *waiting; /* the last is next */
+    size_t waiting_count;
+};
+
+/* Inverted, a recursive call has self time but adds nothing to the total. */
+static uint64_t weight_of(const struct branch *branch)
+{
+    return MAX(branch->node.figures.total_ns, branch->node.figures.self);
+}
+
+static int compare_members(const void *left, const void *right)
+{
+    const struct member *a = left, *b = right;
+    return PT_COMPARE(a->key, b->key);
+}
+
+static int compare_branches(const void *left, const void *right, void *functions)
+{
+    const struct branch *a = left, *b = right;
+    const struct pt_function *items = ((const struct pt_functions *)functions)->items;
+    if (weight_of(a) != weight_of(b))
+        return weight_of(a) < weight_of(b) ? -1 : 1;
+    int order = strcmp(items[b->node.function].name, items[a->node.function].name);
+    return order ? order : a->node.function < b->node.function ? 1 : -1;
+}
+
+/* Makes a child of `parent` from each run of members that reached one function. */
+static void branch_out(struct grower *grower, size_t parent, size_t first, size_t end)
+{
+    struct pt_tree *tree = &grower->tree;
+    const struct pt_stacks *stacks = &grower->stacks;
+    size_t earlier = grower->waiting_count;
+    uint32_t depth = parent == PT_NO_PARENT ? 0 : tree->nodes[parent].depth + 1;
+    for (size_t at = first; at < end;) {
+        uint32_t function = pt_stack_function(stacks, grower->members[at].reached);
+        struct branch branch = {{function, depth, parent}, at};
+        for (; at < end && pt_stack_function(stacks, grower->members[at].reached) == function; at++)
+            pt_stack_figures_add(&branch.node.figures, &stacks->figures[grower->members[at].stack]);
+        branch.end = at;
+        if (function == PT_NO_FUNCTION)
+            continue;
+        if (!depth)
+            tree->total_ns += branch.node.figures.total_ns;
+        PT_APPEND(grower->waiting, grower->waiting_count) = branch;
+    }
+    if (grower->waiting_count > earlier)
+        qsort_r(grower->waiting + earlier, grower->waiting_count - earlier, sizeof *grower->waiting,
+                compare_branches, (void *)grower->functions);
+}
+
+static size_t first_callee(const struct grower *grower, uint32_t caller)
+{
+    size_t low = 0, high = grower->member_count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (grower->members[middle].key < caller)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void add_callees(struct grower *grower, size_t parent, uint32_t stack)
+{
+    branch_out(grower, parent, first_callee(grower, stack), first_callee(grower, stack + 1));
+}
+
+static void add_callers(struct grower *grower, size_t parent, size_t first, size_t end)
+{
+    for (struct member *member = &grower->members[first]; member < &grower->members[end]; member++) {
+        if (parent != PT_NO_PARENT)
+            member->reached = pt_stack_caller(&grower->stacks, member->reached);
+        member->key = pt_stack_function(&grower->stacks, member->reached);
+    }
+    qsort(grower->members + first, end - first, sizeof *grower->members, compare_members);
+    branch_out(grower, parent, first, end);
+}
+
+static void plant(struct grower *grower, const bool *focus)
+{
+    const struct pt_stacks *stacks = &grower->stacks;
+    grower->members = pt_alloc(stacks->pairs.count, sizeof *grower->members);
+    for (uint32_t stack = 0; stack < stacks->pairs.count; stack++)
+        if (!pt_stack_is_root(stacks, stack) && (!focus || focus[pt_stack_function(stacks, stack)]))
+            grower->members[grower->member_count++] =
+                (struct member){pt_stack_caller(stacks, stack), stack, stack};
+    if (focus) {
+        add_callers(grower, PT_NO_PARENT, 0, grower->member_count);
+    } else {
+        qsort(grower->members, grower->member_count, sizeof *grower->members, compare_members);
+        add_callees(grower, PT_NO_PARENT, 0); /* the one root is the first stack */
+    }
+}
+
+struct pt_tree pt_tree_build(struct pt_input *input, const bool *focus, double threshold)
+{
+    struct grower grower = {
+        .stacks = pt_stacks_build(input, (struct pt_stack_rules){.focus = focus}),
+        .functions = &input->trace->functions,
+    };
+    struct pt_tree *tree = &grower.tree;
+    plant(&grower, focus);
+    while (grower.waiting_count) {
+        struct branch branch = grower.waiting[--grower.waiting_count];
+        if ((double)weight_of(&branch) / (double)MAX(tree->total_ns, 1) < threshold) {
+            tree->pruned++;
+            continue;
+        }
+        PT_APPEND(tree->nodes, tree->count) = branch.node;
+        if (focus)
+            add_callers(&grower, tree->count - 1, branch.first, branch.end);
+        else
+            add_callees(&grower, tree->count - 1, grower.members[branch.first].stack);
+    }
+    tree->note = grower.stacks.note;
+    grower.stacks.note = NULL;
+    pt_stacks_release(&grower.stacks);
+    free(grower.members);
+    free(grower.waiting);
+    return *tree;
+}
+
+void pt_tree_release(struct pt_tree *tree)
+{
+    free(tree->nodes);
+    free(tree->note);
+}

@@ -1,0 +1,72 @@
+#include "viewer/report/summary.h"
+
+#include "viewer/base/memory.h"
+#include "viewer/base/order.h"
+
+#include <sys/param.h>
+
+#define SPARE_ROWS 4096 /* so that a short table is not sorted again for every group */
+#define EVENT_COST_MAX_NS 1e9
+
+static int compare_rows(const void *left, const void *right, void *key)
+{
+    size_t offset = ((const struct pt_sort_key *)key)->offset;
+    int order = offset == PT_SORT_BY_NAME ? 0
+                                          : PT_COMPARE(pt_get64((const uint8_t *)right + offset),
+                                                       pt_get64((const uint8_t *)left + offset));
+    return order ? order : pt_profile_break_tie(left, right);
+}
+
+void pt_summary_sort(struct pt_profile_row *rows, size_t count, const struct pt_sort_key *key)
+{
+    if (count)
+        qsort_r(rows, count, sizeof *rows, compare_rows, (void *)key);
+}
+
+static void keep_top(struct pt_summary *summary)
+{
+    pt_summary_sort(summary->rows, summary->row_count, summary->rules.sort);
+    summary->row_count = MIN(summary->row_count, summary->rules.top);
+}
+
+static bool add_group(void *context, struct pt_profile *group)
+{
+    struct pt_summary *summary = context;
+    for (size_t i = 0; i < group->row_count; i++)
+        PT_APPEND(summary->rows, summary->row_count) = group->rows[i];
+    for (size_t i = 0; i < group->thread_count; i++)
+        PT_APPEND(summary->threads, summary->thread_count) = group->threads[i];
+    summary->found_rows += group->row_count;
+    summary->task_rows += group->task ? group->row_count : 0;
+    summary->self_ns += group->self_ns;
+    if (summary->rules.grouping == PT_BY_RANK)
+        pt_spreads_add(&summary->spreads, &summary->trace->functions, group);
+    if (summary->row_count > SPARE_ROWS && summary->row_count / 2 > summary->rules.top)
+        keep_top(summary);
+    return true;
+}
+
+struct pt_summary pt_summary_gather(struct pt_input *input, struct pt_summary_rules rules)
+{
+    struct pt_summary summary = {input->trace, rules};
+    pt_profile_stream(input, rules.grouping, add_group, &summary);
+    keep_top(&summary);
+    summary.task_names = pt_task_names_find(input, summary.rows, summary.row_count);
+    return summary;
+}
+
+void pt_summary_release(struct pt_summary *summary)
+{
+    free(summary->rows);
+    free(summary->threads);
+    pt_spreads_release(&summary->spreads);
+    pt_task_names_release(&summary->task_names);
+}
+
+double pt_event_cost_ns(const struct pt_trace *trace)
+{
+    const char *text = pt_trace_setting(trace, "event_cost_ns");
+    char *end = NULL;
+    double cost_ns = text ? strtod(text, &end) : 0;
+    return cost_ns > 0 && cost_ns < EVENT_COST_MAX_NS && !*end ? cost_ns : 0;
+}

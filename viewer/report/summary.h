@@ -1,0 +1,55 @@
+/* What `summary` gathers from a trace, and its parts as they are printed. */
+#pragma once
+
+#include "viewer/analysis/spread.h"
+#include "viewer/analysis/task_profile.h"
+#include "viewer/output/table.h"
+
+#define PT_SORT_BY_NAME SIZE_MAX
+
+struct pt_sort_key {
+    const char *name; /* which is also its column's heading */
+    size_t offset;    /* of a uint64_t in a pt_profile_row, for the largest first */
+};
+
+struct pt_summary_rules {
+    enum pt_grouping grouping;
+    const struct pt_sort_key *sort;
+    uint64_t top; /* UINT64_MAX for all */
+};
+
+struct pt_summary {
+    const struct pt_trace *trace;
+    struct pt_summary_rules rules;
+    struct pt_profile_row *rows; /* the first `top`, in order */
+    size_t row_count;
+    uint64_t found_rows, task_rows, self_ns; /* of all rows, kept or not */
+    struct pt_thread_times *threads;
+    size_t thread_count;
+    struct pt_spreads spreads;
+    struct pt_task_names task_names;
+};
+
+/* Replays the input. It holds at most about twice the rows that it will keep, and one group. */
+struct pt_summary pt_summary_gather(struct pt_input *input, struct pt_summary_rules rules);
+void pt_summary_release(struct pt_summary *summary);
+
+/* Puts the rows in the order that the key gives. */
+void pt_summary_sort(struct pt_profile_row *rows, size_t count, const struct pt_sort_key *key);
+
+/* The whole report, with the table of functions and those below. */
+void pt_summary_print(const struct pt_summary *summary, enum pt_report_format format);
+
+/* The threads that waited for the GIL; in JSON, every thread. */
+void pt_summary_print_gil(const struct pt_summary *summary);
+void pt_summary_print_threads(const struct pt_summary *summary, struct pt_json *json);
+
+/* Each function's time over the ranks. Returns the marks that it used. */
+unsigned pt_summary_print_spreads(const struct pt_summary *summary);
+
+/* These replay the input, and print TAU's table for each thread, or APEX's for the run. */
+void pt_summary_print_tau(struct pt_input *input, struct pt_summary_rules rules);
+void pt_summary_print_apex(struct pt_input *input, struct pt_summary_rules rules);
+
+/* What it cost to record one event, as the agent measured it; 0 if the trace doesn't say. */
+double pt_event_cost_ns(const struct pt_trace *trace);

@@ -1,0 +1,85 @@
+/* The summary's table of each function's time over the ranks. JSON and CSV have it in their rows. */
+#include "viewer/base/memory.h"
+#include "viewer/base/order.h"
+#include "viewer/output/units.h"
+#include "viewer/report/functions.h"
+#include "viewer/report/summary.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+enum column {
+    MINIMUM = PT_FUNCTION_COLUMN_COUNT,
+    MEAN,
+    MAXIMUM,
+    SLOWEST,
+    IMBALANCE,
+    SHOWN_NAME,
+    PLACE,
+    COLUMN_COUNT
+};
+
+static const struct pt_column columns[COLUMN_COUNT] = {
+    PT_FUNCTION_COLUMNS,
+    [MINIMUM] = {NULL, "min", PT_COLUMN_DURATION, 2},
+    [MEAN] = {NULL, "mean", PT_COLUMN_DURATION},
+    [MAXIMUM] = {NULL, "max", PT_COLUMN_DURATION, .style = PT_BOLD},
+    [SLOWEST] = {NULL, "slowest", PT_COLUMN_ID},
+    [IMBALANCE] = {NULL, "imbalance", PT_COLUMN_SHARE},
+    [SHOWN_NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
+    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 3, PT_DIM},
+};
+
+struct row {
+    const struct pt_function *function;
+    struct pt_spread spread;
+};
+
+struct report {
+    struct row *rows;
+    size_t count;
+    struct pt_label label;
+};
+
+static void fill_row(void *context, size_t index, struct pt_cell *cells)
+{
+    struct report *report = context;
+    const struct row *row = &report->rows[index];
+    pt_function_fill(row->function, 0, cells, &report->label);
+    cells[MINIMUM].number = row->spread.min_ns;
+    cells[MEAN].number = row->spread.mean_ns;
+    cells[MAXIMUM].number = row->spread.max_ns;
+    cells[SLOWEST].number = (uint64_t)row->spread.slowest_rank;
+    cells[IMBALANCE].real = row->spread.imbalance;
+    cells[SHOWN_NAME].text = report->label.name;
+    cells[PLACE].text = report->label.place;
+}
+
+static int compare_rows(const void *left, const void *right)
+{
+    const struct row *a = left, *b = right;
+    int order = PT_COMPARE(b->spread.max_ns, a->spread.max_ns);
+    return order ? order : PT_COMPARE(a->function, b->function);
+}
+
+unsigned pt_summary_print_spreads(const struct pt_summary *summary)
+{
+    const struct pt_functions *functions = &summary->trace->functions;
+    bool of_total = !strcmp(summary->rules.sort->name, "total");
+    struct report report = {0};
+    struct pt_spread spread;
+    for (size_t i = 0; i < functions->count; i++)
+        if (pt_spreads_get(&summary->spreads, i, of_total, &spread))
+            PT_APPEND(report.rows, report.count) = (struct row){&functions->items[i], spread};
+    if (!report.count)
+        return 0;
+    pt_sort(report.rows, report.count, sizeof *report.rows, compare_rows);
+    printf("\n%s time over %s. The imbalance is how far the max exceeds the mean:\n",
+           of_total ? "Total" : "Self",
+           pt_show_counted(summary->spreads.rank_count, "rank", "ranks").text);
+    pt_table_print_text(&(struct pt_table){columns, COLUMN_COUNT,
+                                           MIN(report.count, summary->rules.top), fill_row, &report});
+    pt_label_release(&report.label);
+    free(report.rows);
+    return report.label.marks;
+}

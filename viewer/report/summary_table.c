@@ -1,0 +1,247 @@
+/* The summary's table of functions, and the report around it. */
+#include "viewer/base/memory.h"
+#include "viewer/commands/reading.h"
+#include "viewer/output/units.h"
+#include "viewer/report/functions.h"
+#include "viewer/report/summary.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#define SPREAD_COLUMN_COUNT 5
+
+enum column {
+    SHARE = PT_FUNCTION_COLUMN_COUNT,
+    SHOWN_SELF,
+    SHOWN_TOTAL,
+    CALLS,
+    RESUMES,
+    SUBCALLS,
+    TOTAL,
+    SELF,
+    MINIMUM,
+    MEAN,
+    MAXIMUM,
+    P50,
+    P99,
+    SELF_MIN,
+    SELF_MAX,
+    MUTED,
+    UNFINISHED,
+    OVERHEAD,
+    MOSTLY_OVERHEAD,
+    RANK,
+    PID,
+    TID,
+    THREAD,
+    TASK_ID,
+    TASK,
+    SELF_SPREAD,
+    TOTAL_SPREAD = SELF_SPREAD + SPREAD_COLUMN_COUNT,
+    SHOWN_NAME = TOTAL_SPREAD + SPREAD_COLUMN_COUNT,
+    PLACE,
+    COLUMN_COUNT
+};
+
+static const struct pt_column all_columns[COLUMN_COUNT] = {
+    PT_FUNCTION_COLUMNS,
+    [SHARE] = {NULL, "self%", PT_COLUMN_SHARE, 2},
+    [SHOWN_SELF] = {NULL, "self", PT_COLUMN_DURATION, .style = PT_BOLD},
+    [SHOWN_TOTAL] = {NULL, "total", PT_COLUMN_DURATION},
+    [CALLS] = {"calls", "calls", PT_COLUMN_COUNT},
+    [RESUMES] = {"resumes", "resumes", PT_COLUMN_COUNT, 4},
+    [SUBCALLS] = {"subcalls", "subcalls", PT_COLUMN_COUNT},
+    [TOTAL] = {"total_ns", NULL, PT_COLUMN_DURATION},
+    [SELF] = {"self_ns", NULL, PT_COLUMN_DURATION},
+    [MINIMUM] = {"min_ns", "min", PT_COLUMN_DURATION, 8},
+    [MEAN] = {"mean_ns", "mean", PT_COLUMN_DURATION, 3},
+    [MAXIMUM] = {"max_ns", "max", PT_COLUMN_DURATION, 5},
+    [P50] = {"p50_ns", "p50", PT_COLUMN_DURATION, 7},
+    [P99] = {"p99_ns", "p99", PT_COLUMN_DURATION, 6},
+    [SELF_MIN] = {"self_min_ns", NULL, PT_COLUMN_DURATION},
+    [SELF_MAX] = {"self_max_ns", NULL, PT_COLUMN_DURATION},
+    [MUTED] = {"muted", NULL, PT_COLUMN_BOOL},
+    [UNFINISHED] = {"unfinished", NULL, PT_COLUMN_COUNT},
+    [OVERHEAD] = {"overhead_ns", NULL, PT_COLUMN_DURATION},
+    [MOSTLY_OVERHEAD] = {"mostly_overhead", NULL, PT_COLUMN_BOOL},
+    [RANK] = {"rank", "rank", PT_COLUMN_ID},
+    [PID] = {"pid", "pid", PT_COLUMN_ID},
+    [TID] = {"tid", "tid", PT_COLUMN_ID, 4},
+    [THREAD] = {"thread", "thread", PT_COLUMN_TEXT},
+    [TASK_ID] = {"task_id", NULL, PT_COLUMN_ID},
+    [TASK] = {"task", "task", PT_COLUMN_TEXT},
+    [SELF_SPREAD] = {"ranks_min_ns", NULL, PT_COLUMN_DURATION},
+    {"ranks_mean_ns", NULL, PT_COLUMN_DURATION},
+    {"ranks_max_ns", NULL, PT_COLUMN_DURATION},
+    {"slowest_rank", NULL, PT_COLUMN_ID},
+    {"imbalance", NULL, PT_COLUMN_SHARE},
+    [TOTAL_SPREAD] = {"total_ranks_min_ns", NULL, PT_COLUMN_DURATION},
+    {"total_ranks_mean_ns", NULL, PT_COLUMN_DURATION},
+    {"total_ranks_max_ns", NULL, PT_COLUMN_DURATION},
+    {"total_slowest_rank", NULL, PT_COLUMN_ID},
+    {"total_imbalance", NULL, PT_COLUMN_SHARE},
+    [SHOWN_NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
+    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 1, PT_DIM},
+};
+
+struct report {
+    const struct pt_summary *summary;
+    double event_cost_ns;
+    struct pt_label label;
+};
+
+/* An event's cost falls partly before its timestamp and partly after. So a stretch holds about one
+ * event's worth from its own two ends, and one from the two ends of each of its callees. */
+static uint64_t overhead_ns(const struct pt_profile_row *row, double event_cost_ns)
+{
+    double cost_ns = event_cost_ns * (double)(row->calls + row->resumes + row->subcalls);
+    return cost_ns < (double)row->self_ns ? (uint64_t)cost_ns : row->self_ns;
+}
+
+static void fill_spread(const struct pt_summary *summary, const struct pt_function *function,
+                        bool of_total, struct pt_cell *cells)
+{
+    struct pt_spread spread = {0};
+    bool known = pt_spreads_get(&summary->spreads, (size_t)(function - summary->trace->functions.items),
+                                of_total, &spread);
+    cells[0].number = spread.min_ns;
+    cells[1].number = spread.mean_ns;
+    cells[2].number = spread.max_ns;
+    cells[3].number = (uint64_t)spread.slowest_rank;
+    cells[4].real = spread.imbalance;
+    for (size_t i = 0; i < SPREAD_COLUMN_COUNT; i++)
+        cells[i].absent = !known;
+}
+
+static void fill_group(const struct pt_summary *summary, const struct pt_profile_row *row,
+                       struct pt_cell *cells)
+{
+    const struct pt_identity *identity = row->thread->process->identity;
+    cells[RANK] =
+        (struct pt_cell){.number = (uint64_t)identity->rank, .absent = identity->rank < 0};
+    cells[PID].number = identity->pid;
+    cells[TID].number = row->thread->recorded->tid;
+    cells[THREAD].text = row->thread->name;
+    cells[TASK_ID] = (struct pt_cell){.number = row->task, .absent = !row->task};
+    cells[TASK].text = pt_task_name(&summary->task_names, row);
+    fill_spread(summary, row->function, false, &cells[SELF_SPREAD]);
+    fill_spread(summary, row->function, true, &cells[TOTAL_SPREAD]);
+}
+
+static void fill_row(void *context, size_t index, struct pt_cell *cells)
+{
+    struct report *report = context;
+    const struct pt_profile_row *row = &report->summary->rows[index];
+    bool muted = row->function->muted, cost_unknown = !report->event_cost_ns;
+    uint64_t overhead = overhead_ns(row, report->event_cost_ns);
+    bool mostly_overhead = overhead > row->self_ns / 2;
+    unsigned marks =
+        (row->unfinished ? PT_MARK_UNFINISHED : 0) | (mostly_overhead ? PT_MARK_OVERHEAD : 0);
+    pt_function_fill(row->function, marks, cells, &report->label);
+    fill_group(report->summary, row, cells);
+    cells[SHARE].real = (double)row->self_ns / (double)MAX(report->summary->self_ns, 1);
+    cells[CALLS] = (struct pt_cell){.number = row->calls, .at_least = muted};
+    cells[RESUMES] = (struct pt_cell){.number = row->resumes, .at_least = muted};
+    cells[SUBCALLS] = (struct pt_cell){.number = row->subcalls, .at_least = muted};
+    cells[TOTAL].number = cells[SHOWN_TOTAL].number = row->total_ns;
+    cells[SELF].number = cells[SHOWN_SELF].number = row->self_ns;
+    cells[MINIMUM].number = row->min_ns;
+    cells[MEAN].number = row->mean_ns;
+    cells[MAXIMUM].number = row->max_ns;
+    cells[P50].number = row->p50_ns;
+    cells[P99].number = row->p99_ns;
+    cells[SELF_MIN].number = row->self_min_ns;
+    cells[SELF_MAX].number = row->self_max_ns;
+    cells[MUTED].number = muted;
+    cells[UNFINISHED].number = row->unfinished;
+    cells[OVERHEAD] = (struct pt_cell){.number = overhead, .absent = cost_unknown};
+    cells[MOSTLY_OVERHEAD] = (struct pt_cell){.number = mostly_overhead, .absent = cost_unknown};
+    cells[SHOWN_NAME].text = report->label.name;
+    cells[PLACE].text = report->label.place;
+}
+
+static void leave_out(struct pt_column *columns, enum column first, enum column end)
+{
+    memset(&columns[first], 0, (end - first) * sizeof *columns);
+}
+
+static void choose_columns(struct pt_column *columns, const struct pt_summary *summary)
+{
+    static const enum column group_ends[] = {
+        [PT_BY_RUN] = RANK,       [PT_BY_RANK] = PID,         [PT_BY_PROCESS] = TID,
+        [PT_BY_THREAD] = TASK_ID, [PT_BY_TASK] = SELF_SPREAD,
+    };
+    enum pt_grouping by = summary->rules.grouping;
+    const char *sort = summary->rules.sort->name;
+    bool has_resumes = !strcmp(sort, "resumes");
+    for (size_t i = 0; i < summary->row_count; i++)
+        has_resumes |= summary->rows[i].resumes != 0;
+
+    memcpy(columns, all_columns, sizeof all_columns);
+    leave_out(columns, group_ends[by], by == PT_BY_RANK ? SELF_SPREAD : SHOWN_NAME);
+    if (!has_resumes)
+        columns[RESUMES].heading = NULL;
+    if (strcmp(sort, "subcalls") != 0)
+        columns[SUBCALLS].heading = NULL;
+    if (by != PT_BY_RANK && summary->trace->processes[summary->trace->process_count - 1].identity->rank < 0)
+        columns[RANK].heading = NULL;
+    if (by != PT_BY_PROCESS && summary->trace->process_count == 1)
+        columns[PID].heading = NULL;
+    if (by == PT_BY_TASK)
+        columns[TID].heading = NULL;
+    if (by == PT_BY_TASK && summary->thread_count == 1)
+        columns[THREAD].heading = NULL;
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        if (columns[i].heading && !strcmp(columns[i].heading, sort))
+            columns[i].spare = 0;
+}
+
+static bool records_c_calls(const struct pt_trace *trace)
+{
+    const char *sources = pt_trace_setting(trace, "events");
+    char *list = pt_format(",%s,", sources ? sources : "");
+    bool found = strstr(list, ",c,");
+    free(list);
+    return found;
+}
+
+static void print_text(const struct pt_table *table, const struct report *report)
+{
+    const struct pt_summary *summary = report->summary;
+    if (!summary->row_count) {
+        puts("No calls.");
+        return;
+    }
+    pt_table_print_text(table);
+    unsigned marks = report->label.marks | pt_summary_print_spreads(summary);
+    pt_summary_print_gil(summary);
+    printf("\n%s of self time in %s", pt_show_duration(summary->self_ns).text,
+           pt_show_counted(summary->found_rows, "row", "rows").text);
+    if (summary->row_count < summary->found_rows)
+        printf(" (%zu shown; --top 0 shows all)", summary->row_count);
+    printf(". The run took %s.\n", pt_show_duration(summary->trace->duration_ns).text);
+    pt_marks_explain(marks, summary->trace);
+    if (!records_c_calls(summary->trace))
+        puts("Self time includes C calls and blocking; PYTRACE_EVENTS=c records them apart.");
+}
+
+void pt_summary_print(const struct pt_summary *summary, enum pt_report_format format)
+{
+    struct report report = {summary, pt_event_cost_ns(summary->trace)};
+    struct pt_column columns[COLUMN_COUNT];
+    struct pt_table table = {columns, COLUMN_COUNT, summary->row_count, fill_row, &report};
+    struct pt_json json = {0};
+    choose_columns(columns, summary);
+    if (format == PT_REPORT_TEXT) {
+        print_text(&table, &report);
+    } else if (format == PT_REPORT_CSV) {
+        pt_table_print_csv(&table);
+    } else {
+        pt_json_begin(&json, NULL, '{');
+        pt_reading_print_json(summary->trace, &json);
+        pt_table_print_json(&table, &json, "functions");
+        pt_summary_print_threads(summary, &json);
+        pt_json_end(&json, '}');
+    }
+    pt_label_release(&report.label);
+}
