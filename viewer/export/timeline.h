@@ -1,14 +1,22 @@
-/* The stage that every timeline format shares: it keeps a timeline small enough to open. */
+/* The stage that every timeline format shares: it keeps a timeline small enough to open.
+ * docs/timelines.md says what is drawn, and how the budget is spent. */
 #pragma once
 
+#include "viewer/export/timeline/writer.h"
 #include "viewer/replay/replay.h"
 
 /* Deeper slices silently corrupt their parents' durations in some versions of Perfetto. */
 #define PT_PERFETTO_MAX_DEPTH 255
 
-/* Replays into `sink` at most `max_slices` frames: the longest, which always include their
- * callers. Frames beyond `max_depth` are left out too. Either limit may be 0 for none. It may read
- * the trace twice, and holds at most 8 bytes for each slice kept.
+/* Gives `writer` the calls and all other events, in at most `max_slices` slices (0 for all) and
+ * PT_PERFETTO_MAX_DEPTH levels. It may read the trace several times. It says what it left out, on
+ * stderr and in a note. */
+void pt_timeline_draw(struct pt_input *input, struct pt_timeline_writer *writer,
+                      uint64_t max_slices);
+
+/* For a format that shows only calls: replays into `sink` at most `max_slices` frames, the longest,
+ * which always include their callers. Frames beyond `max_depth` are left out too. Either limit may
+ * be 0 for none. It may read the trace twice, and holds at most 8 bytes for each slice kept.
  *
  * If anything was left out, it says so on stderr and returns the same words, which the format must
  * put into its output and free. Otherwise it returns NULL. */

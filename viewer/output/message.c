@@ -11,6 +11,7 @@
 #define PROGRESS_INTERVAL_MS 100
 
 static bool progress_is_shown;
+static const char *progress_name = "reading events";
 
 void pt_say(const char *format, ...)
 {
@@ -36,8 +37,16 @@ void pt_progress_show(uint64_t done, uint64_t total)
     if (now_ms < due_ms || !total)
         return;
     due_ms = now_ms + PROGRESS_INTERVAL_MS;
-    fprintf(stderr, "\rpytrace: reading events, %3.0f%%", 100.0 * (double)done / (double)total);
+    fprintf(stderr, "\rpytrace: %s, %3.0f%%\033[K", progress_name,
+            100.0 * (double)done / (double)total);
     progress_is_shown = true;
+}
+
+const char *pt_progress_name(const char *name)
+{
+    const char *earlier = progress_name;
+    progress_name = name;
+    return earlier;
 }
 
 void pt_progress_clear(void)

@@ -18,3 +18,6 @@ void pt_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
  * It is cheap enough to call for every chunk. */
 void pt_progress_show(uint64_t done, uint64_t total);
 void pt_progress_clear(void);
+
+/* Names the work that progress is shown of, with a static string. Returns the earlier name. */
+const char *pt_progress_name(const char *name);

@@ -1,0 +1,388 @@
+/* Perfetto's own format: TrackEvent packets. Each thread is a sequence, with its own interned names
+ * and a clock that counts from the thread's last event. Other tracks' times are absolute. */
+#include "viewer/base/memory.h"
+#include "viewer/export/export.h"
+#include "viewer/export/perfetto/fields.h"
+#include "viewer/export/perfetto/packets.h"
+#include "viewer/export/timeline.h"
+#include "viewer/trace/names.h"
+
+#define PLAIN_SEQUENCE 1 /* for what belongs to no thread */
+
+/* A uuid's high half says what its low half is the number of. */
+enum family {
+    ADDED_TRACK,
+    THREAD_TRACK,
+    PROCESS_TRACK,
+    TASK_GROUP,
+    NOTES_TRACK
+};
+
+struct interned {
+    uint32_t sequence, id;
+};
+
+struct perfetto {
+    struct pt_timeline_writer writer;
+    struct pt_packets packets;
+    const struct pt_functions *functions;
+    const struct pt_thread *thread;
+    uint32_t sequence, interned_count;
+    uint64_t now_ns;                         /* on the sequence's clock */
+    struct interned *interned;               /* by function */
+    uint32_t kind_sequences[UINT8_MAX + 1];  /* by kind, the last that interned it */
+    const struct pt_process *task_process;   /* the last with a group for its tasks */
+    bool has_notes;
+};
+
+/* A packet, and the message that is open within it. */
+struct message {
+    size_t packet, inner;
+};
+
+static uint64_t uuid_of(enum family family, uint32_t number)
+{
+    return (uint64_t)family << 32 | number;
+}
+
+static inline size_t begin_packet(struct perfetto *perfetto)
+{
+    size_t packet = pt_packets_begin(&perfetto->packets);
+    pt_packets_number(&perfetto->packets, PACKET_SEQUENCE, perfetto->sequence);
+    return packet;
+}
+
+static inline struct message begin_message(struct perfetto *perfetto, unsigned field)
+{
+    size_t packet = begin_packet(perfetto);
+    return (struct message){packet, pt_packets_open(&perfetto->packets, field)};
+}
+
+static void end_message(struct perfetto *perfetto, struct message message)
+{
+    pt_packets_close(&perfetto->packets, message.inner);
+    pt_packets_end(&perfetto->packets, message.packet);
+}
+
+/* The time comes last, which leaves deflate one long run of repeated bytes in each packet. */
+static inline void end_thread_event(struct perfetto *perfetto, struct message event,
+                                    uint64_t time_ns)
+{
+    struct pt_packets *packets = &perfetto->packets;
+    pt_packets_close(packets, event.inner);
+    pt_packets_number(packets, PACKET_TIMESTAMP, time_ns - perfetto->now_ns);
+    perfetto->now_ns = time_ns;
+    pt_packets_end(packets, event.packet);
+}
+
+static void end_event(struct perfetto *perfetto, struct message event, uint64_t uuid,
+                      uint64_t time_ns)
+{
+    struct pt_packets *packets = &perfetto->packets;
+    if (uuid == PT_THREAD_TRACK) {
+        end_thread_event(perfetto, event, time_ns);
+        return;
+    }
+    pt_packets_number(packets, EVENT_TRACK, uuid);
+    pt_packets_close(packets, event.inner);
+    pt_packets_number(packets, PACKET_CLOCK, CLOCK_OF_TRACE);
+    pt_packets_number(packets, PACKET_TIMESTAMP, time_ns);
+    pt_packets_end(packets, event.packet);
+}
+
+static inline struct message begin_event(struct perfetto *perfetto, unsigned type)
+{
+    struct message event = begin_message(perfetto, PACKET_TRACK_EVENT);
+    pt_packets_number(&perfetto->packets, EVENT_TYPE, type);
+    return event;
+}
+
+static struct message begin_track(struct perfetto *perfetto, uint64_t uuid, uint64_t parent,
+                                  const char *name)
+{
+    struct message track = begin_message(perfetto, PACKET_TRACK);
+    pt_packets_number(&perfetto->packets, TRACK_UUID, uuid);
+    if (parent)
+        pt_packets_number(&perfetto->packets, TRACK_PARENT, parent);
+    if (name)
+        pt_packets_text(&perfetto->packets, TRACK_NAME, name);
+    return track;
+}
+
+/* Says that the trace starts at `start_ns` on that clock. */
+static void put_snapshot(struct pt_packets *packets, unsigned clock, uint64_t start_ns)
+{
+    size_t snapshot = pt_packets_open(packets, PACKET_CLOCK_SNAPSHOT);
+    size_t item = pt_packets_open(packets, SNAPSHOT_CLOCK);
+    pt_packets_number(packets, CLOCK_FIELD_ID, CLOCK_OF_TRACE);
+    pt_packets_number(packets, CLOCK_FIELD_TIMESTAMP, 0);
+    pt_packets_close(packets, item);
+    item = pt_packets_open(packets, SNAPSHOT_CLOCK);
+    pt_packets_number(packets, CLOCK_FIELD_ID, clock);
+    pt_packets_number(packets, CLOCK_FIELD_TIMESTAMP, start_ns);
+    pt_packets_number(packets, CLOCK_FIELD_IS_INCREMENTAL, clock == CLOCK_OF_SEQUENCE);
+    pt_packets_close(packets, item);
+    pt_packets_close(packets, snapshot);
+}
+
+static void start_sequence(struct perfetto *perfetto, uint64_t uuid)
+{
+    struct pt_packets *packets = &perfetto->packets;
+    perfetto->sequence++;
+    perfetto->now_ns = perfetto->interned_count = 0;
+    size_t packet = begin_packet(perfetto);
+    pt_packets_number(packets, PACKET_SEQUENCE_FLAGS, SEQUENCE_STATE_CLEARED);
+    put_snapshot(packets, CLOCK_OF_SEQUENCE, 0);
+    size_t defaults = pt_packets_open(packets, PACKET_DEFAULTS);
+    pt_packets_number(packets, PACKET_CLOCK, CLOCK_OF_SEQUENCE);
+    size_t event = pt_packets_open(packets, PACKET_TRACK_EVENT);
+    pt_packets_number(packets, EVENT_TRACK, uuid);
+    pt_packets_close(packets, event);
+    pt_packets_close(packets, defaults);
+    pt_packets_end(packets, packet);
+}
+
+static void describe_process(struct perfetto *perfetto, const struct pt_process *process)
+{
+    struct pt_packets *packets = &perfetto->packets;
+    char *title = pt_process_title(process);
+    struct message track = begin_track(perfetto, uuid_of(PROCESS_TRACK, process->track), 0, NULL);
+    size_t details = pt_packets_open(packets, TRACK_PROCESS);
+    pt_packets_number(packets, PROCESS_PID, process->track);
+    pt_packets_text(packets, PROCESS_NAME, title);
+    pt_packets_close(packets, details);
+    end_message(perfetto, track);
+    free(title);
+}
+
+static void begin_thread(struct pt_timeline_writer *writer, const struct pt_thread *thread)
+{
+    struct perfetto *perfetto = (struct perfetto *)writer;
+    struct pt_packets *packets = &perfetto->packets;
+    uint64_t uuid = uuid_of(THREAD_TRACK, thread->track);
+    start_sequence(perfetto, uuid);
+    if (!perfetto->thread || perfetto->thread->process != thread->process)
+        describe_process(perfetto, thread->process);
+    perfetto->thread = thread;
+
+    char *title = pt_thread_title(thread);
+    struct message track = begin_track(perfetto, uuid, 0, NULL);
+    size_t details = pt_packets_open(packets, TRACK_THREAD);
+    pt_packets_number(packets, THREAD_PID, thread->process->track);
+    pt_packets_number(packets, THREAD_TID, thread->track);
+    pt_packets_text(packets, THREAD_NAME, title);
+    pt_packets_close(packets, details);
+    end_message(perfetto, track);
+    free(title);
+}
+
+static uint64_t find_parent(struct perfetto *perfetto, enum pt_track_kind kind)
+{
+    const struct pt_process *process = perfetto->thread->process;
+    uint64_t process_uuid = uuid_of(PROCESS_TRACK, process->track);
+    if (kind == PT_TRACK_PROCESS_COUNTER)
+        return process_uuid;
+    if (kind != PT_TRACK_TASK)
+        return uuid_of(THREAD_TRACK, perfetto->thread->track);
+    uint64_t group_uuid = uuid_of(TASK_GROUP, process->track);
+    if (perfetto->task_process != process) {
+        perfetto->task_process = process;
+        struct message group = begin_track(perfetto, group_uuid, process_uuid, "asyncio tasks");
+        pt_packets_number(&perfetto->packets, TRACK_CHILD_ORDERING, ORDERING_CHRONOLOGICAL);
+        end_message(perfetto, group);
+    }
+    return group_uuid;
+}
+
+static void add_track(struct pt_timeline_writer *writer, const struct pt_track *track)
+{
+    struct perfetto *perfetto = (struct perfetto *)writer;
+    struct pt_packets *packets = &perfetto->packets;
+    struct message message =
+        begin_track(perfetto, track->id, find_parent(perfetto, track->kind), track->name);
+    if (track->kind == PT_TRACK_TASK || track->kind == PT_TRACK_STACKS) {
+        pt_packets_number(packets, TRACK_SIBLING_MERGING, MERGING_NONE);
+    } else {
+        size_t counter = pt_packets_open(packets, TRACK_COUNTER);
+        if (!strcmp(track->unit, "ns") || !strcmp(track->unit, "bytes"))
+            pt_packets_number(packets, COUNTER_UNIT, *track->unit == 'n' ? UNIT_NS : UNIT_BYTES);
+        else if (*track->unit)
+            pt_packets_text(packets, COUNTER_UNIT_NAME, track->unit);
+        pt_packets_close(packets, counter);
+    }
+    end_message(perfetto, message);
+}
+
+static void put_argument(struct pt_packets *packets, struct pt_argument argument)
+{
+    struct pt_value value = argument.value;
+    size_t annotation = pt_packets_open(packets, EVENT_ANNOTATION);
+    pt_packets_text(packets, ANNOTATION_NAME, argument.key);
+    if (value.type == PT_IS_TEXT)
+        pt_packets_text(packets, ANNOTATION_TEXT, value.text);
+    else if (value.type == PT_IS_TRUE)
+        pt_packets_number(packets, ANNOTATION_BOOL, true);
+    else if (value.type == PT_IS_REAL)
+        pt_packets_real(packets, ANNOTATION_REAL, value.real);
+    else
+        pt_packets_number(packets, ANNOTATION_INTEGER, (uint64_t)value.integer);
+    pt_packets_close(packets, annotation);
+}
+
+static void put_arguments(struct pt_packets *packets, const struct pt_arguments *arguments)
+{
+    for (size_t i = 0; i < arguments->count; i++)
+        put_argument(packets, arguments->items[i]);
+}
+
+static size_t open_item(struct pt_packets *packets, unsigned field, uint32_t id, const char *text)
+{
+    size_t item = pt_packets_open(packets, field);
+    pt_packets_number(packets, ITEM_ID, id);
+    pt_packets_text(packets, ITEM_TEXT, text);
+    return item;
+}
+
+/* The function's name and its location get one id. Its category's is its kind plus one. */
+static uint32_t intern(struct perfetto *perfetto, const struct pt_function *function)
+{
+    struct pt_packets *packets = &perfetto->packets;
+    uint32_t id = ++perfetto->interned_count;
+    struct message data = begin_message(perfetto, PACKET_INTERNED);
+    if (perfetto->kind_sequences[function->kind] != perfetto->sequence)
+        pt_packets_close(packets, open_item(packets, INTERNED_CATEGORY, function->kind + 1u,
+                                            pt_kind_name(function->kind)));
+    perfetto->kind_sequences[function->kind] = perfetto->sequence;
+    pt_packets_close(packets, open_item(packets, INTERNED_NAME, id, function->name));
+    if (*function->file) {
+        size_t location = open_item(packets, INTERNED_LOCATION, id, function->file);
+        pt_packets_text(packets, LOCATION_FUNCTION, function->name);
+        pt_packets_number(packets, LOCATION_LINE, function->line);
+        pt_packets_close(packets, location);
+    }
+    end_message(perfetto, data);
+    return id;
+}
+
+static void enter(struct pt_timeline_writer *writer, struct pt_frame *frame)
+{
+    struct perfetto *perfetto = (struct perfetto *)writer;
+    struct pt_packets *packets = &perfetto->packets;
+    const struct pt_function *function = &perfetto->functions->items[frame->function];
+    struct interned *interned = &perfetto->interned[frame->function];
+    if (PT_UNLIKELY(interned->sequence != perfetto->sequence))
+        *interned = (struct interned){perfetto->sequence, intern(perfetto, function)};
+
+    struct message event = begin_event(perfetto, TYPE_BEGIN);
+    pt_packets_number(packets, EVENT_CATEGORY_ID, function->kind + 1u);
+    pt_packets_number(packets, EVENT_NAME_ID, interned->id);
+    if (*function->file)
+        pt_packets_number(packets, EVENT_LOCATION_ID, interned->id);
+    else if (*function->module)
+        put_argument(packets, (struct pt_argument){"module", {PT_IS_TEXT, .text = function->module}});
+    if (PT_UNLIKELY(function->muted))
+        put_argument(packets, (struct pt_argument){"muted", {PT_IS_TRUE}});
+    end_thread_event(perfetto, event, frame->start_ns);
+}
+
+static void leave(struct pt_timeline_writer *writer, struct pt_frame *frame, uint64_t end_ns,
+                  const struct pt_arguments *arguments)
+{
+    struct perfetto *perfetto = (struct perfetto *)writer;
+    struct message event = begin_event(perfetto, TYPE_END);
+    if (PT_UNLIKELY(arguments))
+        put_arguments(&perfetto->packets, arguments);
+    end_thread_event(perfetto, event, end_ns);
+}
+
+static void write_mark(struct perfetto *perfetto, unsigned type, uint64_t uuid,
+                       const struct pt_mark *mark)
+{
+    struct message event = begin_event(perfetto, type);
+    pt_packets_text(&perfetto->packets, EVENT_CATEGORY, mark->category);
+    pt_packets_text(&perfetto->packets, EVENT_NAME, mark->name);
+    put_arguments(&perfetto->packets, &mark->arguments);
+    end_event(perfetto, event, uuid, mark->start_ns);
+}
+
+static void draw_slice(struct pt_timeline_writer *writer, const struct pt_mark *slice)
+{
+    struct perfetto *perfetto = (struct perfetto *)writer;
+    write_mark(perfetto, TYPE_BEGIN, slice->track, slice);
+    end_event(perfetto, begin_event(perfetto, TYPE_END), slice->track, slice->end_ns);
+}
+
+static void draw_instant(struct pt_timeline_writer *writer, const struct pt_mark *instant)
+{
+    write_mark((struct perfetto *)writer, TYPE_INSTANT, instant->track, instant);
+}
+
+static void draw_counter(struct pt_timeline_writer *writer, const struct pt_track *track,
+                         uint64_t time_ns, struct pt_value number)
+{
+    struct perfetto *perfetto = (struct perfetto *)writer;
+    struct message event = begin_event(perfetto, TYPE_COUNTER);
+    if (number.type == PT_IS_REAL)
+        pt_packets_real(&perfetto->packets, EVENT_REAL_COUNTER, number.real);
+    else
+        pt_packets_number(&perfetto->packets, EVENT_INTEGER_COUNTER, (uint64_t)number.integer);
+    end_event(perfetto, event, track->id, time_ns);
+}
+
+/* `flow_ids` would have to be on the slice's first packet, which is written by now. The older form
+ * of a flow joins whichever slice is open. */
+static void draw_arrow(struct pt_timeline_writer *writer, const struct pt_arrow *arrow)
+{
+    struct perfetto *perfetto = (struct perfetto *)writer;
+    struct pt_packets *packets = &perfetto->packets;
+    struct message event = begin_message(perfetto, PACKET_TRACK_EVENT);
+    pt_packets_text(packets, EVENT_CATEGORY, arrow->category);
+    pt_packets_text(packets, EVENT_NAME, arrow->category);
+    size_t legacy = pt_packets_open(packets, EVENT_LEGACY);
+    pt_packets_number(packets, LEGACY_PHASE, arrow->is_start ? 's' : 'f');
+    pt_packets_number(packets, LEGACY_ID, arrow->id);
+    pt_packets_number(packets, LEGACY_BIND_TO_ENCLOSING, true);
+    pt_packets_close(packets, legacy);
+    end_event(perfetto, event, arrow->track, arrow->time_ns);
+}
+
+static void draw_note(struct pt_timeline_writer *writer, const char *text, uint64_t time_ns)
+{
+    struct perfetto *perfetto = (struct perfetto *)writer;
+    uint64_t uuid = uuid_of(NOTES_TRACK, 0);
+    if (!perfetto->has_notes)
+        end_message(perfetto, begin_track(perfetto, uuid, 0, "pytrace notes"));
+    perfetto->has_notes = true;
+    char *name = pt_format("pytrace %s", text);
+    write_mark(perfetto, TYPE_INSTANT, uuid,
+               &(struct pt_mark){.name = name, .category = "pytrace", .start_ns = time_ns});
+    free(name);
+}
+
+static bool write_perfetto(const struct pt_export *export)
+{
+    const struct pt_trace *trace = export->input->trace;
+    struct perfetto perfetto = {
+        .writer = {begin_thread, enter, leave, add_track, draw_slice, draw_instant, draw_counter,
+                   draw_arrow, draw_note, export->file},
+        .functions = &trace->functions,
+        .sequence = PLAIN_SEQUENCE,
+        .interned = pt_alloc(trace->functions.count, sizeof *perfetto.interned),
+    };
+    pt_packets_init(&perfetto.packets, export->file);
+    size_t packet = begin_packet(&perfetto);
+    pt_packets_number(&perfetto.packets, PACKET_SEQUENCE_FLAGS, SEQUENCE_STATE_CLEARED);
+    put_snapshot(&perfetto.packets, CLOCK_OF_WALL, trace->start_unix_ns);
+    pt_packets_end(&perfetto.packets, packet);
+    pt_timeline_draw(export->input, &perfetto.writer, export->max_slices);
+    pt_packets_finish(&perfetto.packets);
+    free(perfetto.interned);
+    return true;
+}
+
+const struct pt_export_format pt_perfetto_format = {
+    .name = "perfetto",
+    .extensions = {".pftrace", ".perfetto-trace"},
+    .is_binary = true,
+    .write = write_perfetto,
+};

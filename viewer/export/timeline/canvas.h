@@ -1,0 +1,60 @@
+/* What the parts that draw a timeline share: the writer, the limits, and what was left out. */
+#pragma once
+
+#include "viewer/export/timeline/writer.h"
+#include "viewer/replay/replay.h"
+
+struct pt_omissions {
+    uint64_t too_short, too_deep; /* slices; `too_deep` counts instants too */
+    uint64_t tasks, instants, samples, non_finite, arrows, arguments;
+};
+
+struct pt_canvas {
+    struct pt_timeline_writer *writer;
+    struct pt_input *input;
+    uint64_t from_ns, to_ns;
+    uint64_t max_slices; /* UINT64_MAX for all */
+    uint64_t min_ns;     /* the shortest slice that fits the budget */
+    bool is_census;      /* this pass only measures */
+
+    const struct pt_thread *thread;
+    bool thread_is_begun;
+    uint32_t track_count;
+    uint64_t kept; /* slices that are not calls */
+    struct pt_omissions left_out;
+};
+
+/* The writer, with the current thread begun. Waiting until now leaves no empty tracks. */
+static inline struct pt_timeline_writer *pt_canvas_writer(struct pt_canvas *canvas)
+{
+    if (PT_UNLIKELY(!canvas->thread_is_begun)) {
+        canvas->thread_is_begun = true;
+        canvas->writer->begin_thread(canvas->writer, canvas->thread);
+    }
+    return canvas->writer;
+}
+
+/* The part of the budget that tasks, instants, counters and arrows may each claim. */
+static inline uint64_t pt_canvas_share(const struct pt_canvas *canvas)
+{
+    return canvas->max_slices / 4;
+}
+
+/* The result points to the same strings. */
+struct pt_track pt_canvas_add_track(struct pt_canvas *canvas, enum pt_track_kind kind,
+                                    const char *name, const char *unit);
+
+/* Draws the slice if it is long enough for the selection and the budget. */
+void pt_canvas_offer(struct pt_canvas *canvas, const struct pt_mark *slice);
+
+/* The label that a payload word of the current thread names. */
+const struct pt_function *pt_canvas_label(const struct pt_canvas *canvas, uint64_t symbol);
+
+/* An id that is unique in the current thread's run, made so among several runs. */
+uint64_t pt_canvas_arrow_id(const struct pt_canvas *canvas, uint64_t id);
+
+/* The text that follows an event's first word. The caller frees it. */
+char *pt_payload_text(const struct pt_event *event);
+
+/* The number in an event's second word. A real may not be finite. */
+struct pt_value pt_payload_number(const struct pt_event *event);

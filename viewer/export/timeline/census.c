@@ -1,0 +1,101 @@
+#include "viewer/export/timeline/census.h"
+
+#include "viewer/export/timeline/durations.h"
+#include "viewer/replay/follow.h"
+
+#include <sys/param.h>
+
+/* Calls are counted straight from the replay. Other events go through the drawing, which gives
+ * their slices to `writer`. */
+struct census {
+    struct pt_sink sink;
+    struct pt_timeline_writer writer;
+    struct pt_drawing *drawing;
+    struct pt_durations durations;
+    uint64_t max_depth;
+    uint64_t left_ns; /* when the thread's last call ended */
+};
+
+PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                               enum pt_ending ending)
+{
+    struct census *census = (struct census *)sink;
+    census->left_ns = end_ns;
+    if (frame->depth <= census->max_depth)
+        pt_durations_add(&census->durations, end_ns - frame->start_ns);
+}
+
+static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns)
+{
+    pt_follow(calls, chunk, start_ns, NULL, on_leave);
+}
+
+static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct census *census = (struct census *)sink;
+    census->left_ns = 0;
+    census->drawing->sink.begin_thread(&census->drawing->sink, thread);
+}
+
+static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+{
+    struct pt_sink *drawing = &((struct census *)sink)->drawing->sink;
+    drawing->event(drawing, frame, event);
+}
+
+static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct census *census = (struct census *)sink;
+    census->drawing->now_ns = MAX(census->drawing->now_ns, census->left_ns);
+    census->drawing->sink.end_thread(&census->drawing->sink, thread);
+}
+
+static void count_slice(struct pt_timeline_writer *writer, const struct pt_mark *slice)
+{
+    struct census *census = (struct census *)((char *)writer - offsetof(struct census, writer));
+    pt_durations_add(&census->durations, slice->end_ns - slice->start_ns);
+}
+
+static void skip_thread(struct pt_timeline_writer *writer, const struct pt_thread *thread)
+{
+}
+
+static void skip_track(struct pt_timeline_writer *writer, const struct pt_track *track)
+{
+}
+
+static void skip_arrow(struct pt_timeline_writer *writer, const struct pt_arrow *arrow)
+{
+}
+
+/* Returns what is left for the slices that are chosen by duration. */
+static uint64_t share_out(struct pt_drawing *drawing, uint64_t slice_count)
+{
+    uint64_t share = pt_canvas_share(&drawing->canvas);
+    uint64_t room = drawing->canvas.max_slices - drawing->tasks.survey.keys.count;
+    pt_series_share(&drawing->counters.series, share);
+    return room - pt_series_share(&drawing->instants, MAX(share, room - MIN(room, slice_count)));
+}
+
+void pt_census_take(struct pt_input *input, struct pt_drawing *drawing, uint64_t budget,
+                    struct pt_filter_rules *rules)
+{
+    struct census census = {
+        .sink = {.leave = on_leave, .follow = follow},
+        .writer = {skip_thread, .add_track = skip_track, .slice = count_slice, .arrow = skip_arrow},
+        .drawing = drawing,
+        .durations = pt_durations_new(budget),
+        .max_depth = rules->max_depth ? rules->max_depth : UINT64_MAX,
+    };
+    if (drawing) {
+        census.sink.begin_thread = on_begin_thread;
+        census.sink.event = on_event;
+        census.sink.end_thread = on_end_thread;
+        pt_drawing_start(drawing, &census.writer, true);
+    }
+    const char *earlier = pt_progress_name("choosing the longest slices");
+    pt_replay(input, &census.sink);
+    pt_progress_name(earlier);
+    pt_durations_finish(&census.durations,
+                        drawing ? share_out(drawing, census.durations.count) : budget, rules);
+}

@@ -1,0 +1,313 @@
+#include "viewer/export/timeline/drawing.h"
+
+#include "viewer/base/memory.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#define INSTANT_DEPTH UINT32_MAX /* on the stack of arguments, above every frame */
+
+static void draw_pause(struct pt_drawing *drawing, struct pt_mark pause)
+{
+    pause.start_ns = MAX(pause.start_ns, drawing->now_ns);
+    pt_canvas_offer(&drawing->canvas, &pause);
+    drawing->now_ns = pause.end_ns;
+}
+
+static void release_instant(struct pt_drawing *drawing)
+{
+    struct pt_held *held = &drawing->held;
+    if (held->keeps_instant) {
+        held->instant.arguments = pt_arguments_of(&drawing->arguments, INSTANT_DEPTH);
+        pt_canvas_writer(&drawing->canvas)->instant(drawing->canvas.writer, &held->instant);
+    }
+    pt_arguments_pop(&drawing->arguments, INSTANT_DEPTH);
+    if (held->pause.name)
+        draw_pause(drawing, held->pause);
+    held->has_instant = held->keeps_instant = false;
+    held->pause.name = NULL;
+}
+
+static void draw_arrow(struct pt_drawing *drawing, uint64_t id, uint64_t time_ns, bool is_start)
+{
+    struct pt_arrow arrow = {PT_THREAD_TRACK, "flow", id, time_ns, is_start};
+    pt_canvas_writer(&drawing->canvas)->arrow(drawing->canvas.writer, &arrow);
+}
+
+static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
+{
+    struct pt_drawing *drawing = (struct pt_drawing *)sink;
+    struct pt_held *held = &drawing->held;
+    if (PT_UNLIKELY(held->has_instant))
+        release_instant(drawing);
+    drawing->now_ns = frame->start_ns;
+    struct pt_timeline_writer *writer = pt_canvas_writer(&drawing->canvas);
+    writer->enter(writer, frame);
+    while (PT_UNLIKELY(held->arrow_count))
+        draw_arrow(drawing, held->arrows[--held->arrow_count], frame->start_ns, false);
+}
+
+static __attribute__((noinline)) void leave_slowly(struct pt_drawing *drawing,
+                                                   struct pt_frame *frame, uint64_t end_ns,
+                                                   enum pt_ending ending)
+{
+    if (drawing->held.has_instant)
+        release_instant(drawing);
+    if (ending == PT_ENDED_SUSPENDED || ending == PT_ENDED_UNFINISHED)
+        pt_arguments_flag(&drawing->arguments, frame->depth,
+                          ending == PT_ENDED_SUSPENDED ? "suspended" : "unfinished");
+    struct pt_arguments arguments = pt_arguments_of(&drawing->arguments, frame->depth);
+    drawing->now_ns = end_ns;
+    drawing->canvas.writer->leave(drawing->canvas.writer, frame, end_ns,
+                                  arguments.count ? &arguments : NULL);
+    pt_arguments_pop(&drawing->arguments, frame->depth);
+}
+
+static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                     enum pt_ending ending)
+{
+    struct pt_drawing *drawing = (struct pt_drawing *)sink;
+    const struct pt_argument_stack *arguments = &drawing->arguments;
+    if (PT_UNLIKELY(ending >= PT_ENDED_SUSPENDED || drawing->held.has_instant ||
+                    (arguments->count && arguments->depths[arguments->count - 1] == frame->depth))) {
+        leave_slowly(drawing, frame, end_ns, ending);
+        return;
+    }
+    drawing->now_ns = end_ns;
+    drawing->canvas.writer->leave(drawing->canvas.writer, frame, end_ns, NULL);
+}
+
+/* Whether a slice or an instant may lie on top of `frame`. */
+static bool has_room_above(struct pt_drawing *drawing, const struct pt_frame *frame)
+{
+    drawing->canvas.left_out.too_deep += frame->depth >= drawing->max_depth;
+    return frame->depth < drawing->max_depth;
+}
+
+static void take_pause(struct pt_drawing *drawing, const struct pt_frame *frame,
+                       const struct pt_event *event)
+{
+    uint64_t selected_depth = drawing->canvas.input->selection.max_depth;
+    if ((selected_depth && frame->depth >= selected_depth) || !has_room_above(drawing, frame))
+        return;
+    struct pt_mark pause = {PT_THREAD_TRACK, "tracer pause", "tracer",
+                            event->time_ns - MIN(event->time_ns, event->payload[0]),
+                            event->time_ns};
+    if (drawing->held.pause.name)
+        release_instant(drawing);
+    if (drawing->held.has_instant)
+        drawing->held.pause = pause;
+    else
+        draw_pause(drawing, pause);
+}
+
+static void take_instant(struct pt_drawing *drawing, const struct pt_frame *frame,
+                         const struct pt_event *event)
+{
+    struct pt_canvas *canvas = &drawing->canvas;
+    const struct pt_function *label = pt_canvas_label(canvas, event->payload[0]);
+    drawing->held.has_instant = true;
+    drawing->held.instant = (struct pt_mark){PT_THREAD_TRACK, label->name, "instant", event->time_ns};
+    drawing->now_ns = event->time_ns;
+    if (!has_room_above(drawing, frame))
+        return;
+    uint32_t index = pt_series_find(&drawing->instants, canvas->thread, label);
+    struct pt_series *series = &drawing->instants.items[index];
+    if (canvas->is_census) {
+        pt_series_count(series, event->time_ns);
+        return;
+    }
+    drawing->held.keeps_instant = pt_series_keeps_instant(series);
+    canvas->left_out.instants += !drawing->held.keeps_instant;
+}
+
+static struct pt_value argument_value(const struct pt_event *event)
+{
+    if (pt_tag_detail(event->tag) == PT_VALUE_TEXT)
+        return (struct pt_value){PT_IS_TEXT, .text = pt_payload_text(event)};
+    struct pt_value value = pt_payload_number(event);
+    if (value.type != PT_IS_REAL || isfinite(value.real))
+        return value;
+    const char *word = isnan(value.real) ? "nan" : value.real > 0 ? "inf" : "-inf";
+    return (struct pt_value){PT_IS_TEXT, .text = pt_strdup(word)};
+}
+
+static void take_argument(struct pt_drawing *drawing, const struct pt_frame *frame,
+                          const struct pt_event *event)
+{
+    struct pt_canvas *canvas = &drawing->canvas;
+    bool of_instant = drawing->held.has_instant;
+    if (canvas->is_census || (of_instant ? !drawing->held.keeps_instant : !frame->depth))
+        return;
+    struct pt_argument argument = {pt_canvas_label(canvas, event->payload[0])->name,
+                                   argument_value(event)};
+    const struct pt_function *function = &canvas->input->trace->functions.items[frame->function];
+    canvas->left_out.arguments +=
+        !pt_arguments_set(&drawing->arguments, of_instant ? INSTANT_DEPTH : frame->depth,
+                          of_instant ? NULL : function, argument);
+}
+
+static void take_flow(struct pt_drawing *drawing, const struct pt_frame *frame,
+                      const struct pt_event *event)
+{
+    struct pt_held *held = &drawing->held;
+    bool is_start = pt_tag_type(event->tag) == PT_EVENT_FLOW_START;
+    bool can_wait = !is_start && held->arrow_count < PT_WAITING_ARROWS_MAX;
+    uint64_t id = pt_canvas_arrow_id(&drawing->canvas, event->payload[0]);
+    if (!frame->depth && !can_wait)
+        return;
+    if (drawing->arrow_counts[is_start]++ > pt_canvas_share(&drawing->canvas))
+        drawing->canvas.left_out.arrows += is_start;
+    else if (frame->depth)
+        draw_arrow(drawing, id, event->time_ns, is_start);
+    else
+        held->arrows[held->arrow_count++] = id;
+}
+
+static void end_stack(struct pt_drawing *drawing, uint64_t time_ns)
+{
+    const struct pt_current_stack *stack = &drawing->stack;
+    char name[40] = "main greenlet";
+    if (stack->id)
+        snprintf(name, sizeof name, "greenlet %" PRIu64, stack->id);
+    if (stack->track)
+        pt_canvas_offer(&drawing->canvas,
+                        &(struct pt_mark){stack->track, name, "greenlet", stack->since_ns, time_ns});
+}
+
+static void take_switch(struct pt_drawing *drawing, const struct pt_event *event)
+{
+    struct pt_current_stack *stack = &drawing->stack;
+    if (event->payload[0] == stack->id)
+        return;
+    end_stack(drawing, event->time_ns);
+    if (!stack->track)
+        stack->track = pt_canvas_add_track(&drawing->canvas, PT_TRACK_STACKS, "greenlets", "").id;
+    stack->id = event->payload[0];
+    stack->since_ns = event->time_ns;
+}
+
+static bool has_number(uint32_t tag)
+{
+    return pt_tag_payload_words(tag) >= 2 && pt_tag_detail(tag) <= PT_VALUE_DOUBLE;
+}
+
+/* The tracer may record these between an instant and its arguments. Returns whether it was one. */
+static bool take_aside(struct pt_drawing *drawing, const struct pt_frame *frame,
+                       const struct pt_event *event)
+{
+    switch (pt_tag_type(event->tag)) {
+    case PT_EVENT_ARGUMENT:
+        if (has_number(event->tag) || pt_tag_detail(event->tag) == PT_VALUE_TEXT)
+            take_argument(drawing, frame, event);
+        return true;
+    case PT_EVENT_TRACER_PAUSE:
+        take_pause(drawing, frame, event);
+        return true;
+    case PT_EVENT_COUNTER:
+        if (has_number(event->tag))
+            pt_counters_sample(&drawing->counters, &drawing->canvas, event);
+        return true;
+    case PT_EVENT_ALLOCATE:
+    case PT_EVENT_FREE:
+        pt_counters_draw_heap(&drawing->counters, &drawing->canvas);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+{
+    struct pt_drawing *drawing = (struct pt_drawing *)sink;
+    if (pt_tag_op(event->tag) != PT_OP_EXTENDED || !pt_tag_payload_words(event->tag) ||
+        take_aside(drawing, frame, event))
+        return;
+    if (drawing->held.has_instant)
+        release_instant(drawing);
+    switch (pt_tag_type(event->tag)) {
+    case PT_EVENT_INSTANT:
+        take_instant(drawing, frame, event);
+        break;
+    case PT_EVENT_FLOW_START:
+    case PT_EVENT_FLOW_END:
+        take_flow(drawing, frame, event);
+        break;
+    case PT_EVENT_SWITCH:
+        take_switch(drawing, event);
+        break;
+    case PT_EVENT_TASK_CREATE:
+    case PT_EVENT_TASK_RUN:
+    case PT_EVENT_TASK_END:
+    case PT_EVENT_TASK_NAME:
+        pt_tasks_draw(&drawing->tasks, &drawing->canvas, frame, event);
+        break;
+    default:
+        break;
+    }
+    drawing->now_ns = event->time_ns;
+}
+
+static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct pt_drawing *drawing = (struct pt_drawing *)sink;
+    drawing->canvas.thread = thread;
+    drawing->canvas.thread_is_begun = false;
+    drawing->now_ns = drawing->canvas.from_ns;
+    drawing->held = (struct pt_held){0};
+    drawing->stack = (struct pt_current_stack){0};
+}
+
+static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct pt_drawing *drawing = (struct pt_drawing *)sink;
+    if (drawing->held.has_instant)
+        release_instant(drawing);
+    end_stack(drawing, drawing->now_ns);
+    pt_tasks_end_thread(&drawing->tasks, &drawing->canvas);
+    pt_counters_end_thread(&drawing->counters, &drawing->canvas);
+}
+
+static bool has_failed(struct pt_sink *sink)
+{
+    const struct pt_file *file = ((struct pt_drawing *)sink)->canvas.writer->file;
+    return file && file->error;
+}
+
+void pt_drawing_init(struct pt_drawing *drawing, struct pt_input *input, uint64_t max_slices,
+                     uint64_t max_depth)
+{
+    *drawing = (struct pt_drawing){
+        .sink = {on_begin_thread, on_enter, on_leave, on_event, on_end_thread, has_failed},
+        .canvas =
+            {
+                .input = input,
+                .from_ns = pt_moment_in_trace(input->selection.from, input->trace, 0),
+                .to_ns = pt_moment_in_trace(input->selection.to, input->trace, UINT64_MAX),
+                .max_slices = max_slices ? max_slices : UINT64_MAX,
+            },
+        .max_depth = max_depth,
+    };
+}
+
+void pt_drawing_start(struct pt_drawing *drawing, struct pt_timeline_writer *writer,
+                      bool is_census)
+{
+    struct pt_canvas *canvas = &drawing->canvas;
+    canvas->writer = writer;
+    canvas->is_census = is_census;
+    canvas->track_count = 0;
+    canvas->kept = drawing->arrow_counts[false] = drawing->arrow_counts[true] = 0;
+    canvas->left_out = (struct pt_omissions){0};
+    pt_tasks_rewind(&drawing->tasks);
+}
+
+void pt_drawing_release(struct pt_drawing *drawing)
+{
+    pt_series_release(&drawing->instants);
+    pt_counters_release(&drawing->counters);
+    pt_task_survey_release(&drawing->tasks.survey);
+    pt_arguments_release(&drawing->arguments);
+}

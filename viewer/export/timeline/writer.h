@@ -1,0 +1,87 @@
+/* What a timeline format implements. It is given only what it should draw, already thinned.
+ *
+ * Processes come one after another, and so do their threads; one with nothing to draw never begins.
+ * On a thread's own track, things come in time order and nested. Elsewhere a slice comes before
+ * those within it, and starts earlier than they do. Strings hold arbitrary bytes, and last only
+ * during the call. */
+#pragma once
+
+#include "viewer/output/file.h"
+#include "viewer/replay/sink.h"
+
+#define PT_THREAD_TRACK 0 /* stands for the current thread's own track */
+
+enum pt_track_kind {
+    PT_TRACK_TASK,
+    PT_TRACK_STACKS, /* which greenlet the current thread is running */
+    PT_TRACK_PROCESS_COUNTER,
+    PT_TRACK_THREAD_COUNTER,
+};
+
+struct pt_track {
+    uint32_t id; /* from 1, within the timeline */
+    enum pt_track_kind kind;
+    const char *name;
+    const char *unit; /* a counter's: "bytes", "ns", another word, or "" */
+};
+
+struct pt_value {
+    enum {
+        PT_IS_INTEGER,
+        PT_IS_REAL,
+        PT_IS_TEXT,
+        PT_IS_TRUE
+    } type;
+    union {
+        int64_t integer;
+        double real; /* finite */
+        const char *text;
+    };
+};
+
+struct pt_argument {
+    const char *key;
+    struct pt_value value;
+};
+
+/* No two have one key, and none has a key of its function's own: see arguments.h. */
+struct pt_arguments {
+    const struct pt_argument *items;
+    size_t count;
+};
+
+/* A slice that is not a call, or an instant. */
+struct pt_mark {
+    uint32_t track;
+    const char *name, *category;
+    uint64_t start_ns, end_ns;
+    struct pt_arguments arguments;
+};
+
+/* One end of an arrow. It belongs to the innermost slice that is open on its track. */
+struct pt_arrow {
+    uint32_t track;
+    const char *category; /* a plain, static word; ids are unique within it */
+    uint64_t id, time_ns;
+    bool is_start; /* a start is always on the thread's track */
+};
+
+/* Make it the first member of the format's own struct. */
+struct pt_timeline_writer {
+    void (*begin_thread)(struct pt_timeline_writer *writer, const struct pt_thread *thread);
+    void (*enter)(struct pt_timeline_writer *writer, struct pt_frame *frame);
+    /* `arguments` may be NULL. */
+    void (*leave)(struct pt_timeline_writer *writer, struct pt_frame *frame, uint64_t end_ns,
+                  const struct pt_arguments *arguments);
+    /* Comes before the track's first use. The track is the current thread's or its process's. */
+    void (*add_track)(struct pt_timeline_writer *writer, const struct pt_track *track);
+    void (*slice)(struct pt_timeline_writer *writer, const struct pt_mark *slice);
+    /* On the thread's track, at `start_ns`. */
+    void (*instant)(struct pt_timeline_writer *writer, const struct pt_mark *instant);
+    void (*counter)(struct pt_timeline_writer *writer, const struct pt_track *track,
+                    uint64_t time_ns, struct pt_value number);
+    void (*arrow)(struct pt_timeline_writer *writer, const struct pt_arrow *arrow);
+    /* Words about the whole timeline. They come after all else. */
+    void (*note)(struct pt_timeline_writer *writer, const char *text, uint64_t time_ns);
+    const struct pt_file *file; /* its failure ends the work early */
+};
