@@ -21,7 +21,30 @@ cc = meson.get_compiler('c')
 root_include = include_directories('.')
 threads_dep = dependency('threads')
 
+# A wheel has no libdir or includedir of the usual kind, but its data directory is installed as the
+# environment's prefix, so the layout comes out the same.
+for_wheel = get_option('wheel')
+library_dir = for_wheel ? get_option('datadir') / 'lib' : get_option('libdir')
+header_dir = for_wheel ? get_option('datadir') / 'include' : get_option('includedir')
+
+# The program and the pkg-config file find the rest from their own places, so that an installation
+# can be moved.
+relative_dirs = {'library_from_program': '../lib', 'header_from_pkgconfig': '../../include'}
+if not for_wheel
+  foreach name, ends : {
+    'library_from_program': [get_option('bindir'), library_dir],
+    'header_from_pkgconfig': [library_dir / 'pkgconfig', header_dir],
+  }
+    start = get_option('prefix') / ends[0]
+    goal = get_option('prefix') / ends[1]
+    path = run_command('realpath', '-ms', '--relative-to', start, goal, check: true)
+    relative_dirs += {name: path.stdout().strip()}
+  endforeach
+endif
+
 subdir('format')
 subdir('agent')
 subdir('viewer')
-subdir('tests')
+if not for_wheel
+  subdir('tests')
+endif

@@ -34,4 +34,12 @@ agent_lib = shared_library(
   ],
   link_depends: exports,
   install: true,
+  install_dir: library_dir,
 )
+
+if not for_wheel
+  meson.add_install_script('refresh-loader-cache.sh', get_option('prefix') / library_dir)
+endif
+
+subdir('include')
+subdir('python')

@@ -1,4 +1,8 @@
 /* The ways into the process. In a program without Python, they do nothing that can be seen. */
+#include "agent/preload.h"
+
+#include "agent/api/caller.h"
+#include "agent/api/table.h"
 #include "agent/config.h"
 #include "agent/cpython/api.h"
 #include "agent/cpython/startup.h"
@@ -14,10 +18,16 @@
 
 /* Not NULL if the program is an interpreter, or links one. */
 extern const char *Py_GetVersion(void) __attribute__((weak));
+extern int Py_IsInitialized(void) __attribute__((weak));
 
 static char **program_arguments;
 static atomic_bool python_was_found;
-static bool awaiting_python;
+static bool python_is_known, awaiting_python;
+
+bool pt_preload_knows_python(void)
+{
+    return python_is_known;
+}
 
 static void on_process_exit(int status, void *unused)
 {
@@ -25,14 +35,25 @@ static void on_process_exit(int status, void *unused)
     pt_install_finish();
 }
 
-static void attach(void *library)
+/* True only the first time, and for a version that is supported. */
+static bool meet_python(void *library)
 {
     if (atomic_exchange(&python_was_found, true))
+        return false;
+    python_is_known = pt_python_load(library, pt_config.python, sizeof pt_config.python);
+    if (python_is_known)
+        pt_api_publish();
+    return python_is_known;
+}
+
+static void attach(void *library)
+{
+    if (!meet_python(library))
         return;
     pt_clock_init();
-    if (!pt_python_load(library, pt_config.python, sizeof pt_config.python) ||
-        !pt_config_load(program_arguments) || !pt_recorder_init())
+    if (!pt_config_load(program_arguments) || !pt_recorder_init())
         return;
+    pt_api_enable();
     /* Unlike a destructor or atexit, this runs after those of other libraries, which may still call
      * Python. */
     on_exit(on_process_exit, NULL);
@@ -47,6 +68,11 @@ static __attribute__((constructor)) void on_load(int argc, char **argv)
     int saved_errno = errno;
     (void)argc;
     program_arguments = argv;
+    /* `import pytrace` loads the library into a running interpreter, which has not asked to be
+     * traced. Nothing is printed even for an unknown version, until pt_message_init. */
+    bool imported = Py_IsInitialized && Py_IsInitialized();
+    if (imported)
+        meet_python(RTLD_DEFAULT);
     pt_message_init();
     if (Py_GetVersion) {
         attach(RTLD_DEFAULT);

@@ -1,38 +1,32 @@
-# `pytrace run` finds the library from its own place, so an installation can be moved.
-bin_parts = (get_option('prefix') / get_option('bindir')).split('/')
-lib_parts = (get_option('prefix') / get_option('libdir')).split('/')
-ups = []
-downs = []
-shared_parts = 0
-foreach part : bin_parts
-  if ups.length() == 0 and part == lib_parts.get(shared_parts, '/')
-    shared_parts += 1
-  else
-    ups += '..'
-  endif
-endforeach
-foreach index : range(shared_parts, lib_parts.length())
-  downs += lib_parts[index]
-endforeach
-libdir_from_bindir = '/'.join(ups + downs)
-
 viewer_sources = files(run_command('sh', '-c', 'cd "$MESON_SOURCE_ROOT/viewer"; find . -mindepth 2 -name "*.c" | sort', check: true).stdout().split())
 otf2_dep = dependency('otf2', version: '>=3.0', required: get_option('otf2'))
+http_dep = dependency('libmicrohttpd')
+linked_deps = {
+  'zstd': zstd_dep,
+  'z': dependency('zlib'),
+  'microhttpd': http_dep,
+  'otf2': otf2_dep,
+}
 viewer_deps = [
-  format_dep,
+  format_dep.partial_dependency(includes: true),
+  declare_dependency(link_with: format_lib),
   threads_dep,
-  dependency('zlib'),
-  dependency('libmicrohttpd'),
   cc.find_library('m', required: false),
-  otf2_dep,
 ]
+if for_wheel
+  subdir('standalone')
+else
+  foreach name, dep : linked_deps
+    viewer_deps += dep
+  endforeach
+endif
 
 # All but main(), so that tests and fuzzers can link it.
 viewer_lib = static_library(
   'viewer',
   viewer_sources,
   c_args: [
-    '-DPT_LIBDIR_FROM_BINDIR="@0@"'.format(libdir_from_bindir),
+    '-DPT_LIBDIR_FROM_BINDIR="@0@"'.format(relative_dirs['library_from_program']),
     '-DPT_HAS_OTF2=@0@'.format(otf2_dep.found().to_int()),
     '-Wno-unused-parameter',
   ],
@@ -42,4 +36,6 @@ viewer_dep = declare_dependency(link_whole: viewer_lib, dependencies: viewer_dep
 
 pytrace_program = executable('pytrace', 'main.c', dependencies: viewer_dep, install: true)
 
-subdir('manual')
+if not for_wheel
+  subdir('manual')
+endif

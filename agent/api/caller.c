@@ -1,0 +1,112 @@
+#include "agent/api/caller.h"
+
+#include <errno.h>
+#include <search.h>
+#include <stdlib.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* Each thread counts its keys in a range of its own. */
+#define KEY_RANGE_BITS 40
+
+atomic_bool pt_api_is_enabled;
+
+static pthread_key_t thread_end_key;
+static PT_THREAD_LOCAL struct pt_caller *self;
+
+static void free_parked(void *node)
+{
+    free(((struct pt_parked_spans *)node)->spans.items);
+    free(node);
+}
+
+static void on_thread_end(void *value)
+{
+    struct pt_caller *caller = value;
+    self = NULL;
+    pt_stack_release(&caller->mirror.stack);
+    tdestroy(caller->parked, free_parked);
+    free(caller->spans.items);
+    free(caller);
+}
+
+void pt_api_enable(void)
+{
+    if (!pt_api_enabled() && !pthread_key_create(&thread_end_key, on_thread_end))
+        atomic_store(&pt_api_is_enabled, true);
+}
+
+bool pt_api_recording(void)
+{
+    return pt_api_enabled() && pt_record_generation();
+}
+
+static struct pt_caller *new_caller(void)
+{
+    static _Atomic uintptr_t caller_count;
+    struct pt_caller *caller = calloc(1, sizeof *caller);
+    if (caller) {
+        /* Odd, so that no key is an object's address. */
+        caller->last_key = atomic_fetch_add(&caller_count, 1) << KEY_RANGE_BITS | 1;
+        pthread_setspecific(thread_end_key, caller);
+    }
+    return caller;
+}
+
+/* A forked child has other ids, and none of its parent's spans. */
+static void begin_generation(struct pt_caller *caller, uint32_t generation)
+{
+    caller->generation = generation;
+    caller->spans.count = 0;
+    tdestroy(caller->parked, free_parked);
+    caller->parked = NULL;
+    memset(caller->names, 0, sizeof caller->names);
+}
+
+struct pt_caller *pt_caller_enter(void)
+{
+    if (!pt_api_enabled())
+        return NULL;
+    int saved_errno = errno;
+    uint32_t generation = pt_record_generation();
+    if (generation && !self)
+        self = new_caller();
+    struct pt_caller *caller = self;
+    if (!generation || !caller || caller->busy) {
+        pt_record_lost();
+        errno = saved_errno;
+        return NULL;
+    }
+    caller->busy = true;
+    caller->saved_errno = saved_errno;
+    if (caller->generation != generation)
+        begin_generation(caller, generation);
+    return caller;
+}
+
+void pt_caller_leave(struct pt_caller *caller)
+{
+    errno = caller->saved_errno;
+    caller->busy = false;
+}
+
+bool pt_caller_exists(void)
+{
+    return self;
+}
+
+uint32_t pt_caller_symbol(struct pt_caller *caller, enum pt_kind kind, struct pt_text name,
+                          struct pt_text unit)
+{
+    uint64_t seed = unit.size ? XXH3_64bits(unit.bytes, unit.size) : kind;
+    uint64_t hash = XXH3_64bits_withSeed(name.bytes, name.size, seed);
+    __auto_type known = &caller->names[hash % PT_CALLER_NAMES];
+    if (known->hash != hash || !known->id) {
+        known->hash = hash;
+        known->id = pt_record_symbol(&(struct pt_symbol){.kind = kind, .name = name, .module = unit});
+    }
+    if (!known->id)
+        pt_record_lost();
+    return known->id;
+}

@@ -1,0 +1,64 @@
+/* The thread that calls the API: whether it is recording, and what is kept for it. */
+#pragma once
+
+#include "agent/api/mirror.h"
+#include "agent/record/record.h"
+
+#define PT_CALLER_NAMES 64
+
+struct pt_open_span {
+    uintptr_t key;     /* what its end will name */
+    const void *owner; /* the frame that takes it up again when resumed, or NULL */
+    uint32_t symbol;
+    uint32_t depth; /* its place in the mirror */
+};
+
+struct pt_span_list {
+    struct pt_open_span *items; /* outermost first */
+    size_t count, capacity;
+};
+
+struct pt_caller {
+    uint32_t generation;
+    struct pt_mirror mirror;
+    struct pt_span_list spans;
+    void *parked;      /* a search tree of the spans on other stacks */
+    uintptr_t last_key;
+    struct {
+        uint64_t hash;
+        uint32_t id;
+    } names[PT_CALLER_NAMES];
+    bool busy;
+    int saved_errno;
+};
+
+/* A parked list's node in that tree. */
+struct pt_parked_spans {
+    uint64_t stack_id;
+    struct pt_span_list spans;
+};
+
+extern atomic_bool pt_api_is_enabled;
+
+/* Until this is called, once the recorder is initialized, the API does nothing. */
+void pt_api_enable(void);
+
+static inline bool pt_api_enabled(void)
+{
+    return atomic_load_explicit(&pt_api_is_enabled, memory_order_acquire);
+}
+
+bool pt_api_recording(void);
+
+/* Brackets each use of the recorder; no Python code may run inside. NULL if the thread is not
+ * recording, and an event that is lost for that has been counted. */
+struct pt_caller *pt_caller_enter(void);
+void pt_caller_leave(struct pt_caller *caller);
+
+/* Whether the calling thread has ever entered. */
+bool pt_caller_exists(void);
+
+/* The id of a span or a label, without the recorder's lock if the thread used it lately. 0 if
+ * recording has stopped. */
+uint32_t pt_caller_symbol(struct pt_caller *caller, enum pt_kind kind, struct pt_text name,
+                          struct pt_text unit);

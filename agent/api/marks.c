@@ -1,0 +1,31 @@
+#include "agent/api/marks.h"
+
+bool pt_mark_instant(struct pt_caller *caller, struct pt_text name)
+{
+    uint64_t label = pt_caller_symbol(caller, PT_KIND_LABEL, name, (struct pt_text){0});
+    if (label)
+        pt_record_event(PT_EVENT_INSTANT, 0, &label, 1);
+    return label;
+}
+
+void pt_mark_argument(struct pt_caller *caller, const struct pt_argument *argument)
+{
+    uint64_t label = pt_caller_symbol(caller, PT_KIND_LABEL, argument->name, (struct pt_text){0});
+    /* Even empty text takes a word: a reader skips an argument that has no value. */
+    if (label && argument->type == PT_VALUE_TEXT)
+        pt_record_text_event(PT_EVENT_ARGUMENT, PT_VALUE_TEXT, label,
+                             argument->text.size ? argument->text : (struct pt_text){"", 1});
+    else if (label)
+        pt_record_event(PT_EVENT_ARGUMENT, argument->type, (uint64_t[]){label, argument->bits}, 2);
+}
+
+void pt_mark_counter(const struct pt_argument *sample, struct pt_text unit)
+{
+    struct pt_caller *caller = pt_caller_enter();
+    if (!caller)
+        return;
+    uint64_t label = pt_caller_symbol(caller, PT_KIND_LABEL, sample->name, unit);
+    if (label)
+        pt_record_event(PT_EVENT_COUNTER, sample->type, (uint64_t[]){label, sample->bits}, 2);
+    pt_caller_leave(caller);
+}

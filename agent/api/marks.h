@@ -1,0 +1,24 @@
+/* Instants, counters and arguments, for both the C header and the Python module. */
+#pragma once
+
+#include "agent/api/caller.h"
+
+struct pt_argument {
+    struct pt_text name;
+    enum pt_value_type type;
+    union {
+        int64_t integer;
+        double real;
+        uint64_t bits;
+    };
+    struct pt_text text;
+};
+
+/* False if it was not recorded, so that its arguments would describe something else. */
+bool pt_mark_instant(struct pt_caller *caller, struct pt_text name);
+
+/* Describes the instant or the span that was recorded just before. */
+void pt_mark_argument(struct pt_caller *caller, const struct pt_argument *argument);
+
+/* `sample` is a number. */
+void pt_mark_counter(const struct pt_argument *sample, struct pt_text unit);

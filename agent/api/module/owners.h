@@ -1,0 +1,19 @@
+/* The frame that a `with span()` belongs to. A generator's or a coroutine's spans close with it when
+ * it yields, and are resumed with it. */
+#pragma once
+
+#include "agent/api/caller.h"
+
+struct pt_owner {
+    const void *frame; /* NULL unless it can be resumed */
+    /* If the span is entered on the owner's behalf, by a context manager's frames: the outermost of
+     * these, which the span must outlast. Else 0. */
+    uint32_t helper_symbol;
+};
+
+/* For a span that the calling thread is entering. It must be recording, and hold the GIL. */
+struct pt_owner pt_owner_find(void);
+
+/* Has the span resumed with its owner, if it has one, until it is released. */
+void pt_owner_adopt(const struct pt_caller *caller, struct pt_open_span span);
+void pt_owner_release(const void *frame, uintptr_t key);

@@ -1,0 +1,181 @@
+/* span(), and the object that it returns. That holds only the name and the arguments, so threads and
+ * tasks can share one. */
+#include "agent/api/module/functions.h"
+#include "agent/api/module/owners.h"
+#include "agent/api/module/values.h"
+#include "agent/api/spans.h"
+
+enum { SLOT_CALL = 50, SLOT_DEALLOC = 52, SLOT_METHODS = 64, SLOT_NEW = 65, SLOT_TRAVERSE = 71 };
+
+#define TYPE_HAS_GC (1u << 14)
+#define TYPE_HAS_VERSION_TAG (1u << 18) /* before 3.10 the method cache needs it */
+
+/* It follows the object's header. */
+struct span {
+    ssize_t count; /* the interpreter's ob_size */
+    PyObject *name, *keywords;
+    PyObject *values[];
+};
+
+static struct span *span_of(PyObject *self)
+{
+    return (struct span *)((char *)self + pt_object_header_size());
+}
+
+static PyObject *new_reference(PyObject *object)
+{
+    pt_py.Py_IncRef(object);
+    return object;
+}
+
+static PyObject *call_decorators(const char *name, PyObject *first, PyObject *second)
+{
+    PyObject *module = pt_py.PyImport_ImportModule("pytrace._decorators");
+    PyObject *function = module ? pt_py.PyObject_GetAttrString(module, name) : NULL;
+    PyObject *result =
+        function ? pt_py.PyObject_CallFunctionObjArgs(function, first, second, NULL) : NULL;
+    pt_py.Py_DecRef(function);
+    pt_py.Py_DecRef(module);
+    return result;
+}
+
+PyObject *pt_module_span(PyObject *module, PyObject *const *arguments, ssize_t count,
+                         PyObject *keywords)
+{
+    struct pt_named_call call;
+    if (!pt_named_call_parse(&call, "span", arguments, count, keywords))
+        return NULL;
+    if (pt_type_of(call.name) != pt_py.PyUnicode_Type) {
+        if (!keywords && pt_module_py.PyCallable_Check(call.name))
+            return call_decorators("decorate_bare", call.name, NULL);
+        if (!pt_check_name("span", call.name))
+            return NULL;
+    }
+    const struct pt_module_state *state = pt_module_py.PyModule_GetState(module);
+    PyObject *self = pt_module_py.PyType_GenericAlloc(state->span_type, call.count);
+    if (!self)
+        return NULL;
+    struct span *span = span_of(self);
+    span->name = new_reference(call.name);
+    if (keywords)
+        span->keywords = new_reference(keywords);
+    for (ssize_t i = 0; i < call.count; i++)
+        span->values[i] = new_reference(call.values[i]);
+    return self;
+}
+
+static int traverse(PyObject *self, int (*visit)(PyObject *, void *), void *context)
+{
+    const struct span *span = span_of(self);
+    int result = span->name ? visit(span->name, context) : 0;
+    for (ssize_t i = 0; i < span->count && !result; i++)
+        result = span->values[i] ? visit(span->values[i], context) : 0;
+    return result;
+}
+
+static void deallocate(PyObject *self)
+{
+    const struct span *span = span_of(self);
+    PyObject *type = pt_type_of(self);
+    pt_module_py.PyObject_GC_UnTrack(self);
+    for (ssize_t i = 0; i < span->count; i++)
+        pt_py.Py_DecRef(span->values[i]);
+    pt_py.Py_DecRef(span->keywords);
+    pt_py.Py_DecRef(span->name);
+    pt_module_py.PyObject_GC_Del(self);
+    pt_py.Py_DecRef(type);
+}
+
+static void record_opening(PyObject *self, const struct pt_values *values, enum pt_op op,
+                           const struct pt_owner *owner)
+{
+    struct pt_caller *caller = pt_caller_enter();
+    if (!caller)
+        return;
+    struct pt_open_span span = {.key = (uintptr_t)self, .owner = owner->frame};
+    if (values->name.bytes)
+        span.symbol = pt_caller_symbol(caller, PT_KIND_SPAN, values->name, (struct pt_text){0});
+    if (pt_span_open(caller, span, op, owner->helper_symbol)) {
+        pt_values_record(caller, values);
+        pt_span_settle(caller);
+        pt_owner_adopt(caller, span);
+    }
+    pt_caller_leave(caller);
+}
+
+/* False raises. A resumption has no arguments. */
+static bool begin(PyObject *self, enum pt_op op, bool has_owner)
+{
+    const struct span *span = span_of(self);
+    const struct pt_named_call call = {span->name, span->keywords, span->values,
+                                       op == PT_OP_CALL ? span->count : 0};
+    struct pt_values values = {0};
+    struct pt_owner owner = {0};
+    bool recording = pt_api_recording(), copied = !recording || pt_values_copy(&values, &call);
+    if (copied && recording && has_owner)
+        owner = pt_owner_find();
+    if (copied)
+        record_opening(self, &values, op, &owner);
+    pt_values_release(&values);
+    return copied;
+}
+
+static PyObject *enter(PyObject *self, PyObject *const *arguments, ssize_t count)
+{
+    (void)arguments, (void)count;
+    return !pt_api_enabled() || begin(self, PT_OP_CALL, true) ? new_reference(self) : NULL;
+}
+
+static PyObject *leave(PyObject *self, PyObject *const *arguments, ssize_t count)
+{
+    if (pt_api_enabled()) {
+        bool raised = count && arguments[0] != pt_py._Py_NoneStruct;
+        pt_owner_release(pt_span_close((uintptr_t)self, raised ? PT_OP_UNWIND : PT_OP_EXIT),
+                         (uintptr_t)self);
+    }
+    return pt_python_none();
+}
+
+/* For the decorators, whose spans never stay open across a yield: _begin(resumes). */
+static PyObject *begin_stretch(PyObject *self, PyObject *const *arguments, ssize_t count)
+{
+    if (!pt_api_enabled())
+        return pt_python_none();
+    int resumes = count ? pt_py.PyObject_IsTrue(arguments[0]) : 0;
+    bool begun = resumes >= 0 && begin(self, resumes ? PT_OP_RESUME : PT_OP_CALL, false);
+    return begun ? pt_python_none() : NULL;
+}
+
+static PyObject *decorate(PyObject *self, PyObject *arguments, PyObject *keywords)
+{
+    if (keywords || pt_py.PyTuple_Size(arguments) != 1)
+        return PT_TYPE_ERROR("a span decorates one function");
+    return call_decorators("decorate", self, pt_py.PyTuple_GetItem(arguments, 0));
+}
+
+static PyObject *refuse_new(PyObject *type, PyObject *arguments, PyObject *keywords)
+{
+    (void)type, (void)arguments, (void)keywords;
+    return PT_TYPE_ERROR("call pytrace.span() to make a span");
+}
+
+PyObject *pt_module_make_span_type(void)
+{
+    static const struct pt_method_def methods[] = {
+        {"__enter__", enter, PT_METH_FASTCALL},
+        {"__exit__", leave, PT_METH_FASTCALL},
+        {"_begin", begin_stretch, PT_METH_FASTCALL},
+        {0},
+    };
+    static const struct pt_slot slots[] = {
+        {SLOT_CALL, decorate},  {SLOT_DEALLOC, deallocate}, {SLOT_METHODS, (void *)methods},
+        {SLOT_NEW, refuse_new}, {SLOT_TRAVERSE, traverse},  {0},
+    };
+    return pt_module_py.PyType_FromSpec(&(struct pt_type_spec){
+        .name = "pytrace.Span",
+        .basic_size = (int)(pt_object_header_size() + sizeof(struct span)),
+        .item_size = sizeof(PyObject *),
+        .flags = TYPE_HAS_GC | TYPE_HAS_VERSION_TAG,
+        .slots = slots,
+    });
+}

@@ -1,0 +1,31 @@
+"""The marks, for a process in which the agent can't be loaded. They do nothing."""
+
+
+class Span:
+    def __enter__(self) -> "Span":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        pass
+
+    def __call__(self, function: object) -> object:
+        return function
+
+
+_SPAN = Span()
+
+
+def span(name: object = None, /, **args: object) -> object:
+    return name if callable(name) else _SPAN
+
+
+def instant(name: object = None, /, **args: object) -> None:
+    pass
+
+
+def counter(name: str, value: float, unit: object = None) -> None:
+    pass
+
+
+def recording() -> bool:
+    return False

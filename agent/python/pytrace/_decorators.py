@@ -1,0 +1,112 @@
+"""span() as a decorator. A wrapper is the same kind of function as the one that it wraps."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+import types
+
+from ._libpytrace import Span
+from ._libpytrace import span as make_span
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import AsyncGenerator, Callable, Generator
+    from typing import Any
+
+    Function = Callable[..., Any]
+
+
+@types.coroutine
+def _drive(span: Span, steps: Any, resumes: bool = False) -> Generator[Any, Any, Any]:
+    """Like `yield from steps`, with the span open only while they run."""
+    step, value = steps.send, None
+    while True:
+        span._begin(resumes)
+        try:
+            # In a list, so that this frame does not keep the item alive while it is suspended.
+            items = [step(value)]
+        except StopIteration as stop:
+            return stop.value
+        finally:
+            span.__exit__(None, None, None)
+            value = None
+        resumes = True
+        try:
+            step, value = steps.send, (yield items.pop())
+        except BaseException as error:
+            step, value = steps.throw, error
+
+
+def _wrap_function(span: Span, function: Function) -> Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        with span:
+            return function(*args, **kwargs)
+
+    return wrapper
+
+
+def _wrap_generator(span: Span, function: Function) -> Function:
+    def wrapper(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
+        return (yield from _drive(span, function(*args, **kwargs)))
+
+    code = getattr(function, "__code__", None)
+    is_awaitable = code and code.co_flags & inspect.CO_ITERABLE_COROUTINE
+    return types.coroutine(wrapper) if is_awaitable else wrapper
+
+
+def _wrap_coroutine(span: Span, function: Function) -> Function:
+    async def wrapper(*args: Any, **kwargs: Any) -> Any:
+        return await _drive(span, function(*args, **kwargs).__await__())
+
+    return wrapper
+
+
+def _first_step(generator: AsyncGenerator[Any, Any]) -> Any:
+    """Hides the generator from the event loop, which would close it while its wrapper does."""
+    hooks = sys.get_asyncgen_hooks()
+    sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda generator: None)
+    try:
+        return generator.asend(None)
+    finally:
+        sys.set_asyncgen_hooks(*hooks)
+
+
+def _wrap_async_generator(span: Span, function: Function) -> Function:
+    async def wrapper(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
+        generator = function(*args, **kwargs)
+        step, resumes = _first_step(generator), False
+        while True:
+            try:
+                items = [await _drive(span, step, resumes)]
+            except StopAsyncIteration:
+                return
+            resumes = True
+            try:
+                step = generator.asend((yield items.pop()))
+            except BaseException as error:
+                step = generator.athrow(error)
+
+    return wrapper
+
+
+def decorate(span: Span, function: Any) -> Any:
+    if isinstance(function, (classmethod, staticmethod)):
+        return type(function)(decorate(span, function.__func__))
+    if isinstance(function, type) or not callable(function):
+        raise TypeError(f"a span decorates a function, not {function!r}")
+    if inspect.isasyncgenfunction(function):
+        wrap = _wrap_async_generator
+    elif inspect.iscoroutinefunction(function):
+        wrap = _wrap_coroutine
+    elif inspect.isgeneratorfunction(function):
+        wrap = _wrap_generator
+    else:
+        wrap = _wrap_function
+    return functools.wraps(function)(wrap(span, function))
+
+
+def decorate_bare(function: Any) -> Any:
+    """For `@span` without a name."""
+    return decorate(make_span(getattr(function, "__qualname__", repr(function))), function)
