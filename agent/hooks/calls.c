@@ -143,3 +143,17 @@ void pt_calls_follow_forks(void)
         pt_py.Py_DecRef(references[i]);
     pt_py.PyErr_Clear();
 }
+
+uint32_t pt_calls_symbol(PyObject *code)
+{
+    uint64_t word = pt_code_word(code);
+    return is_current(word, pt_cursor->generation) ? pt_tag_symbol((uint32_t)word) : 0;
+}
+
+bool pt_calls_add_watch(PyObject *code, unsigned watch)
+{
+    uint64_t word = pt_code_word(code);
+    if (pt_calls_symbol(code) && !(word >> 32 & WATCH_MASK))
+        pt_code_set_word(code, word | (uint64_t)watch << 32);
+    return (pt_code_word(code) >> 32 & WATCH_MASK) == watch;
+}

@@ -22,3 +22,9 @@ void pt_calls_follow_forks(void);
 
 /* Records that the calling thread is now on another stack, and the frames that are open there. */
 void pt_calls_switch_stack(uint64_t stack_id);
+
+/* The id under which this function's calls are being recorded now, or 0. */
+uint32_t pt_calls_symbol(PyObject *code);
+
+/* Puts a watch on a function that is being recorded. False if it can't have that one. */
+bool pt_calls_add_watch(PyObject *code, unsigned watch);

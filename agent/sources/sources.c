@@ -12,12 +12,12 @@
 #pragma weak pt_source_tasks
 extern const struct pt_source_plugin pt_source_gc, pt_source_gil, pt_source_greenlets,
     pt_source_imports, pt_source_memory, pt_source_numba, pt_source_processes, pt_source_tasks,
-    pt_source_threads;
+    pt_source_threads, pt_source_spans;
 
 static const struct pt_source_plugin *const sources[] = {
     &pt_source_gc,     &pt_source_gil,       &pt_source_greenlets,
     &pt_source_imports, &pt_source_memory,   &pt_source_numba,
-    &pt_source_processes, &pt_source_tasks,  &pt_source_threads,
+    &pt_source_processes, &pt_source_tasks,  &pt_source_threads, &pt_source_spans,
 };
 
 static bool is_on(const struct pt_source_plugin *plugin)
@@ -68,6 +68,14 @@ unsigned pt_watch_find(PyObject *code, const struct pt_symbol *symbol)
                 return (i + 1) << WATCH_BITS | j;
     }
     return 0;
+}
+
+unsigned pt_watch_number(const struct pt_watch *watches)
+{
+    unsigned place = 0;
+    while (!sources[place] || sources[place]->watches != watches)
+        place++;
+    return (place + 1) << WATCH_BITS;
 }
 
 void pt_watch_run(unsigned number, const struct pt_call *call)

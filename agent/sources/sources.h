@@ -42,4 +42,7 @@ void pt_sources_stop(void);
 
 /* The number of the watch on this function, from 1 to 255; or 0. */
 unsigned pt_watch_find(PyObject *code, const struct pt_symbol *symbol);
+/* The number of the first of a plugin's watches. */
+unsigned pt_watch_number(const struct pt_watch *watches);
+
 void pt_watch_run(unsigned number, const struct pt_call *call);
