@@ -6,7 +6,7 @@
 
 static struct arguments {
     const char *output;
-    int format;
+    int format, weight;
     uint64_t max_slices;
     struct pt_reading reading;
 } arguments = {.format = BY_EXTENSION, .max_slices = PT_DEFAULT_MAX_SLICES};
@@ -14,6 +14,12 @@ static struct arguments {
 static const char *format_name(size_t index)
 {
     return pt_export_format_at(index) ? pt_export_format_at(index)->name : NULL;
+}
+
+static const char *weight_name(size_t index)
+{
+    static const char *const names[] = {[PT_WEIGHT_TIME] = "time", [PT_WEIGHT_BYTES] = "bytes", NULL};
+    return names[index];
 }
 
 static const struct pt_option options[] = {
@@ -24,6 +30,8 @@ static const struct pt_option options[] = {
      offsetof(struct arguments, format), .choice = format_name},
     {"max-slices", 0, "N", "a timeline keeps the N longest calls (2M; 0 for all)", pt_parse_count,
      offsetof(struct arguments, max_slices), PT_ACCEPTS_COUNT},
+    {"weight", 0, "WEIGHT", "what folded and pprof stacks weigh (time)", pt_parse_choice,
+     offsetof(struct arguments, weight), .choice = weight_name},
     {0},
 };
 
@@ -51,11 +59,15 @@ static enum pt_exit convert(char **paths)
         return PT_EXIT_USAGE;
     }
     const struct pt_export_format *format = choose_format();
+    if (format && !format->is_weighted && arguments.weight != PT_WEIGHT_TIME) {
+        pt_say("the %s format can't weigh bytes; use -f folded or -f pprof", format->name);
+        return PT_EXIT_USAGE;
+    }
     enum pt_exit status = format ? pt_reading_open(&arguments.reading, paths) : PT_EXIT_USAGE;
     if (status != PT_EXIT_DONE)
         return status;
     struct pt_input *input = &arguments.reading.input;
-    bool written = pt_export_write(format, input, arguments.output, arguments.max_slices);
+    bool written = pt_export_perform(format, (struct pt_export){.input = input, .path = arguments.output, .max_slices = arguments.max_slices, .weight = arguments.weight});
     return pt_trace_close(input->trace, written ? PT_EXIT_DONE : PT_EXIT_FAILED);
 }
 
@@ -63,10 +75,13 @@ const struct pt_command pt_convert_command = {
     .name = "convert",
     .summary = "write a trace in another tool's format",
     .usage = "-o FILE [OPTIONS] [TRACE...]",
-    .description = "Writes a trace in another tool's format. Chrome JSON opens in Perfetto.\n"
-                   "The file appears whole or not at all.",
+    .description = "Writes a trace in another tool's format, whole or not at all. The extension\n"
+"chooses it: .pftrace or .json for Perfetto, .otf2, .pstats or .prof, .lprof,\n"
+".folded, or .pb.gz for pprof. With '-f tau', FILE is a directory.",
     .examples = "pytrace convert -o trace.json\n"
-                "pytrace convert -o slow.json.gz --from 2s --to 2.5s --include @app",
+                "pytrace convert -o slow.json.gz --from 2s --to 2.5s --include @app\n"
+"pytrace convert -o allocations.folded --weight bytes\n"
+"pytrace convert -o profiles -f tau",
     .options = (const struct pt_option_group[]){{"Options", options, &arguments},
                                                 PT_READING_GROUPS(arguments.reading),
                                                 {0}},

@@ -2,16 +2,18 @@
  * declare that here, and list it in formats.c. */
 #pragma once
 
+#include "viewer/analysis/stacks.h"
 #include "viewer/output/file.h"
-#include "viewer/replay/replay.h"
 
 #define PT_DEFAULT_MAX_SLICES 2000000
+#define PT_OUTSIDE_FUNCTIONS "[no function]" /* the frame for what a thread allocated outside any */
 
 struct pt_export {
     struct pt_input *input;
     const char *path;     /* as the user gave it */
     struct pt_file *file; /* open at `path`, unless the format makes its own files */
     uint64_t max_slices;  /* for timelines; 0 for all */
+    enum pt_weight weight; /* for weighted formats */
 };
 
 struct pt_export_format {
@@ -19,6 +21,7 @@ struct pt_export_format {
     const char *extensions[3]; /* with their dots; unused ones are NULL */
     bool is_binary;            /* never written to a terminal */
     bool is_gzipped;           /* always; any other is gzipped if its path ends in .gz */
+    bool is_weighted; /* its stacks weigh either time or bytes */
     bool makes_own_files;      /* through output/scratch.h, so that they too appear whole */
     /* Replays the input, with pt_replay or pt_timeline_replay. False means that it has said why it
      * failed. A failure of `file` is not its concern, except to stop early. */
@@ -40,11 +43,21 @@ static inline const char *pt_export_muted_suffix(const struct pt_function *funct
     return function->muted ? " (muted)" : "";
 }
 
+/* The name with that suffix, and after its module if it is a Python function. The caller frees it. */
+char *pt_export_full_name(const struct pt_function *function);
+
+/* Replays the input for a weighted format, with a root for each thread name. */
+struct pt_stacks pt_export_stacks(const struct pt_export *export);
+
 /* Each format, then NULL. */
 const struct pt_export_format *pt_export_format_at(size_t index);
 
 /* The format that the path's extension names, with or without a further .gz; else NULL. */
 const struct pt_export_format *pt_export_format_for(const char *path);
+
+/* Writes export.path whole or not at all, and opens export.file itself. False means that it has
+ * said why not. */
+bool pt_export_perform(const struct pt_export_format *format, struct pt_export export);
 
 /* Writes `path` whole or not at all. False means that it has said why not. */
 bool pt_export_write(const struct pt_export_format *format, struct pt_input *input,

@@ -1,5 +1,7 @@
 #include "viewer/export/export.h"
 
+#include "viewer/base/memory.h"
+
 #include <unistd.h>
 
 #define GZIP_SUFFIX ".gz"
@@ -51,10 +53,34 @@ const struct pt_export_format *pt_export_format_for(const char *path)
     return NULL;
 }
 
+char *pt_export_full_name(const struct pt_function *function)
+{
+    const char *module = function->kind == PT_KIND_PYTHON ? function->module : "";
+    return pt_format("%s%s%s%s", module, *module ? "." : "", function->name,
+                     pt_export_muted_suffix(function));
+}
+
+struct pt_stacks pt_export_stacks(const struct pt_export *export)
+{
+    struct pt_stacks stacks = pt_stacks_build(
+        export->input, (struct pt_stack_rules){.weight = export->weight, .by_thread_name = true});
+    bool has_weight = false;
+    for (size_t i = 0; i < stacks.pairs.count; i++)
+        has_weight |= stacks.figures[i].self != 0;
+    if (!has_weight && export->weight == PT_WEIGHT_BYTES)
+        pt_say("no allocations here; PYTRACE_EVENTS=memory records them");
+    return stacks;
+}
+
 bool pt_export_write(const struct pt_export_format *format, struct pt_input *input,
                      const char *path, uint64_t max_slices)
 {
-    struct pt_export export = {input, path, NULL, max_slices};
+    return pt_export_perform(format, (struct pt_export){input, path, NULL, max_slices});
+}
+
+bool pt_export_perform(const struct pt_export_format *format, struct pt_export export)
+{
+    const char *path = export.path;
     bool is_stdout = !strcmp(path, "-");
     if (is_stdout && (format->makes_own_files || (format->is_binary && isatty(STDOUT_FILENO)))) {
         pt_say("the %s format can't go to %s; name a file with -o", format->name,

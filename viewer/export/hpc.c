@@ -37,6 +37,13 @@ void pt_nodes_place(struct pt_nodes *nodes, const struct pt_thread *thread)
     nodes->renumbered |= rank >= 0 && nodes->node != (uint64_t)rank;
 }
 
+bool pt_nodes_found_any(const struct pt_nodes *nodes)
+{
+    if (!nodes->process)
+        pt_say("nothing was written, since this format needs at least one thread");
+    return nodes->process;
+}
+
 char *pt_timer_name(const struct pt_function *function, const char *column)
 {
     const char *muted = pt_export_muted_suffix(function);

@@ -19,6 +19,9 @@ struct pt_nodes pt_nodes_begin(const struct pt_input *input, bool dense);
 /* Call it for each thread, in the order of the replay. */
 void pt_nodes_place(struct pt_nodes *nodes, const struct pt_thread *thread);
 
+/* False means that no thread was placed, and that it has said that there is nothing to write. */
+bool pt_nodes_found_any(const struct pt_nodes *nodes);
+
 /* "work [{app.py} {7}]", on one line and with no double quote. `column` follows the line number.
  * The caller frees it. */
 char *pt_timer_name(const struct pt_function *function, const char *column);

@@ -1,0 +1,76 @@
+/* Folded stacks, for flame graphs: "thread;outer (app.py:1);inner (app.py:7) 1200" a line. */
+#include "viewer/base/memory.h"
+#include "viewer/export/export.h"
+#include "viewer/output/text.h"
+
+#include <inttypes.h>
+
+struct writer {
+    struct pt_file *file;
+    const struct pt_function *functions;
+    struct pt_stacks stacks;
+    char **labels; /* by function, made when first needed */
+    uint32_t path[PT_STACKS_MAX_DEPTH];
+};
+
+static char *escape_frame(const char *text)
+{
+    char *label = pt_escape(text, PT_ESCAPE_TERMINAL);
+    for (char *separator = label; (separator = strchr(separator, ';'));)
+        *separator = ',';
+    return label;
+}
+
+/* It always ends in a bracket: readers take a number there for a second weight. */
+static char *make_label(const struct pt_function *function)
+{
+    char *place = pt_function_place(function);
+    char *raw = pt_format("%s%s (%s)", function->name, pt_export_muted_suffix(function),
+                          *place ? place : pt_kind_name(function->kind));
+    char *label = escape_frame(raw);
+    free(raw);
+    free(place);
+    return label;
+}
+
+static void put_stack(struct writer *writer, uint32_t stack)
+{
+    const struct pt_stacks *stacks = &writer->stacks;
+    size_t depth = 0;
+    uint32_t root = stack;
+    for (; !pt_stack_is_root(stacks, root); root = pt_stack_caller(stacks, root))
+        writer->path[depth++] = pt_stack_function(stacks, root);
+    char *thread = escape_frame(pt_stack_thread_name(stacks, root));
+    pt_file_print(writer->file, "%s%s", thread, depth ? "" : ";" PT_OUTSIDE_FUNCTIONS);
+    free(thread);
+    while (depth--) {
+        char **label = &writer->labels[writer->path[depth]];
+        if (!*label)
+            *label = make_label(&writer->functions[writer->path[depth]]);
+        pt_file_write(writer->file, ";", 1);
+        pt_file_write(writer->file, *label, strlen(*label));
+    }
+    pt_file_print(writer->file, " %" PRIu64 "\n", stacks->figures[stack].self);
+}
+
+static bool write_folded(const struct pt_export *export)
+{
+    const struct pt_functions *functions = &export->input->trace->functions;
+    struct writer writer = {export->file, functions->items, pt_export_stacks(export),
+                            pt_alloc(functions->count, sizeof *writer.labels)};
+    for (uint32_t stack = 0; stack < writer.stacks.pairs.count && !export->file->error; stack++)
+        if (writer.stacks.figures[stack].self)
+            put_stack(&writer, stack);
+    for (size_t i = 0; i < functions->count; i++)
+        free(writer.labels[i]);
+    free(writer.labels);
+    pt_stacks_release(&writer.stacks);
+    return true;
+}
+
+const struct pt_export_format pt_folded_format = {
+    .name = "folded",
+    .extensions = {".folded"},
+    .is_weighted = true,
+    .write = write_folded,
+};

@@ -1,0 +1,230 @@
+#include "viewer/export/otf2/archive.h"
+
+#if PT_HAS_OTF2
+
+#include "viewer/base/memory.h"
+#include "viewer/export/export.h"
+#include "viewer/export/hpc.h"
+#include "viewer/output/text.h"
+
+#include <inttypes.h>
+#include <otf2/otf2.h>
+
+#define CHUNK_SIZE (1 << 20)
+#define NS_PER_SECOND 1000000000
+#define MACHINE 0 /* the system tree's root; the hosts follow */
+
+struct location {
+    const struct pt_thread *thread;
+    uint64_t group, events;
+};
+
+struct writer {
+    struct pt_sink sink;
+    const struct pt_trace *trace;
+    const char *shown_path;
+    OTF2_Archive *archive;
+    OTF2_EvtWriter *events;
+    OTF2_GlobalDefWriter *definitions;
+    struct pt_nodes nodes;
+    struct location *locations;
+    size_t location_count;
+    uint32_t *regions;   /* by function: its region plus one, or 0 */
+    uint32_t *functions; /* by region */
+    size_t region_count;
+    struct pt_keys strings, hosts;
+};
+
+/* Every failure comes here, also those that libotf2 does not return. It can't be relied on to close
+ * an archive after one, so this ends the program, which removes the scratch directory. */
+static OTF2_ErrorCode on_error(void *writer, const char *file, uint64_t line, const char *function,
+                               OTF2_ErrorCode code, const char *format, va_list arguments)
+{
+    if (code == OTF2_WARNING || code == OTF2_DEPRECATED)
+        return code;
+    pt_say("cannot write %s: %s", ((struct writer *)writer)->shown_path,
+           OTF2_Error_GetDescription(code));
+    exit(PT_EXIT_FAILED);
+}
+
+static OTF2_FlushType before_flush(void *context, OTF2_FileType type, OTF2_LocationRef location,
+                                   void *caller, bool final)
+{
+    return OTF2_FLUSH;
+}
+
+/* A buffer that is refused its second chunk is flushed. Left alone, it would take 128 MB first. */
+static void *lend_chunk(void *context, OTF2_FileType type, OTF2_LocationRef location, void **chunk,
+                        uint64_t size)
+{
+    return *chunk ? NULL : (*chunk = pt_allocated(malloc(size)));
+}
+
+static void take_chunk_back(void *context, OTF2_FileType type, OTF2_LocationRef location,
+                            void **chunk, bool final)
+{
+    free(*chunk);
+    *chunk = NULL;
+}
+
+static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct writer *writer = (struct writer *)sink;
+    pt_nodes_place(&writer->nodes, thread);
+    writer->events = pt_allocated(OTF2_Archive_GetEvtWriter(writer->archive, writer->location_count));
+    PT_APPEND(writer->locations, writer->location_count) =
+        (struct location){thread, writer->nodes.node};
+}
+
+static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
+{
+    struct writer *writer = (struct writer *)sink;
+    uint32_t *region = &writer->regions[frame->function];
+    if (!*region) {
+        PT_APPEND(writer->functions, writer->region_count) = frame->function;
+        *region = (uint32_t)writer->region_count;
+    }
+    OTF2_EvtWriter_Enter(writer->events, NULL, frame->start_ns, *region - 1);
+}
+
+static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                     enum pt_ending ending)
+{
+    struct writer *writer = (struct writer *)sink;
+    OTF2_EvtWriter_Leave(writer->events, NULL, end_ns, writer->regions[frame->function] - 1);
+}
+
+static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct writer *writer = (struct writer *)sink;
+    OTF2_EvtWriter_GetNumberOfEvents(writer->events,
+                                     &writer->locations[writer->location_count - 1].events);
+    OTF2_Archive_CloseEvtWriter(writer->archive, writer->events);
+}
+
+static OTF2_StringRef define_string(struct writer *writer, const char *text)
+{
+    size_t known = writer->strings.count;
+    uint32_t number = pt_keys_add(&writer->strings, text, strlen(text));
+    if (number == known) {
+        char *shown = pt_escape(text, PT_ESCAPE_TERMINAL);
+        OTF2_GlobalDefWriter_WriteString(writer->definitions, number, shown);
+        free(shown);
+    }
+    return number;
+}
+
+/* Frees the text. */
+static OTF2_StringRef define_made_string(struct writer *writer, char *text)
+{
+    OTF2_StringRef string = define_string(writer, text);
+    free(text);
+    return string;
+}
+
+static void define_tree_node(struct writer *writer, OTF2_SystemTreeNodeRef node, const char *name)
+{
+    OTF2_StringRef class = define_string(writer, node == MACHINE ? "machine" : "node");
+    OTF2_GlobalDefWriter_WriteSystemTreeNode(
+        writer->definitions, node, define_string(writer, name), class,
+        node == MACHINE ? OTF2_UNDEFINED_SYSTEM_TREE_NODE : MACHINE);
+}
+
+static void define_group(struct writer *writer, OTF2_LocationGroupRef group,
+                         const struct pt_process *process)
+{
+    const struct pt_identity *identity = process->identity;
+    size_t known = writer->hosts.count;
+    uint32_t host = pt_keys_add(&writer->hosts, identity->host, strlen(identity->host));
+    if (host == known)
+        define_tree_node(writer, host + 1, identity->host);
+    char *name = identity->rank < 0 ? pt_format("%s (pid %" PRIu32 ")", process->name, identity->pid)
+                                    : pt_format("rank %" PRId64, (int64_t)identity->rank);
+    OTF2_GlobalDefWriter_WriteLocationGroup(
+        writer->definitions, group, define_made_string(writer, name),
+        OTF2_LOCATION_GROUP_TYPE_PROCESS, host + 1, OTF2_UNDEFINED_LOCATION_GROUP);
+}
+
+static void define_locations(struct writer *writer)
+{
+    OTF2_LocationGroupRef groups = 0;
+    define_tree_node(writer, MACHINE, writer->trace->run);
+    for (size_t i = 0; i < writer->location_count; i++) {
+        const struct location *location = &writer->locations[i];
+        if (!i || location->group != location[-1].group)
+            define_group(writer, groups++, location->thread->process);
+        OTF2_GlobalDefWriter_WriteLocation(
+            writer->definitions, i, define_string(writer, location->thread->name),
+            OTF2_LOCATION_TYPE_CPU_THREAD, location->events, groups - 1);
+    }
+}
+
+static void define_region(struct writer *writer, OTF2_RegionRef region)
+{
+    const struct pt_function *function = &writer->trace->functions.items[writer->functions[region]];
+    bool is_function = function->kind == PT_KIND_PYTHON || function->kind == PT_KIND_C;
+    OTF2_StringRef name = define_made_string(
+        writer, pt_format("%s%s", function->name, pt_export_muted_suffix(function)));
+    OTF2_StringRef full_name = define_made_string(writer, pt_export_full_name(function));
+    OTF2_StringRef kind = define_string(writer, pt_kind_name(function->kind));
+    OTF2_GlobalDefWriter_WriteRegion(writer->definitions, region, name, full_name, kind,
+                                     is_function ? OTF2_REGION_ROLE_FUNCTION : OTF2_REGION_ROLE_CODE,
+                                     OTF2_PARADIGM_USER, OTF2_REGION_FLAG_NONE,
+                                     define_string(writer, function->file), function->line, 0);
+}
+
+static void write_definitions(struct writer *writer)
+{
+    /* Readers want a file of local definitions for each location, though it is empty. */
+    OTF2_Archive_OpenDefFiles(writer->archive);
+    for (size_t i = 0; i < writer->location_count; i++)
+        OTF2_Archive_CloseDefWriter(writer->archive, OTF2_Archive_GetDefWriter(writer->archive, i));
+    OTF2_Archive_CloseDefFiles(writer->archive);
+
+    writer->definitions = pt_allocated(OTF2_Archive_GetGlobalDefWriter(writer->archive));
+    OTF2_GlobalDefWriter_WriteClockProperties(writer->definitions, NS_PER_SECOND, 0,
+                                              writer->trace->duration_ns + 1,
+                                              writer->trace->start_unix_ns);
+    define_locations(writer);
+    for (OTF2_RegionRef region = 0; region < writer->region_count; region++)
+        define_region(writer, region);
+}
+
+bool pt_otf2_write(struct pt_input *input, const char *directory, const char *name,
+                   const char *shown_path)
+{
+    static const OTF2_FlushCallbacks flushing = {before_flush};
+    static const OTF2_MemoryCallbacks memory = {lend_chunk, take_chunk_back};
+    struct writer writer = {
+        .sink = {.begin_thread = on_begin_thread,
+                 .enter = on_enter,
+                 .leave = on_leave,
+                 .end_thread = on_end_thread},
+        .trace = input->trace,
+        .shown_path = shown_path,
+        .nodes = pt_nodes_begin(input, true),
+        .regions = pt_alloc(input->trace->functions.count, sizeof *writer.regions),
+    };
+    OTF2_Error_RegisterCallback(on_error, &writer);
+    writer.archive =
+        pt_allocated(OTF2_Archive_Open(directory, name, OTF2_FILEMODE_WRITE, CHUNK_SIZE, CHUNK_SIZE,
+                                       OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE));
+    OTF2_Archive_SetFlushCallbacks(writer.archive, &flushing, NULL);
+    OTF2_Archive_SetMemoryCallbacks(writer.archive, &memory, NULL);
+    OTF2_Archive_SetSerialCollectiveCallbacks(writer.archive);
+    OTF2_Archive_SetCreator(writer.archive, "pytrace " PT_VERSION);
+    OTF2_Archive_OpenEvtFiles(writer.archive);
+    pt_replay(input, &writer.sink);
+    OTF2_Archive_CloseEvtFiles(writer.archive);
+    write_definitions(&writer);
+    OTF2_Archive_Close(writer.archive);
+    OTF2_Error_RegisterCallback(NULL, NULL);
+    pt_keys_release(&writer.strings);
+    pt_keys_release(&writer.hosts);
+    free(writer.locations);
+    free(writer.functions);
+    free(writer.regions);
+    return pt_nodes_found_any(&writer.nodes);
+}
+
+#endif

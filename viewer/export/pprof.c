@@ -1,0 +1,173 @@
+/* pprof's profile.proto: a sample for each distinct stack, labelled with its thread's name. */
+#include "viewer/base/memory.h"
+#include "viewer/export/export.h"
+#include "viewer/export/perfetto/packets.h"
+
+enum field {
+    PROFILE_SAMPLE_TYPE = 1,
+    PROFILE_SAMPLE = 2,
+    PROFILE_MAPPING = 3,
+    PROFILE_LOCATION = 4,
+    PROFILE_FUNCTION = 5,
+    PROFILE_STRING = 6,
+    PROFILE_TIME = 9,
+    PROFILE_DURATION = 10,
+    PROFILE_COMMENT = 13,
+
+    VALUE_TYPE = 1,
+    VALUE_UNIT = 2,
+
+    SAMPLE_LOCATION = 1,
+    SAMPLE_VALUE = 2,
+    SAMPLE_LABEL = 3,
+
+    LABEL_KEY = 1,
+    LABEL_TEXT = 2,
+
+    MAPPING_ID = 1,
+    MAPPING_HAS_FUNCTIONS = 7,
+
+    LOCATION_ID = 1,
+    LOCATION_MAPPING = 2,
+    LOCATION_LINE = 4,
+
+    LINE_FUNCTION = 1,
+    LINE_NUMBER = 2,
+
+    FUNCTION_ID = 1,
+    FUNCTION_NAME = 2,
+    FUNCTION_FILE = 4,
+    FUNCTION_START_LINE = 5,
+};
+
+#define ONLY_MAPPING 1
+
+struct writer {
+    struct pt_packets out; /* only as a buffer: its batches are Perfetto's own */
+    struct pt_keys strings;
+    struct pt_stacks stacks;
+    bool *is_used; /* by function */
+};
+
+static void flush(struct writer *writer)
+{
+    pt_file_write(writer->out.file, writer->out.bytes, writer->out.size);
+    writer->out.size = 0;
+}
+
+static void put_string(struct writer *writer, enum field field, const char *text)
+{
+    pt_packets_number(&writer->out, field, pt_keys_add(&writer->strings, text, strlen(text)));
+}
+
+static void put_sample_type(struct writer *writer, const char *type, const char *unit)
+{
+    size_t start = pt_packets_open(&writer->out, PROFILE_SAMPLE_TYPE);
+    put_string(writer, VALUE_TYPE, type);
+    put_string(writer, VALUE_UNIT, unit);
+    pt_packets_close(&writer->out, start);
+}
+
+static void put_heading(struct writer *writer, const struct pt_export *export)
+{
+    struct pt_packets *out = &writer->out;
+    bool by_time = export->weight == PT_WEIGHT_TIME;
+    pt_keys_add(&writer->strings, "", 0); /* the table must start with it */
+    put_sample_type(writer, by_time ? "calls" : "alloc_objects", "count");
+    put_sample_type(writer, by_time ? "wall" : "alloc_space", by_time ? "nanoseconds" : "bytes");
+    pt_packets_number(out, PROFILE_TIME, export->input->trace->start_unix_ns);
+    pt_packets_number(out, PROFILE_DURATION, export->input->trace->duration_ns);
+    if (writer->stacks.note)
+        put_string(writer, PROFILE_COMMENT, writer->stacks.note);
+    /* Without this, pprof looks for a binary to take names from. */
+    size_t mapping = pt_packets_open(out, PROFILE_MAPPING);
+    pt_packets_number(out, MAPPING_ID, ONLY_MAPPING);
+    pt_packets_number(out, MAPPING_HAS_FUNCTIONS, true);
+    pt_packets_close(out, mapping);
+}
+
+/* Of a function and of its one location. None may be 0. */
+static uint64_t id_of(size_t function)
+{
+    return function + 1;
+}
+
+static void put_sample(struct writer *writer, uint32_t stack)
+{
+    struct pt_packets *out = &writer->out;
+    const struct pt_stacks *stacks = &writer->stacks;
+    const struct pt_stack_figures *figures = &stacks->figures[stack];
+    if (!figures->self && !figures->calls && !figures->resumes)
+        return;
+    size_t sample = pt_packets_open(out, PROFILE_SAMPLE);
+    do {
+        uint32_t function = pt_stack_function(stacks, stack);
+        writer->is_used[function] = true;
+        pt_packets_number(out, SAMPLE_LOCATION, id_of(function));
+        stack = function == PT_NO_FUNCTION ? stack : pt_stack_caller(stacks, stack);
+    } while (!pt_stack_is_root(stacks, stack));
+    pt_packets_number(out, SAMPLE_VALUE, figures->calls + figures->resumes);
+    pt_packets_number(out, SAMPLE_VALUE, figures->self);
+    size_t label = pt_packets_open(out, SAMPLE_LABEL);
+    put_string(writer, LABEL_KEY, "thread");
+    put_string(writer, LABEL_TEXT, pt_stack_thread_name(stacks, stack));
+    pt_packets_close(out, label);
+    pt_packets_close(out, sample);
+    flush(writer);
+}
+
+/* pprof adds up functions of one name, so the name includes the module. There is no system name,
+ * since pprof would demangle it, and drop the "<module>". */
+static void put_function(struct writer *writer, uint64_t id, const struct pt_function *function)
+{
+    struct pt_packets *out = &writer->out;
+    char *name = pt_export_full_name(function);
+    size_t start = pt_packets_open(out, PROFILE_FUNCTION);
+    pt_packets_number(out, FUNCTION_ID, id);
+    put_string(writer, FUNCTION_NAME, name);
+    put_string(writer, FUNCTION_FILE, function->file);
+    pt_packets_number(out, FUNCTION_START_LINE, function->line);
+    pt_packets_close(out, start);
+    free(name);
+
+    start = pt_packets_open(out, PROFILE_LOCATION);
+    pt_packets_number(out, LOCATION_ID, id);
+    pt_packets_number(out, LOCATION_MAPPING, ONLY_MAPPING);
+    size_t line = pt_packets_open(out, LOCATION_LINE);
+    pt_packets_number(out, LINE_FUNCTION, id);
+    pt_packets_number(out, LINE_NUMBER, function->line);
+    pt_packets_close(out, line);
+    pt_packets_close(out, start);
+}
+
+static bool write_pprof(const struct pt_export *export)
+{
+    static const struct pt_function outside = {PT_OUTSIDE_FUNCTIONS, "", ""};
+    const struct pt_functions *functions = &export->input->trace->functions;
+    struct writer writer = {.out = {export->file},
+                            .stacks = pt_export_stacks(export),
+                            .is_used = pt_alloc(functions->count, sizeof *writer.is_used)};
+    put_heading(&writer, export);
+    for (uint32_t stack = 0; stack < writer.stacks.pairs.count && !export->file->error; stack++)
+        put_sample(&writer, stack);
+    for (size_t i = 0; i < functions->count; i++)
+        if (writer.is_used[i])
+            put_function(&writer, id_of(i), i == PT_NO_FUNCTION ? &outside : &functions->items[i]);
+    for (size_t i = 0; i < writer.strings.count; i++)
+        pt_packets_text(&writer.out, PROFILE_STRING, writer.strings.keys[i].bytes);
+    flush(&writer);
+    free(writer.out.bytes);
+    free(writer.is_used);
+    pt_keys_release(&writer.strings);
+    pt_stacks_release(&writer.stacks);
+    return true;
+}
+
+const struct pt_export_format pt_pprof_format = {
+    .name = "pprof",
+    .extensions = {".pb.gz", ".pprof"},
+    .is_binary = true,
+    .is_gzipped = true,
+    .is_weighted = true,
+    .write = write_pprof,
+};
