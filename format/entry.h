@@ -16,6 +16,7 @@ enum pt_entry_type {
     PT_ENTRY_SOURCE = 7,       /* numbers: symbol, first line; texts: source */
     PT_ENTRY_MUTED = 8,        /* numbers: symbol, time */
     PT_ENTRY_DISCARDED = 9,    /* numbers: time */
+    PT_ENTRY_PARTS = 10,       /* numbers: how many were written, size of the last */
 };
 
 /* Where each field stands among an entry's numbers, and among its texts. */

@@ -121,13 +121,14 @@ static int compare_ages(const void *left, const void *right)
  * file and the live file together. `next` is the file after them, or NULL. */
 static void settle_ages(struct file *files, size_t count, const struct file *next)
 {
-    bool was_replaced = next && next->pid == files->pid;
-    bool is_running = !was_replaced && (!kill((pid_t)files->pid, 0) || errno != ESRCH);
     uint64_t latest = 0;
     for (size_t i = 0; i < count; i++) {
         latest = files[i].written_ns > latest ? files[i].written_ns : latest;
         files[i].written_ns = latest;
     }
+    /* A pid that comes round again can take a low image number that was freed. */
+    bool was_replaced = next && next->pid == files->pid && next->written_ns >= latest;
+    bool is_running = !was_replaced && (!kill((pid_t)files->pid, 0) || errno != ESRCH);
     for (size_t i = 0; i < count; i++)
         if (files[i].kind != KIND_PART)
             files[i].written_ns = is_running ? UINT64_MAX : latest;

@@ -1,13 +1,12 @@
 #include "format/reader/columns.h"
-#include "format/reader/contents.h"
+#include "format/reader/parts.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 struct pt_decoder {
     ZSTD_DCtx *zstd;
     int fd;
-    uint64_t image_serial; /* whose trace file `fd` is */
+    uint64_t image_serial, part_plus_one; /* which file `fd` is */
     struct pt_buffer record;
     struct pt_columns columns;
 };
@@ -46,13 +45,18 @@ static enum pt_read_status fetch(struct pt_decoder *decoder, const struct pt_ima
         return PT_READ_OK;
     }
     enum pt_read_status status = PT_READ_OK;
-    if (decoder->fd < 0 || decoder->image_serial != image->serial) {
+    uint64_t part_plus_one = pt_location_part_plus_one(image, ref->location);
+    if (decoder->fd < 0 || decoder->image_serial != image->serial ||
+        decoder->part_plus_one != part_plus_one) {
         pt_file_close(decoder->fd);
         decoder->image_serial = image->serial;
-        status = pt_file_open(image->path, &decoder->fd);
+        decoder->part_plus_one = part_plus_one;
+        status = part_plus_one ? pt_part_open(image->path, part_plus_one - 1, &decoder->fd)
+                               : pt_file_open(image->path, &decoder->fd);
     }
     if (!status)
-        status = pt_file_load(decoder->fd, ref->location, &decoder->record, ref->size);
+        status = pt_file_load(decoder->fd, pt_location_offset(ref->location), &decoder->record,
+                              ref->size);
     *bytes = decoder->record.bytes;
     return status;
 }
@@ -65,8 +69,8 @@ static bool is_as_indexed(const struct pt_chunk_head *head, const struct pt_chun
            (head->depth == head->frame_count) == ref->whole_stack;
 }
 
-static enum pt_read_status load(struct pt_decoder *decoder, const struct pt_image *image,
-                                const struct pt_chunk_ref *ref, struct pt_chunk *chunk)
+enum pt_read_status pt_decoder_load(struct pt_decoder *decoder, const struct pt_image *image,
+                                    const struct pt_chunk_ref *ref, struct pt_chunk *chunk)
 {
     const uint8_t *bytes;
     struct pt_record record;
@@ -81,13 +85,4 @@ static enum pt_read_status load(struct pt_decoder *decoder, const struct pt_imag
         !pt_columns_decode(&decoder->columns, decoder->zstd, body, chunk))
         return PT_READ_DAMAGED;
     return PT_READ_OK;
-}
-
-enum pt_read_status pt_decoder_load(struct pt_decoder *decoder, const struct pt_image *image,
-                                    const struct pt_chunk_ref *ref, struct pt_chunk *chunk)
-{
-    enum pt_read_status status = load(decoder, image, ref, chunk);
-    if (!image->facts.identity.may_be_trimmed || ref->location & PT_LOCATION_LIVE)
-        return status;
-    return status == PT_READ_SYSTEM && errno == ENOENT ? PT_READ_DISCARDED : status;
 }

@@ -6,7 +6,6 @@
 #include <stdlib.h>
 
 #define MAGIC_SIZE (sizeof PT_FILE_MAGIC - 1)
-#define MAY_BE_TRIMMED_FLAG 4
 
 /* A file without the magic is foreign, unless a record stands this close to its start. */
 #define FOREIGN_SEARCH_SIZE (1u << 20)
@@ -41,7 +40,7 @@ static enum pt_read_status adopt(struct pt_identity *identity, const struct pt_e
     identity->start_ns = process->numbers[PT_PROCESS_START_NS];
     identity->start_unix_ns = process->numbers[PT_PROCESS_START_UNIX_NS];
     identity->flags = process->numbers[PT_PROCESS_FLAGS];
-    identity->may_be_trimmed = identity->flags & MAY_BE_TRIMMED_FLAG;
+    identity->may_be_trimmed = identity->flags & PT_PROCESS_HAS_PARTS;
     identity->run = copy_text(process->texts[PT_PROCESS_RUN]);
     identity->host = copy_text(process->texts[PT_PROCESS_HOST]);
     identity->python = copy_text(process->texts[PT_PROCESS_PYTHON]);
@@ -148,7 +147,7 @@ enum pt_read_status pt_identity_load(int fd, const char *path, struct pt_identit
     if (size < sizeof header)
         return has_magic ? explain_short_file(fd, path, size) : PT_READ_FOREIGN;
 
-    *header_sound = has_magic && pt_checksum(header, 20) == pt_get32(header + 20);
+    *header_sound = pt_file_header_is_sound(header);
     if (*header_sound) {
         identity->major = pt_get16(header + 8);
         identity->minor = pt_get16(header + 10);

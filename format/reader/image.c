@@ -2,7 +2,7 @@
 
 #include "format/reader/entries.h"
 #include "format/reader/identity.h"
-#include "format/reader/index.h"
+#include "format/reader/parts.h"
 #include "format/reader/snapshot.h"
 
 #include <errno.h>
@@ -12,13 +12,14 @@
 /* One pass over a trace file's records. */
 struct survey {
     struct pt_image *image;
+    struct pt_catalog *catalog;
     struct pt_scan scan;
     struct pt_entry_loader loader;
     struct pt_index index;
     struct pt_end end;
     bool has_process;
     uint64_t whole_size;  /* up to a last record that is cut short */
-    uint64_t skipped_end; /* of the last part that was skipped */
+    uint64_t skipped_end; /* of the last stretch that was skipped */
 };
 
 static void skip(struct survey *survey, uint64_t offset, uint64_t size, const char *what)
@@ -26,6 +27,18 @@ static void skip(struct survey *survey, uint64_t offset, uint64_t size, const ch
     pt_damage_add(&survey->image->facts, (struct pt_damage){false, offset, size, what});
     survey->index.skips++;
     survey->skipped_end = offset + size;
+}
+
+/* Takes from well-formed entries what they say of parts. */
+static void note_parts(struct pt_image *image, const uint8_t *at, const uint8_t *end)
+{
+    struct pt_entry entry;
+    while (image->facts.identity.may_be_trimmed && at < end && pt_entry_decode(&at, end, &entry)) {
+        image->facts.trimmed |= entry.type == PT_ENTRY_DISCARDED;
+        if (entry.type == PT_ENTRY_PARTS)
+            image->parts_written =
+                (struct pt_part_range){.end = entry.numbers[0], .last_size = entry.numbers[1]};
+    }
 }
 
 /* Each of these gives PT_READ_DAMAGED to have its record skipped. */
@@ -39,6 +52,7 @@ static enum pt_read_status take_entries(struct survey *survey, const struct pt_r
         return status;
     if (pt_entries_check(loader->start, loader->end) != loader->end)
         return PT_READ_DAMAGED;
+    note_parts(image, loader->start, loader->end);
     size_t used = image->entry_record_count * sizeof record->offset;
     if (!pt_buffer_reserve(&image->entry_offsets, used + sizeof record->offset))
         return PT_READ_NO_MEMORY;
@@ -144,6 +158,35 @@ static void check_ending(struct survey *survey)
         skip(survey, PT_FILE_HEADER_SIZE, 0, "the process record is missing");
 }
 
+/* A running process has gone on meanwhile, and the names that its newest parts use come after the
+ * size that the trace file had. */
+static enum pt_read_status take_later_entries(struct survey *survey)
+{
+    struct pt_scan *scan = &survey->scan;
+    struct pt_record record;
+    uint64_t size = 0;
+    enum pt_read_status status = pt_file_size(scan->fd, &size);
+    pt_scan_start(scan, scan->fd, survey->whole_size, size);
+    while (!status && pt_scan_next(scan, &record) == PT_FOUND_RECORD)
+        if (record.type == PT_RECORD_ENTRIES)
+            status = take_record(survey, &record);
+    return status ?: scan->status;
+}
+
+static enum pt_read_status take_parts(struct survey *survey)
+{
+    struct pt_image *image = survey->image;
+    const struct pt_snapshot *live = &image->live;
+    /* A damaged process record leaves it open whether there are any. */
+    if (!image->facts.identity.may_be_trimmed && !image->facts.identity.guessed)
+        return PT_READ_OK;
+    if (live->entries_size)
+        note_parts(image, live->entries.bytes, live->entries.bytes + live->entries_size);
+    enum pt_read_status status = pt_parts_index(image, survey->catalog, &survey->index);
+    survey->index.may_start_late &= image->facts.identity.may_be_trimmed || image->parts.end;
+    return status || image->facts.complete ? status : take_later_entries(survey);
+}
+
 static bool index_live_chunks(struct survey *survey)
 {
     const struct pt_snapshot *live = &survey->image->live;
@@ -190,6 +233,9 @@ static enum pt_read_status survey_file(struct survey *survey)
     if (status)
         return status;
     check_ending(survey);
+    status = take_parts(survey);
+    if (status)
+        return status;
     if (!index_live_chunks(survey) || !pt_index_finish(&survey->index, image))
         return PT_READ_NO_MEMORY;
     /* Other damage may be what moved it. */
@@ -204,7 +250,7 @@ static enum pt_read_status survey_file(struct survey *survey)
     return PT_READ_OK;
 }
 
-static enum pt_read_status load(struct pt_image *image, int fd)
+static enum pt_read_status load(struct pt_image *image, struct pt_catalog *catalog, int fd)
 {
     struct pt_image_facts *facts = &image->facts;
     bool header_sound = false;
@@ -221,7 +267,7 @@ static enum pt_read_status load(struct pt_image *image, int fd)
     if (status)
         return status;
 
-    struct survey survey = {.image = image, .whole_size = facts->bytes};
+    struct survey survey = {image, catalog, .whole_size = facts->bytes};
     pt_scan_start(&survey.scan, fd, PT_FILE_HEADER_SIZE, facts->bytes);
     status = survey_file(&survey);
     pt_entry_loader_release(&survey.loader);
@@ -229,7 +275,8 @@ static enum pt_read_status load(struct pt_image *image, int fd)
     return status;
 }
 
-enum pt_read_status pt_image_open(const char *path, struct pt_image **image)
+enum pt_read_status pt_image_open_among(struct pt_catalog *catalog, const char *path,
+                                        struct pt_image **image)
 {
     static _Atomic uint64_t last_serial;
     *image = NULL;
@@ -242,12 +289,20 @@ enum pt_read_status pt_image_open(const char *path, struct pt_image **image)
     int fd = -1;
     enum pt_read_status status = opened->path ? pt_file_open(path, &fd) : PT_READ_NO_MEMORY;
     if (!status)
-        status = load(opened, fd);
+        status = load(opened, catalog, fd);
     pt_file_close(fd);
     if (status)
         pt_image_close(opened);
     else
         *image = opened;
+    return status;
+}
+
+enum pt_read_status pt_image_open(const char *path, struct pt_image **image)
+{
+    struct pt_catalog catalog = {0};
+    enum pt_read_status status = pt_image_open_among(&catalog, path, image);
+    pt_catalog_release(&catalog);
     return status;
 }
 

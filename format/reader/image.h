@@ -1,5 +1,5 @@
-/* Reads what one process image wrote: its trace file, and its live file if there is one.
- * The process may still be running. Nothing in either file is trusted. */
+/* Reads what one process image wrote: its trace file, and any live file and parts.
+ * The process may still be running. Nothing in these files is trusted. */
 #pragma once
 
 #include "format/chunk.h"
@@ -52,7 +52,7 @@ struct pt_image_thread {
     uint32_t number, tid;
     uint64_t events;
     /* By rising sequence, without duplicates, at least one. A gap in the sequence is damage,
-     * unless the image is trimmed. */
+     * unless it is at the start and the image is trimmed. */
     const struct pt_chunk_ref *chunks;
     size_t chunk_count;
 };
@@ -61,7 +61,8 @@ struct pt_image_thread {
 struct pt_damage {
     bool in_live_file;
     uint64_t offset, size;
-    const char *what; /* static, such as "a record fails its checksum" */
+    const char *what;       /* static, such as "a record fails its checksum" */
+    uint64_t part_plus_one; /* 0 unless it is in a part */
 };
 
 #define PT_IMAGE_DAMAGE_LISTED 32
@@ -69,12 +70,12 @@ struct pt_damage {
 struct pt_image_facts {
     const char *path;
     struct pt_identity identity;
-    uint64_t bytes;       /* of the trace file, and of the live buffers once compressed */
+    uint64_t bytes;       /* of its files, counting the live buffers once compressed */
     uint64_t end_ns;      /* the last moment that the trace speaks for: open frames close here */
     uint64_t lost_events; /* as counted by the writer */
     bool complete;        /* the process ended cleanly */
     bool stopped;         /* recording stopped before the process did */
-    bool trimmed;         /* old chunks were discarded */
+    bool trimmed;         /* old data was discarded: its own, or by it */
     bool tail_missing;    /* it has no end and no live file, so its last events are unknown */
     const struct pt_image_thread *threads; /* by rising number */
     size_t thread_count;
@@ -88,6 +89,20 @@ struct pt_image;
  * but the chunks' bodies, and keeps no descriptor open. Damage that it can step over is reported
  * in the facts, with PT_READ_OK. */
 enum pt_read_status pt_image_open(const char *path, struct pt_image **image);
+
+/* Saves listing a directory again for each image that has parts. Zero-initialized, it is empty. */
+struct pt_catalog {
+    char *directory;
+    struct pt_listed_part *parts;
+    size_t count;
+};
+
+void pt_catalog_release(struct pt_catalog *catalog);
+
+/* As pt_image_open, for one of many that are opened in a row. */
+enum pt_read_status pt_image_open_among(struct pt_catalog *catalog, const char *path,
+                                        struct pt_image **image);
+
 void pt_image_close(struct pt_image *image);
 const struct pt_image_facts *pt_image_facts(const struct pt_image *image);
 

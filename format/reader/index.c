@@ -46,14 +46,16 @@ static bool is_live(const struct row *row)
 static void report(struct pt_image *image, const struct row *row, uint64_t size, const char *what)
 {
     /* A live chunk's location means nothing outside this process. */
-    pt_damage_add(&image->facts, is_live(row)
-                                     ? (struct pt_damage){true, 0, 0, what}
-                                     : (struct pt_damage){false, row->ref.location, size, what});
+    struct pt_damage damage = {true, 0, 0, what};
+    if (!is_live(row))
+        damage = (struct pt_damage){false, pt_location_offset(row->ref.location), size, what,
+                                    pt_location_part_plus_one(image, row->ref.location)};
+    pt_damage_add(&image->facts, damage);
 }
 
 /* `seen` and `kept` are the thread's latest rows of either kind, or NULL. */
 static bool admit(struct pt_image *image, const struct row *row, const struct row *seen,
-                  const struct row *kept)
+                  const struct row *kept, bool may_start_late)
 {
     if (seen && seen->ref.sequence == row->ref.sequence) {
         /* A slot that was sealed after its copy was taken is in both files. */
@@ -67,19 +69,27 @@ static bool admit(struct pt_image *image, const struct row *row, const struct ro
     }
     bool gap = row->ref.sequence != (seen ? seen->ref.sequence + 1 : 0);
     bool reported = row->skips > (seen ? seen->skips : 0);
-    if (gap && !reported)
+    if (gap && !seen && may_start_late)
+        image->facts.trimmed = true;
+    else if (gap && !reported)
         report(image, row, 0, "chunks of a thread are missing");
     return true;
 }
 
-static size_t drop_misfits(struct pt_image *image, struct row *rows, size_t count)
+static size_t drop_misfits(struct pt_image *image, struct row *rows, size_t count,
+                           bool may_start_late)
 {
     size_t kept = 0;
     struct row seen = {0};
     for (size_t i = 0; i < count; i++) {
         const struct row row = rows[i];
-        bool continues = i && seen.thread == row.thread;
-        if (admit(image, &row, continues ? &seen : NULL, continues ? &rows[kept - 1] : NULL))
+        /* The slot was sealed after its copy was taken, and that chunk may be discarded by now. */
+        if (may_start_late && is_live(&row) && i + 1 < count && rows[i + 1].thread == row.thread &&
+            !is_live(&rows[i + 1]))
+            continue;
+        bool continues = kept && seen.thread == row.thread;
+        if (admit(image, &row, continues ? &seen : NULL, continues ? &rows[kept - 1] : NULL,
+                  may_start_late))
             rows[kept++] = row;
         seen = row;
     }
@@ -123,7 +133,7 @@ bool pt_index_finish(struct pt_index *index, struct pt_image *image)
         return true;
     struct row *rows = (struct row *)index->rows.bytes;
     qsort(rows, index->count, sizeof *rows, compare_rows);
-    size_t count = drop_misfits(image, rows, index->count);
+    size_t count = drop_misfits(image, rows, index->count, index->may_start_late);
     if (!list_threads(image, rows, count))
         return false;
     for (size_t i = 0; i < count; i++)

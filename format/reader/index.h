@@ -7,7 +7,8 @@
 struct pt_index {
     struct pt_buffer rows;
     size_t count;
-    uint32_t skips; /* how often a part of the trace file was skipped so far: the caller counts */
+    uint32_t skips;      /* how often damage was skipped so far: the caller counts */
+    bool may_start_late; /* a thread's first chunks may have been discarded */
 };
 
 /* Chunks are added in the file's order, the live ones last. False if memory ran out. */

@@ -1,4 +1,5 @@
 reader_sources = files(
+  'catalog.c',
   'columns.c',
   'decoder.c',
   'entries.c',
@@ -6,6 +7,7 @@ reader_sources = files(
   'identity.c',
   'image.c',
   'index.c',
+  'parts.c',
   'scan.c',
   'snapshot.c',
 )

@@ -8,6 +8,12 @@ static size_t smaller(uint64_t a, size_t b)
     return a < b ? (size_t)a : b;
 }
 
+bool pt_file_header_is_sound(const uint8_t header[PT_FILE_HEADER_SIZE])
+{
+    return !memcmp(header, PT_FILE_MAGIC, sizeof PT_FILE_MAGIC - 1) &&
+           pt_checksum(header, 20) == pt_get32(header + 20);
+}
+
 enum pt_found pt_record_parse(const uint8_t *bytes, size_t size, struct pt_record *record)
 {
     if (memcmp(bytes, PT_RECORD_SYNC, smaller(size, SYNC_SIZE)) != 0)

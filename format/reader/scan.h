@@ -29,6 +29,9 @@ struct pt_scan {
     uint8_t window[4096];
 };
 
+/* Whether it has the magic and the right checksum, whatever its version. */
+bool pt_file_header_is_sound(const uint8_t header[PT_FILE_HEADER_SIZE]);
+
 void pt_scan_start(struct pt_scan *scan, int fd, uint64_t offset, uint64_t end);
 enum pt_found pt_scan_next(struct pt_scan *scan, struct pt_record *record);
 

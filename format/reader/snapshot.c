@@ -2,6 +2,7 @@
 
 #include "format/encoder.h"
 #include "format/live.h"
+#include "format/part.h"
 #include "format/reader/entries.h"
 
 #include <errno.h>
@@ -34,12 +35,9 @@ static enum pt_read_status open_in(const char *directory, const char *trace_path
 {
     const char *slash = strrchr(trace_path, '/');
     const char *stem = *directory && slash ? slash + 1 : trace_path;
-    size_t size = strlen(stem), suffix_size = strlen(PT_TRACE_SUFFIX);
-    if (size >= suffix_size && !strcmp(stem + size - suffix_size, PT_TRACE_SUFFIX))
-        size -= suffix_size;
     char path[PATH_MAX];
     if (snprintf(path, sizeof path, "%s%s%.*s" PT_LIVE_SUFFIX, directory, *directory ? "/" : "",
-                 (int)size, stem) < (int)sizeof path)
+                 (int)pt_stem_size(stem), stem) < (int)sizeof path)
         return pt_file_open(path, fd);
     *fd = -1;
     errno = ENAMETOOLONG;
@@ -133,6 +131,25 @@ static bool slot_is_sound(const struct pt_chunk_head *head, const uint64_t *word
            head->start_ns + span * head->unit_ns < PT_TIME_LIMIT;
 }
 
+/* Takes the stack that a sound slot starts on from its first event. False if that states none. */
+static bool read_stated_stack(const uint64_t *words, size_t word_count, struct pt_stack *stack)
+{
+    uint32_t tag = (uint32_t)words[0], frames[2 * PT_PAYLOAD_MAX];
+    if (pt_tag_op(tag) != PT_OP_EXTENDED || pt_tag_type(tag) != PT_EVENT_STACK ||
+        !pt_tag_payload_words(tag))
+        return false;
+    const uint64_t *payload_end = words + word_count - 1;
+    size_t depth = 0;
+    for (size_t i = 0; i < 2 * ((size_t)pt_tag_payload_words(tag) - 1); i++) {
+        uint32_t frame = (uint32_t)(*(payload_end - 1 - i / 2) >> i % 2 * 32);
+        if (pt_tag_op(frame) == PT_OP_OPEN)
+            frames[depth++] = frame;
+    }
+    stack->id = *payload_end;
+    pt_stack_follow(stack, frames, depth, NULL);
+    return true;
+}
+
 static enum pt_read_status keep_slot(struct copier *copier, struct pt_chunk_head *head,
                                      const uint64_t *words, size_t word_count)
 {
@@ -140,11 +157,16 @@ static enum pt_read_status keep_slot(struct copier *copier, struct pt_chunk_head
         copier->encoder = pt_encoder_new();
     if (!copier->encoder)
         return PT_READ_NO_MEMORY;
-    /* A slot states no stack, but a thread's first chunk is known to start on an empty one. */
-    struct pt_stack empty = {0};
+    /* A thread's first chunk is known to start on an empty stack. */
+    struct pt_stack stack = {0};
+    bool is_known = read_stated_stack(words, word_count, &stack) || !head->sequence;
+    if (stack.unknown) {
+        pt_stack_release(&stack);
+        return PT_READ_NO_MEMORY;
+    }
     struct pt_encoded record =
-        pt_encode_chunk(copier->encoder, head, words, word_count, head->sequence ? NULL : &empty);
-    pt_stack_release(&empty);
+        pt_encode_chunk(copier->encoder, head, words, word_count, is_known ? &stack : NULL);
+    pt_stack_release(&stack);
 
     struct pt_snapshot *live = &copier->image->live;
     if (!record.size || !pt_buffer_reserve(&live->records, live->records_size + record.size))

@@ -87,6 +87,10 @@ def record(record_type, head=b"", body=b"", flags=0, body_size=None):
     return b"\xf7PTR" + checksum(checked) + checked + body
 
 
+def is_chunk(data):
+    return data[8:10] == pack("H", [CHUNK_RECORD])
+
+
 def text_words(text):
     data = as_bytes(text)
     return [int.from_bytes(data[at : at + 8], "little") for at in range(0, len(data), 8)]
@@ -140,6 +144,10 @@ class Thread:
 
     def switch(self, time, stack_id):
         return self.extended(time, 2, [stack_id])
+
+    def state_stack(self, time):
+        frames = pack("I", [symbol << 3 | OPEN for symbol in self.stack])
+        return self.extended(time, 14, [self.stack_id, *text_words(frames)])
 
     def seal(self, *, state_stack=True, drop=False, corrupt=False, **forged):
         """Ends the chunk. `drop` leaves it out of the file, `corrupt` flips a bit of its body, and
@@ -214,7 +222,7 @@ class Thread:
 
 class Image:
     """One process image. `records` holds the bytes that follow the process record, and `header` the
-    file's first 24; a test may change either."""
+    file's first 24; a test may change either. With `chunks_per_part` it is a flight recorder's."""
 
     def __init__(
         self,
@@ -236,12 +244,14 @@ class Image:
         settings=None,
         slot_size=262144,
         stored=False,
+        chunks_per_part=0,
     ):
         self.run, self.host, self.pid, self.ppid, self.rank = run, host, pid, ppid, rank
         self.start_ns, self.unit_ns, self.forked = start_ns, unit_ns, forked
         self.start_unix_ns = 17 * 10**17 + start_ns if start_unix_ns is None else start_unix_ns
         self.python, self.argv, self.buffers, self.cwd = python, argv, buffers, cwd
         self.settings, self.slot_size, self.stored = settings or {}, slot_size, stored
+        self.chunks_per_part = chunks_per_part
         self.stem = f"{run}.{host}.{pid}.{ordinal}"
         self.header = file_header()
         self.records, self.threads = [], []
@@ -304,8 +314,13 @@ class Image:
         if ending == "clean":
             for thread in self.threads:
                 thread.seal()
+        parts = self._parts()
+        if ending == "clean":
+            if parts:
+                self.entry(10, [len(parts), len(parts[-1])])
             self.flush_entries()
-        data = self.header + self._process_record(ending != "memory") + b"".join(self.records)
+        records = [data for data in self.records if not (parts and is_chunk(data))]
+        data = self.header + self._process_record(ending != "memory") + b"".join(records)
         if ending == "clean":
             end_ns = self._last_sealed_ns() if end is None else self.start_ns + end
             data += record(END_RECORD, pack("Q", [len(data), end_ns, lost, stopped_ns]))
@@ -313,19 +328,26 @@ class Image:
         path = Path(directory, self.stem + ".pytrace")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(data)
+        for number, part in enumerate(parts):
+            path.with_suffix(f".{number}.part").write_bytes(part)
         if ending == "killed":
             live = Path(self.buffers or directory, self.stem + ".live")
             live.write_bytes(self._live_file(len(data), lost, stopped_ns))
         return path
 
+    def _parts(self):
+        chunks, step = list(filter(is_chunk, self.records)), self.chunks_per_part
+        starts = range(0, len(chunks), step) if step else ()
+        return [file_header() + b"".join(chunks[at : at + step]) for at in starts]
+
     def _last_sealed_ns(self):
-        chunks = [data for data in self.records if data[8:10] == pack("H", [CHUNK_RECORD])]
+        chunks = filter(is_chunk, self.records)
         heads = [struct.unpack_from("<Q16xII", chunk, 40) for chunk in chunks]
         return max((start + unit * span for start, unit, span in heads), default=self.start_ns)
 
     def _process_record(self, has_live_file):
         rank = 0 if self.rank is None else self.rank + 1
-        flags = self.forked | has_live_file << 1
+        flags = self.forked | has_live_file << 1 | bool(self.chunks_per_part) << 2
         argv = b"".join(as_bytes(argument) + b"\0" for argument in self.argv)
         body = entry(
             1,

@@ -1,5 +1,6 @@
 #include "viewer/trace/trace.h"
 
+#include "format/part.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/units.h"
 #include "viewer/trace/clocks.h"
@@ -15,6 +16,7 @@ struct loader {
     struct pt_process *process;
     const char *directory;
     bool may_be_trimmed;
+    struct pt_catalog catalog;
     struct pt_keys setting_names, messages, runs;
 };
 
@@ -106,10 +108,14 @@ static void report_damage(struct pt_trace *trace, const struct pt_image_facts *f
 {
     for (size_t i = 0; i < MIN(facts->damage_count, PT_IMAGE_DAMAGE_LISTED); i++) {
         const struct pt_damage *damage = &facts->damage[i];
-        pt_trace_damaged(trace, facts->path, "%s at byte %" PRIu64 "%s%s%s", damage->what,
+        char *part = damage->part_plus_one
+                         ? pt_allocated(pt_part_path(facts->path, damage->part_plus_one - 1))
+                         : NULL;
+        pt_trace_damaged(trace, part ?: facts->path, "%s at byte %" PRIu64 "%s%s%s", damage->what,
                          damage->offset, damage->in_live_file ? " of its live file" : "",
                          damage->size ? "; skipped " : "",
                          damage->size ? pt_show_counted(damage->size, "byte", "bytes").text : "");
+        free(part);
     }
     if (facts->damage_count > PT_IMAGE_DAMAGE_LISTED)
         pt_trace_damaged(trace, facts->path, "damaged in %zu more places",
@@ -135,7 +141,7 @@ static void load_image(struct loader *loader, const char *path)
 {
     struct pt_trace *trace = loader->trace;
     struct pt_process process = {0};
-    enum pt_read_status status = pt_image_open(path, &process.image);
+    enum pt_read_status status = pt_image_open_among(&loader->catalog, path, &process.image);
     if (status != PT_READ_OK) {
         if (!was_discarded(loader, path))
             pt_trace_damaged(trace, path, "%s; skipped it", pt_read_status_text(status));
@@ -201,6 +207,7 @@ static void load_images(struct pt_trace *trace, const struct pt_file_list *files
     if (loader.runs.count > 1 && !run_chosen)
         pt_say("adding up the %zu runs that were named: %s", loader.runs.count, runs);
     free(runs);
+    pt_catalog_release(&loader.catalog);
     pt_keys_release(&loader.setting_names);
     pt_keys_release(&loader.messages);
     pt_keys_release(&loader.runs);

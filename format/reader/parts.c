@@ -1,0 +1,214 @@
+/* Writers delete an image's parts oldest first. So while one part is there, all later ones must be;
+ * and once it is gone, so are all before it. */
+#include "format/reader/parts.h"
+
+#include "format/part.h"
+#include "format/reader/catalog.h"
+#include "format/reader/columns.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#define TRIES 4
+
+struct part {
+    uint64_t number;
+    enum pt_read_status status; /* of opening it; PT_READ_DISCARDED if it is not there */
+    int fd;
+};
+
+struct walk {
+    struct pt_image *image;
+    struct pt_index *index;
+    struct pt_listed_parts listed; /* those not yet passed */
+    bool overtaken;                /* parts went meanwhile, so the listing is out of date */
+    size_t rows_before, damage_before;
+    uint32_t skips_before;
+};
+
+enum pt_read_status pt_part_open(const char *trace_path, uint64_t number, int *fd)
+{
+    char *path = pt_part_path(trace_path, number);
+    *fd = -1;
+    if (!path)
+        return PT_READ_NO_MEMORY;
+    enum pt_read_status status = pt_file_open(path, fd);
+    int cause = errno;
+    free(path);
+    errno = cause;
+    return status == PT_READ_SYSTEM && cause == ENOENT ? PT_READ_DISCARDED : status;
+}
+
+static struct part open_part(const struct walk *walk, uint64_t number)
+{
+    struct part part = {number};
+    part.status = pt_part_open(walk->image->path, number, &part.fd);
+    return part;
+}
+
+/* Part `from`, or else the first that is there of those listed after it. */
+static struct part open_next(struct walk *walk, uint64_t from)
+{
+    struct part part = open_part(walk, from);
+    struct pt_listed_parts *listed = &walk->listed;
+    for (; listed->count && part.status == PT_READ_DISCARDED; listed->parts++, listed->count--)
+        if (listed->parts->number > part.number)
+            part = open_part(walk, listed->parts->number);
+    return part;
+}
+
+static bool is_gone(const struct walk *walk, uint64_t number)
+{
+    struct part again = open_part(walk, number);
+    pt_file_close(again.fd);
+    return again.status == PT_READ_DISCARDED;
+}
+
+static void skip(struct walk *walk, uint64_t number, uint64_t offset, uint64_t size,
+                 const char *what)
+{
+    pt_damage_add(&walk->image->facts, (struct pt_damage){false, offset, size, what, number + 1});
+    walk->index->skips++;
+}
+
+static void forget_parts(struct walk *walk)
+{
+    walk->index->count = walk->rows_before;
+    walk->index->skips = walk->skips_before;
+    walk->image->facts.damage_count = walk->damage_before;
+    walk->image->parts = (struct pt_part_range){0};
+}
+
+static enum pt_read_status take_record(struct walk *walk, uint64_t number,
+                                       const struct pt_record *record)
+{
+    struct pt_chunk_head head;
+    if (record->flags & PT_RECORD_REQUIRED_FLAGS)
+        skip(walk, number, record->offset, record->size, "a record needs a newer reader");
+    else if (record->type != PT_RECORD_CHUNK)
+        return PT_READ_OK;
+    else if (!pt_chunk_head_parse(record, &head))
+        skip(walk, number, record->offset, record->size, "a chunk's head is malformed");
+    else if (!pt_index_add(walk->index, &head,
+                           pt_location_in_part(walk->image, number, record->offset),
+                           (uint32_t)record->size))
+        return PT_READ_NO_MEMORY;
+    return PT_READ_OK;
+}
+
+/* The trace file's header has settled the version. */
+static enum pt_read_status check_header(struct walk *walk, const struct part *part)
+{
+    uint8_t header[PT_FILE_HEADER_SIZE];
+    enum pt_read_status status = pt_file_read(part->fd, 0, header, sizeof header);
+    if (!status && !pt_file_header_is_sound(header))
+        skip(walk, part->number, 0, sizeof header, "the file's header is damaged");
+    return status;
+}
+
+/* `may_grow` allows for a record that is still being written. */
+static enum pt_read_status scan_part(struct walk *walk, const struct part *part, uint64_t size,
+                                     bool may_grow)
+{
+    if (size < PT_FILE_HEADER_SIZE)
+        return may_grow ? PT_READ_OK : PT_READ_DAMAGED;
+    enum pt_read_status status = check_header(walk, part);
+    struct pt_scan scan;
+    pt_scan_start(&scan, part->fd, PT_FILE_HEADER_SIZE, size);
+    while (!status) {
+        struct pt_record record;
+        enum pt_found found = pt_scan_next(&scan, &record);
+        if (found == PT_FOUND_NOTHING)
+            return scan.status;
+        if (found == PT_FOUND_RECORD)
+            status = take_record(walk, part->number, &record);
+        else if (found == PT_FOUND_GARBAGE)
+            skip(walk, part->number, record.offset, record.size, "a record fails its checksum");
+        else if (!may_grow)
+            skip(walk, part->number, record.offset, record.size, "the file was cut short");
+    }
+    return status;
+}
+
+static enum pt_read_status take_part(struct walk *walk, const struct part *part, bool is_last)
+{
+    struct pt_part_range *range = &walk->image->parts;
+    if (!range->end)
+        range->first = part->number;
+    range->end = part->number + 1;
+
+    uint64_t size = 0;
+    enum pt_read_status status = part->status ?: pt_file_size(part->fd, &size);
+    if (!status && (size > UINT32_MAX || part->number - range->first >= PT_PART_COUNT_MAX))
+        status = PT_READ_FOREIGN;
+    if (!status)
+        status = scan_part(walk, part, size, is_last && !walk->image->facts.complete);
+    range->bytes += size;
+    range->last_size = size;
+    if (status == PT_READ_NO_MEMORY)
+        return status;
+    if (status)
+        skip(walk, part->number, size, 0,
+             status == PT_READ_DAMAGED ? "the file was cut short" : "the file cannot be read");
+    return PT_READ_OK;
+}
+
+static enum pt_read_status take_parts(struct walk *walk)
+{
+    enum pt_read_status status = PT_READ_OK;
+    bool any_listed = walk->listed.count;
+    struct part part = open_next(walk, 0);
+    while (!status && part.status != PT_READ_DISCARDED) {
+        /* Looked for first, since a part has its final size once the next one exists. */
+        struct part next = open_next(walk, part.number + 1);
+        bool is_last = next.status == PT_READ_DISCARDED;
+        bool is_followed = !is_last && next.number == part.number + 1;
+        if (!is_followed && is_gone(walk, part.number)) {
+            forget_parts(walk);
+            any_listed = true;
+        } else {
+            status = take_part(walk, &part, is_last);
+            if (!is_followed && !is_last)
+                skip(walk, part.number + 1, 0, 0, "the file is missing");
+        }
+        pt_file_close(part.fd);
+        part = next;
+    }
+    pt_file_close(part.fd);
+    walk->overtaken = any_listed && !walk->image->parts.end;
+    return status;
+}
+
+/* Against what the process said, as it ended, that it had written. */
+static void check_last_part(struct walk *walk)
+{
+    const struct pt_part_range *found = &walk->image->parts, *written = &walk->image->parts_written;
+    if (!found->end || !written->end || walk->index->skips > walk->skips_before)
+        return;
+    if (found->end < written->end)
+        skip(walk, found->end, 0, 0, "the file is missing");
+    else if (found->last_size < written->last_size)
+        skip(walk, found->end - 1, found->last_size, written->last_size - found->last_size,
+             "the file was cut short");
+}
+
+enum pt_read_status pt_parts_index(struct pt_image *image, struct pt_catalog *catalog,
+                                   struct pt_index *index)
+{
+    struct walk walk = {image, index, .rows_before = index->count,
+                        .damage_before = image->facts.damage_count, .skips_before = index->skips};
+    for (int i = 0; i < TRIES && (!i || walk.overtaken); i++) {
+        if (i)
+            pt_catalog_release(catalog);
+        enum pt_read_status status =
+            pt_catalog_find(catalog, image->path, &walk.listed) ?: take_parts(&walk);
+        if (status)
+            return status;
+        image->facts.trimmed |= walk.overtaken;
+    }
+    check_last_part(&walk);
+    image->facts.bytes += image->parts.bytes;
+    image->facts.trimmed |= image->parts.end ? image->parts.first : image->parts_written.end;
+    index->may_start_late = image->parts.first || !image->parts.end;
+    return PT_READ_OK;
+}

@@ -1,0 +1,12 @@
+/* Indexes the chunks in an image's parts, while a flight recorder adds and deletes them. */
+#pragma once
+
+#include "format/reader/index.h"
+
+/* Adds the parts' chunks to the index, and any damage to the image's facts. Call it after the live
+ * snapshot, and once the facts say whether the process had ended. */
+enum pt_read_status pt_parts_index(struct pt_image *image, struct pt_catalog *catalog,
+                                   struct pt_index *index);
+
+/* Opens a part of a trace file, as pt_file_open does. */
+enum pt_read_status pt_part_open(const char *trace_path, uint64_t number, int *fd);
