@@ -58,7 +58,7 @@ WORKLOAD = """
 def assert_agreement(trace):
     images = decoder.read_directory(trace.dir)
     expected = decoder.totals(images)
-    assert decoder.totals_of_rows(trace.summary()["functions"]) == expected
+    assert decoder.totals_of_rows(trace.summary("--show-importlib")["functions"]) == expected
     info = trace.info()
     assert info["events"] == sum(image.event_count for image in images)
     endings = {process["pid"]: process["complete"] for process in info["processes"]}
@@ -66,10 +66,13 @@ def assert_agreement(trace):
     return expected
 
 
-@pytest.mark.parametrize("ending", ["clean", "killed"])
-def test_real_traces(trace, main_pythons, ending):
+@pytest.mark.parametrize(
+    ("ending", "keep_last"), [("clean", None), ("killed", None), ("killed", "8M")]
+)
+def test_real_traces(trace, main_pythons, ending, keep_last):
     status = -signal.SIGKILL if ending == "killed" else 0
-    totals = assert_agreement(trace(main_pythons, WORKLOAD, args=[ending], status=status))
+    env = {"keep_last": keep_last}
+    totals = assert_agreement(trace(main_pythons, WORKLOAD, [ending], env, status=status))
     rows = {symbol.name: row for symbol, row in totals.items() if symbol.module == "__main__"}
     assert (rows["descend"]["calls"], rows["squares"]["resumes"]) == (5001, 60000)
     assert rows["main"]["unfinished"] == (2 if ending == "killed" else 1)

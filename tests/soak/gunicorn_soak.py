@@ -10,7 +10,6 @@ import http.client
 import os
 import signal
 import socket
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -97,7 +96,7 @@ class Soak:
         for name, samples in self.usage.items():
             tenth = max(1, len(samples) // 10)
             early, late = (
-                Usage(*map(statistics.median_low, zip(*window)))
+                Usage(*map(min, zip(*window)))  # the least leaves out a request in flight
                 for window in (samples[tenth : 2 * tenth], samples[-tenth:])
             )
             print(f"{name}: {early.kilobytes} to {late.kilobytes} KB resident,", end=" ")

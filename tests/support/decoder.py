@@ -19,7 +19,8 @@ import xxhash
 import zstandard
 
 EXTENDED, LINE, EXIT, UNWIND, CALL, RESUME, OPEN = range(7)
-TRACER_PAUSE, SWITCH = 1, 2
+TRACER_PAUSE, SWITCH, STACK = 1, 2, 14
+HAS_LIVE_FILE, HAS_PARTS = 2, 4
 KINDS = ("python", "c", "span", "gc", "import", "gil", "numba", "label")
 TOTALS = ("calls", "resumes", "unfinished", "total_ns", "self_ns")
 
@@ -61,6 +62,7 @@ class Image:
     end: int = 0
     complete: bool = False
     lost_events: int = 0
+    parts_written: tuple = ()
     settings: dict = field(default_factory=dict)
     symbols: dict = field(default_factory=dict)
     thread_names: dict = field(default_factory=dict)
@@ -121,6 +123,8 @@ def apply_entries(image, data):
             image.thread_names[numbers[0]] = texts[0]
         elif entry_type == 6:
             image.notes.append((numbers[0], texts[0]))
+        elif entry_type == 10:
+            image.parts_written = tuple(numbers[:2])
 
 
 def records(data):
@@ -185,6 +189,10 @@ def add_slot(image, slot, unit):
         tags = [word % 2**32 for word in words[:count]]
         events = make_events(tags, [start + unit * at for at in units], reversed(words[count:]))
         chunk = Chunk(tid, start, None, [], events)
+        if events[0].op == EXTENDED and events[0].operand % 256 == STACK and events[0].payload:
+            halves = [half for word in events[0].payload[1:] for half in divmod(word, 2**32)[::-1]]
+            frames = [tag >> 3 for tag in halves if tag]
+            chunk = chunk._replace(depth=len(frames), frames=frames)
         image.chunks[thread].setdefault((state_sequence - first) % 2**32, chunk)
 
 
@@ -201,7 +209,24 @@ def add_live_file(image, data, trace_size):
     return stopped
 
 
-def replay_thread(image, thread):
+def add_parts(image, path):
+    """Gives whether the oldest chunks may be gone."""
+    files = {int(file.suffixes[-2][1:]): file for file in path.parent.glob(f"{path.stem}.*.part")}
+    for number in range(min(files, default=0), max(files, default=-1) + 1):
+        require(number in files, "a part is missing")
+        data = files[number].read_bytes()
+        whole = list(records(data)) if len(data) >= 24 else []
+        is_cut = 24 + sum(record.size for record in whole) != len(data)
+        require(not is_cut or (number == max(files) and not image.complete), "a part is cut short")
+        for record in whole:
+            if record.type == 3:
+                add_chunk(image, record.head, record.body)
+    if files and image.parts_written:
+        require(image.parts_written == (number + 1, len(data)), "the last part is not as written")
+    return 0 not in files
+
+
+def replay_thread(image, thread, may_start_late):
     stack, ids, running = [], [], Counter()
 
     def close(time, reason):
@@ -212,8 +237,20 @@ def replay_thread(image, thread):
         if stack:
             stack[-1].children_ns += time - call.start
 
+    def push(time, op, number):
+        require(number in image.symbols, "a symbol has no entry")
+        symbol = image.symbols[number]
+        stack.append(Call(symbol, thread, op, time, len(stack), running[symbol] > 0))
+        image.calls.append(stack[-1])
+        ids.append(number)
+        running[symbol] += 1
+
     chunks, now = image.chunks[thread], 0
-    for sequence in range(len(chunks)):
+    first = min(chunks)
+    require(may_start_late or not first, "a thread's first chunks are missing")
+    for number in chunks[first].frames:
+        push(chunks[first].start, OPEN, number)
+    for sequence in range(first, first + len(chunks)):
         require(sequence in chunks, "a thread's sequence has a gap")
         chunk = chunks[sequence]
         require(chunk.start >= now, "a chunk starts before the one before it ends")
@@ -221,12 +258,7 @@ def replay_thread(image, thread):
             require((chunk.depth, chunk.frames) == (len(ids), ids[-4096:]), "a stack is misstated")
         for now, op, operand, payload in chunk.events:
             if op in (CALL, RESUME, OPEN):
-                require(operand in image.symbols, "a symbol has no entry")
-                symbol = image.symbols[operand]
-                stack.append(Call(symbol, thread, op, now, len(stack), running[symbol] > 0))
-                image.calls.append(stack[-1])
-                ids.append(operand)
-                running[symbol] += 1
+                push(now, op, operand)
             elif op in (EXIT, UNWIND) and operand in ids[-64:]:
                 while ids[-1] != operand:
                     close(now, "repair")
@@ -256,15 +288,16 @@ def read_image(path):
             require(offset == record.offset, "the end record has moved")
             image.complete = True
 
+    may_start_late = image.flags & HAS_PARTS and add_parts(image, path)
     places = [Path(place or path.parent, path.stem + ".live") for place in (image.buffers, "")]
     live = next((place for place in places if place.exists()), None)
-    require(image.complete or live or not image.flags & 2, "the live file is missing")
+    require(image.complete or live or not image.flags & HAS_LIVE_FILE, "the live file is missing")
     if live:
         stopped = add_live_file(image, live.read_bytes(), len(data)) or stopped
     last_times = [each[max(each)].events[-1].time for each in image.chunks.values()]
     image.end = stopped or image.end or max(last_times, default=image.start)
     for thread in sorted(image.chunks):
-        replay_thread(image, thread)
+        replay_thread(image, thread, may_start_late)
     return image
 
 

@@ -359,6 +359,7 @@ class Image:
 
     def _live_file(self, trace_size, lost, stopped_ns):
         fixed = b"\x89PYTLIVE" + struct.pack("<HHII", 1, 0, self.slot_size, self.unit_ns)
-        counts = pack("Q", [len(self.threads), len(self.pending), trace_size, lost, stopped_ns])
+        state = len(self.records) << 32 | len(self.pending)
+        counts = pack("Q", [len(self.threads), state, trace_size, lost, stopped_ns])
         start = (fixed + checksum(fixed) + counts).ljust(128, b"\0") + self.pending
         return start.ljust(65536, b"\0") + b"".join(thread.slot() for thread in self.threads)

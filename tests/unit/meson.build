@@ -18,14 +18,34 @@ foreach name : ['damage', 'entry', 'forged', 'live', 'round_trip', 'run', 'setti
   )
 endforeach
 
-# zstd is linked statically here, so that its allocations go through the wrappers too.
+# The calls that faults.c can fail. zstd is linked statically beside it, so that its own count too.
+fault_link_args = []
+foreach name : [
+  'malloc',
+  'calloc',
+  'realloc',
+  'reallocarray',
+  'strdup',
+  'strndup',
+  'asprintf',
+  '__asprintf_chk',
+  'free',
+  'mmap64',
+  'open64',
+  'pwrite64',
+  'fallocate64',
+]
+  fault_link_args += '-Wl,--wrap=' + name
+endforeach
+
 test(
   'allocation',
   executable(
     'test_allocation',
     'test_allocation.c',
+    'faults.c',
     link_with: unit_support,
-    link_args: ['-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=strdup,--wrap=free'],
+    link_args: fault_link_args,
     dependencies: [dependency('libzstd', static: true), format_dep, cmocka_dep],
   ),
   timeout: 300,

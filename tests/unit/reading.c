@@ -69,7 +69,9 @@ static void read_thread(struct reading *reading, struct pt_decoder *decoder,
     for (size_t i = 0; i < thread->chunk_count && !reading->status; i++) {
         const struct pt_chunk_ref *ref = &thread->chunks[i];
         assert(!i || (ref->sequence > ref[-1].sequence && ref->start_ns >= ref[-1].end_ns));
-        assert(ref->sequence == i || pt_image_facts(image)->damage_count);
+        const struct pt_image_facts *facts = pt_image_facts(image);
+        assert(ref->sequence == i + (facts->trimmed ? thread->chunks->sequence : 0) ||
+               facts->damage_count);
         struct pt_chunk chunk;
         enum pt_read_status status = pt_decoder_load(decoder, image, ref, &chunk);
         if (status == PT_READ_OK) {

@@ -1,70 +1,20 @@
 /* Fails the Nth allocation, for every N: the result is right or a plain failure, and nothing leaks.
  */
+#include "format/part.h"
+#include "tests/unit/faults.h"
 #include "tests/unit/sample.h"
 
-static long until_failure = -1; /* negative: none fails */
-static long outstanding;
-
-static bool fails(void)
-{
-    return until_failure-- == 0;
-}
-
-static void *counted(void *block)
-{
-    outstanding += block != NULL;
-    return block;
-}
-
-/* The linker's --wrap gives these their reserved names. */
-void *real_malloc(size_t size) __asm__("__real_malloc");
-void *real_calloc(size_t count, size_t size) __asm__("__real_calloc");
-void *real_realloc(void *block, size_t size) __asm__("__real_realloc");
-char *real_strdup(const char *string) __asm__("__real_strdup");
-void real_free(void *block) __asm__("__real_free");
-void *wrap_malloc(size_t size) __asm__("__wrap_malloc");
-void *wrap_calloc(size_t count, size_t size) __asm__("__wrap_calloc");
-void *wrap_realloc(void *block, size_t size) __asm__("__wrap_realloc");
-char *wrap_strdup(const char *string) __asm__("__wrap_strdup");
-void wrap_free(void *block) __asm__("__wrap_free");
-
-void *wrap_malloc(size_t size)
-{
-    return fails() ? NULL : counted(real_malloc(size));
-}
-
-void *wrap_calloc(size_t count, size_t size)
-{
-    return fails() ? NULL : counted(real_calloc(count, size));
-}
-
-void *wrap_realloc(void *block, size_t size)
-{
-    if (!block)
-        return wrap_malloc(size);
-    return fails() ? NULL : real_realloc(block, size);
-}
-
-char *wrap_strdup(const char *string)
-{
-    return fails() ? NULL : counted(real_strdup(string));
-}
-
-void wrap_free(void *block)
-{
-    outstanding -= block != NULL;
-    real_free(block);
-}
+#include <stdlib.h>
 
 /* `attempt` checks its own result, and tells whether it succeeded. Gives how many did not. */
 static long fail_each_allocation(bool (*attempt)(struct sample *), struct sample *sample)
 {
     for (long n = 0, failures = 0;; n++) {
-        long before = outstanding;
-        until_failure = n;
-        bool succeeded = attempt(sample), reached = until_failure < 0;
-        until_failure = -1;
-        assert_int_equal(outstanding, before);
+        long before = faults.outstanding;
+        faults.until_failure = n;
+        bool succeeded = attempt(sample), reached = faults.until_failure < 0;
+        faults.until_failure = -1;
+        assert_int_equal(faults.outstanding, before);
         failures += !succeeded;
         if (!reached) {
             assert_true(succeeded);
@@ -108,6 +58,28 @@ static void reader(void **state)
     assert_true(fail_each_allocation(read_sample, sample) > 20);
 }
 
+static void parts(void **state)
+{
+    struct sample *sample = *state;
+    char *paths[3];
+    for (uint32_t i = 0; i < PT_COUNT_OF(paths); i++) {
+        sample_begin(sample, 0, NULL);
+        sample_splice(sample, PT_FILE_HEADER_SIZE, sample->size - PT_FILE_HEADER_SIZE, "", 0);
+        sample_add_chunk(sample, 1, 7 + i);
+        sample_save(sample);
+        paths[i] = pt_part_path(sample->path, 5 + i);
+        assert_int_equal(rename(sample->path, paths[i]), 0);
+    }
+    sample_begin(sample, PT_PROCESS_HAS_PARTS, NULL);
+    wanted = sample_read(sample);
+    assert_true(!wanted.faults && wanted.events == 3UL * SAMPLE_CHUNK_EVENTS);
+    assert_true(fail_each_allocation(read_sample, sample) > 20);
+    for (size_t i = 0; i < PT_COUNT_OF(paths); i++) {
+        assert_int_equal(remove(paths[i]), 0);
+        free(paths[i]);
+    }
+}
+
 #define CALLS 3000
 
 /* Tries again after a failure, which must have left the encoder and the stack as they were. */
@@ -145,10 +117,10 @@ static bool encode_sample(struct sample *sample)
     pt_stack_release(&stack);
     pt_encoder_free(encoder);
 
-    long left = until_failure;
-    until_failure = -1;
+    long left = faults.until_failure;
+    faults.until_failure = -1;
     struct reading reading = sample_read(sample);
-    until_failure = left;
+    faults.until_failure = left;
     assert_true(!reading.status && !reading.faults && reading.events == 3UL * CALLS);
     if (!wanted.events)
         wanted = reading;
@@ -165,6 +137,7 @@ static void encoder(void **state)
 
 int main(void)
 {
-    const struct CMUnitTest tests[] = {SAMPLE_TEST(reader), SAMPLE_TEST(encoder)};
+    const struct CMUnitTest tests[] = {SAMPLE_TEST(reader), SAMPLE_TEST(parts),
+                                       SAMPLE_TEST(encoder)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
