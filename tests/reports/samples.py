@@ -100,3 +100,7 @@ def rows(*args):
 
 def stretches(row):
     return row["calls"] + row["resumes"]
+
+
+def microseconds(ns):
+    return (ns + 500) // 1000

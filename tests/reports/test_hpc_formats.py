@@ -4,7 +4,6 @@ import collections
 import json
 import os
 import re
-from decimal import Decimal
 
 import pytest
 
@@ -46,13 +45,13 @@ def read_otf2(path):
 
 
 def read_tau(path):
-    """Calls, subcalls, and self and total ns, by timer."""
+    """Calls, subcalls, and self and total microseconds, by timer."""
     count, heading, *lines, last = path.read_text().split("\n")[:-1]
     assert (count, last) == (f"{len(lines)} templated_functions_MULTI_TIME", "0 aggregates")
     assert heading.startswith("# Name Calls Subrs Excl Incl ProfileCalls # <metadata>")
-    rows = (re.fullmatch(r'"([^"]+)" (\d+) (\d+) (\S+) (\S+) 0 GROUP="\w+" ', x) for x in lines)
+    rows = (re.fullmatch(r'"([^"]+)" (\d+) (\d+) (\d+) (\d+) 0 GROUP="\w+" ', x) for x in lines)
     return {
-        row[1]: (int(row[2]), int(row[3]), Decimal(row[4]) * 1000, Decimal(row[5]) * 1000)
+        row[1]: tuple(map(int, row.groups()[1:]))
         for row in rows
     }
 
@@ -124,12 +123,12 @@ def test_tau_has_a_file_for_each_thread_and_equals_the_summary(tmp_path):
     expected = collections.defaultdict(dict)
     for row in samples.rows(directory, "--by", "thread"):
         file = f"profile.{row['rank']}.0.{int(row['thread'] == 'worker')}"
-        figures = tuple(row[key] for key in ("calls", "subcalls", "self_ns", "total_ns"))
+        figures = (row["calls"], row["subcalls"], *map(samples.microseconds, (row["self_ns"], row["total_ns"])))
         expected[file][row["name"] + " [{/app/app.py} {1}]"] = figures
     found = {path.name: read_tau(path) for path in (tmp_path / "out").iterdir()}
     for timers in found.values():
         span = timers[".TAU application"][3]
-        assert span == sum(figures[2] for figures in timers.values())
+        assert span == pytest.approx(sum(figures[2] for figures in timers.values()), abs=4)
         del timers[".TAU application"]
     assert found == expected
 

@@ -11,7 +11,6 @@
 
 #define OWN_NAMES "profile.+([0-9]).+([0-9]).+([0-9])"
 #define BUILT "profiles"
-#define MICROSECONDS "%" PRIu64 ".%03" PRIu64
 
 struct writer {
     const char *directory;
@@ -19,13 +18,18 @@ struct writer {
     bool failed;
 };
 
+/* Whole ones: Hatchet, for one, reads no fraction. */
+static uint64_t microseconds(uint64_t ns)
+{
+    return (ns + 500) / 1000;
+}
+
 static void put_row(struct pt_file *file, const char *name, const struct pt_profile_row *row,
                     const char *group)
 {
     pt_file_print(
-        file, "\"%s\" %" PRIu64 " %" PRIu64 " " MICROSECONDS " " MICROSECONDS " 0 GROUP=\"%s\" \n",
-        name, row->calls + row->resumes, row->subcalls, row->self_ns / 1000, row->self_ns % 1000,
-        row->total_ns / 1000, row->total_ns % 1000, group);
+        file, "\"%s\" %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " 0 GROUP=\"%s\" \n",
+        name, row->calls + row->resumes, row->subcalls, microseconds(row->self_ns), microseconds(row->total_ns), group);
 }
 
 static void put_profile(struct pt_file *file, struct pt_profile *group)
