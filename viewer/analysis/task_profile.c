@@ -2,6 +2,7 @@
 
 #include "viewer/analysis/pairs.h"
 #include "viewer/analysis/tally.h"
+#include "viewer/analysis/task_window.h"
 #include "viewer/base/memory.h"
 #include "viewer/base/order.h"
 
@@ -32,6 +33,7 @@ struct builder {
     uint64_t pass, pass_count;
     void *tasks; /* for tsearch */
     struct task *running;
+    struct pt_task_window window;
     struct pt_thread_times times;
     pt_profile_visitor *visit;
     void *context;
@@ -42,16 +44,6 @@ struct census {
     struct pt_sink sink;
     uint64_t live, most;
 };
-
-/* The event's type if it is about a task, else 0. */
-static unsigned task_event_type(const struct pt_event *event)
-{
-    unsigned type = pt_tag_type(event->tag);
-    return pt_tag_op(event->tag) == PT_OP_EXTENDED && pt_tag_payload_words(event->tag) &&
-                   type >= PT_EVENT_TASK_CREATE && type <= PT_EVENT_TASK_NAME
-               ? type
-               : 0;
-}
 
 static void ignore_call(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
                         enum pt_ending ending)
@@ -111,7 +103,10 @@ static struct task_tally *find_tally(struct task *task, uint32_t function)
 
 static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
 {
-    struct task *task = ((struct builder *)sink)->running;
+    struct builder *builder = (struct builder *)sink;
+    struct task *task = builder->running;
+    if (frame->beginning == PT_BEGAN_OPEN && frame->start_ns && frame->start_ns == builder->window.from_ns)
+        task = find_task(builder, pt_task_window_at(&builder->window, builder->times.thread, frame->depth));
     frame->data = (uintptr_t)task;
     if (task) {
         task->open++;
@@ -140,10 +135,10 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
 {
     struct builder *builder = (struct builder *)sink;
     struct task *task = builder->running;
-    if (task_event_type(event) == PT_EVENT_TASK_RUN) {
+    if (pt_task_event_type(event) == PT_EVENT_TASK_RUN) {
         builder->running = find_task(builder, event->payload[0]);
         finish_if_over(builder, task);
-    } else if (task_event_type(event) == PT_EVENT_TASK_END && event->payload[0]) {
+    } else if (pt_task_event_type(event) == PT_EVENT_TASK_END && event->payload[0]) {
         task = find_task(builder, event->payload[0]);
         if (task)
             task->has_ended = true;
@@ -155,7 +150,8 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
 {
     struct builder *builder = (struct builder *)sink;
     builder->times = (struct pt_thread_times){thread};
-    builder->running = find_task(builder, 0);
+    find_task(builder, 0); /* its group has the thread's times, even if it has no rows */
+    builder->running = find_task(builder, pt_task_window_at(&builder->window, thread, 0));
 }
 
 static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
@@ -173,8 +169,8 @@ static bool has_failed(struct pt_sink *sink)
 static void count_live(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct census *census = (struct census *)sink;
-    census->live += task_event_type(event) == PT_EVENT_TASK_CREATE;
-    census->live -= task_event_type(event) == PT_EVENT_TASK_END && census->live;
+    census->live += pt_task_event_type(event) == PT_EVENT_TASK_CREATE;
+    census->live -= pt_task_event_type(event) == PT_EVENT_TASK_END && census->live;
     census->most = MAX(census->most, census->live);
 }
 
@@ -190,12 +186,14 @@ void pt_task_profile_stream(struct pt_input *input, pt_profile_visitor *visit, v
                  .end_thread = on_end_thread,
                  .has_failed = has_failed},
         .functions = input->trace->functions.items,
+        .window = pt_task_window_find(input),
         .pass_count = MIN(census.most / TASKS_A_PASS + 1, PASSES_MAX),
         .visit = visit,
         .context = context,
     };
     for (; builder.pass < builder.pass_count && !builder.stopped; builder.pass++)
         pt_replay(input, &builder.sink);
+    pt_task_window_release(&builder.window);
 }
 
 struct name_finder {
@@ -219,7 +217,7 @@ static void note_process(struct pt_sink *sink, const struct pt_thread *thread)
 static void note_name(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct name_finder *finder = (struct name_finder *)sink;
-    if (task_event_type(event) != PT_EVENT_TASK_NAME)
+    if (pt_task_event_type(event) != PT_EVENT_TASK_NAME)
         return;
     uint32_t number = find_number(&finder->names, finder->process, event->payload[0]);
     if (number == PT_NO_KEY)
