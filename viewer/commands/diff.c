@@ -117,7 +117,12 @@ static enum pt_exit apply_gate(struct pt_diff *diff)
         }
     if (failures > FAILURES_LISTED)
         pt_say("and %s", pt_show_counted(failures - FAILURES_LISTED, "more function", "more functions").text);
-    return pt_diff_fails(diff) ? PT_EXIT_GATE : PT_EXIT_DONE;
+    if (pt_diff_fails(diff))
+        return PT_EXIT_GATE;
+    if (!diff->traces[PT_BEFORE]->truncated && !diff->traces[PT_AFTER]->truncated)
+        return PT_EXIT_DONE;
+    pt_say("--fail-above can't pass: events are missing from the %s run", diff->traces[PT_BEFORE]->truncated ? "earlier" : "later");
+    return PT_EXIT_FAILED;
 }
 
 static enum pt_exit compare(struct pt_input *before, struct pt_input *after)
