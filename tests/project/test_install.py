@@ -1,5 +1,7 @@
 """What `meson install` lays down works on its own, wherever it is put."""
 
+from pathlib import Path
+
 import pytest
 
 import support
@@ -38,3 +40,25 @@ def test_the_installed_program_preloads_the_installed_library(staged, one_python
     done = support.run(program, "run", "-o", tmp_path / "t", "--", one_python.path, "-c", source)
     assert str(library) in done.stdout
     assert calls_in(tmp_path / "t") == 3
+
+
+def test_the_installed_module_finds_the_installed_program(staged, one_python, tmp_path):
+    program, library = staged
+    (package,) = program.parents[1].rglob("pytrace/py.typed")
+    source = """if True:
+        import pytrace
+        with pytrace.trace("t") as trace: exec(__import__("sys").argv[1])
+        print(trace.summary(include="installed")[0]["calls"], open("/proc/self/maps").read())
+    """
+    env = {"PYTHONPATH": package.parents[1], "PATH": tmp_path}
+    shown = support.run(one_python.path, "-c", source, PROGRAM, cwd=tmp_path, env=env).stdout
+    assert shown.startswith("3 ") and str(library) in shown
+
+
+def test_pkg_config_finds_the_header_and_the_agent(staged):
+    _, library = staged
+    env = {"PKG_CONFIG_PATH": library.parent / "pkgconfig"}
+    asked = ("--cflags", "--libs", "--variable=agent")
+    flags, libs, agent = (support.run("pkg-config", a, "pytrace", env=env).stdout for a in asked)
+    assert (Path(flags.strip()[len("-I") :]) / "pytrace.h").is_file()
+    assert not libs.strip() and library.samefile(agent.strip())

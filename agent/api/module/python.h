@@ -21,6 +21,7 @@ struct pt_type_spec {
     DATA(PyExc_TypeError, PyObject *)                                                              \
     FUNCTION(PyBool_FromLong, PyObject *, (long))                                                  \
     FUNCTION(PyCallable_Check, int, (PyObject *))                                                  \
+    FUNCTION(PyObject_HasAttrString, int, (PyObject *, const char *))                                                  \
     FUNCTION(PyErr_ExceptionMatches, int, (PyObject *))                                            \
     FUNCTION(PyErr_Format, PyObject *, (PyObject *, const char *, ...))                            \
     FUNCTION(PyIndex_Check, int, (PyObject *))                                                     \

@@ -46,7 +46,9 @@ PyObject *pt_module_span(PyObject *module, PyObject *const *arguments, ssize_t c
     if (!pt_named_call_parse(&call, "span", arguments, count, keywords))
         return NULL;
     if (pt_type_of(call.name) != pt_py.PyUnicode_Type) {
-        if (!keywords && pt_module_py.PyCallable_Check(call.name))
+        /* A classmethod is not callable. */
+        if (!keywords && (pt_module_py.PyCallable_Check(call.name) ||
+                          pt_module_py.PyObject_HasAttrString(call.name, "__func__")))
             return call_decorators("decorate_bare", call.name, NULL);
         if (!pt_check_name("span", call.name))
             return NULL;

@@ -1,8 +1,9 @@
-"""Marks regions of a pytrace trace, and reads traces.
+"""Records, marks and reads pytrace traces.
 
-with pytrace.span("load", rows=3):
-    ...
-pytrace.load("my-trace").summary()
+with pytrace.trace("my-trace") as trace:
+    with pytrace.span("load", rows=3):
+        ...
+trace.summary()
 """
 
 from ._agent import Span, counter, instant, recording, span
@@ -11,15 +12,22 @@ from ._errors import Error, TraceError, TraceWarning, UsageError
 # A program that only marks spans should not wait for `typing`, or for the files below.
 TYPE_CHECKING = False
 
-_FILE_OF = {
-    "Records": "_reading",
-    "Trace": "_reading",
-    "load": "_reading",
-    "measure_time": "_measuring",
+_NAMES_IN = {
+    "_control": ("pause", "resume", "start", "stop", "trace"),
+    "_event_profiler": ("EventProfiler",),
+    "_ipython": ("load_ipython_extension",),
+    "_line_profiler": ("LineProfiler",),
+    "_line_stats": ("LineStats", "load_stats", "show_text"),
+    "_measuring": ("measure_time",),
+    "_profile": ("profile",),
+    "_reading": ("Records", "Trace", "load"),
 }
 
 __all__ = [
     "Error",
+    "EventProfiler",
+    "LineProfiler",
+    "LineStats",
     "Records",
     "Span",
     "Trace",
@@ -29,22 +37,39 @@ __all__ = [
     "counter",
     "instant",
     "load",
+    "load_ipython_extension",
+    "load_stats",
     "measure_time",
+    "pause",
+    "profile",
     "recording",
+    "resume",
+    "show_text",
     "span",
+    "start",
+    "stop",
+    "trace",
 ]
 
 if TYPE_CHECKING:
+    from ._control import pause, resume, start, stop, trace
+    from ._event_profiler import EventProfiler
+    from ._ipython import load_ipython_extension
+    from ._line_profiler import LineProfiler
+    from ._line_stats import LineStats, load_stats, show_text
     from ._measuring import measure_time
+    from ._profile import profile
     from ._reading import Records, Trace, load
 else:
 
     def __getattr__(name: str) -> object:
-        if name not in _FILE_OF:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        value = getattr(__import__(_FILE_OF[name], globals(), level=1), name)
-        globals()[name] = value
-        return value
+        for file, names in _NAMES_IN.items():
+            if name in names:
+                # All at once, so that stop() imports nothing while it is being recorded.
+                module = __import__(file, globals(), level=1)
+                globals().update({each: getattr(module, each) for each in names})
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__() -> "list[str]":
-        return sorted({*globals(), *_FILE_OF})
+        return sorted({*globals(), *__all__})

@@ -16,7 +16,7 @@ _SPAN = Span()
 
 
 def span(name: object = None, /, **args: object) -> object:
-    return name if callable(name) else _SPAN
+    return _SPAN if name is None or isinstance(name, str) else name
 
 
 def instant(name: object = None, /, **args: object) -> None:

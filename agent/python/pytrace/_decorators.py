@@ -7,15 +7,21 @@ import inspect
 import sys
 import types
 
-from ._libpytrace import Span
-from ._libpytrace import span as make_span
+from ._agent import span as make_span
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import AsyncGenerator, Callable, Generator
-    from typing import Any
+    from typing import Any, Protocol
 
     Function = Callable[..., Any]
+
+    class Span(Protocol):
+        """A span, or anything else that brackets each stretch of a function."""
+
+        def __enter__(self) -> object: ...
+        def __exit__(self, kind: Any, error: Any, traceback: Any, /) -> None: ...
+        def _begin(self, resumes: bool, /) -> None: ...
 
 
 @types.coroutine
@@ -109,4 +115,5 @@ def decorate(span: Span, function: Any) -> Any:
 
 def decorate_bare(function: Any) -> Any:
     """For `@span` without a name."""
-    return decorate(make_span(getattr(function, "__qualname__", repr(function))), function)
+    named = getattr(function, "__func__", function)
+    return decorate(make_span(getattr(named, "__qualname__", None) or repr(named)), function)

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
 import subprocess
-import warnings
-from typing import Any, Iterable, Mapping
+from typing import Mapping
 
 from . import _places
-from ._errors import Error, TraceError, TraceWarning, UsageError
+from ._errors import Error, TraceError, UsageError, warn
 
 _DONE, _USAGE, _DONE_WITH_DAMAGE = 0, 2, 3
 
@@ -21,34 +19,30 @@ def path() -> str:
     return program
 
 
-def _text(value: object) -> str:
+def text_of(value: object) -> str:
     if isinstance(value, (list, tuple, set, frozenset, range)):
-        return ",".join(map(_text, value))
+        return ",".join(map(text_of, value))
     return os.fsdecode(value) if isinstance(value, (bytes, os.PathLike)) else str(value)
 
 
 def flags(options: Mapping[str, object]) -> list[str]:
     """max_depth=3 is --max-depth=3, and from_ is --from. True is a bare flag; None and False none."""
     return [
-        "--" + name.rstrip("_").replace("_", "-") + ("" if value is True else f"={_text(value)}")
+        "--" + name.rstrip("_").replace("_", "-") + ("" if value is True else f"={text_of(value)}")
         for name, value in options.items()
         if value is not None and value is not False
     ]
 
 
-def report(command: str, traces: Iterable[str], options: Mapping[str, object], depth: int) -> Any:
-    """A report's JSON. What the program says besides is a warning, `depth` frames above the caller."""
-    done = subprocess.run(
-        [path(), command, *flags(options), "--format=json", "--", *traces],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-    )
+def run(*arguments: str) -> bytes:
+    """The program's output. What it says besides is a warning, or the exception's text."""
+    done = subprocess.run([path(), *arguments], stdin=subprocess.DEVNULL, capture_output=True)
     lines = done.stderr.decode(errors="replace").splitlines()
     message = "\n".join(line.partition("pytrace: ")[2] or line for line in lines)
     if done.returncode == _USAGE:
         raise UsageError(message)
     if done.returncode not in (_DONE, _DONE_WITH_DAMAGE):
-        raise TraceError(message or f"pytrace {command} ended with status {done.returncode}")
+        raise TraceError(message or f"pytrace {arguments[0]} ended with status {done.returncode}")
     if message:
-        warnings.warn(message, TraceWarning, stacklevel=depth + 2)
-    return json.loads(done.stdout)
+        warn(message)
+    return done.stdout

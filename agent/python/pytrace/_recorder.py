@@ -1,0 +1,206 @@
+"""Shares the process's one recording among regions, and starts it if nothing else has."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import threading
+from types import CodeType
+from typing import Iterable, Mapping
+
+from . import _agent, _settings
+from ._errors import Error, TraceError, UsageError, warn
+from ._region import Region
+from ._scratch import Scratch
+
+if _agent.why_absent is None:
+    from . import _libpytrace as native
+
+# A profiler's own recording must not follow the variables that would change its results.
+_FOR_PROFILERS = {
+    **dict.fromkeys(("include", "exclude", "filter", "lines", "throttle", "keep_last", "start"), ""),
+    "children": "0",
+    "quiet": "1",
+}
+_ONLY_LINES = "-calls,-gc,-imports,-gil,-tasks,-numba,-greenlets,-counters"
+_PRELOADED_PATTERNS = os.environ.get("PYTRACE_LINES")
+
+
+class _Own:
+    """A recording that this module started."""
+
+    def __init__(self, settings: Mapping[str, str], codes: Iterable[CodeType], scratch: bool) -> None:
+        self.scratch = Scratch() if scratch else None
+        self.only_lines = scratch and settings.get("events") == _ONLY_LINES
+        if self.scratch:
+            settings = {**_FOR_PROFILERS, **settings, "output": self.scratch.path}
+        self.environment = _settings.Environment(settings)
+        self.has_patterns = os.environ.get("PYTRACE_LINES")
+        try:
+            directory, run = native.configure()
+            if not scratch:
+                self.environment.hand_down(directory, run)
+            native.start(*codes)
+        except BaseException as error:
+            self.environment.restore()
+            if isinstance(error, ValueError):
+                raise UsageError(str(error)) from None
+            if isinstance(error, (OSError, RuntimeError)):
+                raise TraceError(str(error)) from None
+            raise
+
+
+lock = threading.RLock()
+_own: _Own | None = None
+_open: list[Region] = []
+_choices: dict[int, int] = {}  # by id, since equal code objects may be of different files
+_released_at: dict[int, int | None] = {}
+_marked: list[CodeType] = []
+
+
+def _stop_own() -> None:
+    global _own
+    if _own and not _open:
+        own, _own = _own, None
+        _released_at.clear()
+        try:
+            native.stop()
+        finally:
+            own.environment.restore()
+
+
+def settle() -> None:
+    """Ends a recording that was kept open in case a LineProfiler is enabled again."""
+    with lock:
+        _stop_own()
+
+
+def _choose(codes: Iterable[CodeType]) -> None:
+    for code in codes:
+        _choices[id(code)] = _choices.get(id(code), 0) + 1
+        _released_at.pop(id(code), None)
+        native.time_lines(code, True)
+
+
+def _release(region: Region) -> None:
+    for code in region.codes:
+        _choices[id(code)] -= 1
+        if not _choices[id(code)]:
+            del _choices[id(code)]
+            _released_at[id(code)] = region.to_ns
+            native.time_lines(code, False)
+
+
+def untimed_since(region: Region) -> bool:
+    """Whether it is certain that none of the region's functions has been timed since its end."""
+    released = all(_released_at.get(id(code)) == region.to_ns for code in region.codes)
+    return released and not (_own.has_patterns if _own else _PRELOADED_PATTERNS)
+
+
+def _add_codes(region: Region, codes: list[CodeType]) -> None:
+    with lock:
+        region.codes += codes
+        _choose(codes)
+
+
+def mark(codes: list[CodeType]) -> None:
+    """Has these timed line by line in every trace from now on."""
+    if _agent.why_absent:
+        return
+    with lock:
+        _marked.extend(codes)
+        if _own and not _own.scratch:
+            _add_codes(_open[0], codes)
+        elif not _own and native.state():
+            _choose(codes)
+
+
+def _warn_of_ignored(settings: Mapping[str, str], directory: str) -> None:
+    if _own and _own.scratch:
+        warn("a profiler is recording, so this region has only the events that it asked for")
+    ignored = [
+        name
+        for name, text in settings.items()
+        if text != os.environ.get(_settings.variable_of(name))
+        and (name != "output" or os.path.abspath(text) != directory)
+    ]
+    if ignored:
+        warn(f"this process is already recording in {directory}; ignoring {', '.join(ignored)}")
+
+
+def begin(settings: Mapping[str, str] | None, codes: list[CodeType], scratch: bool) -> Region:
+    """Opens a region. Without settings it needs only lines; with `scratch` it is a profiler's."""
+    global _own
+    if _agent.why_absent:
+        raise Error(f"cannot record: {_agent.why_absent}")
+    with lock:
+        if settings is not None:
+            _stop_own()
+        state = native.state()
+        started = state is None
+        if state is None:
+            codes = codes if scratch else [*codes, *_marked]
+            _own = _Own({"events": _ONLY_LINES} if settings is None else settings, codes, scratch)
+            state = native.state()
+            assert state
+        elif not scratch:
+            _warn_of_ignored(settings or {}, state[0])
+        directory, run, paused = state
+        region = Region(directory, run, _own.scratch if _own else None, has_company=not started)
+        region.resumed = paused and not started
+        if region.resumed:
+            native.set_paused(False)
+        _open.append(region)
+        _add_codes(region, codes)
+        if region.has_company and not scratch:
+            region.is_marked = True
+            native.instant("pytrace.start")
+        region.from_ns = native.moment()
+        return region
+
+
+def end(region: Region) -> None:
+    """The recording goes on while any region is open."""
+    with lock:
+        region.to_ns = native.moment()
+        if region.is_marked:
+            native.instant("pytrace.stop")
+        at = _open.index(region)
+        del _open[at]
+        if _own and not _own.scratch and _open and not at:
+            # The first region holds what @profile marked.
+            _add_codes(_open[0], _marked)
+        _release(region)
+        if region.resumed and at < len(_open):
+            _open[at].resumed = True
+        elif region.resumed:
+            native.set_paused(True)
+        # Opening a trace for each call of a decorated function would cost far too much.
+        if not (_own and _own.only_lines):
+            _stop_own()
+
+
+def set_paused(paused: bool) -> None:
+    with lock:
+        _stop_own()
+        if _agent.why_absent or native.state() is None:
+            raise UsageError("nothing is being recorded; call pytrace.start() first")
+        native.set_paused(paused)
+
+
+def _after_fork() -> None:
+    # Another thread may have held it.
+    global lock
+    lock = threading.RLock()
+
+
+@atexit.register
+def _end_scratch_recording() -> None:
+    """Its directory is about to go."""
+    if _own and _own.scratch:
+        with lock:
+            native.set_paused(True)
+            _stop_own()
+
+
+os.register_at_fork(after_in_child=_after_fork)
