@@ -33,7 +33,8 @@ static bool catch_up(struct pt_caller *caller)
     }
     for (; spans->count; spans->count--) {
         const struct pt_open_span *top = &spans->items[spans->count - 1];
-        if (top->depth <= caller->mirror.stack.depth && symbol_at(caller, top->depth) == top->symbol)
+        if (top->depth <= caller->mirror.stack.depth &&
+            symbol_at(caller, top->depth) == top->symbol)
             break;
         if (!top->owner)
             note_cut_short();
@@ -127,7 +128,8 @@ const void *pt_span_close(uintptr_t key, enum pt_op op)
     struct pt_caller *caller = pt_caller_enter();
     if (!caller)
         return NULL;
-    const void *owner = caller->spans.count && catch_up(caller) ? close_span(caller, key, op) : NULL;
+    const void *owner =
+        caller->spans.count && catch_up(caller) ? close_span(caller, key, op) : NULL;
     pt_caller_leave(caller);
     return owner;
 }

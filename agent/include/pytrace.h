@@ -24,7 +24,11 @@ extern "C" {
 /* An open span, or 0 for one that is not being recorded. */
 typedef uint64_t pytrace_span;
 
-enum { PYTRACE_INT = 1, PYTRACE_DOUBLE = 2, PYTRACE_TEXT = 3 };
+enum {
+    PYTRACE_INT = 1,
+    PYTRACE_DOUBLE = 2,
+    PYTRACE_TEXT = 3
+};
 
 /* A named value. The agent skips one whose type it does not know. */
 typedef struct pytrace_arg {
@@ -148,10 +152,12 @@ static inline void pytrace_counter(pytrace_arg sample, const char *unit)
 #ifdef __cplusplus
 } /* extern "C" */
 
-namespace pytrace {
+namespace pytrace
+{
 
 /* A span that lasts until the end of its scope. */
-class scope {
+class scope
+{
   public:
     explicit scope(const char *name, std::initializer_list<pytrace_arg> args = {}) noexcept
         : span_(pytrace_begin_with(name, args.begin(), args.size()))

@@ -39,7 +39,8 @@ static PyObject *count(PyObject *module, PyObject *argument)
     return PyLong_FromSsize_t(found);
 }
 
-static PyMethodDef methods[] = {{"count", count, METH_O, "The number of primes below a limit."}, {0}};
+static PyMethodDef methods[] = {{"count", count, METH_O, "The number of primes below a limit."},
+                                {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "primes", .m_methods = methods};
 
 PyMODINIT_FUNC PyInit_primes(void)

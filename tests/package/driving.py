@@ -60,7 +60,7 @@ def drive(python, scratch, source, *args, preload=None, env=None, quiet=True, st
 
 
 def tree(trace, *names):
-    """The call paths through the functions and spans of these names, with their calls and resumes."""
+    """The call paths through these functions and spans, with their calls and resumes."""
     nodes = trace.report("tree", "--threshold", "0", "--include", ",".join(names))["nodes"]
     paths = {None: ""}
     for node in nodes:

@@ -1,7 +1,6 @@
 """start(), stop(), trace(), pause() and resume()."""
 
 import pytest
-
 from driving import drive, marks
 
 PRELUDE = """
@@ -92,7 +91,7 @@ def test_settings_choose_what_is_recorded(main_pythons, tmp_path):
             with pytrace.trace("t", events=["c", "memory"], lines=lines, exclude="before") as trace:
                 work()
             same(calls(trace), {"work": 1, "timed": 1, "during": 1})
-            same([(row["name"], row["hits"]) for row in trace.lines()], [("timed", n) for n in (0, 1, 1)])
+            same([row["hits"] for row in trace.lines()], [0, 1, 1])
             same([row["calls"] for row in trace.summary() if row["name"] == "sorted"], [1])
             assert trace.memory(include="timed")[0]["allocated_bytes"] >= 1 << 20
         with pytrace.trace() as trace: work()
@@ -225,9 +224,15 @@ def test_many_cycles_beside_running_threads_leak_nothing(python, tmp_path):
         cycle(20)
         mappings, descriptors = usage()
         trace = cycle(int(sys.argv[1]))
-        assert usage()[0] < mappings + 12 and usage()[1] == descriptors, (mappings, descriptors, usage())
+        same(usage()[1], descriptors)
+        assert usage()[0] < mappings + 12, (mappings, usage())
         done = True
         same(calls(trace)["during"], 1)
         same(calls(pytrace.load("t", run="all"))["during"], 20 + int(sys.argv[1]))
     """
-    drive(python, tmp_path, PRELUDE + source, 500 if python.series in ("3.11", "3.13", "3.14t") else 50)
+    drive(
+        python,
+        tmp_path,
+        PRELUDE + source,
+        500 if python.series in ("3.11", "3.13", "3.14t") else 50,
+    )

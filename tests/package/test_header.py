@@ -1,9 +1,9 @@
 """pytrace.h, and the two examples that use it."""
 
 import pytest
+from driving import drive, marks, tree
 
 import support
-from driving import drive, marks, tree
 
 EXAMPLES = support.ROOT / "examples" / "native"
 HEADER = f"-I{support.ROOT / 'agent' / 'include'}"

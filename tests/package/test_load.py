@@ -3,9 +3,9 @@
 import json
 
 import pytest
+from driving import ENV, drive
 
 import support
-from driving import ENV, drive
 
 PROGRAM = """
 def leaf(): return bytearray(100_000)
@@ -34,7 +34,9 @@ def test_reports_are_the_program_s_own(one_python, trace, tmp_path):
         print(json.dumps([*reports, trace.info()]))
     """
     python = one_python.with_packages("pandas", "line-profiler")
-    summary, events, memory, lines, info = json.loads(drive(python, tmp_path, source, traced.dir).stdout)
+    summary, events, memory, lines, info = json.loads(
+        drive(python, tmp_path, source, traced.dir).stdout
+    )
     chosen = ("--include", "work,leaf")
     assert summary == traced.summary(*chosen, "--sort", "calls")["functions"]
     assert events == traced.report("events", *chosen)["events"]

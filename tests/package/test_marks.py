@@ -2,18 +2,19 @@
 
 import sys
 
-import support
 from driving import ENV, drive, marks, tree
+
+import support
 
 
 def test_marks_keep_their_values_and_nest_with_calls(python, tmp_path):
     source = """
         import pytrace
-        class Unprintable:
+        class Bad:
             def __str__(self): raise RuntimeError
         def inner(): pytrace.instant("tick", at=2.5, name="x")
         def outer():
-            with pytrace.span('lo"ad\\n', rows=-3, big=2**70, text="é", none=None, bad=Unprintable()):
+            with pytrace.span('lo"ad\\n', rows=-3, big=2**70, text="é", none=None, bad=Bad()):
                 with pytrace.span(name="part"):
                     inner()
             pytrace.counter("queue", 7, unit="bytes")
@@ -50,12 +51,12 @@ DECORATED = """
             yield "caught"
         return "done"
     @pytrace.span("C")
-    async def coroutine():
+    async def waiter():
         await asyncio.sleep(0)
         return 5
     @pytrace.span("A")
     async def stream():
-        yield await coroutine()
+        yield await waiter()
     class Job:
         @pytrace.span
         @classmethod
@@ -63,7 +64,7 @@ DECORATED = """
     async def consume(): return [item async for item in stream()]
 
     same((function(1, b=2), function.__name__, function.__doc__), (3, "function", "text"))
-    assert inspect.isgeneratorfunction(generator) and inspect.iscoroutinefunction(coroutine)
+    assert inspect.isgeneratorfunction(generator) and inspect.iscoroutinefunction(waiter)
     assert inspect.isasyncgenfunction(stream)
     steps = generator()
     same([next(steps), steps.send(2), steps.throw(KeyError())], [1, 2, "caught"])
@@ -75,11 +76,11 @@ DECORATED = """
 
 def test_decorators_are_open_only_while_the_function_runs(python, tmp_path):
     trace = drive(python, tmp_path, DECORATED, preload={})
-    assert tree(trace, "F", "G", "C", "A", "function", "generator", "coroutine") == {
+    assert tree(trace, "F", "G", "C", "A", "function", "generator", "waiter") == {
         **dict.fromkeys(["F", "F/function"], (1, 0)),
         **dict.fromkeys(["G", "G/generator"], (1, 3)),
         "A": (1, 2),
-        **dict.fromkeys(["A/C", "A/C/coroutine"], (1, 1)),
+        **dict.fromkeys(["A/C", "A/C/waiter"], (1, 1)),
     }
     assert "Job.bare" in dict(marks(trace, "X"))
 

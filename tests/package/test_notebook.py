@@ -5,9 +5,9 @@ import re
 import shlex
 
 import pytest
+from driving import drive
 
 import support
-from driving import drive
 
 CLIENT = """
     import json, sys

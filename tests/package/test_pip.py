@@ -100,7 +100,9 @@ def test_one_repaired_wheel_serves_every_python(tools, checkout, tmp_path):
         # LD_PRELOAD can't hold the first one's path.
         scratch = tmp_path / python.name
         venv = scratch / ("venv" if number else "a venv")
-        support.run(python.path, "-m", "venv", *["--without-pip"] * (python.version >= (3, 10)), venv)
+        support.run(
+            python.path, "-m", "venv", *["--without-pip"] * (python.version >= (3, 10)), venv
+        )
         if python.version >= (3, 10):
             pip(tools, "--python", venv / "bin" / "python", "install", "--no-index", wheel)
         else:
@@ -117,4 +119,6 @@ def test_one_repaired_wheel_serves_every_python(tools, checkout, tmp_path):
     env = {"PKG_CONFIG_PATH": venv / "lib" / "pkgconfig"}
     include = support.run("pkg-config", "--variable=includedir", "pytrace", env=env).stdout.strip()
     source = "#include <pytrace.h>\nint main(void) { return pytrace_recording(); }\n"
-    support.run(support.compile_c(source, tmp_path / "uses_header", "-I", include.replace("\\", "")))
+    support.run(
+        support.compile_c(source, tmp_path / "uses_header", "-I", include.replace("\\", ""))
+    )

@@ -3,9 +3,9 @@
 import re
 
 import pytest
+from driving import drive
 
 import support
-from driving import drive
 
 # Only the import differs between the two runs.
 SCRIPT = """
@@ -68,7 +68,8 @@ SCRIPT = """
     profiler.print_stats(stripzeros=True, output_unit=1e-3, details=False, summarize=True)
     profiler.dump_stats(sys.argv[1] + ".lprof")
     stats = profiler.get_stats()
-    print(stats.unit, {key: [row[:2] for row in rows] for key, rows in sorted(stats.timings.items())})
+    for key, rows in sorted(stats.timings.items()):
+        print(stats.unit, key, [row[:2] for row in rows])
 """
 
 
@@ -173,7 +174,9 @@ def test_the_profile_decorator_writes_the_same_files(with_peers, tmp_path):
         assert not list(tmp_path.glob("profile_output*"))
         done = drive(with_peers, tmp_path, PROFILED, module, env={"LINE_PROFILE": "1"})
         assert "app.py:4 - f" in done.stdout
-        shown = support.run(with_peers.path, "-m", "line_profiler", tmp_path / "profile_output.lprof")
+        shown = support.run(
+            with_peers.path, "-m", "line_profiler", tmp_path / "profile_output.lprof"
+        )
         files = sorted(tmp_path.glob("profile_output*"))
         names = [re.sub(r"\d", "0", file.name) for file in files]
         texts.append((names, without_times(shown.stdout), without_times(files[1].read_text())))
@@ -222,10 +225,11 @@ def test_event_profiler_agrees_with_setprofile(with_peers, tmp_path):
         steps = frame[frame.event.str.contains("call$|return|exception")]
         same([(r.event, r.name.rpartition(".")[2]) for r in steps.itertuples()], expected[:-1])
         row = steps[steps.name.str.endswith("sqrt")].iloc[0]
-        same((row["mod"], row.from_name, row.from_mod, row.from_line), ("math", "inner", "app.py", 5))
+        same([row["mod"], *row.iloc[-3:]], ["math", "inner", "app.py", 5])
         big = frame[frame.value2.abs() >= 300_000]
         same(list(big.event), ["calloc", "free"] * 2)
-        same((big.name.iloc[0], big.value2.sum(), big.value1.iloc[0]), ("inner", 0, big.value1.iloc[1]))
+        same((big.name.iloc[0], big.value2.sum()), ("inner", 0))
+        same(big.value1.iloc[0], big.value1.iloc[1])
         with profiler, raises(UsageError, "started already"): profiler.start()
         assert len(profiler.records()) > len(frame)
     """

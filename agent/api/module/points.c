@@ -3,7 +3,12 @@
 #include "agent/api/module/values.h"
 #include "agent/cpython/text.h"
 
-enum { NAME, VALUE, UNIT, PARAMETER_COUNT };
+enum {
+    NAME,
+    VALUE,
+    UNIT,
+    PARAMETER_COUNT
+};
 
 PyObject *pt_module_instant(PyObject *module, PyObject *const *arguments, ssize_t count,
                             PyObject *keywords)

@@ -1,11 +1,17 @@
-/* span(), and the object that it returns. That holds only the name and the arguments, so threads and
- * tasks can share one. */
+/* span(), and the object that it returns. That holds only the name and the arguments, so threads
+ * and tasks can share one. */
 #include "agent/api/module/functions.h"
 #include "agent/api/module/owners.h"
 #include "agent/api/module/values.h"
 #include "agent/api/spans.h"
 
-enum { SLOT_CALL = 50, SLOT_DEALLOC = 52, SLOT_METHODS = 64, SLOT_NEW = 65, SLOT_TRAVERSE = 71 };
+enum {
+    SLOT_CALL = 50,
+    SLOT_DEALLOC = 52,
+    SLOT_METHODS = 64,
+    SLOT_NEW = 65,
+    SLOT_TRAVERSE = 71
+};
 
 #define TYPE_HAS_GC (1u << 14)
 #define TYPE_HAS_VERSION_TAG (1u << 18) /* before 3.10 the method cache needs it */

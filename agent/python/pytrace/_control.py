@@ -28,7 +28,11 @@ def begin(output: Path | None, settings: Mapping[str, object]) -> Region:
             codes += codes_in(item)
         else:
             raise UsageError(f"lines takes patterns and Python functions, not {item!r}")
-    if output is not None and not isinstance(output, (str, bytes)) and not hasattr(output, "__fspath__"):
+    if (
+        output is not None
+        and not isinstance(output, (str, bytes))
+        and not hasattr(output, "__fspath__")
+    ):
         raise TypeError(f"output is a directory's path, not {output!r}")
     texts = _settings.to_text({**settings, "output": output, "lines": patterns or None})
     return _recorder.begin(texts, codes, scratch=False)

@@ -12,7 +12,18 @@ from ._region import Region
 
 _SOURCES = ("calls", "c", "memory")
 _SETTINGS = {"events": "c,memory,-gc,-imports,-gil,-tasks,-numba,-counters"}
-_COLUMNS = "time value1 value2 event name mod lineno from_name from_mod from_line".split()
+_COLUMNS = [
+    "time",
+    "value1",
+    "value2",
+    "event",
+    "name",
+    "mod",
+    "lineno",
+    "from_name",
+    "from_mod",
+    "from_line",
+]
 _EVENTS = {
     *("call", "return", "c_call", "c_return", "c_exception"),
     *("malloc", "calloc", "realloc", "realloc_free", "free"),

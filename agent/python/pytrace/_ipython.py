@@ -23,7 +23,9 @@ _parser = _Parser("%%pytrace", add_help=False)
 _parser.add_argument("-o", "--output", metavar="DIR", help="the trace directory")
 _parser.add_argument("-e", "--events", metavar="LIST", help="what to record, such as c,memory")
 _parser.add_argument("-l", "--lines", metavar="PATTERNS", help="functions to time line by line")
-_parser.add_argument("--throttle", action="store_true", default=None, help="mute hot, tiny functions")
+_parser.add_argument(
+    "--throttle", action="store_true", default=None, help="mute hot, tiny functions"
+)
 _parser.add_argument("-v", "--variable", metavar="NAME", help="keep the Trace under this name")
 for _name in _SHOWN:
     _parser.add_argument(f"--{_name}", help="as for `pytrace summary`")
@@ -47,7 +49,9 @@ def _show(region: Region, options: argparse.Namespace) -> None:
     if "memory" in (options.events or "").split(","):
         print("\n" + region.text("memory"), end="")
     selection = region.window() if region.has_company else {"run": region.run}
-    print("\nThe timeline:", shlex.join(["pytrace", "view", region.path, *_program.flags(selection)]))
+    print(
+        "\nThe timeline:", shlex.join(["pytrace", "view", region.path, *_program.flags(selection)])
+    )
 
 
 def _run(shell: Any, line: str, cell: str) -> object:

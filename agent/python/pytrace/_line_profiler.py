@@ -96,7 +96,9 @@ class LineProfiler:
         if not isinstance(thing, type):
             return _decorators.decorate(self, thing)
         for name, member in list(vars(thing).items()):
-            if inspect.isfunction(member) or isinstance(member, (classmethod, staticmethod, property)):
+            if inspect.isfunction(member) or isinstance(
+                member, (classmethod, staticmethod, property)
+            ):
                 setattr(thing, name, self._wrap(member))
         return thing
 
@@ -194,7 +196,9 @@ class LineProfiler:
         rich: bool = False,
     ) -> None:
         stats = self.get_stats()
-        show_text(stats.timings, stats.unit, output_unit, stream, stripzeros, details, summarize, sort)
+        show_text(
+            stats.timings, stats.unit, output_unit, stream, stripzeros, details, summarize, sort
+        )
 
     def dump_stats(self, filename: Path) -> None:
         self.get_stats().to_file(filename)

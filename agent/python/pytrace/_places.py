@@ -47,5 +47,5 @@ def _library_of_program() -> str | None:
 
 
 def library() -> str | None:
-    """The agent that is in this process already, since it must have only one; else the program's."""
+    """The agent that is loaded already, since a process must have only one; else the program's."""
     return _loaded_library() or _library_of_program()

@@ -63,7 +63,7 @@ class GlobalProfiler:
             return
         stats = self._profiler.get_stats()
         if self.write_config["stdout"]:
-            stats.print(**{"stream": None, **self.show_config})
+            stats.print(sys.stdout, **self.show_config)
         text = io.StringIO()
         stats.print(text, **{**self.show_config, "details": True})
         stamp = time.strftime("%Y-%m-%dT%H%M%S")

@@ -26,7 +26,7 @@ def text_of(value: object) -> str:
 
 
 def flags(options: Mapping[str, object]) -> list[str]:
-    """max_depth=3 is --max-depth=3, and from_ is --from. True is a bare flag; None and False none."""
+    """max_depth=3 is --max-depth=3, and from_ is --from. True is a bare flag, and None no flag."""
     return [
         "--" + name.rstrip("_").replace("_", "-") + ("" if value is True else f"={text_of(value)}")
         for name, value in options.items()

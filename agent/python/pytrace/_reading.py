@@ -13,7 +13,7 @@ Path = Union[str, "os.PathLike[str]"]
 
 
 class Records(List[Dict[str, Any]]):
-    """A report's rows. `details` has the rest of its JSON, such as `lost_events` and `truncated`."""
+    """A report's rows. `details` has the rest of its JSON, such as `truncated`."""
 
     def __init__(self, rows: Iterable[dict[str, Any]], details: dict[str, Any]) -> None:
         super().__init__(rows)

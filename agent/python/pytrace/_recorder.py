@@ -18,7 +18,9 @@ if _agent.why_absent is None:
 
 # A profiler's own recording must not follow the variables that would change its results.
 _FOR_PROFILERS = {
-    **dict.fromkeys(("include", "exclude", "filter", "lines", "throttle", "keep_last", "start"), ""),
+    **dict.fromkeys(
+        ("include", "exclude", "filter", "lines", "throttle", "keep_last", "start"), ""
+    ),
     "children": "0",
     "quiet": "1",
 }
@@ -29,7 +31,9 @@ _PRELOADED_PATTERNS = os.environ.get("PYTRACE_LINES")
 class _Own:
     """A recording that this module started."""
 
-    def __init__(self, settings: Mapping[str, str], codes: Iterable[CodeType], scratch: bool) -> None:
+    def __init__(
+        self, settings: Mapping[str, str], codes: Iterable[CodeType], scratch: bool
+    ) -> None:
         self.scratch = Scratch() if scratch else None
         self.only_lines = scratch and settings.get("events") == _ONLY_LINES
         if self.scratch:
