@@ -38,7 +38,9 @@ def test_functions_match_by_module_and_name(tmp_path):
         ("app", "new", "added", 0, 20, None),
     ]
     assert (result["before"]["total_ns"], result["after"]["total_ns"]) == (550, 420)
-    assert report("diff", before, after, "--sort=calls", "--top=1")["functions"][0]["after_calls"] == 2
+    assert (
+        report("diff", before, after, "--sort=calls", "--top=1")["functions"][0]["after_calls"] == 2
+    )
     lines = [" ".join(line.split()) for line in pytrace("diff", before, after).stdout.splitlines()]
     assert lines[2] == "+200 ns +200.0% 100 ns 300 ns 2 +100.0% f /moved/app.py:9"
     assert "Time: 550 ns before, 420 ns after (-23.6%)." in lines
@@ -104,5 +106,7 @@ def test_unlike_settings_are_named(tmp_path):
 def test_two_runs_of_one_directory(tmp_path):
     for length, run in zip(itertools.count(10, 10), ("old", "new")):
         write(tmp_path, {"f": [length]}, run=run)
-    assert report("diff", tmp_path, tmp_path, "--run", "old,new")["functions"][0]["self_change"] == 1
+    assert (
+        report("diff", tmp_path, tmp_path, "--run", "old,new")["functions"][0]["self_change"] == 1
+    )
     assert "two traces" in pytrace("diff", tmp_path, status=2).stderr

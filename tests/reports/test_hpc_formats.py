@@ -6,8 +6,8 @@ import os
 import re
 
 import pytest
-
 import samples
+
 from support import ROOT, VIEWER, compile_c, need, pytrace, run
 from support.synthetic import Image
 from viewer.viewing import Call, record
@@ -50,10 +50,7 @@ def read_tau(path):
     assert (count, last) == (f"{len(lines)} templated_functions_MULTI_TIME", "0 aggregates")
     assert heading.startswith("# Name Calls Subrs Excl Incl ProfileCalls # <metadata>")
     rows = (re.fullmatch(r'"([^"]+)" (\d+) (\d+) (\d+) (\d+) 0 GROUP="\w+" ', x) for x in lines)
-    return {
-        row[1]: tuple(map(int, row.groups()[1:]))
-        for row in rows
-    }
+    return {row[1]: tuple(map(int, row.groups()[1:])) for row in rows}
 
 
 def limited(limits, *args, **options):
@@ -112,7 +109,10 @@ def test_without_libotf2_the_error_says_so(tmp_path):
         tmp_path / "without",
         *("-D_GNU_SOURCE", "-DPT_HAS_OTF2=0"),
         *(ROOT / "viewer" / f"{name}.c" for name in ("export/otf2", "export/otf2/archive")),
-        *(ROOT / "viewer" / f"{name}.c" for name in ("output/message", "output/text", "base/memory")),
+        *(
+            ROOT / "viewer" / f"{name}.c"
+            for name in ("output/message", "output/text", "base/memory")
+        ),
     )
     assert "built without libotf2" in run(program, status=1).stderr
 
@@ -123,7 +123,11 @@ def test_tau_has_a_file_for_each_thread_and_equals_the_summary(tmp_path):
     expected = collections.defaultdict(dict)
     for row in samples.rows(directory, "--by", "thread"):
         file = f"profile.{row['rank']}.0.{int(row['thread'] == 'worker')}"
-        figures = (row["calls"], row["subcalls"], *map(samples.microseconds, (row["self_ns"], row["total_ns"])))
+        figures = (
+            row["calls"],
+            row["subcalls"],
+            *map(samples.microseconds, (row["self_ns"], row["total_ns"])),
+        )
         expected[file][row["name"] + " [{/app/app.py} {1}]"] = figures
     found = {path.name: read_tau(path) for path in (tmp_path / "out").iterdir()}
     for timers in found.values():
@@ -138,6 +142,13 @@ def test_tau_s_nodes_have_no_gaps(tmp_path):
     done = pytrace("convert", directory, "-f", "tau", "-o", tmp_path / "out", "--thread", "worker")
     assert "numbered anew" in done.stderr
     assert sorted(os.listdir(tmp_path / "out")) == [f"profile.{n}.0.0" for n in range(3)]
+
+
+def test_a_rank_that_starts_after_the_window_leaves_no_gap(tmp_path):
+    for pid, rank, start in ((100, None, 0), (101, 0, 0), (102, 1, 500)):
+        samples.write(tmp_path / "t", [Call("f", start, 1000)], pid=pid, rank=rank)
+    pytrace("convert", "t", "-f", "tau", "-o", "out", "--to", "100ns", cwd=tmp_path)
+    assert sorted(os.listdir(tmp_path / "out")) == ["profile.0.0.0", "profile.1.0.0"]
 
 
 def test_tau_s_names_have_no_quote_newline_or_arrow(tmp_path):

@@ -8,8 +8,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-
 import samples
+
 from support import BUILD, ROOT, clean_env, need, pytrace, run
 from support.processes import TIMEOUT
 
@@ -69,7 +69,9 @@ def complete(share, directory, line):
 
 @pytest.mark.full
 def test_the_man_page_has_every_command_option_and_example(share):
-    done = run(need("man"), "--warnings", "pytrace", env={"MANPATH": share / "man", "MANWIDTH": 100})
+    done = run(
+        need("man"), "--warnings", "pytrace", env={"MANPATH": share / "man", "MANWIDTH": 100}
+    )
     assert done.stderr == ""
     selection = done.stdout.partition("\nSELECTION\n")[2]
     for command in commands():
@@ -124,7 +126,16 @@ def test_the_reference_names_every_command_and_option():
 
 @pytest.mark.parametrize(
     "line",
-    ["summary --by task", "summary --by rank", "tree", "diff .", "memory", "events", "info", "check"],
+    [
+        "summary --by task",
+        "summary --by rank",
+        "tree",
+        "diff .",
+        "memory",
+        "events",
+        "info",
+        "check",
+    ],
 )
 def test_the_reference_names_every_key(tmp_path, line):
     done = pytrace(*line.split(), samples.allocating(tmp_path), "-f", "json", cwd=tmp_path)

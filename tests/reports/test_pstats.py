@@ -4,8 +4,8 @@ import io
 import pstats
 
 import pytest
-
 import samples
+
 from support import pytrace, run
 from support.synthetic import Image
 

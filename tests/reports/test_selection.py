@@ -7,8 +7,8 @@ import marshal
 import re
 
 import pytest
-
 import samples
+
 from support import Trace, pytrace
 from viewer.viewing import report
 

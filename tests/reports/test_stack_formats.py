@@ -6,8 +6,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-
 import samples
+
 from support import need, pytrace, run
 from support.synthetic import Image
 

@@ -5,8 +5,8 @@ import io
 import re
 
 import pytest
-
 import samples
+
 from support import pytrace
 from support.synthetic import Image, text_words
 from viewer.viewing import Call, figures, record, report
@@ -110,7 +110,9 @@ def test_many_live_tasks_are_each_counted_once(tmp_path):
         run_task(thread, task, 10 * task, 10 * task + 3, serve)
     image.write(tmp_path)
     table = csv.DictReader(io.StringIO(pytrace("summary", tmp_path, "--by=task", "-fcsv").stdout))
-    assert sorted((int(row["task_id"]), row["self_ns"]) for row in table) == [(t, "3") for t in tasks]
+    assert sorted((int(row["task_id"]), row["self_ns"]) for row in table) == [
+        (t, "3") for t in tasks
+    ]
 
 
 def test_rows_that_are_mostly_tracing_are_flagged(tmp_path):
@@ -143,7 +145,9 @@ def test_each_thread_s_share_of_gil_waits(tmp_path):
 
 def test_tau_s_table(tmp_path):
     ms = 10**6
-    calls = [Call("main", 0, 61_500 * ms, (Call("f", 0, 1500 * ms), Call("f", 2000 * ms, 2500 * ms)))]
+    calls = [
+        Call("main", 0, 61_500 * ms, (Call("f", 0, 1500 * ms), Call("f", 2000 * ms, 2500 * ms)))
+    ]
     samples.write(tmp_path, calls, rank=4)
     lines = lines_of(tmp_path, "--style", "tau")
     assert lines[0] == "NODE 4;CONTEXT 0;THREAD 0:"

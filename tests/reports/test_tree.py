@@ -3,8 +3,8 @@
 import collections
 
 import pytest
-
 import samples
+
 from support import pytrace
 from support.synthetic import Image
 from viewer.viewing import flatten, random_calls, report
@@ -83,6 +83,8 @@ def test_of_too_many_stacks_the_heavy_ones_stay_exact(one_python, trace):
     result = trace(one_python, source)
     tree = result.report("tree", "--include", "left,right", "--threshold", "2%")
     assert "1,000,000 different stacks" in tree["note"]
-    assert tree["total_ns"] == sum(r["self_ns"] for r in result.rows("--include=left,right").values())
+    assert tree["total_ns"] == sum(
+        r["self_ns"] for r in result.rows("--include=left,right").values()
+    )
     assert len(tree["nodes"]) > 5
     assert {node["calls"] for node in tree["nodes"]} == {1}

@@ -21,8 +21,8 @@ static struct pt_compared *find_row(struct pt_comparison *comparison,
     return &comparison->rows[number];
 }
 
-static void add_figures(struct pt_compared *sum, enum pt_side side, const struct pt_profile_row *row,
-                        uint64_t total_ns)
+static void add_figures(struct pt_compared *sum, enum pt_side side,
+                        const struct pt_profile_row *row, uint64_t total_ns)
 {
     sum->figures[side][PT_MEASURE_SELF] += row->self_ns;
     sum->figures[side][PT_MEASURE_TOTAL] += total_ns;

@@ -54,7 +54,8 @@ bool pt_spreads_get(const struct pt_spreads *spreads, size_t function, bool of_t
         .mean_ns = (sum->sum_ns + ranks / 2) / ranks,
         .max_ns = sum->max_ns,
         .slowest_rank = sum->slowest_rank,
-        .imbalance = sum->sum_ns ? (double)sum->max_ns * (double)ranks / (double)sum->sum_ns - 1 : 0,
+        .imbalance =
+            sum->sum_ns ? (double)sum->max_ns * (double)ranks / (double)sum->sum_ns - 1 : 0,
     };
     return true;
 }

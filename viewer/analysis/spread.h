@@ -6,7 +6,8 @@
 struct pt_spread {
     uint64_t min_ns, mean_ns, max_ns;
     int64_t slowest_rank;
-    double imbalance; /* how much longer than the mean the slowest took: 0.5 is half as long again */
+    double
+        imbalance; /* how much longer than the mean the slowest took: 0.5 is half as long again */
 };
 
 /* Zero-initialized, it is empty. A rank that never ran a function has 0 for it. */

@@ -158,8 +158,8 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
 
 static char *describe(const struct builder *builder)
 {
-    const char *fate = builder->rules.focus ? "count as having no caller"
-                                            : "count as part of their callers";
+    const char *fate =
+        builder->rules.focus ? "count as having no caller" : "count as part of their callers";
     if (builder->was_thinned)
         return pt_format("there are more than %s different stacks: the lightest%s %s. Narrow the "
                          "selection to see them",

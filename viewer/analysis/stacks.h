@@ -1,7 +1,7 @@
 /* The calling-context tree: the figures of each distinct call stack, in bounded memory.
  *
- * If there are more than PT_STACKS_MAX, a first pass finds the heavy ones, and a second counts those
- * exactly. The weight of any other stack then goes to its nearest caller that is kept. */
+ * If there are more than PT_STACKS_MAX, a first pass finds the heavy ones, and a second counts
+ * those exactly. The weight of any other stack then goes to its nearest caller that is kept. */
 #pragma once
 
 #include "viewer/analysis/pairs.h"
@@ -18,8 +18,8 @@ enum pt_weight {
 struct pt_stack_rules {
     enum pt_weight weight;
     bool by_thread_name; /* threads of each name have their own root; otherwise all share one */
-    /* By function, or NULL. If set, only these functions' calls are counted, at any depth. One whose
-     * stack is not kept counts as having no caller. */
+    /* By function, or NULL. If set, only these functions' calls are counted, at any depth. One
+     * whose stack is not kept counts as having no caller. */
     const bool *focus;
 };
 

@@ -72,8 +72,8 @@ static void finish_task(struct builder *builder, struct task *task)
 {
     struct pt_profile group = {builder->times.thread, task->id};
     for (size_t i = 0; i < task->functions.count; i++)
-        pt_tally_finish(&task->tallies[i].tally, &builder->functions[task->functions.items[i].first],
-                        &group);
+        pt_tally_finish(&task->tallies[i].tally,
+                        &builder->functions[task->functions.items[i].first], &group);
     if (!task->id)
         PT_APPEND(group.threads, group.thread_count) = builder->times;
     builder->stopped = builder->stopped || !builder->visit(builder->context, &group);
@@ -105,8 +105,10 @@ static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
 {
     struct builder *builder = (struct builder *)sink;
     struct task *task = builder->running;
-    if (frame->beginning == PT_BEGAN_OPEN && frame->start_ns && frame->start_ns == builder->window.from_ns)
-        task = find_task(builder, pt_task_window_at(&builder->window, builder->times.thread, frame->depth));
+    if (frame->beginning == PT_BEGAN_OPEN && frame->start_ns &&
+        frame->start_ns == builder->window.from_ns)
+        task = find_task(builder,
+                         pt_task_window_at(&builder->window, builder->times.thread, frame->depth));
     frame->data = (uintptr_t)task;
     if (task) {
         task->open++;

@@ -14,7 +14,8 @@ struct pt_task_names {
     char **names;
 };
 
-/* Finds the names of these rows' tasks, wherever in the trace they are. It reads the trace again. */
+/* Finds the names of these rows' tasks, wherever in the trace they are. It reads the trace again.
+ */
 struct pt_task_names pt_task_names_find(const struct pt_input *input,
                                         const struct pt_profile_row *rows, size_t count);
 

@@ -93,7 +93,8 @@ static void add_callees(struct grower *grower, size_t parent, uint32_t stack)
 
 static void add_callers(struct grower *grower, size_t parent, size_t first, size_t end)
 {
-    for (struct member *member = &grower->members[first]; member < &grower->members[end]; member++) {
+    for (struct member *member = &grower->members[first]; member < &grower->members[end];
+         member++) {
         if (parent != PT_NO_PARENT)
             member->reached = pt_stack_caller(&grower->stacks, member->reached);
         member->key = pt_stack_function(&grower->stacks, member->reached);

@@ -18,7 +18,8 @@ static const char *format_name(size_t index)
 
 static const char *weight_name(size_t index)
 {
-    static const char *const names[] = {[PT_WEIGHT_TIME] = "time", [PT_WEIGHT_BYTES] = "bytes", NULL};
+    static const char *const names[] = {
+        [PT_WEIGHT_TIME] = "time", [PT_WEIGHT_BYTES] = "bytes", NULL};
     return names[index];
 }
 
@@ -67,7 +68,10 @@ static enum pt_exit convert(char **paths)
     if (status != PT_EXIT_DONE)
         return status;
     struct pt_input *input = &arguments.reading.input;
-    bool written = pt_export_perform(format, (struct pt_export){.input = input, .path = arguments.output, .max_slices = arguments.max_slices, .weight = arguments.weight});
+    bool written = pt_export_perform(format, (struct pt_export){.input = input,
+                                                                .path = arguments.output,
+                                                                .max_slices = arguments.max_slices,
+                                                                .weight = arguments.weight});
     return pt_trace_close(input->trace, written ? PT_EXIT_DONE : PT_EXIT_FAILED);
 }
 
@@ -76,12 +80,12 @@ const struct pt_command pt_convert_command = {
     .summary = "write a trace in another tool's format",
     .usage = "-o FILE [OPTIONS] [TRACE...]",
     .description = "Writes a trace in another tool's format, whole or not at all. The extension\n"
-"chooses it: .pftrace or .json for Perfetto, .otf2, .pstats or .prof, .lprof,\n"
-".folded, or .pb.gz for pprof. With '-f tau', FILE is a directory.",
+                   "chooses it: .pftrace or .json for Perfetto, .otf2, .pstats or .prof, .lprof,\n"
+                   ".folded, or .pb.gz for pprof. With '-f tau', FILE is a directory.",
     .examples = "pytrace convert -o trace.json\n"
                 "pytrace convert -o slow.json.gz --from 2s --to 2.5s --include @app\n"
-"pytrace convert -o allocations.folded --weight bytes\n"
-"pytrace convert -o profiles -f tau",
+                "pytrace convert -o allocations.folded --weight bytes\n"
+                "pytrace convert -o profiles -f tau",
     .options = (const struct pt_option_group[]){{"Options", options, &arguments},
                                                 PT_READING_GROUPS(arguments.reading),
                                                 {0}},

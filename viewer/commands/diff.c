@@ -21,8 +21,10 @@ static struct arguments {
 
 static const char *measure_name(size_t index)
 {
-    static const char *const names[] = {
-        [PT_MEASURE_SELF] = "self", [PT_MEASURE_TOTAL] = "total", [PT_MEASURE_CALLS] = "calls", NULL};
+    static const char *const names[] = {[PT_MEASURE_SELF] = "self",
+                                        [PT_MEASURE_TOTAL] = "total",
+                                        [PT_MEASURE_CALLS] = "calls",
+                                        NULL};
     return names[index];
 }
 
@@ -89,7 +91,8 @@ static void compare_settings(const struct pt_trace *before, const struct pt_trac
 static void say_growth(const char *subject, const struct pt_compared *row)
 {
     enum pt_measure measure = arguments.gate;
-    struct pt_shown (*show)(uint64_t) = measure == PT_MEASURE_CALLS ? pt_show_count : pt_show_duration;
+    struct pt_shown (*show)(uint64_t) =
+        measure == PT_MEASURE_CALLS ? pt_show_count : pt_show_duration;
     pt_say("%s: %s%s grew from %s to %s, by more than %g%%", subject, measure_name(measure),
            measure == PT_MEASURE_CALLS ? "" : " time", show(row->figures[PT_BEFORE][measure]).text,
            show(row->figures[PT_AFTER][measure]).text, 100 * arguments.limit);
@@ -108,7 +111,8 @@ static enum pt_exit apply_gate(struct pt_diff *diff)
     if (pt_diff_trips(diff, &comparison->whole))
         say_growth("the whole run", &comparison->whole);
     sort_rows(comparison, arguments.gate);
-    for (const struct pt_compared *row = comparison->rows; row < comparison->rows + comparison->count; row++)
+    for (const struct pt_compared *row = comparison->rows;
+         row < comparison->rows + comparison->count; row++)
         if (pt_diff_trips(diff, row) && failures++ < FAILURES_LISTED) {
             const char *module = row->function.module;
             char *subject = pt_format("%s%s%s", module, *module ? "." : "", row->function.name);
@@ -116,12 +120,14 @@ static enum pt_exit apply_gate(struct pt_diff *diff)
             free(subject);
         }
     if (failures > FAILURES_LISTED)
-        pt_say("and %s", pt_show_counted(failures - FAILURES_LISTED, "more function", "more functions").text);
+        pt_say("and %s",
+               pt_show_counted(failures - FAILURES_LISTED, "more function", "more functions").text);
     if (pt_diff_fails(diff))
         return PT_EXIT_GATE;
     if (!diff->traces[PT_BEFORE]->truncated && !diff->traces[PT_AFTER]->truncated)
         return PT_EXIT_DONE;
-    pt_say("--fail-above can't pass: events are missing from the %s run", diff->traces[PT_BEFORE]->truncated ? "earlier" : "later");
+    pt_say("--fail-above can't pass: events are missing from the %s run",
+           diff->traces[PT_BEFORE]->truncated ? "earlier" : "later");
     return PT_EXIT_FAILED;
 }
 

@@ -85,11 +85,14 @@ static const struct pt_option options[] = {
 /* False means that it has said which options conflict. */
 static bool choose_rules(struct pt_summary_rules *rules)
 {
-    bool is_foreign = arguments.style != STYLE_PYTRACE, is_text = arguments.format == PT_REPORT_TEXT;
+    bool is_foreign = arguments.style != STYLE_PYTRACE,
+         is_text = arguments.format == PT_REPORT_TEXT;
     int grouping = arguments.style == STYLE_TAU ? PT_BY_THREAD : PT_BY_RUN;
-    if (is_foreign && (!is_text || (arguments.grouping != UNSET && arguments.grouping != grouping))) {
-        pt_say("--style %s is a text table by %s; leave out %s", style_name((size_t)arguments.style),
-               grouping_name((size_t)grouping), is_text ? "--by" : "--format");
+    if (is_foreign &&
+        (!is_text || (arguments.grouping != UNSET && arguments.grouping != grouping))) {
+        pt_say("--style %s is a text table by %s; leave out %s",
+               style_name((size_t)arguments.style), grouping_name((size_t)grouping),
+               is_text ? "--by" : "--format");
         return false;
     }
     int sort = is_foreign ? SORT_TOTAL : SORT_SELF;

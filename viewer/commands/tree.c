@@ -18,8 +18,9 @@ static struct arguments {
 } arguments = {.threshold = 0.01};
 
 static const struct pt_option options[] = {
-    {"callers", 0, "NAME", "upside down: who called this function; takes patterns, as --include does",
-     pt_parse_patterns, offsetof(struct arguments, callers), PT_ACCEPTS_PATTERNS},
+    {"callers", 0, "NAME",
+     "upside down: who called this function; takes patterns, as --include does", pt_parse_patterns,
+     offsetof(struct arguments, callers), PT_ACCEPTS_PATTERNS},
     {"threshold", 't', "PERCENT", "hide branches with less of the time (1%; 0 for none)",
      pt_parse_percent, offsetof(struct arguments, threshold), PT_ACCEPTS_PERCENT},
     {0},
@@ -68,9 +69,8 @@ static void indent_label(struct report *report, uint32_t depth)
 {
     char *name = report->label.name;
     int spaces = (int)(report->indent * (depth % INDENT_LEVELS));
-    report->label.name = depth < INDENT_LEVELS
-                             ? pt_format("%*s%s", spaces, "", name)
-                             : pt_format("%*s[%u] %s", spaces, "", depth, name);
+    report->label.name = depth < INDENT_LEVELS ? pt_format("%*s%s", spaces, "", name)
+                                               : pt_format("%*s[%u] %s", spaces, "", depth, name);
     free(name);
 }
 
@@ -162,11 +162,11 @@ static enum pt_exit show_tree(char **paths)
     if (status != PT_EXIT_DONE)
         return status;
     struct pt_input *input = &arguments.reading.input;
-    bool *focus = !arguments.callers
-                      ? NULL
-                      : pt_selection_match_functions(
-                            &(struct pt_selection){.include = arguments.callers},
-                            &input->trace->functions);
+    bool *focus =
+        !arguments.callers
+            ? NULL
+            : pt_selection_match_functions(&(struct pt_selection){.include = arguments.callers},
+                                           &input->trace->functions);
     struct report report = {input->trace, pt_tree_build(input, focus, arguments.threshold)};
     if (focus && !report.tree.count && !report.tree.pruned && !input->said_nothing)
         pt_say("--callers '%s' matches nothing that was called; 'pytrace summary --top 0' lists "

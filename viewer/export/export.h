@@ -6,13 +6,15 @@
 #include "viewer/output/file.h"
 
 #define PT_DEFAULT_MAX_SLICES 2000000
-#define PT_OUTSIDE_FUNCTIONS "[no function]" /* the frame for what a thread allocated outside any */
+
+/* The frame for what a thread allocated outside any call. */
+#define PT_OUTSIDE_FUNCTIONS "[no function]"
 
 struct pt_export {
     struct pt_input *input;
-    const char *path;     /* as the user gave it */
-    struct pt_file *file; /* open at `path`, unless the format makes its own files */
-    uint64_t max_slices;  /* for timelines; 0 for all */
+    const char *path;      /* as the user gave it */
+    struct pt_file *file;  /* open at `path`, unless the format makes its own files */
+    uint64_t max_slices;   /* for timelines; 0 for all */
     enum pt_weight weight; /* for weighted formats */
 };
 
@@ -21,7 +23,7 @@ struct pt_export_format {
     const char *extensions[3]; /* with their dots; unused ones are NULL */
     bool is_binary;            /* never written to a terminal */
     bool is_gzipped;           /* always; any other is gzipped if its path ends in .gz */
-    bool is_weighted; /* its stacks weigh either time or bytes */
+    bool is_weighted;          /* its stacks weigh either time or bytes */
     bool makes_own_files;      /* through output/scratch.h, so that they too appear whole */
     /* Replays the input, with pt_replay or pt_timeline_replay. False means that it has said why it
      * failed. A failure of `file` is not its concern, except to stop early. */
@@ -43,7 +45,8 @@ static inline const char *pt_export_muted_suffix(const struct pt_function *funct
     return function->muted ? " (muted)" : "";
 }
 
-/* The name with that suffix, and after its module if it is a Python function. The caller frees it. */
+/* The name with that suffix, and after its module if it is a Python function. The caller frees it.
+ */
 char *pt_export_full_name(const struct pt_function *function);
 
 /* Replays the input for a weighted format, with a root for each thread name. */

@@ -14,14 +14,8 @@
 #pragma weak pt_folded_format
 #pragma weak pt_pprof_format
 static const struct pt_export_format *const formats[] = {
-    &pt_chrome_format,
-    &pt_perfetto_format,
-    &pt_otf2_format,
-    &pt_pstats_format,
-    &pt_tau_format,
-    &pt_lprof_format,
-    &pt_folded_format,
-    &pt_pprof_format,
+    &pt_chrome_format, &pt_perfetto_format, &pt_otf2_format,   &pt_pstats_format,
+    &pt_tau_format,    &pt_lprof_format,    &pt_folded_format, &pt_pprof_format,
 };
 
 const struct pt_export_format *pt_export_format_at(size_t index)

@@ -1,5 +1,6 @@
-/* cProfile's file: {(file, line, name): (primitive calls, calls, self, total, callers)}, marshalled.
- * `callers` maps such keys to (calls, primitive calls, self, total). Times are in seconds. */
+/* cProfile's file: {(file, line, name): (primitive calls, calls, self, total, callers)},
+ * marshalled. `callers` maps such keys to (calls, primitive calls, self, total). Times are in
+ * seconds. */
 #include "viewer/analysis/graph.h"
 #include "viewer/base/memory.h"
 #include "viewer/base/order.h"
@@ -75,7 +76,8 @@ static char *key_texts(const struct pt_function *function)
     return texts;
 }
 
-/* Functions that differ only in their module, as a script run by multiprocessing does, share a key. */
+/* Functions that differ only in their module, as a script run by multiprocessing does, share a key.
+ */
 static void assign_nodes(struct writer *writer, size_t function_count)
 {
     pt_keys_add(&writer->keys, "", 0); /* PT_NO_FUNCTION's */

@@ -27,9 +27,9 @@ static uint64_t microseconds(uint64_t ns)
 static void put_row(struct pt_file *file, const char *name, const struct pt_profile_row *row,
                     const char *group)
 {
-    pt_file_print(
-        file, "\"%s\" %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " 0 GROUP=\"%s\" \n",
-        name, row->calls + row->resumes, row->subcalls, microseconds(row->self_ns), microseconds(row->total_ns), group);
+    pt_file_print(file, "\"%s\" %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " 0 GROUP=\"%s\" \n",
+                  name, row->calls + row->resumes, row->subcalls, microseconds(row->self_ns),
+                  microseconds(row->total_ns), group);
 }
 
 static void put_profile(struct pt_file *file, struct pt_profile *group)
@@ -93,7 +93,8 @@ static bool write_tau(const struct pt_export *export)
     char *path = pt_strdup(export->path);
     for (size_t size = strlen(path); size > 1 && path[size - 1] == '/';)
         path[--size] = '\0';
-    bool done = pt_directory_is_replaceable(path, OWN_NAMES) && write_directory(export->input, path);
+    bool done =
+        pt_directory_is_replaceable(path, OWN_NAMES) && write_directory(export->input, path);
     free(path);
     return done;
 }

@@ -42,7 +42,7 @@ struct pt_cell {
     const char *text; /* not yet escaped */
     uint64_t number;
     double real;
-    bool absent; /* null in JSON, empty in CSV, "-" in text. So is a NULL text */
+    bool absent;   /* null in JSON, empty in CSV, "-" in text. So is a NULL text */
     bool at_least; /* text shows the number as a lower bound */
 };
 

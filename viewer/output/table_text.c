@@ -92,7 +92,8 @@ static void measure(struct layout *layout, struct pt_cell *cells)
     }
 }
 
-static size_t capped_width(const struct layout *layout, size_t index, size_t text_cap, size_t whole_cap)
+static size_t capped_width(const struct layout *layout, size_t index, size_t text_cap,
+                           size_t whole_cap)
 {
     const struct pt_column *column = &layout->table->columns[index];
     size_t cap = !is_text(column) ? SIZE_MAX : column->stays_whole ? whole_cap : text_cap;

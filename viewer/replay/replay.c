@@ -43,19 +43,31 @@ struct cursor {
 
 #define NO_SEQUENCE UINT64_MAX
 
+static bool is_past(const struct pt_thread *thread, size_t chunk, uint64_t to_ns)
+{
+    uint64_t start_ns =
+        pt_clocks_convert(thread->process, thread->recorded->chunks[chunk].start_ns);
+    return start_ns >= to_ns && start_ns <= PT_TIME_MAX;
+}
+
+bool pt_replay_has_thread(const struct pt_input *input, const struct pt_thread *thread)
+{
+    uint64_t to_ns = pt_moment_in_trace(input->selection.to, input->trace, UINT64_MAX);
+    return pt_selection_has_thread(&input->selection, thread) && thread->recorded->chunk_count &&
+           pt_moment_in_trace(input->selection.from, input->trace, 0) < to_ns &&
+           !is_past(thread, 0, to_ns);
+}
+
 static void plan_thread(struct replay *replay, const struct pt_thread *thread)
 {
     const struct pt_chunk_ref *chunks = thread->recorded->chunks;
     struct part part = {thread};
-    for (; part.end < thread->recorded->chunk_count; part.end++) {
+    for (; part.end < thread->recorded->chunk_count && !is_past(thread, part.end, replay->to_ns);
+         part.end++) {
         uint64_t start_ns = pt_clocks_convert(thread->process, chunks[part.end].start_ns);
-        if (start_ns >= replay->to_ns && start_ns <= PT_TIME_MAX)
-            break;
         if (start_ns < replay->from_ns && chunks[part.end].whole_stack)
             part.first = part.end;
     }
-    if (!part.end)
-        return;
     PT_APPEND(replay->parts, replay->part_count) = part;
     for (size_t i = part.first; i < part.end; i++) {
         PT_APPEND(replay->items, replay->item_count) =
@@ -64,12 +76,12 @@ static void plan_thread(struct replay *replay, const struct pt_thread *thread)
     }
 }
 
-static void plan(struct replay *replay, const struct pt_selection *selection)
+static void plan(struct replay *replay, const struct pt_input *input)
 {
     for (size_t p = 0; p < replay->trace->process_count; p++) {
         const struct pt_process *process = &replay->trace->processes[p];
         for (size_t t = 0; t < process->thread_count; t++)
-            if (pt_selection_has_thread(selection, &process->threads[t]))
+            if (pt_replay_has_thread(input, &process->threads[t]))
                 plan_thread(replay, &process->threads[t]);
     }
 }
@@ -209,8 +221,7 @@ void pt_replay(struct pt_input *input, struct pt_sink *sink)
         .from_ns = pt_moment_in_trace(selection->from, input->trace, 0),
         .to_ns = pt_moment_in_trace(selection->to, input->trace, UINT64_MAX),
     };
-    if (replay.from_ns < replay.to_ns)
-        plan(&replay, selection);
+    plan(&replay, input);
     bool matched = replay.part_count;
     if (pt_selection_drops_frames(selection))
         matched = replay_filtered(&replay, input, sink);

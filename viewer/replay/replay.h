@@ -14,3 +14,6 @@ struct pt_input {
 /* Gives `sink` the selected calls. It steps over damage, which it records in the trace. It shows
  * progress, and says so if the selection matches nothing. */
 void pt_replay(struct pt_input *input, struct pt_sink *sink);
+
+/* Whether the replay will begin this thread: it is selected, and starts before --to. */
+bool pt_replay_has_thread(const struct pt_input *input, const struct pt_thread *thread);

@@ -94,7 +94,8 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
 
     const struct pt_cell *shown = &cells[SELF + MEASURE_COLUMNS * report->diff->measure];
     cells[SHIFT].number = (uint64_t)pt_compared_shift(row, report->diff->measure);
-    cells[SHOWN_BEFORE] = (struct pt_cell){.number = shown[0].number, .absent = !row->ran[PT_BEFORE]};
+    cells[SHOWN_BEFORE] =
+        (struct pt_cell){.number = shown[0].number, .absent = !row->ran[PT_BEFORE]};
     cells[SHOWN_AFTER] = (struct pt_cell){.number = shown[1].number, .absent = !row->ran[PT_AFTER]};
     cells[SHOWN_CHANGE] = shown[2];
     cells[SHOWN_CALLS] =

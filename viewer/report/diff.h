@@ -14,7 +14,7 @@ struct pt_gate {
 struct pt_diff {
     const struct pt_trace *traces[PT_AFTER + 1];
     struct pt_comparison comparison;
-    size_t shown; /* the first rows */
+    size_t shown;            /* the first rows */
     enum pt_measure measure; /* of time, for the text table */
     struct pt_gate gate;
 };

@@ -66,7 +66,7 @@ void pt_summary_release(struct pt_summary *summary)
 double pt_event_cost_ns(const struct pt_trace *trace)
 {
     const char *text = pt_trace_setting(trace, "event_cost_ns");
-    char *end = NULL;
-    double cost_ns = text ? strtod(text, &end) : 0;
+    char *end;
+    double cost_ns = strtod(text ? text : "", &end);
     return cost_ns > 0 && cost_ns < EVENT_COST_MAX_NS && !*end ? cost_ns : 0;
 }

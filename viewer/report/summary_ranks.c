@@ -1,4 +1,5 @@
-/* The summary's table of each function's time over the ranks. JSON and CSV have it in their rows. */
+/* The summary's table of each function's time over the ranks. JSON and CSV have it in their rows.
+ */
 #include "viewer/base/memory.h"
 #include "viewer/base/order.h"
 #include "viewer/output/units.h"
@@ -77,8 +78,8 @@ unsigned pt_summary_print_spreads(const struct pt_summary *summary)
     printf("\n%s time over %s. The imbalance is how far the max exceeds the mean:\n",
            of_total ? "Total" : "Self",
            pt_show_counted(summary->spreads.rank_count, "rank", "ranks").text);
-    pt_table_print_text(&(struct pt_table){columns, COLUMN_COUNT,
-                                           MIN(report.count, summary->rules.top), fill_row, &report});
+    pt_table_print_text(&(struct pt_table){
+        columns, COLUMN_COUNT, MIN(report.count, summary->rules.top), fill_row, &report});
     pt_label_release(&report.label);
     free(report.rows);
     return report.label.marks;

@@ -102,8 +102,8 @@ static void fill_spread(const struct pt_summary *summary, const struct pt_functi
                         bool of_total, struct pt_cell *cells)
 {
     struct pt_spread spread = {0};
-    bool known = pt_spreads_get(&summary->spreads, (size_t)(function - summary->trace->functions.items),
-                                of_total, &spread);
+    bool known = pt_spreads_get(
+        &summary->spreads, (size_t)(function - summary->trace->functions.items), of_total, &spread);
     cells[0].number = spread.min_ns;
     cells[1].number = spread.mean_ns;
     cells[2].number = spread.max_ns;
@@ -183,7 +183,8 @@ static void choose_columns(struct pt_column *columns, const struct pt_summary *s
         columns[RESUMES].heading = NULL;
     if (strcmp(sort, "subcalls") != 0)
         columns[SUBCALLS].heading = NULL;
-    if (by != PT_BY_RANK && summary->trace->processes[summary->trace->process_count - 1].identity->rank < 0)
+    if (by != PT_BY_RANK &&
+        summary->trace->processes[summary->trace->process_count - 1].identity->rank < 0)
         columns[RANK].heading = NULL;
     if (by != PT_BY_PROCESS && summary->trace->process_count == 1)
         columns[PID].heading = NULL;

@@ -84,7 +84,7 @@ void pt_summary_print_gil(const struct pt_summary *summary)
 
 void pt_summary_print_threads(const struct pt_summary *summary, struct pt_json *json)
 {
-    pt_table_print_json(
-        &(struct pt_table){columns, COLUMN_COUNT, summary->thread_count, fill_row, summary->threads},
-        json, "threads");
+    pt_table_print_json(&(struct pt_table){columns, COLUMN_COUNT, summary->thread_count, fill_row,
+                                           summary->threads},
+                        json, "threads");
 }

@@ -71,7 +71,8 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
 {
     struct writer *writer = (struct writer *)sink;
     pt_nodes_place(&writer->nodes, thread);
-    writer->events = pt_allocated(OTF2_Archive_GetEvtWriter(writer->archive, writer->location_count));
+    writer->events =
+        pt_allocated(OTF2_Archive_GetEvtWriter(writer->archive, writer->location_count));
     PT_APPEND(writer->locations, writer->location_count) =
         (struct location){thread, writer->nodes.node};
 }
@@ -138,8 +139,9 @@ static void define_group(struct writer *writer, OTF2_LocationGroupRef group,
     uint32_t host = pt_keys_add(&writer->hosts, identity->host, strlen(identity->host));
     if (host == known)
         define_tree_node(writer, host + 1, identity->host);
-    char *name = identity->rank < 0 ? pt_format("%s (pid %" PRIu32 ")", process->name, identity->pid)
-                                    : pt_format("rank %" PRId64, (int64_t)identity->rank);
+    char *name = identity->rank < 0
+                     ? pt_format("%s (pid %" PRIu32 ")", process->name, identity->pid)
+                     : pt_format("rank %" PRId64, (int64_t)identity->rank);
     OTF2_GlobalDefWriter_WriteLocationGroup(
         writer->definitions, group, define_made_string(writer, name),
         OTF2_LOCATION_GROUP_TYPE_PROCESS, host + 1, OTF2_UNDEFINED_LOCATION_GROUP);
@@ -167,10 +169,10 @@ static void define_region(struct writer *writer, OTF2_RegionRef region)
         writer, pt_format("%s%s", function->name, pt_export_muted_suffix(function)));
     OTF2_StringRef full_name = define_made_string(writer, pt_export_full_name(function));
     OTF2_StringRef kind = define_string(writer, pt_kind_name(function->kind));
-    OTF2_GlobalDefWriter_WriteRegion(writer->definitions, region, name, full_name, kind,
-                                     is_function ? OTF2_REGION_ROLE_FUNCTION : OTF2_REGION_ROLE_CODE,
-                                     OTF2_PARADIGM_USER, OTF2_REGION_FLAG_NONE,
-                                     define_string(writer, function->file), function->line, 0);
+    OTF2_GlobalDefWriter_WriteRegion(
+        writer->definitions, region, name, full_name, kind,
+        is_function ? OTF2_REGION_ROLE_FUNCTION : OTF2_REGION_ROLE_CODE, OTF2_PARADIGM_USER,
+        OTF2_REGION_FLAG_NONE, define_string(writer, function->file), function->line, 0);
 }
 
 static void write_definitions(struct writer *writer)
