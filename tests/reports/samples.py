@@ -27,7 +27,7 @@ PROGRAM = """
             try:
                 fail()
             except KeyError:
-                return sum(numbers()), even(9), fib(10)
+                return [*numbers()], even(9), fib(10)
 
     def main():
         return Job().run(), fib(3)

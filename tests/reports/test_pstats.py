@@ -38,11 +38,12 @@ def test_the_figures_equal_the_summary(one_python, trace):
 
 def test_counts_and_callers_equal_cprofile_s(python, trace):
     def counts(path):
-        """By line, since cProfile's names are not qualified."""
+        """By line, since cProfile's names are not qualified. What built-ins run is left out:
+        from 3.14 on, cProfile has those as callers even with builtins=False."""
         return {
             line: (primitive, calls, {key[1]: edge[:2] for key, edge in callers.items()})
             for (file, line, name), (primitive, calls, _, _, callers) in load(path).stats.items()
-            if file.endswith("app.py") and name != "<module>"
+            if file.endswith("app.py") and name not in ("<module>", "Job")
         }
 
     source = samples.PROGRAM.partition("        worker =")[0]
@@ -55,7 +56,7 @@ def test_counts_and_callers_equal_cprofile_s(python, trace):
         f"profile.dump_stats({str(oracle)!r})"
     )
     run(python.path, "-c", script, cwd=directory.parent)
-    assert len(counts(oracle)) == 8
+    assert len(counts(oracle)) == 7
     assert counts(convert(directory)) == counts(oracle)
 
 
