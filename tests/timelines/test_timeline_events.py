@@ -20,6 +20,7 @@ from drawn import (
     valued,
 )
 
+from support import Trace
 from support.synthetic import Image
 
 pytestmark = both_formats
@@ -142,7 +143,7 @@ def test_arrows_of_two_runs_stay_apart(tmp_path, suffix):
 def test_greenlets(tmp_path, suffix):
     image = Image()
     main, hub, job = map(image.symbol, ["main", "hub", "job"])
-    thread = image.thread("MainThread").call(0, main).switch(10, 1).call(12, hub)
+    thread = image.thread("MainThread").call(0, main).switch(10, 0x7F00AB).call(12, hub)
     thread.switch(20, 2).call(22, job).exit(28, job).switch(30, 0).open(30, main).exit(50, main)
     image.write(tmp_path)
     calls, stacks, arguments = Timeline(tmp_path, suffix).ask(
@@ -152,8 +153,8 @@ def test_greenlets(tmp_path, suffix):
     )
     assert calls == [["main", 0, 10, 0], ["hub", 12, 8, 0], ["job", 22, 6, 0], ["main", 30, 20, 0]]
     assert stacks == [
-        ["greenlet 1", 10, 10, 0],
-        ["greenlet 2", 20, 10, 0],
+        ["greenlet 0x7f00ab", 10, 10, 0],
+        ["greenlet 0x2", 20, 10, 0],
         ["main greenlet", 30, 20, 0],
     ]
     assert arguments_by_slice(arguments) == {"main": {"suspended": 1}, "hub": {"suspended": 1}}
@@ -185,3 +186,39 @@ def test_losses_are_noted_in_the_timeline(tmp_path, suffix):
         ["pytrace lacks some events: 'pytrace info' says why"],
         ["pytrace noted: the disk is full"],
     ]
+
+
+@pytest.mark.parametrize("flags", [[], ["--max-slices=4"]])
+def test_only_pairs_in_time_order_become_arrows(tmp_path, suffix, flags):
+    image = Image()
+    sender, receiver, idle = image.thread(), image.thread(), image.thread()
+    paired, no_end, no_start, backwards, at_once, no_frame, no_next_frame, twice = range(1, 9)
+    sender.extended(0, FLOW_START, [no_frame]).call(10, image.symbol("send"))
+    for flow in (paired, no_end, backwards, at_once, no_next_frame, twice):
+        sender.extended(500, FLOW_START, [flow])
+    receiver.call(20, image.symbol("receive")).extended(499, FLOW_END, [backwards])
+    receiver.extended(500, FLOW_END, [at_once])
+    for flow in (paired, no_start, no_frame, twice, twice):
+        receiver.extended(600, FLOW_END, [flow])
+    idle.extended(700, FLOW_END, [no_next_frame])
+    image.thread().call(800, image.symbol("unrelated"))
+    image.write(tmp_path, end=1000)
+
+    assert Timeline(tmp_path, suffix, *flags).ask(ARROWS) == [["send", "receive"]] * 2
+    # Perfetto doesn't count a start without an end, so look in the file too.
+    ends = [(e["ph"], int(e["id"], 16)) for e in Trace(tmp_path).events(*flags) if "id" in e]
+    assert sorted(ends) == [("f", paired), ("f", twice), ("s", paired), ("s", twice)]
+    for window in ("--from=550ns", "--to=550ns"):
+        assert not [event for event in Trace(tmp_path).events(*flags, window) if "id" in event]
+
+
+def test_arrows_keep_to_the_budget(tmp_path, suffix):
+    image = Image()
+    sender, receiver = (image.thread().call(0, image.symbol(name)) for name in ("send", "receive"))
+    for flow in range(1, 3001):
+        sender.extended(10 * flow, FLOW_START, [flow])
+        receiver.extended(10 * flow + 5, FLOW_END, [flow])
+    image.write(tmp_path, end=10**6)
+    timeline = Timeline(tmp_path, suffix, "--max-slices=8000")
+    assert timeline.ask("select count(*) from flow") == [[2000]]
+    assert "left out 1,000 starts of arrows" in timeline.stderr

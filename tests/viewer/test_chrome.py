@@ -145,12 +145,13 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path, large):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGPIPE])
-def test_a_signal_leaves_no_file(tmp_path, large, ending):
+@pytest.mark.parametrize("name", ["out.json", "out.pftrace"])
+def test_a_signal_leaves_no_file(tmp_path, large, ending, name):
     # The note on the budget blocks on a full pipe, which holds the program with its file open.
     reader, writer = os.pipe2(os.O_NONBLOCK)
     os.write(writer, bytes(1 << 20))
     os.set_blocking(writer, True)
-    command = [VIEWER, "convert", large, "--max-slices=9000", "-o", tmp_path / "out.json"]
+    command = [VIEWER, "convert", large, "--max-slices=9000", "-o", tmp_path / name]
     with subprocess.Popen(
         command, stderr=writer, preexec_fn=lambda: signal.signal(ending, signal.SIG_DFL)
     ) as process:

@@ -3,6 +3,7 @@
 #include "viewer/analysis/heap.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/scratch.h"
+#include "viewer/output/temporary.h"
 
 #include <errno.h>
 #include <sys/param.h>
@@ -26,7 +27,6 @@ struct pt_frees {
     const struct pt_input *input;
     const struct pt_process *process;
     struct region *regions; /* by thread */
-    const char *directory;
     int fd;
     bool failed;
 };
@@ -34,19 +34,15 @@ struct pt_frees {
 static void fail(struct pt_frees *frees)
 {
     if (!frees->failed)
-        pt_say("cannot use a temporary file in %s: %s; TMPDIR chooses another place",
-               frees->directory, strerror(errno));
+        pt_temporary_report_failure();
     frees->failed = true;
 }
 
 static void open_file(struct pt_frees *frees)
 {
-    char *beside = pt_format("%s/", frees->directory);
-    const char *path = pt_scratch_file(beside, &frees->fd);
-    if (!path)
-        fail(frees);
+    const char *path = pt_temporary_file(&frees->fd);
+    frees->failed = !path;
     pt_scratch_remove(path);
-    free(beside);
 }
 
 static void write_batch(struct pt_frees *frees, struct region *region)
@@ -116,10 +112,8 @@ static const struct freed *peek(struct pt_frees *frees, struct region *region)
 
 struct pt_frees *pt_frees_new(const struct pt_input *input)
 {
-    const char *directory = getenv("TMPDIR");
     struct pt_frees *frees = pt_alloc(1, sizeof *frees);
-    *frees = (struct pt_frees){input, .directory = directory && *directory ? directory : "/tmp",
-                               .fd = -1};
+    *frees = (struct pt_frees){input, .fd = -1};
     return frees;
 }
 

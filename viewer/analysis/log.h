@@ -4,7 +4,7 @@
 #include "viewer/output/units.h"
 #include "viewer/replay/replay.h"
 
-/* docs/inside.md says what the fields of each event hold. Texts last until the visit returns. */
+/* docs/memory.md says what the fields of each event hold. Texts last until the visit returns. */
 struct pt_log_record {
     const struct pt_thread *thread;
     uint64_t time_ns;

@@ -42,13 +42,17 @@ void pt_timeline_draw(struct pt_input *input, struct pt_timeline_writer *writer,
     struct pt_drawing drawing;
     struct pt_canvas *canvas = &drawing.canvas;
     pt_drawing_init(&drawing, input, max_slices, rules.max_depth);
-    if (!surely_fits(input->trace, max_slices))
+    bool needs_census = !surely_fits(input->trace, max_slices);
+    if (needs_census)
         pt_census_take(input, &drawing, max_slices, &rules);
+    if (!needs_census || (drawing.has_flow_start && drawing.has_flow_end))
+        pt_flows_survey(&drawing.flows, canvas, &rules);
     canvas->min_ns = rules.min_ns;
     pt_drawing_start(&drawing, writer, false);
     struct pt_filter_counts counts = replay_thinned(input, &drawing.sink, &rules);
 
     counts.kept += canvas->kept;
+    canvas->left_out.arrows = drawing.flows.left_out;
     canvas->left_out.tasks = drawing.tasks.survey.left_out;
     char *note = report(&drawing.sink, counts, canvas->left_out, &rules);
     if (note)

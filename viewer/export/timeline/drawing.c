@@ -30,12 +30,6 @@ static void release_instant(struct pt_drawing *drawing)
     held->pause.name = NULL;
 }
 
-static void draw_arrow(struct pt_drawing *drawing, uint64_t id, uint64_t time_ns, bool is_start)
-{
-    struct pt_arrow arrow = {PT_THREAD_TRACK, "flow", id, time_ns, is_start};
-    pt_canvas_writer(&drawing->canvas)->arrow(drawing->canvas.writer, &arrow);
-}
-
 static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
 {
     struct pt_drawing *drawing = (struct pt_drawing *)sink;
@@ -45,8 +39,8 @@ static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
     drawing->now_ns = frame->start_ns;
     struct pt_timeline_writer *writer = pt_canvas_writer(&drawing->canvas);
     writer->enter(writer, frame);
-    while (PT_UNLIKELY(held->arrow_count))
-        draw_arrow(drawing, held->arrows[--held->arrow_count], frame->start_ns, false);
+    if (PT_UNLIKELY(drawing->flows.waiting_count))
+        pt_flows_draw_waiting(&drawing->flows, &drawing->canvas, frame);
 }
 
 static __attribute__((noinline)) void leave_slowly(struct pt_drawing *drawing,
@@ -149,29 +143,12 @@ static void take_argument(struct pt_drawing *drawing, const struct pt_frame *fra
                           of_instant ? NULL : function, argument);
 }
 
-static void take_flow(struct pt_drawing *drawing, const struct pt_frame *frame,
-                      const struct pt_event *event)
-{
-    struct pt_held *held = &drawing->held;
-    bool is_start = pt_tag_type(event->tag) == PT_EVENT_FLOW_START;
-    bool can_wait = !is_start && held->arrow_count < PT_WAITING_ARROWS_MAX;
-    uint64_t id = pt_canvas_arrow_id(&drawing->canvas, event->payload[0]);
-    if (!frame->depth && !can_wait)
-        return;
-    if (drawing->arrow_counts[is_start]++ > pt_canvas_share(&drawing->canvas))
-        drawing->canvas.left_out.arrows += is_start;
-    else if (frame->depth)
-        draw_arrow(drawing, id, event->time_ns, is_start);
-    else
-        held->arrows[held->arrow_count++] = id;
-}
-
 static void end_stack(struct pt_drawing *drawing, uint64_t time_ns)
 {
     const struct pt_current_stack *stack = &drawing->stack;
     char name[40] = "main greenlet";
     if (stack->id)
-        snprintf(name, sizeof name, "greenlet %" PRIu64, stack->id);
+        snprintf(name, sizeof name, "greenlet %#" PRIx64, stack->id);
     if (stack->track)
         pt_canvas_offer(&drawing->canvas,
                         &(struct pt_mark){stack->track, name, "greenlet", stack->since_ns, time_ns});
@@ -233,7 +210,9 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
         break;
     case PT_EVENT_FLOW_START:
     case PT_EVENT_FLOW_END:
-        take_flow(drawing, frame, event);
+        drawing->has_flow_start |= pt_tag_type(event->tag) == PT_EVENT_FLOW_START;
+        drawing->has_flow_end |= pt_tag_type(event->tag) == PT_EVENT_FLOW_END;
+        pt_flows_draw(&drawing->flows, &drawing->canvas, frame, event);
         break;
     case PT_EVENT_SWITCH:
         take_switch(drawing, event);
@@ -257,6 +236,7 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
     drawing->canvas.thread_is_begun = false;
     drawing->now_ns = drawing->canvas.from_ns;
     drawing->held = (struct pt_held){0};
+    drawing->flows.waiting_count = 0;
     drawing->stack = (struct pt_current_stack){0};
 }
 
@@ -299,7 +279,7 @@ void pt_drawing_start(struct pt_drawing *drawing, struct pt_timeline_writer *wri
     canvas->writer = writer;
     canvas->is_census = is_census;
     canvas->track_count = 0;
-    canvas->kept = drawing->arrow_counts[false] = drawing->arrow_counts[true] = 0;
+    canvas->kept = 0;
     canvas->left_out = (struct pt_omissions){0};
     pt_tasks_rewind(&drawing->tasks);
 }
@@ -309,5 +289,6 @@ void pt_drawing_release(struct pt_drawing *drawing)
     pt_series_release(&drawing->instants);
     pt_counters_release(&drawing->counters);
     pt_task_survey_release(&drawing->tasks.survey);
+    pt_flows_release(&drawing->flows);
     pt_arguments_release(&drawing->arguments);
 }

@@ -3,9 +3,8 @@
 
 #include "viewer/export/timeline/arguments.h"
 #include "viewer/export/timeline/counters.h"
+#include "viewer/export/timeline/flows.h"
 #include "viewer/export/timeline/tasks.h"
-
-#define PT_WAITING_ARROWS_MAX 16
 
 struct pt_drawing {
     struct pt_sink sink;
@@ -15,15 +14,14 @@ struct pt_drawing {
     struct pt_counters counters;
     struct pt_tasks tasks;
     struct pt_argument_stack arguments;
-    uint64_t arrow_counts[2]; /* of ends, and of starts */
+    struct pt_flows flows;
+    bool has_flow_start, has_flow_end; /* as the census found */
 
     /* The rest is of the current thread. */
     uint64_t now_ns; /* how far its track has come */
     struct pt_held {
         bool has_instant, keeps_instant; /* an instant waits for its arguments */
         struct pt_mark instant, pause;   /* `pause` came between them, unless it has no name */
-        uint64_t arrows[PT_WAITING_ARROWS_MAX]; /* these end in the next frame */
-        size_t arrow_count;
     } held;
     struct pt_current_stack {
         uint32_t track; /* 0 until the thread leaves its first stack */

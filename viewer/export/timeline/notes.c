@@ -38,7 +38,7 @@ char *pt_notes_describe(const struct pt_omissions *left_out, uint64_t kept,
     if (left_out_some(out, left_out->too_deep, "slice", "slices"))
         fprintf(out, "deeper than %s levels, which viewers can't show",
                 pt_show_count(rules->max_depth).text);
-    if (left_out_some(out, left_out->arrows, "arrow", "arrows"))
+    if (left_out_some(out, left_out->arrows, "start of an arrow", "starts of arrows"))
         fputs("beyond the budget", out);
     if (left_out_some(out, left_out->non_finite, "counter value", "counter values"))
         fputs("of NaN or infinity", out);

@@ -1,0 +1,121 @@
+#include "viewer/export/timeline/flows.h"
+
+#include "viewer/base/memory.h"
+
+#include <sys/param.h>
+
+#define NEVER UINT64_MAX
+/* Flows with one end take room too, so a tiny budget still gets this many. */
+#define LEAST_LIMIT 1000
+
+/* Both are by `is_start`. Where an id is used again, its earliest start and end count. */
+struct pt_flow {
+    uint64_t times_ns[2];
+    bool is_drawn[2];
+};
+
+struct surveyor {
+    struct pt_sink sink;
+    struct pt_flows *flows;
+    struct pt_canvas canvas; /* a copy, for its thread */
+};
+
+static struct pt_flow *find(const struct pt_flows *flows, uint64_t id)
+{
+    uint32_t index = pt_keys_find(&flows->ids, &id, sizeof id);
+    return index == PT_NO_KEY ? NULL : &flows->items[index];
+}
+
+static void note_time(struct pt_flow *flow, bool is_start, uint64_t time_ns)
+{
+    flow->times_ns[is_start] = MIN(flow->times_ns[is_start], time_ns);
+}
+
+static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+{
+    struct surveyor *surveyor = (struct surveyor *)sink;
+    struct pt_flows *flows = surveyor->flows;
+    bool is_start = pt_tag_type(event->tag) == PT_EVENT_FLOW_START;
+    if (pt_tag_op(event->tag) != PT_OP_EXTENDED || !pt_tag_payload_words(event->tag) ||
+        (is_start ? !frame->depth : pt_tag_type(event->tag) != PT_EVENT_FLOW_END))
+        return;
+    uint64_t id = pt_canvas_arrow_id(&surveyor->canvas, event->payload[0]);
+    size_t count = flows->ids.count;
+    if (count < MAX(pt_canvas_share(&surveyor->canvas), LEAST_LIMIT) &&
+        pt_keys_claim(&flows->ids, &id, sizeof id))
+        PT_APPEND(flows->items, count) = (struct pt_flow){{NEVER, NEVER}};
+    struct pt_flow *flow = find(flows, id);
+    if (!flow)
+        flows->left_out += is_start;
+    else if (frame->depth)
+        note_time(flow, is_start, event->time_ns);
+    else
+        PT_APPEND(flows->waiting, flows->waiting_count) = id;
+}
+
+static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
+{
+    struct pt_flows *flows = ((struct surveyor *)sink)->flows;
+    while (flows->waiting_count)
+        note_time(find(flows, flows->waiting[--flows->waiting_count]), false, frame->start_ns);
+}
+
+static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                     enum pt_ending ending)
+{
+}
+
+static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct surveyor *surveyor = (struct surveyor *)sink;
+    surveyor->canvas.thread = thread;
+    surveyor->flows->waiting_count = 0;
+}
+
+void pt_flows_survey(struct pt_flows *flows, const struct pt_canvas *canvas,
+                     const struct pt_filter_rules *rules)
+{
+    struct surveyor surveyor = {{on_begin_thread, on_enter, on_leave, on_event}, flows, *canvas};
+    struct pt_sink *filter = pt_filter_new(rules, &surveyor.sink);
+    const char *earlier = pt_progress_name("matching arrows");
+    pt_replay(canvas->input, filter);
+    pt_progress_name(earlier);
+    pt_filter_finish(filter);
+}
+
+static void draw(const struct pt_flows *flows, struct pt_canvas *canvas, uint64_t id, bool is_start,
+                 uint64_t time_ns)
+{
+    struct pt_flow *flow = find(flows, id);
+    if (!flow || flow->times_ns[true] >= flow->times_ns[false] || flow->times_ns[false] == NEVER ||
+        flow->times_ns[is_start] != time_ns || flow->is_drawn[is_start])
+        return;
+    flow->is_drawn[is_start] = true;
+    struct pt_arrow arrow = {PT_THREAD_TRACK, "flow", id, time_ns, is_start};
+    pt_canvas_writer(canvas)->arrow(canvas->writer, &arrow);
+}
+
+void pt_flows_draw(struct pt_flows *flows, struct pt_canvas *canvas, const struct pt_frame *frame,
+                   const struct pt_event *event)
+{
+    bool is_start = pt_tag_type(event->tag) == PT_EVENT_FLOW_START;
+    uint64_t id = pt_canvas_arrow_id(canvas, event->payload[0]);
+    if (frame->depth)
+        draw(flows, canvas, id, is_start, event->time_ns);
+    else if (!is_start && find(flows, id))
+        PT_APPEND(flows->waiting, flows->waiting_count) = id;
+}
+
+void pt_flows_draw_waiting(struct pt_flows *flows, struct pt_canvas *canvas,
+                           const struct pt_frame *frame)
+{
+    while (flows->waiting_count)
+        draw(flows, canvas, flows->waiting[--flows->waiting_count], false, frame->start_ns);
+}
+
+void pt_flows_release(struct pt_flows *flows)
+{
+    pt_keys_release(&flows->ids);
+    free(flows->items);
+    free(flows->waiting);
+}
