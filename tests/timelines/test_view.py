@@ -87,9 +87,10 @@ def test_perfetto_shows_the_timeline(recorded):
         slices = page.evaluate(
             """window[0].app.trace.engine
                 .query("select group_concat(name || ' ' || dur) as found from slice")
-                .then(result => result.firstRow({found: ''}).found)"""
+                .then(result => result.firstRow({found: 'str'}).found)"""
         )
         assert slices == "main 1000,work 600"
+        page.wait_for("window[0].document.body.innerText.includes('MainThread')")
         assert page.evaluate("document.title") == f"{TITLE} - pytrace"
         assert page.evaluate("document.body.innerText").strip() == ""
 

@@ -49,7 +49,9 @@ static void print_text(const struct pt_log_record *record, const struct names *o
            *own->name ? own->name : "-");
     if (*caller->name)
         printf(" <- %s", caller->name);
-    if (record->is_memory)
+    if (record->is_memory && !record->bytes && strstr(record->event, "free"))
+        printf("  ? B at %#llx", strtoull(record->value1.text, NULL, 10));
+    else if (record->is_memory)
         printf("  %+" PRId64 " B at %#llx", record->bytes, strtoull(record->value1.text, NULL, 10));
     else if (strcmp(record->value1.text, "0") != 0 || !strcmp(record->event, "counter"))
         printf("  %s", record->value1.text);
