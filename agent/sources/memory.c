@@ -5,6 +5,8 @@
 
 PT_THREAD_LOCAL struct pt_memory_thread pt_memory_thread;
 atomic_bool pt_memory_is_on;
+int (*pt_memory_is_finalizing)(void);
+static bool is_started; /* and not stopped since */
 
 void pt_memory_add_own(uint64_t address)
 {
@@ -25,20 +27,12 @@ bool pt_memory_remove_own(uint64_t address)
     return false;
 }
 
-uint64_t *pt_memory_find_recent(uint64_t address, unsigned skipped, uint64_t *size)
+/* Without the frees of an interpreter's end, its blocks stay in the trace. */
+static void note_earlier_interpreter(void)
 {
-    const struct pt_cursor *cursor = pt_cursor;
-    uint32_t count = (uint32_t)cursor->state;
-    if (count <= skipped)
-        return NULL;
-    uint64_t *words = cursor->slot->words, *event = &words[count - 1 - skipped];
-    uint32_t tag = (uint32_t)*event;
-    if (pt_tag_op(tag) != PT_OP_EXTENDED || pt_tag_type(tag) != PT_EVENT_ALLOCATE)
-        return NULL;
-    /* Payload fills the slot from its end down. */
-    size_t last_word = PT_LIVE_SLOT_WORDS - cursor->payload_count + 2 * (size_t)skipped;
-    *size = words[last_word];
-    return words[last_word + 1] == address ? event : NULL;
+    if (is_started)
+        pt_record_note(PT_NOTE_INFO, "memory that a finalized interpreter held still counts as live");
+    is_started = true;
 }
 
 static void start(bool main_interpreter)
@@ -46,18 +40,22 @@ static void start(bool main_interpreter)
     pt_memory_wrap_callbacks();
     if (!main_interpreter)
         return; /* the allocators are the whole process's */
-    if (!pt_memory_hook_allocators()) {
+    pt_memory_is_finalizing =
+        pt_python_symbol(pt_py.layout.minor >= 13 ? "Py_IsFinalizing" : "_Py_IsFinalizing");
+    if (!pt_memory_is_finalizing || !pt_memory_hook_allocators()) {
         pt_record_note(PT_NOTE_LOSS, "memory is not recorded: cannot hook Python's allocators");
         return;
     }
     if (!pt_memory_hook_extensions())
         pt_record_note(PT_NOTE_LOSS, "memory that extensions allocate themselves, such as NumPy's "
                                      "array data, is not recorded: cannot see them being loaded");
+    note_earlier_interpreter();
     atomic_store(&pt_memory_is_on, true);
 }
 
 static void stop(void)
 {
+    is_started = false;
     if (atomic_exchange(&pt_memory_is_on, false) && !pt_memory_unhook_allocators())
         pt_record_note(PT_NOTE_LOSS, "allocations are missing: Python's allocators were replaced");
 }

@@ -10,6 +10,8 @@
 struct pt_memory_thread {
     bool in_allocator; /* a large block passes through two domains, and only the first records it */
     uint8_t reached_hooks; /* a bit for each domain whose hook passed on a `malloc` unrecorded */
+    /* What Python's allocators last gave out, and where that was before a `realloc`; else 0. */
+    uint64_t last_address, last_size, last_moved_from;
     /* The agent's latest blocks since the program's last, whose frees are left out too. */
     unsigned own_count;
     uint64_t own_blocks[PT_MEMORY_OWN_BLOCKS];
@@ -17,8 +19,13 @@ struct pt_memory_thread {
 
 extern PT_THREAD_LOCAL struct pt_memory_thread pt_memory_thread;
 
-/* A hook can't always be taken out again, so each asks this first. */
+/* A hook can't always be taken out again, so each asks this first. The store in the source's `start`
+ * pairs with the load before a free. */
 extern atomic_bool pt_memory_is_on;
+
+/* Py_IsFinalizing. The interpreter frees nearly everything as it ends, which would hide each leak, so
+ * recording stops at that point. */
+extern int (*pt_memory_is_finalizing)(void);
 
 void pt_memory_add_own(uint64_t address);
 bool pt_memory_remove_own(uint64_t address);
@@ -39,15 +46,14 @@ static inline void pt_memory_record_allocation(uint64_t address, uint64_t size,
 /* The agent's own work can free the program's blocks, so this records during it too. */
 static inline void pt_memory_record_free(uint64_t address, enum pt_allocator allocator)
 {
-    if (PT_UNLIKELY(!atomic_load_explicit(&pt_memory_is_on, memory_order_relaxed)) ||
+    if (PT_UNLIKELY(!atomic_load_explicit(&pt_memory_is_on, memory_order_acquire)) ||
         (PT_UNLIKELY(pt_memory_thread.own_count) && pt_memory_remove_own(address)))
         return;
-    pt_record_event(PT_EVENT_FREE, allocator, &address, 1);
+    if (PT_UNLIKELY(pt_memory_is_finalizing()))
+        atomic_store(&pt_memory_is_on, false);
+    else
+        pt_record_event(PT_EVENT_FREE, allocator, &address, 1);
 }
-
-/* The calling thread's last event, or the one before `skipped` more allocations, if it is still in
- * the buffer and allocates this address; else NULL. It sets `size` to the block's. */
-uint64_t *pt_memory_find_recent(uint64_t address, unsigned skipped, uint64_t *size);
 
 /* memory_allocators.c: Python's three domains. */
 bool pt_memory_hook_allocators(void);

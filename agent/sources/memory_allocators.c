@@ -32,6 +32,9 @@ static inline void *finish(void *block, size_t size, enum pt_allocator kind)
 {
     if (PT_LIKELY(block))
         pt_memory_record_allocation((uintptr_t)block, size, kind);
+    pt_memory_thread.last_address = (uintptr_t)block;
+    pt_memory_thread.last_size = size;
+    pt_memory_thread.last_moved_from = 0;
     pt_memory_thread.in_allocator = false;
     return block;
 }
@@ -64,7 +67,9 @@ static inline void *hook_realloc(const struct allocator *next, void *block, size
     void *moved = next->realloc(next->context, block, size);
     if (moved && address)
         pt_memory_record_free(address, PT_ALLOCATOR_REALLOC);
-    return finish(moved, size, PT_ALLOCATOR_REALLOC);
+    finish(moved, size, PT_ALLOCATOR_REALLOC);
+    pt_memory_thread.last_moved_from = address;
+    return moved;
 }
 
 static inline void hook_free(const struct allocator *next, void *block)
@@ -74,6 +79,7 @@ static inline void hook_free(const struct allocator *next, void *block)
         return;
     }
     pt_memory_thread.in_allocator = true;
+    pt_memory_thread.last_address = 0;
     pt_memory_record_free((uintptr_t)block, PT_ALLOCATOR_MALLOC);
     next->free(next->context, block);
     pt_memory_thread.in_allocator = false;

@@ -9,22 +9,29 @@
 #include <errno.h>
 #include <link.h>
 
+#define PYTHON_DOMAIN 0
+
 static int (*next_track)(unsigned domain, uintptr_t address, size_t size);
 static int (*next_untrack)(unsigned domain, uintptr_t address);
 static void *(*next_dlsym)(void *library, const char *name);
 
+/* An extension may take a block from Python's allocators, where it has been recorded, and then
+ * report it too. NumPy 2.5 first takes it out of Python's domain, and after a `realloc` untracks the
+ * old address. None of that is news. */
 static int track(unsigned domain, uintptr_t address, size_t size)
 {
-    /* It may have come from one of Python's allocators just now. */
-    uint64_t recorded_size;
-    if (address && (!pt_memory_find_recent(address, 0, &recorded_size) || recorded_size != size))
+    struct pt_memory_thread *thread = &pt_memory_thread;
+    if (address && (address != thread->last_address || size != thread->last_size))
         pt_memory_record_allocation(address, size, PT_ALLOCATOR_MALLOC);
+    thread->last_address = thread->last_moved_from = 0;
     return next_track(domain, address, size);
 }
 
 static int untrack(unsigned domain, uintptr_t address)
 {
-    if (address)
+    const struct pt_memory_thread *thread = &pt_memory_thread;
+    bool is_old_address = thread->last_address && address == thread->last_moved_from;
+    if (address && !is_old_address && (domain != PYTHON_DOMAIN || address != thread->last_address))
         pt_memory_record_free(address, PT_ALLOCATOR_MALLOC);
     return next_untrack(domain, address);
 }

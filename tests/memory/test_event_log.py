@@ -10,7 +10,7 @@ from support.synthetic import Image, text_words
 
 COLUMNS = "time,value1,value2,event,name,mod,lineno,from_name,from_mod,from_line,pid,tid".split(",")
 LINE_GOES_ON = 1 << 28
-ODD_NAME = 'a,"b"\n\x1b[31m😀'
+ODD_NAME = 'a,"b" 😀'
 
 PROGRAM = """
     import json, sys
@@ -93,9 +93,16 @@ def test_json_and_text_say_the_same(every_kind):
     assert [{**event, "value1": str(event["value1"])} for event in as_json] == events
     text = pytrace("events", every_kind).stdout
     assert [line.split()[3] for line in text.splitlines()[1:]] == [e["event"] for e in events]
-    assert "\x1b" not in text
     for shown in ("len <- main  +64 B at 0x10", "main  -64 B at 0x10", "main  ? B at 0x20"):
         assert shown in text
+
+
+@pytest.mark.parametrize("form", ["text", "csv", "json"])
+def test_a_name_cannot_steer_a_terminal(tmp_path, form):
+    image = Image()
+    image.thread().call(0, image.symbol("a\x1b[31m\rb"))
+    image.write(tmp_path)
+    assert not {0x1B, 0x0D} & set(pytrace("events", tmp_path, "-f", form, text=False).stdout)
 
 
 def test_a_missing_temporary_directory_is_named(tmp_path):

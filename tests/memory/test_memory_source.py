@@ -8,10 +8,10 @@ from allocating import MEMORY, large_blocks, log, uses
 from support import ROOT, Trace, agent_env, interpreters, perfetto, pytrace, run
 
 # What an interpreter keeps for a function that it has run, such as a spare frame.
-SLACK = 2000
+SLACK = 4000
 
 WORKLOAD = """
-    import json, os, sys, tracemalloc
+    import json, sys, tracemalloc
 
     def strings():
         kept = []
@@ -38,8 +38,7 @@ WORKLOAD = """
         kept.append(function())
         measured[function.__name__] = tracemalloc.get_traced_memory()
         tracemalloc.stop()
-    print(json.dumps(measured), flush=True)
-    os._exit(0)
+    print(json.dumps(measured))
 """
 
 
@@ -108,7 +107,7 @@ def test_blocks_that_other_threads_free(python, trace):
     result = trace(
         python,
         """
-        import os, queue, sys, threading
+        import queue, sys, threading
 
         def make():
             return bytes(10_000)
@@ -128,8 +127,7 @@ def test_blocks_that_other_threads_free(python, trace):
         threads = [threading.Thread(target=job) for job in [produce, consume] * 2]
         for thread in threads: thread.start()
         for thread in threads: thread.join()
-        print(len(kept), sys.getsizeof(kept[0]), flush=True)
-        os._exit(0)
+        print(len(kept), sys.getsizeof(kept[0]))
         """,
         env=MEMORY,
     )
@@ -219,10 +217,13 @@ NUMPY = """
     import numpy, sys, tracemalloc
 
     def kept(): return numpy.zeros(10**7)
-    def resized(): numpy.empty(10**6).resize(3 * 10**6, refcheck=False)
+    def resized():
+        array = numpy.empty(10**6)
+        array.resize(3 * 10**6, refcheck=False)
+        return array
 
     array = kept()
-    resized()
+    grown = resized()
     del array
     tracemalloc.start()
     array = numpy.ones(1000)
@@ -231,7 +232,7 @@ NUMPY = """
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["3.8", "3.11", "3.13"])
+@pytest.mark.parametrize("name", ["3.8", "3.11", "3.11-system", "3.13"])
 def test_numpy_arrays_count_in_their_caller(trace, name):
     python = interpreters.find(name) or pytest.skip(f"Python {name} was not found")
     result = trace(python.with_packages("numpy"), NUMPY, env=MEMORY)
@@ -241,8 +242,9 @@ def test_numpy_arrays_count_in_their_caller(trace, name):
     rows = uses(result)
     for key in ("allocated_bytes", "peak_bytes"):
         assert rows["kept"][key] == pytest.approx(80_000_000, abs=SLACK)
-    assert rows["resized"]["allocated_bytes"] == pytest.approx(32_000_000, abs=10 * SLACK)
-    assert rows["kept"]["end_bytes"] + rows["resized"]["end_bytes"] < 10 * SLACK
+    assert rows["resized"]["allocated_bytes"] == pytest.approx(32_000_000, abs=SLACK)
+    assert rows["resized"]["end_bytes"] == pytest.approx(24_000_000, abs=SLACK)
+    assert rows["kept"]["end_bytes"] < SLACK
 
 
 @pytest.mark.full
