@@ -31,7 +31,8 @@ bool pt_memory_remove_own(uint64_t address)
 static void note_earlier_interpreter(void)
 {
     if (is_started)
-        pt_record_note(PT_NOTE_INFO, "memory that a finalized interpreter held still counts as live");
+        pt_record_note(PT_NOTE_INFO,
+                       "memory that a finalized interpreter held still counts as live");
     is_started = true;
 }
 

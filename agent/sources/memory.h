@@ -19,12 +19,12 @@ struct pt_memory_thread {
 
 extern PT_THREAD_LOCAL struct pt_memory_thread pt_memory_thread;
 
-/* A hook can't always be taken out again, so each asks this first. The store in the source's `start`
- * pairs with the load before a free. */
+/* A hook can't always be taken out again, so each asks this first. The store in the source's
+ * `start` pairs with the load before a free. */
 extern atomic_bool pt_memory_is_on;
 
-/* Py_IsFinalizing. The interpreter frees nearly everything as it ends, which would hide each leak, so
- * recording stops at that point. */
+/* Py_IsFinalizing. The interpreter frees nearly everything as it ends, which would hide each leak,
+ * so recording stops at that point. */
 extern int (*pt_memory_is_finalizing)(void);
 
 void pt_memory_add_own(uint64_t address);

@@ -16,8 +16,8 @@ static int (*next_untrack)(unsigned domain, uintptr_t address);
 static void *(*next_dlsym)(void *library, const char *name);
 
 /* An extension may take a block from Python's allocators, where it has been recorded, and then
- * report it too. NumPy 2.5 first takes it out of Python's domain, and after a `realloc` untracks the
- * old address. None of that is news. */
+ * report it too. NumPy 2.5 first takes it out of Python's domain, and after a `realloc` untracks
+ * the old address. None of that is news. */
 static int track(unsigned domain, uintptr_t address, size_t size)
 {
     struct pt_memory_thread *thread = &pt_memory_thread;

@@ -8,7 +8,20 @@ from allocating import MEMORY, log
 from support import Trace, pytrace, run
 from support.synthetic import Image, text_words
 
-COLUMNS = "time,value1,value2,event,name,mod,lineno,from_name,from_mod,from_line,pid,tid".split(",")
+COLUMNS = [
+    "time",
+    "value1",
+    "value2",
+    "event",
+    "name",
+    "mod",
+    "lineno",
+    "from_name",
+    "from_mod",
+    "from_line",
+    "pid",
+    "tid",
+]
 LINE_GOES_ON = 1 << 28
 ODD_NAME = 'a,"b" 😀'
 
@@ -85,6 +98,14 @@ def test_each_kind_of_row(every_kind):
     ]
     assert list(events[4]) == COLUMNS
     assert list(events[4].values())[5:] == ["builtins", 0, "main", "/app/app.py", 3, 100, 7]
+
+
+def test_include_leaves_out_what_happens_elsewhere(every_kind):
+    assert [e["event"] for e in log(every_kind, "--include=len")] == [
+        "c_call",
+        "calloc",
+        "c_exception",
+    ]
 
 
 def test_json_and_text_say_the_same(every_kind):

@@ -49,7 +49,9 @@ def test_random_threads_against_a_naive_model(tmp_path, seed):
         return tuple(figure for sizes in groups for figure in (sum(sizes), len(sizes)))
 
     assert by_name(tmp_path) == {name: expected(name) for name in symbols}
-    assert [figures(p) for p in Trace(tmp_path).report("memory")["processes"]] == [expected(symbols)]
+    assert [figures(p) for p in Trace(tmp_path).report("memory")["processes"]] == [
+        expected(symbols)
+    ]
     frees = [(e["tid"], e["value2"]) for e in log(tmp_path) if e["event"] == "free"]
     assert frees == [(tid, size) for tid in sorted(freed) for size in freed[tid]]
 

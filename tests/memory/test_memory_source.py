@@ -5,7 +5,7 @@ import json
 import pytest
 from allocating import MEMORY, large_blocks, log, uses
 
-from support import ROOT, Trace, agent_env, interpreters, perfetto, pytrace, run
+from support import ROOT, Trace, agent_env, compile_c, interpreters, perfetto, pytrace, run
 
 # What an interpreter keeps for a function that it has run, such as a spare frame.
 SLACK = 4000
@@ -201,6 +201,22 @@ def test_the_timeline_has_the_live_bytes(one_python, trace, tmp_path):
     assert start <= process["peak_ns"] <= end
 
 
+def test_an_interpreter_that_is_initialized_again(main_pythons, tmp_path):
+    library = main_pythons.libpython
+    if library is None:
+        pytest.skip(f"Python {main_pythons.name} has no shared library")
+    embedder = ROOT / "tests" / "agent" / "programs" / "embedder.c"
+    program = compile_c(embedder, tmp_path / "embedder", "-pthread", "-ldl")
+    home = main_pythons.path.resolve().parent.parent
+    code = "def callback(): pass\ndef large(): bytes(10**7)\nlarge()"
+    done = run(program, library, 2, code, env=agent_env(tmp_path, PYTHONHOME=home, **MEMORY))
+    assert done.stderr == ""
+    rows = Trace(tmp_path).report("memory")["functions"]
+    (allocated,) = (row["allocated_bytes"] for row in rows if row["name"] == "large")
+    assert allocated == pytest.approx(2 * 10**7, abs=SLACK)
+    assert "still counts as live" in pytrace("memory", tmp_path).stderr
+
+
 def run_example(python, name, directory):
     run(python.path, ROOT / "examples" / name, env=agent_env(directory, **MEMORY))
     return Trace(directory)
@@ -211,6 +227,15 @@ def test_the_leak_example(python, tmp_path):
     for key, name in [("allocated", "render"), ("peak", "export"), ("end", "remember")]:
         assert max(rows.values(), key=lambda row: row[f"{key}_bytes"])["name"] == name
     assert rows["remember"]["end_bytes"] == pytest.approx(500 * 8000, rel=0.02)
+
+
+def test_stacks_weighted_by_bytes_agree_with_the_report(one_python, tmp_path):
+    allocated = uses(run_example(one_python, "leak.py", tmp_path), file="leak.py")
+    flags = ("-ffolded", "--weight=bytes", "--include=leak.py", "-o-")
+    lines = pytrace("convert", tmp_path, *flags).stdout.splitlines()
+    (stack,) = (line for line in lines if "render" in line)
+    assert "main" in stack
+    assert int(stack.split()[-1]) == allocated["render"]["allocated_bytes"]
 
 
 NUMPY = """
@@ -250,6 +275,6 @@ def test_numpy_arrays_count_in_their_caller(trace, name):
 @pytest.mark.full
 def test_the_fill_array_example(one_python, tmp_path):
     result = run_example(one_python.with_packages("numpy"), "fill_array.py", tmp_path)
-    events = [e for e in log(result.dir, "--include=fill_array") if e["name"] == "fill_array"]
+    events = log(result.dir, "--include=fill_array")
     assert (events[0]["event"], events[-1]["event"]) == ("call", "return")
     assert [size for _, size, _ in large_blocks(events)] == [8_000_000, 8_000_000, -8_000_000]

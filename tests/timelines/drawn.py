@@ -32,7 +32,9 @@ def label(image, name, unit="", per_thread=False):
 def valued(thread, time, event_type, key, value):
     """An argument or a counter's sample."""
     if isinstance(value, float):
-        return thread.extended(time, event_type, [key, *struct.unpack("Q", struct.pack("d", value))], 1)
+        return thread.extended(
+            time, event_type, [key, *struct.unpack("Q", struct.pack("d", value))], 1
+        )
     if isinstance(value, int):
         return thread.extended(time, event_type, [key, value])
     return thread.extended(time, event_type, [key, *text_words(value)], 2)

@@ -88,7 +88,8 @@ def test_counters_of_threads_and_processes(tmp_path, suffix):
     rows = timeline.ask(
         """select t.name, unit, (select tid from thread_counter_track k join thread using (utid)
                                  where k.id = t.id), group_concat(ts || ':' || value, ' ')
-           from (select * from counter where value order by ts) join counter_track t on t.id = track_id
+           from (select * from counter where value order by ts)
+           join counter_track t on t.id = track_id
            group by t.id order by 1, 3"""
     )
     values = ["60:7.0", "5:9.0", "70:100.0 80:150.0 90:100.0", "10:1.5 40:4.0 50:-2.0"]

@@ -116,7 +116,9 @@ def test_a_full_disk_or_a_closed_pipe_leaves_no_file(tmp_path, example, name):
     assert "No space" in run(*command, "/dev/full", status=1).stderr
     reader, writer = os.pipe()
     os.close(reader)
-    done = subprocess.run([*command, "-"], cwd=tmp_path, stdout=writer, timeout=TIMEOUT, check=False)
+    done = subprocess.run(
+        [*command, "-"], cwd=tmp_path, stdout=writer, timeout=TIMEOUT, check=False
+    )
     os.close(writer)
     assert done.returncode == -signal.SIGPIPE
     assert os.listdir(tmp_path) == []

@@ -94,8 +94,9 @@ static void apply(struct follower *follower, const struct pt_heap_change *change
         drop(follower, block);
     if (!change->allocates)
         return;
-    pt_blocks_add(follower->live, (struct pt_block){change->address, change->size, change->time_ns,
-                                                    follower->order++, change->thread, block != NULL});
+    pt_blocks_add(follower->live,
+                  (struct pt_block){change->address, change->size, change->time_ns,
+                                    follower->order++, change->thread, block != NULL});
     follower->live_bytes += change->size;
 }
 

@@ -81,8 +81,8 @@ static bool find_time(struct strand *strand)
     if (strand->next < strand->count)
         strand->time_ns = strand->changes[strand->next].time_ns;
     else if (strand->next_chunk < thread->recorded->chunk_count)
-        strand->time_ns =
-            pt_clocks_convert(thread->process, thread->recorded->chunks[strand->next_chunk].start_ns);
+        strand->time_ns = pt_clocks_convert(thread->process,
+                                            thread->recorded->chunks[strand->next_chunk].start_ns);
     else
         return false;
     return true;
@@ -114,8 +114,9 @@ bool pt_heap_log_next(struct pt_heap_log *log, struct pt_heap_change *change)
         else
             load_chunk(log, first);
         if (!find_time(first)) {
-            free(first->changes);
+            struct pt_heap_change *spent = first->changes;
             *first = log->strands[--log->count];
+            free(spent);
         }
         sift_down(log, 0);
     }

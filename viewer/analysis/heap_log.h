@@ -6,7 +6,7 @@
 
 struct pt_heap_change {
     uint64_t time_ns, address;
-    uint64_t size; /* of an allocation */
+    uint64_t size;   /* of an allocation */
     uint32_t thread; /* an index into the process's */
     bool allocates;
     bool by_realloc;

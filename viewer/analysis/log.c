@@ -18,6 +18,7 @@ struct logger {
     struct pt_frees *frees;
     bool (*visit)(void *context, const struct pt_log_record *record);
     void *context;
+    bool needs_frame; /* --include is given, so events outside those functions are noise */
     bool ended;
 };
 
@@ -177,6 +178,8 @@ static void emit_extended(struct logger *logger, const struct pt_frame *frame,
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct logger *logger = (struct logger *)sink;
+    if (logger->needs_frame && !frame->depth)
+        return;
     if (pt_tag_op(event->tag) == PT_OP_EXTENDED) {
         emit_extended(logger, frame, event);
     } else if (pt_tag_op(event->tag) == PT_OP_LINE && !(pt_tag_symbol(event->tag) & LINE_GOES_ON)) {
@@ -196,8 +199,8 @@ static bool has_failed(struct pt_sink *sink)
     return ((struct logger *)sink)->ended;
 }
 
-bool pt_log_replay(struct pt_input *input, bool (*visit)(void *context, const struct pt_log_record *),
-                   void *context)
+bool pt_log_replay(struct pt_input *input,
+                   bool (*visit)(void *context, const struct pt_log_record *), void *context)
 {
     struct logger logger = {
         .sink = {.begin_thread = on_begin_thread,
@@ -207,6 +210,7 @@ bool pt_log_replay(struct pt_input *input, bool (*visit)(void *context, const st
                  .has_failed = has_failed},
         .functions = &input->trace->functions,
         .frees = pt_frees_new(input),
+        .needs_frame = input->selection.include != NULL,
         .visit = visit,
         .context = context,
     };

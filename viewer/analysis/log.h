@@ -18,5 +18,5 @@ struct pt_log_record {
 };
 
 /* `visit` returns false to end the log early. False means that it has said why it failed. */
-bool pt_log_replay(struct pt_input *input, bool (*visit)(void *context, const struct pt_log_record *),
-                   void *context);
+bool pt_log_replay(struct pt_input *input,
+                   bool (*visit)(void *context, const struct pt_log_record *), void *context);

@@ -1,5 +1,5 @@
-#include "viewer/analysis/heap.h"
 #include "viewer/base/memory.h"
+#include "viewer/analysis/heap.h"
 #include "viewer/commands/reading.h"
 #include "viewer/output/units.h"
 

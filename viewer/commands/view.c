@@ -39,7 +39,8 @@ static const struct pt_option options[] = {
 static bool choose_ui(struct pt_site *site)
 {
     const char *ui = arguments.ui;
-    if (!strncmp(ui, "http://", strlen("http://")) || !strncmp(ui, "https://", strlen("https://"))) {
+    if (!strncmp(ui, "http://", strlen("http://")) ||
+        !strncmp(ui, "https://", strlen("https://"))) {
         site->ui_url = ui;
         return true;
     }

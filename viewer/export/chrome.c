@@ -181,7 +181,8 @@ static void write_held_arrows(struct chrome *chrome, const struct pt_frame *fram
 {
     while (chrome->arrow_count && chrome->arrows[chrome->arrow_count - 1].depth == frame->depth) {
         const struct pt_arrow *arrow = &chrome->arrows[--chrome->arrow_count].arrow;
-        write_arrow(chrome, arrow, arrow->is_start ? frame->data : MAX(frame->data, arrow->time_ns));
+        write_arrow(chrome, arrow,
+                    arrow->is_start ? frame->data : MAX(frame->data, arrow->time_ns));
     }
 }
 

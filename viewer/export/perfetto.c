@@ -28,10 +28,10 @@ struct perfetto {
     const struct pt_functions *functions;
     const struct pt_thread *thread;
     uint32_t sequence, interned_count;
-    uint64_t now_ns;                         /* on the sequence's clock */
-    struct interned *interned;               /* by function */
-    uint32_t kind_sequences[UINT8_MAX + 1];  /* by kind, the last that interned it */
-    const struct pt_process *task_process;   /* the last with a group for its tasks */
+    uint64_t now_ns;                        /* on the sequence's clock */
+    struct interned *interned;              /* by function */
+    uint32_t kind_sequences[UINT8_MAX + 1]; /* by kind, the last that interned it */
+    const struct pt_process *task_process;  /* the last with a group for its tasks */
     bool has_notes;
 };
 
@@ -279,7 +279,8 @@ static void enter(struct pt_timeline_writer *writer, struct pt_frame *frame)
     if (*function->file)
         pt_packets_number(packets, EVENT_LOCATION_ID, interned->id);
     else if (*function->module)
-        put_argument(packets, (struct pt_argument){"module", {PT_IS_TEXT, .text = function->module}});
+        put_argument(packets,
+                     (struct pt_argument){"module", {PT_IS_TEXT, .text = function->module}});
     if (PT_UNLIKELY(function->muted))
         put_argument(packets, (struct pt_argument){"muted", {PT_IS_TRUE}});
     end_thread_event(perfetto, event, frame->start_ns);

@@ -11,15 +11,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static bool is_set(const char *variable)
+/* NULL if it is unset or empty. */
+static const char *variable(const char *name)
 {
-    const char *value = getenv(variable);
-    return value && *value;
+    const char *value = getenv(name);
+    return value && *value ? value : NULL;
 }
 
 static bool is_over_ssh(void)
 {
-    return is_set("SSH_CONNECTION") || is_set("SSH_TTY");
+    return variable("SSH_CONNECTION") || variable("SSH_TTY");
 }
 
 void pt_browser_explain_forward(uint16_t port)
@@ -27,9 +28,10 @@ void pt_browser_explain_forward(uint16_t port)
     char host[HOST_NAME_MAX + 1] = "HOST";
     if (!is_over_ssh())
         return;
+    const char *user = variable("USER");
     gethostname(host, sizeof host - 1);
     pt_say("on your own machine, first run: ssh -N -L %u:127.0.0.1:%u %s%s%s", port, port,
-           is_set("USER") ? getenv("USER") : "", is_set("USER") ? "@" : "", host);
+           user ? user : "", user ? "@" : "", host);
 }
 
 /* In a session of its own, so that Ctrl-C doesn't close the browser. Returns an errno, or 0. */
@@ -54,10 +56,11 @@ static int spawn(const char *program, const char *url)
 
 void pt_browser_open(const char *url)
 {
-    bool has_desktop = !is_over_ssh() && (is_set("DISPLAY") || is_set("WAYLAND_DISPLAY"));
-    if (!is_set("BROWSER") && !has_desktop)
+    const char *program = variable("BROWSER");
+    if (!program && !is_over_ssh() && (variable("DISPLAY") || variable("WAYLAND_DISPLAY")))
+        program = "xdg-open";
+    if (!program)
         return;
-    const char *program = is_set("BROWSER") ? getenv("BROWSER") : "xdg-open";
     int error = spawn(program, url);
     if (error)
         pt_say("cannot start %s: %s; open the address yourself, or set BROWSER", program,

@@ -203,7 +203,8 @@ bool pt_server_start(struct pt_server *server, const struct pt_site *site)
     server->page = text_response(pt_page_html, "text/html; charset=utf-8");
     server->details = details_response(site);
     server->timeline = pt_allocated(file_response(site->timeline_fd, BINARY_TYPE));
-    server->forbidden = text_response("Use the address that 'pytrace view' printed.\n", "text/plain");
+    server->forbidden =
+        text_response("Use the address that 'pytrace view' printed.\n", "text/plain");
     server->missing = text_response("Not found.\n", "text/plain");
     server->daemon = MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, answer, server,
                                       MHD_OPTION_LISTEN_SOCKET, server->socket,

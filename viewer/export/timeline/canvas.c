@@ -49,8 +49,8 @@ char *pt_payload_text(const struct pt_event *event)
 
 struct pt_value pt_payload_number(const struct pt_event *event)
 {
-    struct pt_value value = {
-        .type = pt_tag_detail(event->tag) == PT_VALUE_DOUBLE ? PT_IS_REAL : PT_IS_INTEGER};
+    struct pt_value value = {.type = pt_tag_detail(event->tag) == PT_VALUE_DOUBLE ? PT_IS_REAL
+                                                                                  : PT_IS_INTEGER};
     memcpy(&value.integer, &event->payload[1], sizeof value.integer);
     return value;
 }

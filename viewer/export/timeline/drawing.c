@@ -64,8 +64,9 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
 {
     struct pt_drawing *drawing = (struct pt_drawing *)sink;
     const struct pt_argument_stack *arguments = &drawing->arguments;
-    if (PT_UNLIKELY(ending >= PT_ENDED_SUSPENDED || drawing->held.has_instant ||
-                    (arguments->count && arguments->depths[arguments->count - 1] == frame->depth))) {
+    if (PT_UNLIKELY(
+            ending >= PT_ENDED_SUSPENDED || drawing->held.has_instant ||
+            (arguments->count && arguments->depths[arguments->count - 1] == frame->depth))) {
         leave_slowly(drawing, frame, end_ns, ending);
         return;
     }
@@ -103,7 +104,8 @@ static void take_instant(struct pt_drawing *drawing, const struct pt_frame *fram
     struct pt_canvas *canvas = &drawing->canvas;
     const struct pt_function *label = pt_canvas_label(canvas, event->payload[0]);
     drawing->held.has_instant = true;
-    drawing->held.instant = (struct pt_mark){PT_THREAD_TRACK, label->name, "instant", event->time_ns};
+    drawing->held.instant =
+        (struct pt_mark){PT_THREAD_TRACK, label->name, "instant", event->time_ns};
     drawing->now_ns = event->time_ns;
     if (!has_room_above(drawing, frame))
         return;
@@ -150,8 +152,8 @@ static void end_stack(struct pt_drawing *drawing, uint64_t time_ns)
     if (stack->id)
         snprintf(name, sizeof name, "greenlet %#" PRIx64, stack->id);
     if (stack->track)
-        pt_canvas_offer(&drawing->canvas,
-                        &(struct pt_mark){stack->track, name, "greenlet", stack->since_ns, time_ns});
+        pt_canvas_offer(&drawing->canvas, &(struct pt_mark){stack->track, name, "greenlet",
+                                                            stack->since_ns, time_ns});
 }
 
 static void take_switch(struct pt_drawing *drawing, const struct pt_event *event)
@@ -272,8 +274,7 @@ void pt_drawing_init(struct pt_drawing *drawing, struct pt_input *input, uint64_
     };
 }
 
-void pt_drawing_start(struct pt_drawing *drawing, struct pt_timeline_writer *writer,
-                      bool is_census)
+void pt_drawing_start(struct pt_drawing *drawing, struct pt_timeline_writer *writer, bool is_census)
 {
     struct pt_canvas *canvas = &drawing->canvas;
     canvas->writer = writer;

@@ -88,9 +88,9 @@ static struct pt_task *sight(struct surveyor *surveyor, uint64_t id, uint64_t ti
     size_t count = survey->keys.count;
     uint32_t index = pt_keys_add(&survey->keys, &(struct key){process, id}, sizeof(struct key));
     if (index == count)
-        PT_APPEND(survey->tasks, count) = (struct pt_task){
-            process, id, .start_ns = time_ns,
-            .end_ns = MAX(time_ns, pt_task_horizon(surveyor->input, process))};
+        PT_APPEND(survey->tasks, count) =
+            (struct pt_task){process, id, .start_ns = time_ns,
+                             .end_ns = MAX(time_ns, pt_task_horizon(surveyor->input, process))};
     struct pt_task *task = &survey->tasks[index];
     task->start_ns = MIN(task->start_ns, time_ns);
     return task;

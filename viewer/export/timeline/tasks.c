@@ -18,7 +18,8 @@ static struct pt_argument count_argument(const char *key, uint64_t count)
 static void draw_state(struct pt_canvas *canvas, struct pt_task *task, const char *state,
                        uint64_t end_ns)
 {
-    pt_canvas_offer(canvas, &(struct pt_mark){task->track, state, CATEGORY, task->drawn_ns, end_ns});
+    pt_canvas_offer(canvas,
+                    &(struct pt_mark){task->track, state, CATEGORY, task->drawn_ns, end_ns});
     task->drawn_ns = MAX(task->drawn_ns, end_ns);
 }
 
@@ -33,8 +34,8 @@ static void draw_wait(struct pt_canvas *canvas, struct pt_task *task, uint64_t e
 
 static void draw_life(struct pt_canvas *canvas, struct pt_task *task)
 {
-    char *name = task->name && *task->name ? pt_strdup(task->name)
-                                           : pt_format("task %" PRIu64, task->id);
+    char *name =
+        task->name && *task->name ? pt_strdup(task->name) : pt_format("task %" PRIu64, task->id);
     uint64_t life_ns = task->end_ns - task->start_ns;
     const struct pt_argument items[] = {
         count_argument("runs", task->runs),
@@ -45,9 +46,12 @@ static void draw_life(struct pt_canvas *canvas, struct pt_task *task)
     bool is_unfinished = !task->has_ended && task->end_ns < canvas->to_ns;
     task->track = pt_canvas_add_track(canvas, PT_TRACK_TASK, name, "").id;
     task->drawn_ns = task->start_ns + 1;
-    struct pt_mark life = {task->track,    name,
-                           CATEGORY,       task->start_ns,
-                           MAX(task->end_ns, task->drawn_ns), {items, PT_COUNT_OF(items) - !is_unfinished}};
+    struct pt_mark life = {task->track,
+                           name,
+                           CATEGORY,
+                           task->start_ns,
+                           MAX(task->end_ns, task->drawn_ns),
+                           {items, PT_COUNT_OF(items) - !is_unfinished}};
     if (!canvas->is_census)
         canvas->writer->slice(canvas->writer, &life);
     canvas->kept++;
@@ -59,7 +63,8 @@ static void draw_life(struct pt_canvas *canvas, struct pt_task *task)
 static void draw_arrow(struct pt_canvas *canvas, const struct pt_task *task, uint64_t time_ns)
 {
     struct pt_timeline_writer *writer = pt_canvas_writer(canvas);
-    writer->arrow(writer, &(struct pt_arrow){PT_THREAD_TRACK, CATEGORY, task->track, time_ns, true});
+    writer->arrow(writer,
+                  &(struct pt_arrow){PT_THREAD_TRACK, CATEGORY, task->track, time_ns, true});
     writer->arrow(writer, &(struct pt_arrow){task->track, CATEGORY, task->track, time_ns});
 }
 
