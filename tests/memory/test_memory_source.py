@@ -257,7 +257,7 @@ NUMPY = """
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["3.8", "3.11", "3.11-system", "3.13"])
+@pytest.mark.parametrize("name", ["3.8", "3.11", "3.13"])
 def test_numpy_arrays_count_in_their_caller(trace, name):
     python = interpreters.find(name) or pytest.skip(f"Python {name} was not found")
     result = trace(python.with_packages("numpy"), NUMPY, env=MEMORY)

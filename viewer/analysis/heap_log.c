@@ -33,6 +33,7 @@ static void sift_down(struct pt_heap_log *log, size_t at)
     }
 }
 
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it misses that an ended strand is overwritten. */
 static void take_changes(struct strand *strand, const struct pt_chunk *chunk)
 {
     const uint64_t *payload = chunk->payload;
@@ -114,14 +115,14 @@ bool pt_heap_log_next(struct pt_heap_log *log, struct pt_heap_change *change)
         else
             load_chunk(log, first);
         if (!find_time(first)) {
-            struct pt_heap_change *spent = first->changes;
+            free(first->changes);
             *first = log->strands[--log->count];
-            free(spent);
         }
         sift_down(log, 0);
     }
     return found;
 }
+/* NOLINTEND(clang-analyzer-unix.Malloc) */
 
 void pt_heap_log_close(struct pt_heap_log *log)
 {
