@@ -16,6 +16,8 @@ struct pt_config pt_config;
 /* Servers overwrite their arguments and environment to set a title, so both are copied. */
 static bool copy_argv(char **argv)
 {
+    if (pt_config.argv.bytes)
+        return true;
     size_t size = 0, count = 0;
     for (; argv && argv[count] && size + strlen(argv[count]) < ARGV_MAX; count++)
         size += strlen(argv[count]) + 1;
@@ -26,15 +28,41 @@ static bool copy_argv(char **argv)
     return copy;
 }
 
-static bool copy_paths(struct pt_settings *settings)
+/* An earlier recording's copy is freed only when it differs: a thread may just be leaving a hook. */
+static bool copy_text(const char **text, char **copy)
 {
+    if (*text && (!*copy || strcmp(*copy, *text) != 0)) {
+        free(*copy);
+        *copy = strdup(*text);
+    }
+    return !*text || (*text = *copy);
+}
+
+/* They are read again, now that their paths are absolute. */
+static bool copy_settings(struct pt_settings *settings)
+{
+    static char *copies[5];
+    const char **texts[PT_COUNT_OF(copies)] = {&settings->buffers, &settings->include,
+                                               &settings->exclude, &settings->lines,
+                                               &settings->filter};
+    bool copied = pt_settings_read(settings, NULL, 0);
+    for (size_t i = 0; i < PT_COUNT_OF(texts); i++)
+        copied &= copy_text(texts[i], &copies[i]);
     if (settings->output)
         settings->output = pt_config.run.directory;
-    if (!settings->buffers)
-        return true;
-    const char *absolute = getenv("PYTRACE_BUFFERS");
-    settings->buffers = absolute ? strdup(absolute) : NULL;
-    return settings->buffers;
+    return copied;
+}
+
+static void complain(const char *message, bool is_fatal)
+{
+    pt_message("%s%s", message, is_fatal ? PT_UNTRACED : "");
+}
+
+static bool load_filter(const char *path)
+{
+    pt_filter_file_free(pt_config.filter);
+    pt_config.filter = path ? pt_filter_file_load(path, complain) : NULL;
+    return !path || pt_config.filter;
 }
 
 static bool claim_first_process(bool joined)
@@ -50,19 +78,28 @@ static bool claim_first_process(bool joined)
     return is_first;
 }
 
-bool pt_config_load(char **argv)
+bool pt_config_load(char **argv, bool starts_late)
 {
-    struct pt_settings *settings = &pt_config.settings;
+    struct pt_settings given, *settings = &pt_config.settings;
     char error[512];
-    if (!pt_settings_read(settings, error, sizeof error)) {
-        pt_message("%s; running untraced", error);
+    if (!pt_settings_read(&given, error, sizeof error)) {
+        pt_message("%s" PT_UNTRACED, error);
         return false;
     }
-    bool joined = pt_run_join(&pt_config.run, settings->output);
-    if ((!joined && !pt_run_begin(&pt_config.run, settings->output)) ||
-        !pt_run_export(&pt_config.run) || !copy_paths(settings) || !copy_argv(argv)) {
-        pt_message("cannot work out the trace directory: %m; running untraced");
+    if (!load_filter(given.filter))
+        return false;
+    bool joined = pt_run_join(&pt_config.run, given.output);
+    if ((!joined && !pt_run_begin(&pt_config.run, given.output)) ||
+        !pt_run_export(&pt_config.run) || !copy_settings(settings) || !copy_argv(argv)) {
+        pt_message("cannot work out the trace directory: %m" PT_UNTRACED);
         return false;
     }
-    return settings->children || claim_first_process(joined);
+    if (!getcwd(pt_config.directory, sizeof pt_config.directory))
+        pt_config.directory[0] = '\0';
+    pt_config.starts_late = starts_late;
+    if (!settings->children && !claim_first_process(joined))
+        return false;
+    pt_config.announcer =
+        starts_late ? PT_ANNOUNCER_OTHER : pt_run_claim_announcement(&pt_config.run);
+    return true;
 }

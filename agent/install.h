@@ -6,5 +6,19 @@
 /* With that interpreter current, as it starts. */
 void pt_install(bool main_interpreter);
 
-/* As the process exits. */
-void pt_install_finish(void);
+/* In the main interpreter, when the program asks for a recording. A failure has been reported. */
+enum pt_install_result {
+    PT_INSTALLED,
+    PT_INSTALL_CANNOT_WRITE,
+    PT_INSTALL_CANNOT_HOOK,
+};
+enum pt_install_result pt_install_late(void);
+
+/* Removes the hooks of a late start, and ends its recording. */
+void pt_install_remove(void);
+
+/* Whether the main interpreter is hooked. */
+bool pt_install_is_active(void);
+
+/* Has the recording finished as the process exits. It may be called again. */
+void pt_install_finish_at_exit(void);

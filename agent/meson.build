@@ -3,8 +3,6 @@ recorder_sources = files(run_command('sh', '-c', 'cd "$MESON_SOURCE_ROOT/agent";
 
 agent_sources = files(run_command('sh', '-c', 'cd "$MESON_SOURCE_ROOT/agent"; find . -name "*.c" ! -path "./record/*" ! -path ./config.c ! -path ./message.c | sort', check: true).stdout().split())
 
-json_dep = dependency('json-c')
-pcre2_dep = dependency('libpcre2-8')
 exports = files('exports.map')
 
 # Libraries are linked in and hidden, so that the program's own copies never meet ours.
@@ -16,9 +14,7 @@ agent_lib = shared_library(
   dependencies: [
     format_headers,
     cc.find_library('zstd', static: true, dirs: zstd_dep.get_variable('libdir')),
-    json_dep.partial_dependency(compile_args: true, includes: true),
     cc.find_library('json-c', static: true, dirs: json_dep.get_variable('libdir')),
-    pcre2_dep.partial_dependency(compile_args: true, includes: true),
     cc.find_library('pcre2-8', static: true, dirs: pcre2_dep.get_variable('libdir')),
     cc.find_library('dl', required: false),
     threads_dep,

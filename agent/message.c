@@ -1,6 +1,6 @@
 #include "agent/message.h"
 
-#include "format/bytes.h"
+#include "agent/record/cursor.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -9,10 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define LINE_MAX_SIZE 1024
-
 static struct stat first_stderr;
 static bool had_stderr;
+static PT_THREAD_LOCAL char *captured;
 
 void pt_message_init(void)
 {
@@ -43,11 +42,17 @@ static void write_without_signals(const char *line, size_t size)
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
+void pt_message_capture(char *failure)
+{
+    captured = failure;
+}
+
 void pt_message(const char *format, ...)
 {
     int saved_errno = errno;
-    char line[LINE_MAX_SIZE] = "pytrace: ";
+    char line[PT_MESSAGE_MAX] = "pytrace: ";
     size_t size = strlen(line);
+    const char *text = line + size;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(line + size, sizeof line - size, format, arguments);
@@ -56,8 +61,11 @@ void pt_message(const char *format, ...)
     for (; line[size]; size++)
         if ((unsigned char)line[size] < ' ' || line[size] == 0x7f)
             line[size] = '?';
+    const char *verdict = captured ? strstr(text, PT_UNTRACED) : NULL;
     line[size++] = '\n';
-    if (stderr_is_unchanged())
+    if (verdict)
+        snprintf(captured, PT_MESSAGE_MAX, "%.*s", (int)(verdict - text), text);
+    else if (stderr_is_unchanged())
         write_without_signals(line, size);
     errno = saved_errno;
 }

@@ -1,9 +1,16 @@
 /* The agent's lines on standard error. */
 #pragma once
 
+#define PT_MESSAGE_MAX 1024
+#define PT_UNTRACED "; running untraced"
+
 /* Remembers which file standard error is. Call it before the program can close or replace it. */
 void pt_message_init(void);
 
 /* Prints "pytrace: ...\n", unless descriptor 2 is now another file, which may be the program's own.
  * Raises no signal and keeps errno, so "%m" works. */
 void pt_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Until it is called with NULL, the calling thread's latest message that has PT_UNTRACED goes into
+ * `failure` instead, cut before those words. It holds PT_MESSAGE_MAX bytes. */
+void pt_message_capture(char *failure);

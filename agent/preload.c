@@ -29,10 +29,9 @@ bool pt_preload_knows_python(void)
     return python_is_known;
 }
 
-static void on_process_exit(int status, void *unused)
+char **pt_preload_arguments(void)
 {
-    (void)status, (void)unused;
-    pt_install_finish();
+    return program_arguments;
 }
 
 /* True only the first time, and for a version that is supported. */
@@ -51,12 +50,10 @@ static void attach(void *library)
     if (!meet_python(library))
         return;
     pt_clock_init();
-    if (!pt_config_load(program_arguments) || !pt_recorder_init())
+    if (!pt_config_load(program_arguments, false) || !pt_recorder_init())
         return;
     pt_api_enable();
-    /* Unlike a destructor or atexit, this runs after those of other libraries, which may still call
-     * Python. */
-    on_exit(on_process_exit, NULL);
+    pt_install_finish_at_exit();
     awaiting_python = pt_startup_intercept(pt_install);
     if (!awaiting_python)
         pt_message("this Python has no built-in module %s; running untraced",

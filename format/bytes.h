@@ -66,6 +66,16 @@ static inline uint64_t pt_get64(const uint8_t *at)
     return value;
 }
 
+/* Writes a character, even a surrogate, and returns the byte after it. */
+static inline uint8_t *pt_put_utf8(uint8_t *at, unsigned character)
+{
+    unsigned following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+    *at++ = (uint8_t)(following ? 0xff80 >> following | character >> 6 * following : character);
+    while (following--)
+        *at++ = 0x80 | (character >> 6 * following & 0x3f);
+    return at;
+}
+
 /* Writes unsigned LEB128 and returns the byte after it. */
 static inline uint8_t *pt_put_varint(uint8_t *at, uint64_t value)
 {

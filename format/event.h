@@ -50,6 +50,8 @@ enum pt_allocator {
 
 #define PT_OP_BITS 3
 #define PT_SYMBOL_MAX ((1u << 29) - 1)
+/* In a line's operand: a frame that was resumed or opened goes on at this line, which is no hit. */
+#define PT_LINE_CONTINUES (1u << 28)
 #define PT_PAYLOAD_MAX 255
 
 static inline uint32_t pt_tag(enum pt_op op, uint32_t symbol)

@@ -12,6 +12,7 @@ struct pt_ledger {
     _Atomic uint64_t bytes; /* of the run's files */
     _Atomic uint64_t users; /* 0 while the file is being set up or removed */
     _Atomic uint64_t order; /* | how many were given 63 | paused 1 |, never 0 */
+    _Atomic uint64_t matched_patterns; /* a bit for each that any process has matched */
 };
 
 static inline bool pt_order_is_pause(uint64_t order)

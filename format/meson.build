@@ -1,7 +1,11 @@
-# The agent links zstd statically, so the library takes only the headers and each user the rest.
+# The agent links these statically, so the library takes only the headers and each user the rest.
 zstd_dep = dependency('libzstd', version: '>=1.5.1')
 xxhash_dep = dependency('libxxhash', version: '>=0.8')
+json_dep = dependency('json-c')
+pcre2_dep = dependency('libpcre2-8')
 format_headers = [
+  json_dep.partial_dependency(compile_args: true, includes: true),
+  pcre2_dep.partial_dependency(compile_args: true, includes: true),
   zstd_dep.partial_dependency(compile_args: true, includes: true),
   xxhash_dep.partial_dependency(compile_args: true, includes: true),
 ]
@@ -9,6 +13,7 @@ format_headers = [
 format_sources = files(
   'encoder.c',
   'entry.c',
+  'filter_file.c',
   'pattern.c',
   'record.c',
   'run.c',
@@ -28,5 +33,5 @@ format_lib = static_library(
 format_dep = declare_dependency(
   link_with: format_lib,
   include_directories: root_include,
-  dependencies: zstd_dep,
+  dependencies: [zstd_dep, json_dep, pcre2_dep],
 )

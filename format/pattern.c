@@ -135,8 +135,7 @@ static bool match_subject(struct pt_text glob, const struct pt_pattern_subject *
            (subject->file.size && match_path(glob, subject->file, subject->directory));
 }
 
-/* Takes the next item that is not empty. False at the list's end. */
-static bool take_item(const char **list, struct pt_text *item)
+bool pt_patterns_take(const char **list, struct pt_text *item)
 {
     const char *start = *list + strspn(*list, ", \t"), *at = start, *end = start;
     while (*at && *at != ',') {
@@ -150,35 +149,64 @@ static bool take_item(const char **list, struct pt_text *item)
     return item->size;
 }
 
+static bool is_word(struct pt_text item, const char *word)
+{
+    size_t at = 0;
+    while (at < item.size && word[at] && (item.bytes[at] | 0x20) == (word[at] | 0x20))
+        at++;
+    return item.bytes[0] == '@' && at == item.size && !word[at];
+}
+
 static int group_of(struct pt_text item)
 {
     for (size_t group = 0; group < PT_COUNT_OF(group_names); group++)
-        if (pt_text_is(item, group_names[group]))
+        if (is_word(item, group_names[group]))
             return (int)group;
     return -1;
 }
 
-bool pt_patterns_valid(const char *list)
+bool pt_pattern_is_decorator(struct pt_text item)
+{
+    return is_word(item, "@profile");
+}
+
+static bool is_valid(const char *list, bool for_lines)
 {
     bool any = false;
-    for (struct pt_text item; take_item(&list, &item); any = true)
-        if (item.bytes[0] == '@' && group_of(item) < 0)
+    for (struct pt_text item; pt_patterns_take(&list, &item); any = true)
+        if (item.bytes[0] == '@' && group_of(item) < 0 &&
+            !(for_lines && pt_pattern_is_decorator(item)))
             return false;
     return any;
 }
 
+bool pt_patterns_valid(const char *list)
+{
+    return is_valid(list, false);
+}
+
+bool pt_patterns_valid_for_lines(const char *list)
+{
+    return is_valid(list, true);
+}
+
+bool pt_pattern_match(struct pt_text item, const struct pt_pattern_subject *subject)
+{
+    return item.bytes[0] == '@' ? group_of(item) == (int)subject->group
+                                : match_subject(item, subject);
+}
+
 bool pt_patterns_match(const char *list, const struct pt_pattern_subject *subject)
 {
-    for (struct pt_text item; take_item(&list, &item);)
-        if (item.bytes[0] == '@' ? group_of(item) == (int)subject->group
-                                 : match_subject(item, subject))
+    for (struct pt_text item; pt_patterns_take(&list, &item);)
+        if (pt_pattern_match(item, subject))
             return true;
     return false;
 }
 
 bool pt_patterns_match_text(const char *list, struct pt_text text)
 {
-    for (struct pt_text item; take_item(&list, &item);)
+    for (struct pt_text item; pt_patterns_take(&list, &item);)
         if (match(item, text))
             return true;
     return false;

@@ -18,9 +18,17 @@ struct pt_pattern_subject {
 /* False if the list has no item, or names a group that does not exist. */
 bool pt_patterns_valid(const char *list);
 
+/* The same, but it may also hold @profile, which matches nothing and asks for that decorator. */
+bool pt_patterns_valid_for_lines(const char *list);
+bool pt_pattern_is_decorator(struct pt_text item);
+
+/* Takes the list's next item. False at its end. */
+bool pt_patterns_take(const char **list, struct pt_text *item);
+
 /* Whether an item is the subject's group, or matches the whole of one of these: its bare name, its
  * qualified name, its module, MODULE.NAME, or its path, absolute or relative to `directory`. A glob
  * that holds a '/' or ends in ".py" may also match just the path's last components. */
+bool pt_pattern_match(struct pt_text item, const struct pt_pattern_subject *subject);
 bool pt_patterns_match(const char *list, const struct pt_pattern_subject *subject);
 
 /* Whether a glob of the list matches the whole of `text`. Groups mean nothing here. */

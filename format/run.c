@@ -378,15 +378,20 @@ enum pt_announcer pt_run_claim_announcement(const struct pt_run *run)
     return PT_ANNOUNCER_SELF;
 }
 
-static bool export_absolute_buffers(void)
+static bool export_absolute(const char *name, const char *value)
+{
+    char path[PATH_MAX];
+    return !value ||
+           (start_path(path, value) && append(path, value, strlen(value)) && !setenv(name, path, 1));
+}
+
+static bool export_paths(void)
 {
     struct pt_settings settings;
-    char path[PATH_MAX];
-    if (!pt_settings_read(&settings, path, sizeof path) || !settings.buffers)
-        return true;
-    return start_path(path, settings.buffers) &&
-           append(path, settings.buffers, strlen(settings.buffers)) &&
-           !setenv("PYTRACE_BUFFERS", path, 1);
+    char error[512];
+    return !pt_settings_read(&settings, error, sizeof error) ||
+           (export_absolute("PYTRACE_BUFFERS", settings.buffers) &&
+            export_absolute(PT_FILTER_VARIABLE, settings.filter));
 }
 
 bool pt_run_export(const struct pt_run *run)
@@ -402,5 +407,5 @@ bool pt_run_export(const struct pt_run *run)
     const char *output = getenv("PYTRACE_OUTPUT");
     if (exported && output && *output)
         exported = !setenv("PYTRACE_OUTPUT", run->directory, 1);
-    return exported && export_absolute_buffers();
+    return exported && export_paths();
 }

@@ -35,7 +35,7 @@ enum pt_announcer {
  * descendants get another answer. */
 enum pt_announcer pt_run_claim_announcement(const struct pt_run *run);
 
-/* Puts the run into the environment, and makes a PYTRACE_OUTPUT or PYTRACE_BUFFERS that is set
+/* Puts the run into the environment, and makes the paths among the settings that are
  * there absolute. False sets errno. */
 bool pt_run_export(const struct pt_run *run);
 

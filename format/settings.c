@@ -1,6 +1,6 @@
 #include "format/settings.h"
 
-#include "format/bytes.h"
+#include "format/pattern.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,7 +10,12 @@
 #define DEFAULT_TOOL_ID 5
 #define DEFAULT_MAX_SIZE ((uint64_t)10 << 30)
 #define KEEP_LAST_MIN ((uint64_t)4 << 20)
+#define DEFAULT_THROTTLE_CALLS 10000
+#define DEFAULT_THROTTLE_MEAN_NS 10000
+#define THROTTLE_CALLS_MAX 1000000000
+#define THROTTLE_MEAN_MAX_NS 1000000000
 #define SHOWN_VALUE_MAX 60
+#define ACCEPTS_PATTERNS "a comma list of globs and the groups @app, @stdlib and @packages"
 
 static const struct {
     const char *name;
@@ -89,26 +94,54 @@ static bool parse_size_unit(struct pt_text text, unsigned *shift)
     return false;
 }
 
+struct decimal {
+    uint64_t whole, fraction, denominator;
+};
+
+/* Consumes the likes of "2" and "1.5" from the front. */
+static bool take_decimal(struct pt_text *text, struct decimal *number)
+{
+    *number = (struct decimal){.denominator = 1};
+    if (!take_number(text, 10, &number->whole))
+        return false;
+    if (!text->size || text->bytes[0] != '.')
+        return true;
+    *text = (struct pt_text){text->bytes + 1, text->size - 1};
+    size_t before = text->size;
+    if (!take_number(text, 10, &number->fraction) || before - text->size > 6)
+        return false;
+    for (size_t digit = text->size; digit < before; digit++)
+        number->denominator *= 10;
+    return true;
+}
+
 bool pt_size_parse(const char *text, uint64_t *bytes)
 {
     struct pt_text rest = trim(pt_text_of(text));
-    uint64_t whole, fraction = 0, denominator = 1;
+    struct decimal size;
     unsigned shift;
-    if (!take_number(&rest, 10, &whole))
+    if (!take_decimal(&rest, &size) || !parse_size_unit(rest, &shift) ||
+        size.whole > (uint64_t)INT64_MAX >> shift)
         return false;
-    if (rest.size && rest.bytes[0] == '.') {
-        rest = (struct pt_text){rest.bytes + 1, rest.size - 1};
-        size_t before = rest.size;
-        if (!take_number(&rest, 10, &fraction) || before - rest.size > 6)
-            return false;
-        for (size_t digit = rest.size; digit < before; digit++)
-            denominator *= 10;
-    }
-    if (!parse_size_unit(rest, &shift) || whole > (uint64_t)INT64_MAX >> shift)
-        return false;
-    *bytes = (whole << shift) + (fraction << shift) / denominator;
+    *bytes = (size.whole << shift) + (size.fraction << shift) / size.denominator;
     /* A fraction of a byte must not turn into 0, which means no limit. */
-    return *bytes || !fraction;
+    return *bytes || !size.fraction;
+}
+
+static bool parse_mean(struct pt_text text, uint64_t *ns)
+{
+    static const struct {
+        const char *name;
+        uint64_t ns;
+    } units[] = {{"ns", 1}, {"us", 1000}, {"\xc2\xb5s", 1000}, {"ms", 1000000}, {"s", 1000000000}};
+    struct decimal mean;
+    *ns = 0;
+    if (!take_decimal(&text, &mean) || mean.whole > THROTTLE_MEAN_MAX_NS)
+        return false;
+    for (size_t i = 0; i < PT_COUNT_OF(units); i++)
+        if (is_keyword(text, units[i].name))
+            *ns = mean.whole * units[i].ns + mean.fraction * units[i].ns / mean.denominator;
+    return *ns && *ns <= THROTTLE_MEAN_MAX_NS;
 }
 
 static bool parse_switch(const char *value, bool *on)
@@ -182,6 +215,45 @@ static bool parse_events(const char *value, struct pt_settings *settings)
     }
 }
 
+static bool parse_include(const char *value, struct pt_settings *settings)
+{
+    return pt_patterns_valid(settings->include = value);
+}
+
+static bool parse_exclude(const char *value, struct pt_settings *settings)
+{
+    return pt_patterns_valid(settings->exclude = value);
+}
+
+static bool parse_lines(const char *value, struct pt_settings *settings)
+{
+    return pt_patterns_valid_for_lines(settings->lines = value);
+}
+
+static bool parse_filter(const char *value, struct pt_settings *settings)
+{
+    settings->filter = value;
+    return true;
+}
+
+static bool parse_throttle(const char *value, struct pt_settings *settings)
+{
+    bool on;
+    if (parse_switch(value, &on)) {
+        settings->throttle_calls = on ? DEFAULT_THROTTLE_CALLS : 0;
+        settings->throttle_mean_ns = DEFAULT_THROTTLE_MEAN_NS;
+        return true;
+    }
+    struct pt_text rest = trim(pt_text_of(value));
+    uint64_t *calls = &settings->throttle_calls;
+    if (!take_number(&rest, 10, calls) || !*calls || *calls > THROTTLE_CALLS_MAX)
+        return false;
+    rest = trim(rest);
+    return rest.size && rest.bytes[0] == ':' &&
+           parse_mean(trim((struct pt_text){rest.bytes + 1, rest.size - 1}),
+                      &settings->throttle_mean_ns);
+}
+
 static bool parse_max_size(const char *value, struct pt_settings *settings)
 {
     return pt_size_parse(value, &settings->max_size);
@@ -216,6 +288,20 @@ const struct pt_setting pt_setting_table[] = {
      "a comma list of calls, gc, imports, gil, tasks, numba, greenlets, counters, c and memory, "
      "each with an optional '-' before it",
      parse_events},
+    {"PYTRACE_INCLUDE", "include", 0, "PATTERNS", NULL,
+     "record only these functions: globs for names, modules and paths, or @app, @stdlib, @packages",
+     ACCEPTS_PATTERNS, parse_include},
+    {"PYTRACE_EXCLUDE", "exclude", 0, "PATTERNS", NULL,
+     "leave these functions out; their own time goes to their callers", ACCEPTS_PATTERNS,
+     parse_exclude},
+    {PT_FILTER_VARIABLE, "filter", 0, "FILE", NULL, "a PerfStubs JSON filter file", "a file",
+     parse_filter},
+    {"PYTRACE_LINES", "lines", 0, "PATTERNS", NULL,
+     "time these functions line by line; @profile provides that decorator",
+     ACCEPTS_PATTERNS ", or @profile", parse_lines},
+    {"PYTRACE_THROTTLE", "throttle", 0, "CALLS:MEAN", "1",
+     "mute functions that prove hot and tiny (10000:10us)", "0, 1, or CALLS:MEAN such as 10000:2us",
+     parse_throttle},
     {"PYTRACE_MAX_SIZE", "max-size", 0, "SIZE", NULL,
      "stop when the run's trace on this host is this large (10G; 0 for no limit)",
      "a size such as 500M or 10G, or 0 for no limit", parse_max_size},
@@ -257,6 +343,8 @@ bool pt_settings_read(struct pt_settings *settings, char *error, size_t error_si
         .max_size = DEFAULT_MAX_SIZE,
         .children = true,
     };
+    const char *foreign_filter = getenv("PERFSTUBS_PYTHON_FILTER_FILENAME");
+    settings->filter = foreign_filter && *foreign_filter ? foreign_filter : NULL;
     for (size_t i = 0; i < PT_COUNT_OF(source_table); i++)
         if (source_table[i].on_by_default)
             settings->sources |= source_table[i].source;

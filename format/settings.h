@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define PT_FILTER_VARIABLE "PYTRACE_FILTER"
+
 enum pt_source {
     PT_SOURCE_CALLS = 1 << 0,
     PT_SOURCE_GC = 1 << 1,

@@ -3,6 +3,8 @@ otf2_dep = dependency('otf2', version: '>=3.0', required: get_option('otf2'))
 http_dep = dependency('libmicrohttpd')
 linked_deps = {
   'zstd': zstd_dep,
+  'json-c': json_dep,
+  'pcre2-8': pcre2_dep,
   'z': dependency('zlib'),
   'microhttpd': http_dep,
   'otf2': otf2_dep,

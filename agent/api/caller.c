@@ -33,8 +33,14 @@ static void on_thread_end(void *value)
 
 void pt_api_enable(void)
 {
-    if (!pt_api_enabled() && !pthread_key_create(&thread_end_key, on_thread_end))
-        atomic_store(&pt_api_is_enabled, true);
+    static bool has_key;
+    has_key = has_key || !pthread_key_create(&thread_end_key, on_thread_end);
+    atomic_store(&pt_api_is_enabled, has_key);
+}
+
+void pt_api_disable(void)
+{
+    atomic_store(&pt_api_is_enabled, false);
 }
 
 bool pt_api_recording(void)

@@ -42,6 +42,7 @@ extern atomic_bool pt_api_is_enabled;
 
 /* Until this is called, once the recorder is initialized, the API does nothing. */
 void pt_api_enable(void);
+void pt_api_disable(void);
 
 static inline bool pt_api_enabled(void)
 {

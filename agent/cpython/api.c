@@ -104,6 +104,27 @@ PyObject *pt_python_attribute(PyObject *object, const char *name)
     return value;
 }
 
+PyObject *pt_python_attribute_path(PyObject *object, const char *path)
+{
+    pt_py.Py_IncRef(object);
+    while (object && *path) {
+        char name[32];
+        size_t size = strcspn(path, ".");
+        snprintf(name, sizeof name, "%.*s", (int)size, path);
+        path += size + (path[size] == '.');
+        PyObject *value = pt_python_attribute(object, name);
+        pt_py.Py_DecRef(object);
+        object = value;
+    }
+    return object;
+}
+
+PyObject *pt_python_loaded_module(const char *name)
+{
+    PyObject *module = pt_py.PyDict_GetItemString(pt_py.PyImport_GetModuleDict(), name);
+    return module && pt_py.PyType_IsSubtype(pt_type_of(module), pt_py.PyModule_Type) ? module : NULL;
+}
+
 /* sys.monitoring does this around its callbacks itself. */
 static void add_to_tracing_depth(int change)
 {

@@ -4,6 +4,7 @@
 #include "agent/cpython/layout.h"
 
 #include <stddef.h>
+#include <string.h>
 #include <sys/types.h>
 
 typedef struct pt_object PyObject;
@@ -15,6 +16,8 @@ struct pt_method_def {
     int flags;
     const char *doc;
 };
+
+typedef int pt_trace_function(PyObject *object, PyObject *frame, int what, PyObject *argument);
 
 struct pt_inittab {
     const char *name;
@@ -41,10 +44,13 @@ struct pt_inittab {
     DATA(PyType_Type, PyObject)                                                                    \
     DATA(PyUnicode_Type, PyObject)                                                                 \
     DATA(_Py_NoneStruct, PyObject)                                                                 \
+    DATA(_Py_TrueStruct, PyObject)  \
+    FUNCTION(8, PyBytes_AsString, NULL, const char *, (PyObject *))  \
     FUNCTION(8, PyCFunction_NewEx, NULL, PyObject *,                                               \
              (const struct pt_method_def *, PyObject *, PyObject *))                               \
+    FUNCTION(8, PyCode_Addr2Line, NULL, int, (PyObject *, int))  \
     FUNCTION(8, PyCode_NewEmpty, NULL, PyObject *, (const char *, const char *, int))              \
-    FUNCTION(8, PyDict_DelItemString, NULL, int, (PyObject *, const char *))                       \
+    FUNCTION(8, PyDict_Clear, NULL, void, (PyObject *))                       \
     FUNCTION(8, PyDict_GetItem, NULL, PyObject *, (PyObject *, PyObject *))                        \
     FUNCTION(8, PyDict_GetItemString, NULL, PyObject *, (PyObject *, const char *))                \
     FUNCTION(8, PyDict_New, NULL, PyObject *, (void))                                              \
@@ -57,10 +63,13 @@ struct pt_inittab {
     FUNCTION(8, PyErr_Restore, NULL, void, (PyObject *, PyObject *, PyObject *))                   \
     FUNCTION(8, PyEval_GetBuiltins, NULL, PyObject *, (void))                                      \
     FUNCTION(8, PyEval_GetFrame, NULL, PyObject *, (void))                                         \
+    FUNCTION(8, PyEval_SetProfile, NULL, void, (pt_trace_function *, PyObject *))  \
+    FUNCTION(8, PyEval_SetTrace, NULL, void, (pt_trace_function *, PyObject *))  \
     FUNCTION(8, PyFloat_AsDouble, NULL, double, (PyObject *))                                      \
     FUNCTION(11, PyFrame_GetBack, NULL, PyObject *, (PyObject *))                                  \
     FUNCTION(11, PyFrame_GetCode, NULL, PyObject *, (PyObject *))                                  \
     FUNCTION(11, PyFrame_GetGlobals, NULL, PyObject *, (PyObject *))                               \
+    FUNCTION(8, PyFrame_GetLineNumber, NULL, int, (PyObject *))  \
     FUNCTION(12, PyFrame_GetVarString, NULL, PyObject *, (PyObject *, const char *))               \
     FUNCTION(8, PyGILState_GetThisThreadState, NULL, PyThreadState *, (void))                      \
     FUNCTION(8, PyImport_GetModuleDict, NULL, PyObject *, (void))                                  \
@@ -86,6 +95,7 @@ struct pt_inittab {
     FUNCTION(8, PyObject_IsTrue, NULL, int, (PyObject *))                                          \
     FUNCTION(8, PyObject_Repr, NULL, PyObject *, (PyObject *))                                     \
     FUNCTION(8, PyObject_SetAttrString, NULL, int, (PyObject *, const char *, PyObject *))         \
+    FUNCTION(8, PyObject_Size, NULL, ssize_t, (PyObject *))  \
     FUNCTION(8, PyObject_Str, NULL, PyObject *, (PyObject *))                                      \
     FUNCTION(8, PySys_GetObject, NULL, PyObject *, (const char *))                                 \
     FUNCTION(8, PyThreadState_GetUnchecked, "_PyThreadState_UncheckedGet", PyThreadState *,        \
@@ -93,6 +103,7 @@ struct pt_inittab {
     FUNCTION(8, PyTuple_GetItem, NULL, PyObject *, (PyObject *, ssize_t))                          \
     FUNCTION(8, PyTuple_Size, NULL, ssize_t, (PyObject *))                                         \
     FUNCTION(8, PyType_IsSubtype, NULL, int, (PyObject *, PyObject *))                             \
+    FUNCTION(8, PyUnicode_CompareWithASCIIString, NULL, int, (PyObject *, const char *))  \
     FUNCTION(8, PyUnicode_FromString, NULL, PyObject *, (const char *))                            \
     FUNCTION(8, PyUnicode_GetLength, NULL, ssize_t, (PyObject *))                                  \
     FUNCTION(8, PyUnicode_InternFromString, NULL, PyObject *, (const char *))                      \
@@ -132,6 +143,15 @@ static inline PyObject *pt_type_of(const PyObject *object)
     return PT_FIELD(PyObject *, object, pt_py.layout.object_type);
 }
 
+/* A field at one of layout.h's offsets from the end of an object's header. */
+#define PT_MEMBER(type, object, offset)                                                            \
+    PT_FIELD(type, object, pt_py.layout.object_type + sizeof(void *) + (offset))
+
+static inline bool pt_type_is_named(const PyObject *type, const char *name)
+{
+    return !strcmp(PT_MEMBER(const char *, type, PT_TYPE_NAME), name);
+}
+
 static inline void *pt_interpreter_of(const PyThreadState *thread)
 {
     return PT_FIELD(void *, thread, pt_py.layout.thread_interpreter);
@@ -146,6 +166,12 @@ bool pt_python_succeeded(PyObject *result);
 /* An instance's attribute, without running a __getattr__ of the program's: a new reference, or
  * NULL with no exception set. */
 PyObject *pt_python_attribute(PyObject *object, const char *name);
+
+/* The same for a path such as "py_func.__code__". */
+PyObject *pt_python_attribute_path(PyObject *object, const char *path);
+
+/* A module that has been imported: borrowed, or NULL. */
+PyObject *pt_python_loaded_module(const char *name);
 
 /* Brackets the agent's own use of the API inside a hook. The program's errno and pending exception
  * are put aside, and Python code that runs meanwhile is not recorded. */

@@ -9,6 +9,7 @@
 #define PROBE_WORD 0x70726f6265
 
 ssize_t pt_code_extra_index;
+bool pt_code_is_prepared;
 
 static char *stdlib_directory; /* with a slash at its end */
 
@@ -83,7 +84,10 @@ bool pt_code_prepare(bool main_interpreter)
     /* The hot path knows one index for all interpreters. */
     while (index >= 0 && index < pt_code_extra_index)
         index = pt_py.PyUnstable_Eval_RequestCodeExtraIndex(NULL);
-    return index >= 0 && index == pt_code_extra_index && layout_holds();
+    bool prepared = index >= 0 && index == pt_code_extra_index && layout_holds();
+    if (main_interpreter)
+        pt_code_is_prepared = prepared;
+    return prepared;
 }
 
 static bool starts_with(const char *text, const char *start)
@@ -91,7 +95,7 @@ static bool starts_with(const char *text, const char *start)
     return start && !strncmp(text, start, strlen(start));
 }
 
-static enum pt_group group_of(const char *file)
+enum pt_group pt_code_group_of(const char *file)
 {
     if (strstr(file, "/site-packages/") || strstr(file, "/dist-packages/"))
         return PT_GROUP_PACKAGES;
@@ -113,7 +117,7 @@ bool pt_code_describe(PyObject *code, PyObject *globals, struct pt_symbol *symbo
     };
     if (!symbol->name.bytes || !symbol->module.bytes || !symbol->file.bytes)
         return false;
-    symbol->group = group_of(symbol->file.bytes);
+    symbol->group = pt_code_group_of(symbol->file.bytes);
     return true;
 }
 

@@ -10,6 +10,7 @@ struct pt_code_extra {
 };
 
 extern ssize_t pt_code_extra_index;
+extern bool pt_code_is_prepared; /* words can be read and set */
 
 /* 0 until one is set. */
 static inline uint64_t pt_code_word(const PyObject *code)
@@ -31,3 +32,6 @@ bool pt_code_prepare(bool main_interpreter);
 /* `globals` may be NULL. False if memory ran out. Either way the symbol is to be released. */
 bool pt_code_describe(PyObject *code, PyObject *globals, struct pt_symbol *symbol);
 void pt_code_release_symbol(const struct pt_symbol *symbol);
+
+/* Whose a source file or a shared library is. */
+enum pt_group pt_code_group_of(const char *file);

@@ -30,18 +30,38 @@ PyObject *pt_frame_argument(void *frame, unsigned index, const char *name)
     return value;
 }
 
-void pt_frames_walk(bool (*visit)(void *context, PyObject *code, PyObject *globals), void *context)
+PyObject *pt_frame_object_code(PyObject *frame)
+{
+    if (pt_py.layout.frame_back)
+        return PT_FIELD(PyObject *, frame, pt_py.layout.frame_code);
+    return borrowed(pt_py.PyFrame_GetCode(frame));
+}
+
+PyObject *pt_frame_object_caller(PyObject *frame)
+{
+    if (pt_py.layout.frame_back)
+        return PT_FIELD(PyObject *, frame, pt_py.layout.frame_back);
+    return borrowed(pt_py.PyFrame_GetBack(frame));
+}
+
+PyObject *pt_frame_object_globals(PyObject *frame)
+{
+    if (pt_py.layout.frame_back)
+        return PT_FIELD(PyObject *, frame, pt_py.layout.frame_globals);
+    return borrowed(pt_py.PyFrame_GetGlobals(frame));
+}
+
+int pt_frame_line(void *frame, PyObject *code)
 {
     const struct pt_layout *layout = &pt_py.layout;
-    PyObject *frame = pt_py.PyEval_GetFrame();
-    if (layout->frame_back) {
-        while (frame && visit(context, PT_FIELD(PyObject *, frame, layout->frame_code),
-                              PT_FIELD(PyObject *, frame, layout->frame_globals)))
-            frame = PT_FIELD(PyObject *, frame, layout->frame_back);
-        return;
+    if (!frame) {
+        PyObject *current = pt_py.PyEval_GetFrame();
+        return current ? pt_py.PyFrame_GetLineNumber(current) : -1;
     }
-    while (frame && visit(context, borrowed(pt_py.PyFrame_GetCode(frame)),
-                          borrowed(pt_py.PyFrame_GetGlobals(frame))))
-        frame = borrowed(pt_py.PyFrame_GetBack(frame));
-    pt_py.PyErr_Clear();
+    if (layout->hook != PT_HOOK_EVAL_INLINING) {
+        int at = PT_FIELD(int, frame, layout->frame_last_instruction);
+        return pt_py.PyCode_Addr2Line(code, layout->minor == 10 ? at * PT_CODE_UNIT_SIZE : at);
+    }
+    const char *at = PT_FIELD(char *, frame, layout->frame_last_instruction);
+    return pt_py.PyCode_Addr2Line(code, (int)(at - ((char *)code + layout->code_instructions)));
 }

@@ -10,5 +10,10 @@ PyObject *pt_frame_globals(void *frame, PyObject *code);
 /* A positional argument that no inner function captures: a new reference, or NULL. */
 PyObject *pt_frame_argument(void *frame, unsigned index, const char *name);
 
-/* Visits the calling thread's running frames, innermost first, while `visit` returns true. */
-void pt_frames_walk(bool (*visit)(void *context, PyObject *code, PyObject *globals), void *context);
+/* The line that a frame which has started is at; below 1 if there is none. */
+int pt_frame_line(void *frame, PyObject *code);
+
+/* These take the object of a running frame, as PyEval_GetFrame gives it, and borrow from it. */
+PyObject *pt_frame_object_code(PyObject *frame);
+PyObject *pt_frame_object_globals(PyObject *frame);
+PyObject *pt_frame_object_caller(PyObject *frame); /* NULL for none, or with an exception */

@@ -8,7 +8,7 @@
     WITH_GIL, .exec_slot = 2, .thread_tracing = 44, .code_flags = 36, .code_argument_count = 16,   \
               .code_first_line = 40, .code_file = 104, .code_name = 112,                           \
               .code_qualified_name = 112, .code_extra = 144, .frame_code = 32,                     \
-              .frame_globals = 48, .frame_back = 24
+              .frame_globals = 48, .frame_back = 24, .thread_profile_function = 56
 
 #define MONITORING                                                                                 \
     WITH_GIL, .hook = PT_HOOK_MONITORING, .first_module = "_codecs", .builtin_vectorcall = 48,     \
@@ -17,11 +17,11 @@
 
 static const struct pt_layout layouts[] = {
     {8, FRAME_OBJECTS, .hook = PT_HOOK_EVAL_FRAME_ONLY, .first_module = "_io",
-     .interpreter_eval_frame = 568, .frame_last_instruction = 104, .frame_variables = 360},
+     .interpreter_eval_frame = 568, .frame_last_instruction = 104, .frame_object_line = 108, .frame_variables = 360},
     {9, FRAME_OBJECTS, .hook = PT_HOOK_EVAL_OBJECT, .first_module = "_codecs",
-     .interpreter_eval_frame = 1400, .frame_last_instruction = 104, .frame_variables = 360},
+     .interpreter_eval_frame = 1400, .frame_last_instruction = 104, .frame_object_line = 108, .frame_variables = 360},
     {10, FRAME_OBJECTS, .hook = PT_HOOK_EVAL_OBJECT, .first_module = "_codecs",
-     .interpreter_eval_frame = 1368, .frame_last_instruction = 96, .frame_variables = 352},
+     .interpreter_eval_frame = 1368, .frame_last_instruction = 96, .frame_object_line = 100, .frame_variables = 352},
     {
         11,
         WITH_GIL,
@@ -30,6 +30,7 @@ static const struct pt_layout layouts[] = {
         .exec_slot = 2,
         .function_version = 128,
         .thread_tracing = 44,
+        .thread_profile_function = 64,
         .interpreter_eval_frame = 1424,
         .code_flags = 48,
         .code_argument_count = 56,
@@ -38,6 +39,7 @@ static const struct pt_layout layouts[] = {
         .code_name = 120,
         .code_qualified_name = 128,
         .code_extra = 176,
+        .code_instructions = 184,
         .frame_function = 0,
         .frame_code = 32,
         .frame_globals = 8,
@@ -45,11 +47,12 @@ static const struct pt_layout layouts[] = {
         .frame_variables = 72,
         .frame_last_instruction = 56,
         .frame_owner = 69,
+        .frame_object_line = 40,
     },
-    {12, MONITORING, .exec_slot = 2, .code_extra = 184, .code_first_traceable = 176},
-    {13, MONITORING, .exec_slot = 2, .code_extra = 192, .code_first_traceable = 184},
-    {14, MONITORING, .exec_slot = 2, .code_extra = 200, .code_first_traceable = 192},
-    {15, MONITORING, .exec_slot = 85, .code_extra = 200, .code_first_traceable = 192},
+    {12, MONITORING, .star_call_opcode = 142, .exec_slot = 2, .code_extra = 184, .code_first_traceable = 176},
+    {13, MONITORING, .star_call_opcode = 54, .exec_slot = 2, .code_extra = 192, .code_first_traceable = 184},
+    {14, MONITORING, .star_call_opcode = 4, .exec_slot = 2, .code_extra = 200, .code_first_traceable = 192},
+    {15, MONITORING, .star_call_opcode = 4, .exec_slot = 85, .code_extra = 200, .code_first_traceable = 192},
     {
         14,
         .free_threaded = true,
@@ -60,6 +63,7 @@ static const struct pt_layout layouts[] = {
         .module_def_slots = 88,
         .builtin_vectorcall = 64,
         .thread_interpreter = 16,
+        .star_call_opcode = 4,
         .code_flags = 64,
         .code_argument_count = 68,
         .code_first_line = 84,

@@ -30,7 +30,9 @@ struct pt_layout {
     uint16_t function_version;
     uint16_t thread_interpreter;
     uint16_t thread_tracing;
+    uint16_t thread_profile_function; /* the trace function follows it */
     uint16_t interpreter_eval_frame;
+    uint16_t star_call_opcode;
 
     uint16_t code_flags;
     uint16_t code_argument_count;
@@ -40,6 +42,7 @@ struct pt_layout {
     uint16_t code_qualified_name; /* the plain name before 3.11 */
     uint16_t code_extra;
     uint16_t code_first_traceable;
+    uint16_t code_instructions;
 
     uint16_t frame_function;
     uint16_t frame_code;
@@ -49,6 +52,7 @@ struct pt_layout {
     uint16_t frame_back;
     uint16_t frame_last_instruction;
     uint16_t frame_owner;
+    uint16_t frame_object_line;
 };
 
 /* Values that are the same in every version that needs them. */
@@ -58,6 +62,31 @@ enum {
     PT_FRAME_OWNED_BY_GENERATOR = 1,
     PT_OPCODE_RETURN_GENERATOR = 75, /* in 3.11 */
     PT_CODE_UNIT_SIZE = 2,
+};
+
+/* Offsets from the end of an object's header, which are the same in every version. */
+enum {
+    PT_BUILTIN_DEFINITION = 0,
+    PT_BUILTIN_SELF = 8,
+    PT_BUILTIN_MODULE = 16,
+    PT_METHOD_FUNCTION = 0,
+    PT_DESCRIPTOR_TYPE = 0,
+    PT_DESCRIPTOR_DEFINITION = 24,
+    PT_SLOT_WRAPPER_FUNCTION = 32,
+    PT_TYPE_NAME = 8,
+    PT_TYPE_CALL = 112,
+    PT_TYPE_METHODS = 216,
+    PT_TYPE_BASE = 240,
+    PT_TYPE_INIT = 280,
+    PT_TYPE_MRO = 328,
+};
+
+/* What a profile or trace function is called for. */
+enum {
+    PT_TRACE_LINE = 2,
+    PT_TRACE_C_CALL = 4,
+    PT_TRACE_C_EXCEPTION = 5,
+    PT_TRACE_C_RETURN = 6,
 };
 
 /* NULL for a version that is not supported. */

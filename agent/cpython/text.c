@@ -6,15 +6,10 @@
 static uint8_t *put_character(uint8_t *at, unsigned character)
 {
     bool escaped_byte = character >= 0xdc80 && character <= 0xdcff;
-    if (character < 0x80 || escaped_byte) {
-        *at++ = (uint8_t)character;
-        return at;
-    }
-    unsigned following = character < 0x800 ? 1 : character < 0x10000 ? 2 : 3;
-    *at++ = (uint8_t)(0xff80 >> following | character >> 6 * following);
-    while (following--)
-        *at++ = 0x80 | (character >> 6 * following & 0x3f);
-    return at;
+    if (!escaped_byte)
+        return pt_put_utf8(at, character);
+    *at = (uint8_t)character;
+    return at + 1;
 }
 
 struct pt_text pt_text_copy(PyObject *string)
@@ -36,4 +31,18 @@ struct pt_text pt_text_copy(PyObject *string)
 void pt_text_free(struct pt_text text)
 {
     free((char *)text.bytes);
+}
+
+struct pt_text pt_text_of_attribute(PyObject *object, const char *path)
+{
+    PyObject *value = pt_python_attribute_path(object, path);
+    struct pt_text text = pt_text_copy(value);
+    pt_py.Py_DecRef(value);
+    return text;
+}
+
+bool pt_text_equals(PyObject *string, const char *ascii)
+{
+    return string && pt_type_of(string) == pt_py.PyUnicode_Type &&
+           !pt_py.PyUnicode_CompareWithASCIIString(string, ascii);
 }

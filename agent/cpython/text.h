@@ -11,3 +11,9 @@
  * and leaves the object as it is. The bytes end in a NUL; they are NULL if memory ran out. */
 struct pt_text pt_text_copy(PyObject *string);
 void pt_text_free(struct pt_text text);
+
+/* Copies the str at a path of attributes, as for pt_python_attribute_path. */
+struct pt_text pt_text_of_attribute(PyObject *object, const char *path);
+
+/* Whether a str equals ASCII text. */
+bool pt_text_equals(PyObject *string, const char *ascii);

@@ -2,6 +2,7 @@
 
 #include "agent/hooks/calls.h"
 #include "agent/hooks/native_stack.h"
+#include "agent/hooks/slots.h"
 #include "agent/hooks/subscript.h"
 
 #include <dlfcn.h>
@@ -14,6 +15,7 @@ typedef PyObject *frame_only_evaluator(void *frame, int throwing);
 static void *our_hook;
 static void *replaced_hook; /* as it stood in the interpreter: 3.11 has NULL for its own */
 static void *next_evaluator;
+static void *left_beneath; /* the tool that had taken the hook when ours was to be removed */
 
 static unsigned unhooked_subtrees;
 static bool hook_was_taken, taker_passes_frames_on;
@@ -25,15 +27,13 @@ static void **hook_of(const PyThreadState *thread)
 
 void pt_frame_eval_report_loss(void)
 {
-    static bool reported;
-    if (!hook_was_taken || taker_passes_frames_on || reported)
+    if (!hook_was_taken || taker_passes_frames_on)
         return;
-    reported = true;
     pt_record_note(PT_NOTE_LOSS, "calls are missing: another tool, such as a debugger, replaced "
                                  "the interpreter's frame-evaluation function");
 }
 
-static __attribute__((noinline, cold)) void record_slowly(PyThreadState *thread, void *frame,
+static __attribute__((noinline)) void record_slowly(PyThreadState *thread, void *frame,
                                                           enum pt_op op)
 {
     if (pt_tag_enters(op))
@@ -43,7 +43,7 @@ static __attribute__((noinline, cold)) void record_slowly(PyThreadState *thread,
 
 static inline void record(PyThreadState *thread, void *frame, enum pt_op op)
 {
-    if (!pt_calls_try(PT_FIELD(PyObject *, frame, pt_py.layout.frame_code), op))
+    if (!pt_calls_try(pt_code_word(PT_FIELD(PyObject *, frame, pt_py.layout.frame_code)), op))
         record_slowly(thread, frame, op);
 }
 
@@ -88,7 +88,8 @@ static inline bool has_started(enum pt_call_hook kind, void *frame)
 }
 
 static inline __attribute__((always_inline)) PyObject *
-trace_frame(enum pt_call_hook kind, PyThreadState *thread, void *frame, int throwing)
+trace_frame(enum pt_call_hook kind, bool uses_slots, PyThreadState *thread, void *frame,
+            int throwing)
 {
     const struct pt_layout *layout = &pt_py.layout;
     /* Another tool's trace function is no part of the program. */
@@ -110,8 +111,16 @@ trace_frame(enum pt_call_hook kind, PyThreadState *thread, void *frame, int thro
 
     if (PT_UNLIKELY(hook_was_taken))
         taker_passes_frames_on |= *hook_of(thread) != our_hook;
-    record(thread, frame, op);
+    uint64_t word = pt_code_word(code);
+    if (!pt_calls_try(word, op)) {
+        if (!uses_slots && pt_calls_ignore(word))
+            return evaluate(kind, thread, frame, throwing);
+        record_slowly(thread, frame, op);
+    }
+    bool caller_has_lines = uses_slots && pt_slots_enter(thread, code);
     PyObject *result = evaluate(kind, thread, frame, throwing);
+    if (uses_slots)
+        pt_slots_leave(thread, caller_has_lines);
     record(thread, frame, result ? PT_OP_EXIT : PT_OP_UNWIND);
 
     if (PT_UNLIKELY(*hook_of(thread) != our_hook) && !unhooked_subtrees)
@@ -122,23 +131,32 @@ trace_frame(enum pt_call_hook kind, PyThreadState *thread, void *frame, int thro
 static PyObject *hook_frame_only(void *frame, int throwing)
 {
     PyThreadState *thread = pt_py.PyThreadState_GetUnchecked();
-    return trace_frame(PT_HOOK_EVAL_FRAME_ONLY, thread, frame, throwing);
+    return trace_frame(PT_HOOK_EVAL_FRAME_ONLY, pt_slots_are_used, thread, frame, throwing);
 }
 
 static PyObject *hook_object(PyThreadState *thread, void *frame, int throwing)
 {
-    return trace_frame(PT_HOOK_EVAL_OBJECT, thread, frame, throwing);
+    return trace_frame(PT_HOOK_EVAL_OBJECT, pt_slots_are_used, thread, frame, throwing);
 }
 
-static PyObject *hook_inlining(PyThreadState *thread, void *frame, int throwing)
+static __attribute__((noinline)) PyObject *trace_with_slots(PyThreadState *thread, void *frame,
+                                                            int throwing)
 {
-    return trace_frame(PT_HOOK_EVAL_INLINING, thread, frame, throwing);
+    return trace_frame(PT_HOOK_EVAL_INLINING, true, thread, frame, throwing);
+}
+
+static inline __attribute__((always_inline)) PyObject *hook_inlining(PyThreadState *thread,
+                                                                     void *frame, int throwing)
+{
+    if (PT_UNLIKELY(pt_slots_are_used))
+        return trace_with_slots(thread, frame, throwing);
+    return trace_frame(PT_HOOK_EVAL_INLINING, false, thread, frame, throwing);
 }
 
 static PyObject *hook_inlining_subscripts(PyThreadState *thread, void *frame, int throwing)
 {
     pt_subscript_before_frame(frame);
-    PyObject *result = trace_frame(PT_HOOK_EVAL_INLINING, thread, frame, throwing);
+    PyObject *result = hook_inlining(thread, frame, throwing);
     if (result)
         pt_subscript_after_frame(frame);
     return result;
@@ -159,6 +177,11 @@ bool pt_frame_eval_install(bool main_interpreter)
     void *own = pt_py._PyEval_EvalFrameDefault;
     Dl_info earlier_tool;
     bool untouched = *hook == (pt_py.layout.hook == PT_HOOK_EVAL_INLINING ? NULL : own);
+    if (main_interpreter)
+        hook_was_taken = taker_passes_frames_on = false;
+    /* Going on top of a tool that passes frames to us would make a loop. */
+    if (main_interpreter && *hook && (*hook == left_beneath || *hook == our_hook))
+        return true;
     if (!untouched && (!main_interpreter || !dladdr(*hook, &earlier_tool)))
         return false;
     if (main_interpreter) {
@@ -169,4 +192,13 @@ bool pt_frame_eval_install(bool main_interpreter)
     }
     *hook = our_hook;
     return true;
+}
+
+void pt_frame_eval_remove(void)
+{
+    void **hook = hook_of(pt_py.PyThreadState_GetUnchecked());
+    left_beneath = *hook == our_hook || *hook == replaced_hook ? NULL : *hook;
+    if (*hook == our_hook)
+        *hook = replaced_hook;
+    pt_slots_release();
 }

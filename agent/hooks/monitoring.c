@@ -4,27 +4,33 @@
 #include "agent/cpython/frame.h"
 #include "agent/hooks/calls.h"
 
-/* Each is called as (code, byte offset, ...). None is immortal here, so it needs no reference. */
-typedef PyObject *callback(PyObject *self, PyObject *const *arguments, size_t count,
-                           PyObject *keywords);
+PyObject *pt_monitoring_disable;
 
-/* Extensions can send events too, with any object as the code. */
+static long registered_events;
+static atomic_bool has_disabled;
+
 static inline bool has_code(PyObject *const *arguments, size_t count)
 {
-    size_t without_flag = count << 1 >> 1;
-    return without_flag >= 2 && pt_type_of(arguments[0]) == pt_py.PyCode_Type;
+    return pt_callback_has_code(arguments, count, 2);
 }
 
-static __attribute__((noinline, cold)) PyObject *record_slowly(PyObject *code, enum pt_op op)
+static __attribute__((noinline)) PyObject *record_slowly(PyObject *code, enum pt_op op,
+                                                         bool may_disable)
 {
-    pt_calls_record_slowly(code, op, NULL);
+    if (!pt_calls_ignore(pt_code_word(code))) {
+        pt_calls_record_slowly(code, op, NULL);
+    } else if (may_disable) {
+        atomic_store_explicit(&has_disabled, true, memory_order_relaxed);
+        return pt_monitoring_disable;
+    }
     return pt_py._Py_NoneStruct;
 }
 
-static inline PyObject *record(PyObject *const *arguments, size_t count, enum pt_op op)
+static inline PyObject *record(PyObject *const *arguments, size_t count, enum pt_op op,
+                               bool may_disable)
 {
-    if (PT_LIKELY(has_code(arguments, count)) && !pt_calls_try(arguments[0], op))
-        return record_slowly(arguments[0], op);
+    if (PT_LIKELY(has_code(arguments, count)) && !pt_calls_try(pt_code_word(arguments[0]), op))
+        return record_slowly(arguments[0], op, may_disable);
     return pt_py._Py_NoneStruct;
 }
 
@@ -32,21 +38,21 @@ static PyObject *on_start(PyObject *self, PyObject *const *arguments, size_t cou
                           PyObject *keywords)
 {
     (void)self, (void)keywords;
-    return record(arguments, count, PT_OP_CALL);
+    return record(arguments, count, PT_OP_CALL, true);
 }
 
 static PyObject *on_resume(PyObject *self, PyObject *const *arguments, size_t count,
                            PyObject *keywords)
 {
     (void)self, (void)keywords;
-    return record(arguments, count, PT_OP_RESUME);
+    return record(arguments, count, PT_OP_RESUME, true);
 }
 
 static PyObject *on_exit_frame(PyObject *self, PyObject *const *arguments, size_t count,
                                PyObject *keywords)
 {
     (void)self, (void)keywords;
-    return record(arguments, count, PT_OP_EXIT);
+    return record(arguments, count, PT_OP_EXIT, true);
 }
 
 /* How far the frame is past the instruction that reports its start. */
@@ -64,7 +70,7 @@ static PyObject *on_throw(PyObject *self, PyObject *const *arguments, size_t cou
 {
     (void)self, (void)keywords;
     bool unstarted = has_code(arguments, count) && bytes_past_start(arguments) < 0;
-    return record(arguments, count, unstarted ? PT_OP_CALL : PT_OP_RESUME);
+    return record(arguments, count, unstarted ? PT_OP_CALL : PT_OP_RESUME, false);
 }
 
 /* From 3.15 that instruction has a cache entry, and the frame may point at it. */
@@ -83,12 +89,12 @@ static PyObject *on_unwind(PyObject *self, PyObject *const *arguments, size_t co
     if (has_code(arguments, count) && is_at_start(arguments) &&
         pt_frame_globals(NULL, arguments[0]))
         return pt_py._Py_NoneStruct;
-    return record(arguments, count, PT_OP_UNWIND);
+    return record(arguments, count, PT_OP_UNWIND, false);
 }
 
 static const struct {
     const char *event;
-    callback *function;
+    pt_callback *function;
 } callbacks[] = {
     {"PY_START", on_start},      {"PY_RESUME", on_resume}, {"PY_RETURN", on_exit_frame},
     {"PY_YIELD", on_exit_frame}, {"PY_THROW", on_throw},   {"PY_UNWIND", on_unwind},
@@ -101,56 +107,95 @@ static PyObject *do_nothing(PyObject *self, PyObject *const *arguments, ssize_t 
 }
 
 /* A built-in function whose vectorcall is ours, which skips the wrapper and its recursion check. */
-static PyObject *new_callback(callback *function)
+static PyObject *new_callback(pt_callback *function)
 {
     static const struct pt_method_def method = {"pytrace", do_nothing, PT_METH_FASTCALL};
     PyObject *object = pt_py.PyCFunction_NewEx(&method, NULL, NULL);
     if (object)
-        PT_FIELD(callback *, object, pt_py.layout.builtin_vectorcall) = function;
+        PT_FIELD(pt_callback *, object, pt_py.layout.builtin_vectorcall) = function;
     return object;
 }
 
-/* Returns the event's bit, or 0. */
-static long register_callback(PyObject *monitoring, const char *event, callback *function)
+static PyObject *monitoring(void)
 {
-    PyObject *events = pt_python_attribute(monitoring, "events");
-    PyObject *number = pt_python_attribute(events, event);
-    long bit = number ? pt_py.PyLong_AsLong(number) : 0;
-    pt_py.Py_DecRef(number);
+    return pt_py.PySys_GetObject("monitoring");
+}
+
+#define CALL(name, format, ...)                                                                    \
+    pt_py.PyObject_CallMethod(monitoring(), name, "i" format, pt_config.settings.tool_id,          \
+                              ##__VA_ARGS__)
+
+/* Takes the reference. 0 after a failure. */
+static long take_number(PyObject *number)
+{
+    long value = number ? pt_py.PyLong_AsLong(number) : 0;
+    return pt_python_succeeded(number) && value > 0 ? value : 0;
+}
+
+long pt_monitoring_register(const char *event, pt_callback *callback)
+{
+    PyObject *events = pt_python_attribute(monitoring(), "events");
+    long bit = take_number(pt_python_attribute(events, event));
     pt_py.Py_DecRef(events);
-    bool registered = bit > 0 && pt_python_succeeded(pt_py.PyObject_CallMethod(
-                                     monitoring, "register_callback", "ilN",
-                                     pt_config.settings.tool_id, bit, new_callback(function)));
-    return registered ? bit : 0;
+    if (!bit || !pt_python_succeeded(CALL("register_callback", "lN", bit, new_callback(callback))))
+        return 0;
+    registered_events |= bit;
+    return bit;
+}
+
+bool pt_monitoring_add_events(long events)
+{
+    events |= take_number(CALL("get_events", ""));
+    return pt_python_succeeded(CALL("set_events", "l", events));
+}
+
+bool pt_monitoring_set_local_events(PyObject *code, long events)
+{
+    return pt_python_succeeded(CALL("set_local_events", "Ol", code, events));
+}
+
+void pt_monitoring_restart(void)
+{
+    pt_python_succeeded(pt_py.PyObject_CallMethod(monitoring(), "restart_events", NULL));
 }
 
 /* In 3.12 the frozen modules' code outlives a finalization, and keeps an instrumentation version
  * that the new interpreter would take for its own. Each restart moves ours on. */
-static void outrun_stale_instrumentation(PyObject *monitoring)
+static void outrun_stale_instrumentation(void)
 {
     static unsigned earlier_starts;
     for (unsigned i = 0; pt_py.layout.minor == 12 && i < 2 * earlier_starts; i++)
-        pt_python_succeeded(pt_py.PyObject_CallMethod(monitoring, "restart_events", NULL));
+        pt_monitoring_restart();
     earlier_starts++;
 }
 
 bool pt_monitoring_install(bool main_interpreter)
 {
-    int tool = pt_config.settings.tool_id;
-    PyObject *monitoring = pt_py.PySys_GetObject("monitoring");
-    if (!monitoring || !pt_python_succeeded(pt_py.PyObject_CallMethod(monitoring, "use_tool_id",
-                                                                      "is", tool, "pytrace")))
+    if (!monitoring() || !pt_python_succeeded(CALL("use_tool_id", "s", "pytrace")))
         return false;
-    if (main_interpreter)
-        outrun_stale_instrumentation(monitoring);
+    if (main_interpreter && !pt_config.starts_late)
+        outrun_stale_instrumentation();
+    /* What an earlier recording dropped may be wanted now. */
+    if (main_interpreter && atomic_exchange(&has_disabled, false))
+        pt_monitoring_restart();
+    pt_monitoring_disable = pt_python_attribute(monitoring(), "DISABLE") ?: pt_py._Py_NoneStruct;
 
     long events = 0;
     for (size_t i = 0; i < PT_COUNT_OF(callbacks); i++) {
-        long bit = register_callback(monitoring, callbacks[i].event, callbacks[i].function);
+        long bit = pt_monitoring_register(callbacks[i].event, callbacks[i].function);
         if (!bit)
             return false;
         events |= bit;
     }
-    return pt_python_succeeded(
-        pt_py.PyObject_CallMethod(monitoring, "set_events", "il", tool, events));
+    return pt_monitoring_add_events(events);
+}
+
+void pt_monitoring_remove(void)
+{
+    pt_python_succeeded(CALL("set_events", "i", 0));
+    for (long bit = 1; bit <= registered_events; bit *= 2)
+        if (registered_events & bit)
+            pt_python_succeeded(CALL("register_callback", "lO", bit, pt_py._Py_NoneStruct));
+    registered_events = 0;
+    pt_python_succeeded(CALL("free_tool_id", ""));
 }

@@ -1,7 +1,33 @@
-/* Sees calls through sys.monitoring, from 3.12. */
+/* Sees calls through sys.monitoring, from 3.12, and lends its tool id to the sources. */
 #pragma once
 
-#include <stdbool.h>
+#include "agent/cpython/api.h"
 
 /* For the current interpreter. False if the tool id is taken, or the interpreter refuses. */
 bool pt_monitoring_install(bool main_interpreter);
+
+/* Unregisters every callback, and frees the tool id. */
+void pt_monitoring_remove(void);
+
+/* Called as (code, byte offset or line, ...). What it returns is immortal: None, or DISABLE. */
+typedef PyObject *pt_callback(PyObject *self, PyObject *const *arguments, size_t count,
+                              PyObject *keywords);
+
+extern PyObject *pt_monitoring_disable;
+
+/* Extensions can send events too, with any object as the code. */
+static inline bool pt_callback_has_code(PyObject *const *arguments, size_t count, size_t least)
+{
+    size_t without_flag = count << 1 >> 1;
+    return without_flag >= least && pt_type_of(arguments[0]) == pt_py.PyCode_Type;
+}
+
+/* Returns the event's bit, or 0. */
+long pt_monitoring_register(const char *event, pt_callback *callback);
+
+/* Adds to the events of all code, or sets those of one code object. */
+bool pt_monitoring_add_events(long events);
+bool pt_monitoring_set_local_events(PyObject *code, long events);
+
+/* Undoes every DISABLE, of other tools too. */
+void pt_monitoring_restart(void);

@@ -149,6 +149,7 @@ static int create_thread(pthread_t *thread, const pthread_attr_t *attributes,
 
 void pt_native_stack_enlarge_threads(void)
 {
-    pt_got_redirect(pt_py._PyEval_EvalFrameDefault, "pthread_create", create_thread,
+    if (!real_create)
+        pt_got_redirect(pt_py._PyEval_EvalFrameDefault, "pthread_create", create_thread,
                     (void **)&real_create);
 }

@@ -29,13 +29,22 @@ static void *hidden(void *memory, size_t size)
     return memory;
 }
 
+/* It takes the place of an earlier recording's header. */
+static struct pt_live_header *place_header(struct pt_buffers *buffers, void *memory)
+{
+    memory = pt_memory_move(memory, PT_LIVE_SLOTS_OFFSET, buffers->header);
+    if (memory && memory != buffers->header)
+        buffers->header = memory;
+    return hidden(memory, PT_LIVE_SLOTS_OFFSET);
+}
+
 bool pt_buffers_open_file(struct pt_buffers *buffers, char *path)
 {
     if (!pt_file_create(&buffers->file, path))
         return false;
     overwrite_in_place(buffers->file.fd);
     struct pt_live_header *header =
-        hidden(pt_file_append_mapped(&buffers->file, PT_LIVE_SLOTS_OFFSET), PT_LIVE_SLOTS_OFFSET);
+        place_header(buffers, pt_file_append_mapped(&buffers->file, PT_LIVE_SLOTS_OFFSET));
     if (!header) {
         pt_file_remove(&buffers->file);
         return false;
@@ -46,14 +55,12 @@ bool pt_buffers_open_file(struct pt_buffers *buffers, char *path)
     header->slot_size = PT_LIVE_SLOT_SIZE;
     header->unit_ns = PT_UNIT_NS;
     header->checksum = pt_checksum(header, offsetof(struct pt_live_header, checksum));
-    buffers->header = header;
     return true;
 }
 
 bool pt_buffers_open_memory(struct pt_buffers *buffers)
 {
-    buffers->header = hidden(pt_memory_map(PT_LIVE_SLOTS_OFFSET), PT_LIVE_SLOTS_OFFSET);
-    return buffers->header;
+    return place_header(buffers, pt_memory_map(PT_LIVE_SLOTS_OFFSET));
 }
 
 void pt_buffers_remove_file(struct pt_buffers *buffers)

@@ -61,6 +61,8 @@ static struct pt_anchor read_both(void)
 void pt_clock_init(void)
 {
     char source[32] = "";
+    if (uses_counter)
+        return;
     int fd = open("/sys/devices/system/clocksource/clocksource0/current_clocksource",
                   O_RDONLY | O_CLOEXEC);
     if (fd < 0)

@@ -72,3 +72,13 @@ void pt_counters_sample(struct pt_recorder *recorder, struct pt_lane *lane, uint
                        (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec);
     sample_memory(recorder, now_ns);
 }
+
+void pt_counters_release(struct pt_recorder *recorder)
+{
+    uint64_t last_ns = atomic_load(&recorder->memory_sampled_ns);
+    if (last_ns != IN_USE &&
+        atomic_compare_exchange_strong(&recorder->memory_sampled_ns, &last_ns, IN_USE)) {
+        pt_file_close(&recorder->memory_file);
+        atomic_store(&recorder->memory_sampled_ns, 0);
+    }
+}

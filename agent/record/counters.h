@@ -5,3 +5,6 @@
 
 /* The owner's, at a clock anchor: records those that are due. */
 void pt_counters_sample(struct pt_recorder *recorder, struct pt_lane *lane, uint64_t now_ns);
+
+/* Closes the file that they read. */
+void pt_counters_release(struct pt_recorder *recorder);

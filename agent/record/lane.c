@@ -6,6 +6,7 @@
 #include "format/event.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -19,15 +20,35 @@ struct pt_lane *pt_lane_new(struct pt_output *output)
     struct pt_lane *lane = calloc(1, sizeof *lane);
     if (lane)
         lane->cursor = pt_memory_map_wiped_on_fork(sizeof *lane->cursor);
-    if (lane && lane->cursor)
-        lane->slot = pt_output_add_slot(output, &lane->durable);
-    if (!lane || !lane->slot) {
+    if (!lane || !lane->cursor) {
         pt_output_stop(output, "out of memory");
         free(lane);
         return NULL;
     }
     lane->output = output;
+    lane->finished = true;
     return lane;
+}
+
+void pt_lane_drop_slot(struct pt_lane *lane)
+{
+    if (lane->slot)
+        munmap(lane->slot, PT_LIVE_SLOT_SIZE);
+    lane->slot = NULL;
+}
+
+void pt_lane_retire(struct pt_lane *lane)
+{
+    pthread_mutex_lock(&lane->lock);
+    lane->stranded = false;
+    /* The owner may be writing these too. At worst it fills the blank slot for a moment. */
+    __atomic_store_n(&lane->cursor->generation, 0, __ATOMIC_RELAXED);
+    __atomic_store_n(&lane->cursor->limit, 0, __ATOMIC_RELAXED);
+    atomic_store(&lane->cursor->paused_order, 0);
+    if (lane->slot)
+        pt_memory_blank(lane->slot, PT_LIVE_SLOT_SIZE);
+    lane->retired = true;
+    pthread_mutex_unlock(&lane->lock);
 }
 
 static void start_buffer(struct pt_lane *lane, uint64_t not_before_ns)
@@ -41,10 +62,15 @@ static void start_buffer(struct pt_lane *lane, uint64_t not_before_ns)
     lane->cursor->limit = 0;
 }
 
-void pt_lane_begin(struct pt_lane *lane, uint32_t thread, uint32_t generation)
+bool pt_lane_begin(struct pt_lane *lane, uint32_t thread, uint32_t generation)
 {
+    if (lane->retired)
+        pt_lane_drop_slot(lane);
+    if (!lane->slot && !(lane->slot = pt_output_add_slot(lane->output, &lane->durable)))
+        return false;
     struct pt_live_slot *slot = lane->slot;
     pthread_mutex_lock(&lane->lock);
+    lane->finished = lane->retired = false;
     pt_stack_release(&lane->stack);
     lane->paused = lane->awaits_frames = false;
     lane->stack_id = lane->sampled_ns = 0;
@@ -54,6 +80,7 @@ void pt_lane_begin(struct pt_lane *lane, uint32_t thread, uint32_t generation)
     *lane->cursor = (struct pt_cursor){.generation = generation, .slot = slot};
     start_buffer(lane, 0);
     pthread_mutex_unlock(&lane->lock);
+    return true;
 }
 
 static bool has_room(const struct pt_lane *lane, unsigned payload_words, uint64_t now)

@@ -15,7 +15,7 @@ struct pt_lane {
 
     /* The owner's. */
     bool paused;
-    bool awaits_frames;  /* it has resumed, and its open frames are still to be recorded */
+    bool awaits_frames;  /* the frames that are open are still to be recorded */
     uint64_t stack_id;   /* kept only during those two */
     uint64_t sampled_ns; /* when its counters were last read, or 0 */
 
@@ -23,10 +23,12 @@ struct pt_lane {
     struct pt_stack stack;
     bool finished; /* nothing more will be sealed */
     bool stranded; /* the slot holds events that could not be written */
+    bool retired;  /* its recording has ended; the recorder's lock guards this too */
 
     /* The recorder's, under its lock. */
     struct pt_lane *next, *next_free;
     pthread_t owner;
+    bool has_ended;  /* so has its thread, but the lane could not be freed */
     uint32_t thread; /* its number; 0 while the lane is free */
     char name[PT_THREAD_NAME_MAX];
     size_t name_size;
@@ -35,8 +37,8 @@ struct pt_lane {
 /* NULL stops the recording. */
 struct pt_lane *pt_lane_new(struct pt_output *output);
 
-/* Gives an empty lane to the calling thread. */
-void pt_lane_begin(struct pt_lane *lane, uint32_t thread, uint32_t generation);
+/* Gives an empty or retired lane to the calling thread. False stops the recording. */
+bool pt_lane_begin(struct pt_lane *lane, uint32_t thread, uint32_t generation);
 
 /* The owner's: writes the buffer out and empties it. False if recording has stopped. */
 bool pt_lane_seal(struct pt_lane *lane);
@@ -50,3 +52,9 @@ uint64_t pt_lane_record(struct pt_lane *lane, uint32_t tag, const uint64_t *payl
 
 /* Any thread's: writes out what is there, for the last time. False if events remain in the slot. */
 bool pt_lane_finish(struct pt_lane *lane);
+
+/* Any thread's: takes a finished lane out of its recording, and leaves it to its owner. */
+void pt_lane_retire(struct pt_lane *lane);
+
+/* For a retired lane that nobody writes to. */
+void pt_lane_drop_slot(struct pt_lane *lane);

@@ -3,6 +3,7 @@
 #include "agent/config.h"
 #include "agent/record/directory.h"
 #include "agent/record/file.h"
+#include "agent/record/memory.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -15,6 +16,7 @@
 
 static struct pt_ledger own;
 static struct pt_ledger *ledger = &own; /* a forked child inherits the mapping */
+static pid_t creator;
 
 static bool become_user(struct pt_ledger *shared)
 {
@@ -27,6 +29,8 @@ static bool become_user(struct pt_ledger *shared)
 static void set_up(struct pt_ledger *fresh)
 {
     atomic_store(&fresh->bytes, pt_directory_run_size());
+    atomic_store(&fresh->matched_patterns, 0);
+    creator = getpid();
     pt_ledger_give_order(fresh, pt_config.settings.start_paused);
 }
 
@@ -76,10 +80,11 @@ void pt_ledger_join(void)
 {
     if (ledger != &own && become_user(ledger))
         return;
+    creator = 0;
     for (int i = 0; i < JOIN_TRIES; i++) {
         struct pt_ledger *shared = create_or_attach();
         if (shared) {
-            ledger = shared;
+            ledger = pt_memory_move(shared, sizeof *shared, ledger == &own ? NULL : ledger);
             return;
         }
         if (errno != EAGAIN && errno != ENOENT)
@@ -113,4 +118,20 @@ void pt_ledger_leave(void)
     if (path)
         unlink(path);
     free(path);
+}
+
+void pt_ledger_release(void)
+{
+    if (ledger != &own)
+        pt_memory_blank(ledger, sizeof *ledger);
+}
+
+uint64_t pt_ledger_add_matches(uint64_t patterns)
+{
+    return atomic_fetch_or(&ledger->matched_patterns, patterns) | patterns;
+}
+
+bool pt_ledger_is_ours(void)
+{
+    return creator == getpid();
 }

@@ -16,3 +16,12 @@ const _Atomic uint64_t *pt_ledger_order(void);
 
 /* The last process to leave removes the file. */
 void pt_ledger_leave(void);
+
+/* After leaving, so that the next join is to another run's. */
+void pt_ledger_release(void);
+
+/* Returns all the patterns that have matched on this host. */
+uint64_t pt_ledger_add_matches(uint64_t patterns);
+
+/* Whether this process began the ledger, as the first of its run on this host. */
+bool pt_ledger_is_ours(void);

@@ -12,3 +12,11 @@ void *pt_memory_map_wiped_on_fork(size_t size);
 /* Keeps a mapping out of children, provided that they cannot reach it: pointers to it must lie in
  * memory that is wiped on fork. */
 void pt_memory_hide_from_children(void *memory, size_t size);
+
+/* These two keep an address valid for threads that may still be using it. */
+
+/* Puts zeroed private memory in the place of a mapping. */
+void pt_memory_blank(void *memory, size_t size);
+
+/* Moves a mapping onto `place`, unless that is NULL or the kernel refuses. Returns where it is. */
+void *pt_memory_move(void *memory, size_t size, void *place);

@@ -4,6 +4,8 @@
 #include "agent/message.h"
 #include "agent/record/clock.h"
 #include "agent/record/directory.h"
+#include "agent/record/ledger.h"
+#include "agent/record/memory.h"
 #include "agent/record/opening.h"
 #include "format/record.h"
 
@@ -168,7 +170,16 @@ static bool write_opening(struct pt_output *output, const struct pt_birth *birth
     return written;
 }
 
-bool pt_output_open(struct pt_output *output, const struct pt_birth *birth)
+static void announce(bool created_directory)
+{
+    bool is_announcer = pt_config.announcer == PT_ANNOUNCER_SELF ||
+                        (pt_config.announcer == PT_ANNOUNCER_CREATOR && created_directory);
+    if (is_announcer && !pt_config.settings.output && !pt_config.settings.quiet)
+        pt_message("tracing to %s", pt_config.run.directory);
+    pt_config.announcer = PT_ANNOUNCER_OTHER; /* for forked children */
+}
+
+static bool open_files(struct pt_output *output, const struct pt_birth *birth)
 {
     const char *directory = pt_config.run.directory;
     bool created;
@@ -181,12 +192,14 @@ bool pt_output_open(struct pt_output *output, const struct pt_birth *birth)
         pt_file_remove(&output->trace);
         pt_buffers_remove_file(&output->buffers);
         pt_budget_close(&output->budget, false);
+        pt_ledger_release();
         errno = cause;
         goto failed;
     }
 
-    if (created && !pt_config.settings.output && !pt_config.settings.quiet)
-        pt_message("tracing to %s", directory);
+    announce(created);
+    output->closed = output->said_slots_in_memory = false;
+    atomic_store(&output->stopped, false);
     if (live_error)
         tell_buffers_in_memory(output, live_error);
     atomic_store(&output->buffers.header->trace_size, output->trace.size);
@@ -196,10 +209,18 @@ bool pt_output_open(struct pt_output *output, const struct pt_birth *birth)
     return true;
 
 failed:
-    pt_message("cannot write a trace in %s: %m; running untraced (PYTRACE_OUTPUT names the "
+    pt_message("cannot write a trace in %s: %m" PT_UNTRACED " (PYTRACE_OUTPUT names the "
                "directory, and PYTRACE_MODE who may write there)",
                directory);
     return false;
+}
+
+bool pt_output_open(struct pt_output *output, const struct pt_birth *birth)
+{
+    pthread_mutex_lock(&output->lock);
+    bool opened = open_files(output, birth);
+    pthread_mutex_unlock(&output->lock);
+    return opened;
 }
 
 static bool write_large_entry(struct pt_output *output, const struct pt_entry *entry,
@@ -320,6 +341,16 @@ void pt_output_close(struct pt_output *output, bool slots_are_empty)
     pthread_mutex_unlock(&output->lock);
     if (taken)
         pt_encoders_give_back(taken);
+}
+
+void pt_output_release(struct pt_output *output)
+{
+    pthread_mutex_lock(&output->lock);
+    pt_output_abandon(output);
+    output->parts.count = 0;
+    pt_memory_blank(output->buffers.header, PT_LIVE_SLOTS_OFFSET);
+    pt_ledger_release();
+    pthread_mutex_unlock(&output->lock);
 }
 
 void pt_output_abandon(struct pt_output *output)

@@ -21,7 +21,7 @@ struct pt_output {
 };
 
 struct pt_birth {
-    uint64_t ns;
+    uint64_t ns, unix_ns;
     pid_t parent;
     bool forked;
 };
@@ -32,7 +32,7 @@ enum pt_write_result {
     PT_WRITE_FAILED,
 };
 
-/* `output` starts zeroed. A failure has been reported. */
+/* `output` is zeroed, or was released. A failure has been reported. */
 bool pt_output_open(struct pt_output *output, const struct pt_birth *birth);
 
 /* False if the entry could not be kept, and then recording has stopped. */
@@ -57,5 +57,8 @@ static inline void pt_output_count_lost(struct pt_output *output, uint64_t event
 /* Marks the clean end. The live file stays if it still holds anything. */
 void pt_output_close(struct pt_output *output, bool slots_are_empty);
 
-/* In a forked child, closes the descriptors of the parent's output. */
+/* Lets go of the files of a closed output. Other threads may still be calling it. */
+void pt_output_release(struct pt_output *output);
+
+/* Closes the descriptors and nothing else, as for the parent's output in a forked child. */
 void pt_output_abandon(struct pt_output *output);

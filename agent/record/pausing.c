@@ -1,6 +1,5 @@
 #include "agent/record/pausing.h"
 
-#include "agent/config.h"
 #include "agent/record/ledger.h"
 
 /* Written under the recorder's lock. A forked child inherits them. */
@@ -60,7 +59,7 @@ bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_lane *lane)
     if (paused && !lane->paused)
         pause_lane(lane);
     else if (!paused && lane->paused)
-        lane->awaits_frames = pt_config.settings.sources & PT_SOURCE_CALLS;
+        lane->awaits_frames = true;
     lane->paused = paused;
     lane->cursor->limit = 0;
     return paused;
@@ -68,10 +67,11 @@ bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_lane *lane)
 
 bool pt_pausing_take_frames(struct pt_lane *lane)
 {
-    if (!lane->awaits_frames)
+    if (!lane->awaits_frames || lane->paused)
         return false;
     lane->awaits_frames = false;
-    close_frames(lane);
+    if ((uint32_t)lane->cursor->state || lane->stack.depth || lane->stack_id)
+        close_frames(lane);
     return true;
 }
 
@@ -89,4 +89,17 @@ void pt_pausing_set(struct pt_recorder *recorder, bool paused)
     struct pt_lane *own = pt_recorder_lane();
     if (own)
         pt_pausing_follow(recorder, own);
+}
+
+bool pt_pausing_is_paused(void)
+{
+    uint64_t latest = atomic_load(pt_ledger_order());
+    return latest == order_seen ? process_is_paused : pt_order_is_pause(latest);
+}
+
+void pt_pausing_reset(struct pt_recorder *recorder)
+{
+    recorder->noted_as_paused = false;
+    atomic_store(&process_is_paused, false);
+    atomic_store(&order_seen, 0);
 }

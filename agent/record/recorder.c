@@ -2,6 +2,7 @@
 
 #include "agent/config.h"
 #include "agent/message.h"
+#include "agent/record/counters.h"
 #include "agent/record/memory.h"
 #include "agent/record/pausing.h"
 
@@ -21,6 +22,7 @@ static struct process {
 static struct pt_recorder *inherited_recorder;
 static uint32_t last_generation;
 static pthread_key_t thread_end_key;
+static atomic_bool was_stopped;
 
 static struct pt_cursor no_cursor;
 PT_THREAD_LOCAL struct pt_cursor *pt_cursor = &no_cursor;
@@ -29,7 +31,6 @@ static PT_THREAD_LOCAL struct {
     struct pt_lane *lane; /* after a fork, still the parent's */
     pid_t pid_before_fork;
     bool expects_exec;
-    bool inherited;
 } self;
 
 static void drop_inherited_recorder(void)
@@ -41,23 +42,42 @@ static void drop_inherited_recorder(void)
     inherited_recorder = NULL;
 }
 
+static struct pt_birth born_now(pid_t parent, bool forked)
+{
+    uint64_t ns = pt_clock_ns();
+    return (struct pt_birth){ns, pt_clock_to_unix(ns), parent, forked};
+}
+
+static bool begin_recording(struct pt_recorder *recorder)
+{
+    pthread_mutex_lock(&recorder->lock);
+    bool opened = pt_output_open(&recorder->output, &process->birth);
+    if (opened) {
+        last_generation = last_generation % (UINT32_MAX >> PT_GENERATION_SHIFT) + 1;
+        recorder->generation = last_generation << PT_GENERATION_SHIFT;
+        recorder->pid = getpid();
+        recorder->birth = process->birth;
+        recorder->thread_count = 0;
+    }
+    pthread_mutex_unlock(&recorder->lock);
+    return opened;
+}
+
 static struct pt_recorder *open_recorder(void)
 {
     drop_inherited_recorder();
     if (!process->birth.ns) /* forked without the handlers */
-        process->birth = (struct pt_birth){pt_clock_ns(), getppid(), true};
-    if (process->birth.forked && !pt_config.settings.children)
+        process->birth = born_now(getppid(), true);
+    if (was_stopped || (process->birth.forked && !pt_config.settings.children))
         return NULL;
 
     struct pt_recorder *recorder = calloc(1, sizeof *recorder);
     if (!recorder)
-        pt_message("out of memory; running untraced");
-    if (!recorder || !pt_output_open(&recorder->output, &process->birth)) {
+        pt_message("out of memory" PT_UNTRACED);
+    if (!recorder || !begin_recording(recorder)) {
         free(recorder);
         return NULL;
     }
-    recorder->generation = ++last_generation << PT_GENERATION_SHIFT;
-    recorder->pid = getpid();
     inherited_recorder = recorder;
     return recorder;
 }
@@ -95,11 +115,23 @@ static void set_name(struct pt_recorder *recorder, struct pt_lane *lane, struct 
                         &(struct pt_entry){PT_ENTRY_THREAD_NAME, {lane->thread}, {name}});
 }
 
+/* A lane of an earlier recording stays its thread's, which alone knows that it is done with it. */
+static bool has_own_lane(const struct pt_recorder *recorder)
+{
+    return self.lane && self.lane->output == &recorder->output;
+}
+
+static void free_lane(struct pt_recorder *recorder, struct pt_lane *lane)
+{
+    lane->next_free = recorder->free_lanes;
+    recorder->free_lanes = lane;
+}
+
 static struct pt_lane *take_lane(struct pt_recorder *recorder)
 {
     struct pt_lane *lane = recorder->free_lanes;
-    if (atomic_load(&recorder->output.stopped))
-        return NULL;
+    if (has_own_lane(recorder))
+        return self.lane;
     if (lane) {
         recorder->free_lanes = lane->next_free;
     } else if ((lane = pt_lane_new(&recorder->output))) {
@@ -111,21 +143,21 @@ static struct pt_lane *take_lane(struct pt_recorder *recorder)
 
 struct pt_lane *pt_recorder_attach(struct pt_recorder *recorder)
 {
-    const struct pt_lane *parents = self.lane;
+    const struct pt_lane *earlier = self.lane;
     pthread_mutex_lock(&recorder->lock);
-    struct pt_lane *lane = take_lane(recorder);
-    if (lane) {
+    struct pt_lane *lane = atomic_load(&recorder->output.stopped) ? NULL : take_lane(recorder);
+    bool begun = lane && pt_lane_begin(lane, recorder->thread_count + 1, recorder->generation);
+    if (begun) {
         lane->owner = pthread_self();
         lane->thread = ++recorder->thread_count;
+        lane->awaits_frames = earlier || pt_config.starts_late;
         lane->name_size = 0;
-        pt_lane_begin(lane, lane->thread, recorder->generation);
-        if (parents)
-            set_name(recorder, lane, (struct pt_text){parents->name, parents->name_size});
+        if (earlier && earlier != lane)
+            set_name(recorder, lane, (struct pt_text){earlier->name, earlier->name_size});
     }
     pthread_mutex_unlock(&recorder->lock);
-    if (!lane)
+    if (!begun)
         return NULL;
-    self.inherited = parents;
     self.lane = lane;
     pt_cursor = lane->cursor;
     pthread_setspecific(thread_end_key, recorder);
@@ -135,27 +167,26 @@ struct pt_lane *pt_recorder_attach(struct pt_recorder *recorder)
 bool pt_recorder_take_inherited(void)
 {
     struct pt_lane *lane = pt_recorder_lane();
-    bool inherited = self.inherited;
-    self.inherited = false;
-    return (lane && pt_pausing_take_frames(lane)) || inherited;
+    return lane && pt_pausing_take_frames(lane);
 }
 
 static void on_thread_end(void *value)
 {
     struct pt_recorder *recorder = value;
-    struct pt_lane *lane = pt_recorder_lane();
+    struct pt_lane *lane = self.lane;
     struct pt_section section;
-    if (!lane || !pt_section_enter(&section))
+    if (recorder != atomic_load(&process->recorder) || !lane || !pt_section_enter(&section))
         return;
     pt_cursor = &no_cursor;
     self.lane = NULL;
     bool reusable = pt_lane_seal(lane);
     pthread_mutex_lock(&recorder->lock);
     lane->thread = 0;
-    if (reusable) {
-        lane->next_free = recorder->free_lanes;
-        recorder->free_lanes = lane;
-    }
+    lane->has_ended = !reusable && !lane->retired;
+    if (lane->retired)
+        pt_lane_drop_slot(lane);
+    if (!lane->has_ended)
+        free_lane(recorder, lane);
     pthread_mutex_unlock(&recorder->lock);
     pt_section_leave(&section);
 }
@@ -177,6 +208,11 @@ void pt_recorder_expect_exec(bool expected)
     self.expects_exec = expected;
 }
 
+bool pt_recorder_expects_exec(void)
+{
+    return self.expects_exec;
+}
+
 static void before_fork(void)
 {
     self.pid_before_fork = getpid();
@@ -189,7 +225,7 @@ static void in_forked_child(void)
     memset(process, 0, sizeof *process);
     pt_cursor = &no_cursor;
 
-    process->birth = (struct pt_birth){pt_clock_ns(), self.pid_before_fork, true};
+    process->birth = born_now(self.pid_before_fork, true);
     /* A fork from a signal handler may have interrupted the recorder. */
     if (!pt_section_is_entered()) {
         drop_inherited_recorder();
@@ -202,13 +238,16 @@ static void in_forked_child(void)
 
 bool pt_recorder_init(void)
 {
+    if (process)
+        return true;
     process = pt_memory_map_wiped_on_fork(sizeof *process);
     if (!process || pthread_key_create(&thread_end_key, on_thread_end) ||
         pthread_atfork(before_fork, NULL, in_forked_child)) {
-        pt_message("out of memory; running untraced");
+        pt_message("out of memory" PT_UNTRACED);
+        process = NULL;
         return false;
     }
-    process->birth = (struct pt_birth){pt_clock_ns(), getppid(), false};
+    process->birth = born_now(getppid(), false);
     return true;
 }
 
@@ -228,5 +267,54 @@ void pt_recorder_finish(void)
         pt_output_close(&recorder->output, slots_are_empty);
     }
     pthread_mutex_unlock(&recorder->lock);
+    pt_section_leave(&section);
+}
+
+bool pt_recorder_start(void)
+{
+    struct pt_section section;
+    if (!pt_recorder_init() || !pt_section_enter(&section))
+        return false;
+    pthread_mutex_lock(&process->lock);
+    struct pt_recorder *recorder = atomic_load(&process->recorder);
+    process->birth = born_now(getppid(), false);
+    was_stopped = false;
+    bool started = recorder ? begin_recording(recorder) : (recorder = open_recorder()) != NULL;
+    was_stopped = !started;
+    atomic_store(&process->recorder, recorder);
+    atomic_store(&process->settled, true);
+    pthread_mutex_unlock(&process->lock);
+    pt_section_leave(&section);
+    return started;
+}
+
+static void retire_lanes(struct pt_recorder *recorder)
+{
+    for (struct pt_lane *lane = recorder->lanes; lane; lane = lane->next) {
+        pt_lane_retire(lane);
+        lane->thread = 0;
+        if (lane->has_ended)
+            free_lane(recorder, lane);
+        lane->has_ended = false;
+    }
+    for (struct pt_lane *lane = recorder->free_lanes; lane; lane = lane->next_free)
+        pt_lane_drop_slot(lane);
+}
+
+void pt_recorder_stop(void)
+{
+    struct pt_recorder *recorder = pt_recorder_get();
+    struct pt_section section;
+    was_stopped = true;
+    pt_recorder_finish();
+    if (!recorder || !pt_section_enter(&section))
+        return;
+    pthread_mutex_lock(&recorder->lock);
+    retire_lanes(recorder);
+    pt_symbols_forget(&recorder->symbols);
+    pt_output_release(&recorder->output);
+    pt_pausing_reset(recorder);
+    pthread_mutex_unlock(&recorder->lock);
+    pt_counters_release(recorder);
     pt_section_leave(&section);
 }

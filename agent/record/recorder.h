@@ -6,7 +6,7 @@
 #include "agent/record/symbols.h"
 
 /* Generations leave their low bits to those who store them. */
-#define PT_GENERATION_SHIFT 8
+#define PT_GENERATION_SHIFT 12
 
 struct pt_recorder {
     struct pt_output output;
@@ -15,6 +15,7 @@ struct pt_recorder {
      * parent's. Whatever keeps an id keeps this with it. It is never 0. */
     uint32_t generation;
     pid_t pid;
+    struct pt_birth birth;
 
     pthread_mutex_t lock; /* taken before any other */
     struct pt_lane *lanes, *free_lanes;
@@ -26,8 +27,14 @@ struct pt_recorder {
     struct pt_file memory_file;
 };
 
-/* Once, before the first event. False if the process cannot be traced, which has been reported. */
+/* Before the first event. False if the process cannot be traced, which has been reported. */
 bool pt_recorder_init(void);
+
+/* Opens a recording that the program asked for, the first or a later one. False has been reported. */
+bool pt_recorder_start(void);
+
+/* Finishes that recording, and lets go of its files. */
+void pt_recorder_stop(void);
 
 /* This process's recorder, opened on first use; NULL if it has none. */
 struct pt_recorder *pt_recorder_get(void);
@@ -38,8 +45,8 @@ struct pt_lane *pt_recorder_lane(void);
 /* Gives the calling thread a lane. NULL if recording has stopped. */
 struct pt_lane *pt_recorder_attach(struct pt_recorder *recorder);
 
-/* True once for a thread with open frames that its lane has not seen: in a forked child, or after a
- * pause. The caller records them. */
+/* True once for a thread with open frames that its lane has not seen: in a forked child, after a
+ * pause or after a late start. The caller records them. */
 bool pt_recorder_take_inherited(void);
 
 /* Names a thread that has a lane. */
@@ -47,6 +54,7 @@ void pt_recorder_name_thread(struct pt_recorder *recorder, pthread_t thread, str
 
 /* Tells that the calling thread's forks will only exec, until it is called again with false. */
 void pt_recorder_expect_exec(bool expected);
+bool pt_recorder_expects_exec(void);
 
 /* Writes everything out and marks the clean end. Later events are dropped. */
 void pt_recorder_finish(void);

@@ -97,7 +97,7 @@ uint32_t pt_symbols_intern(struct pt_symbols *symbols, struct pt_output *output,
         if (!place->id) {
             wanted.id = define(symbols, output, symbol);
             *place = wanted;
-            symbols->count++;
+            symbols->count += wanted.id != 0;
         }
         wanted.id = place->id;
     } else {
@@ -105,4 +105,13 @@ uint32_t pt_symbols_intern(struct pt_symbols *symbols, struct pt_output *output,
     }
     pthread_mutex_unlock(&symbols->lock);
     return wanted.id;
+}
+
+void pt_symbols_forget(struct pt_symbols *symbols)
+{
+    pthread_mutex_lock(&symbols->lock);
+    free(symbols->known);
+    symbols->known = NULL;
+    symbols->capacity = symbols->count = symbols->last_id = 0;
+    pthread_mutex_unlock(&symbols->lock);
 }

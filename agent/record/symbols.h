@@ -22,3 +22,6 @@ struct pt_symbols {
  * keeps making new ones, an old one may get a second id. 0 means that recording has stopped. */
 uint32_t pt_symbols_intern(struct pt_symbols *symbols, struct pt_output *output,
                            const struct pt_symbol *symbol);
+
+/* For a new recording, whose ids start from 1 again. */
+void pt_symbols_forget(struct pt_symbols *symbols);

@@ -69,9 +69,8 @@ static PyObject *find_callbacks(void)
     PyObject *module = new_gc_module();
     PyObject *callbacks = pt_python_attribute(module, "callbacks");
     /* Its functions refer back to it, and the program would count that garbage. */
-    void (*clear)(PyObject *) = pt_python_symbol("PyDict_Clear");
-    if (module && clear)
-        clear(pt_py.PyModule_GetDict(module));
+    if (module)
+        pt_py.PyDict_Clear(pt_py.PyModule_GetDict(module));
     pt_py.Py_DecRef(module);
     return callbacks;
 }

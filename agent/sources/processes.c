@@ -3,19 +3,17 @@
 #include "agent/cpython/text.h"
 #include "agent/record/record.h"
 #include "agent/record/recorder.h"
-#include "agent/sources/sources.h"
+#include "agent/sources/arrows.h"
 
 static void on_bootstrap(const struct pt_call *call)
 {
     if (call->op != PT_OP_CALL)
         return;
     PyObject *process = pt_frame_argument(call->frame, 0, "self");
-    PyObject *name = pt_python_attribute(process, "_name");
-    struct pt_text text = pt_text_copy(name);
+    struct pt_text text = pt_text_of_attribute(process, "_name");
     if (text.size)
         pt_record_entry(&(struct pt_entry){PT_ENTRY_PROCESS_NAME, .texts = {text}});
     pt_text_free(text);
-    pt_py.Py_DecRef(name);
     pt_py.Py_DecRef(process);
 }
 
@@ -24,12 +22,19 @@ static void on_spawn(const struct pt_call *call)
     pt_recorder_expect_exec(pt_tag_enters(call->op));
 }
 
+static void on_subprocess(const struct pt_call *call)
+{
+    on_spawn(call);
+    pt_arrow_to_spawned(call);
+}
+
 const struct pt_source_plugin pt_source_processes = {
     .watches =
         (const struct pt_watch[]){
             {"multiprocessing.process", "_bootstrap", PT_ANY_COUNT, on_bootstrap},
             {"multiprocessing.util", "spawnv_passfds", PT_ANY_COUNT, on_spawn},
-            {"subprocess", "_execute_child", PT_ANY_COUNT, on_spawn},
+            {"subprocess", "_execute_child", PT_ANY_COUNT, on_subprocess},
+            {"multiprocessing.popen_spawn_posix", "_launch", 2, pt_arrow_to_spawned},
             {0},
         },
 };

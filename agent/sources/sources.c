@@ -3,26 +3,29 @@
 #include "agent/config.h"
 #include "agent/cpython/text.h"
 
-#pragma weak pt_source_gc
-#pragma weak pt_source_gil
-#pragma weak pt_source_greenlets
-#pragma weak pt_source_imports
-#pragma weak pt_source_memory
-#pragma weak pt_source_numba
-#pragma weak pt_source_tasks
-extern const struct pt_source_plugin pt_source_gc, pt_source_gil, pt_source_greenlets,
-    pt_source_imports, pt_source_memory, pt_source_numba, pt_source_processes, pt_source_tasks,
-    pt_source_threads, pt_source_spans;
+extern const struct pt_source_plugin pt_source_arrows, pt_source_c_calls, pt_source_gc,
+    pt_source_gil, pt_source_greenlets, pt_source_imports, pt_source_lines, pt_source_memory,
+    pt_source_numba, pt_source_processes, pt_source_spans, pt_source_tasks, pt_source_threads;
 
 static const struct pt_source_plugin *const sources[] = {
-    &pt_source_gc,     &pt_source_gil,       &pt_source_greenlets,
-    &pt_source_imports, &pt_source_memory,   &pt_source_numba,
-    &pt_source_processes, &pt_source_tasks,  &pt_source_threads, &pt_source_spans,
+    &pt_source_arrows,
+    &pt_source_c_calls,
+    &pt_source_gc,
+    &pt_source_gil,
+    &pt_source_greenlets,
+    &pt_source_imports,
+    &pt_source_lines,
+    &pt_source_memory, /* after all that register sys.monitoring callbacks, which it wraps */
+    &pt_source_numba,
+    &pt_source_processes,
+    &pt_source_spans,
+    &pt_source_tasks,
+    &pt_source_threads,
 };
 
 static bool is_on(const struct pt_source_plugin *plugin)
 {
-    return plugin && (!plugin->source || (pt_config.settings.sources & plugin->source));
+    return !plugin->source || (pt_config.settings.sources & plugin->source);
 }
 
 void pt_sources_start(bool main_interpreter)
@@ -39,6 +42,13 @@ void pt_sources_stop(void)
             sources[i]->stop();
 }
 
+void pt_sources_greet_thread(void)
+{
+    for (size_t i = 0; i < PT_COUNT_OF(sources); i++)
+        if (is_on(sources[i]) && sources[i]->greet_thread)
+            sources[i]->greet_thread();
+}
+
 /* A watch's number is | its plugin's place + 1, 4 bits | its own place, 4 bits |. */
 #define WATCH_BITS 4
 #define WATCHES_MAX (1u << WATCH_BITS)
@@ -53,10 +63,7 @@ static bool matches(const struct pt_watch *watch, PyObject *code, const struct p
         (watch->argument_count != PT_ANY_COUNT &&
          watch->argument_count != PT_FIELD(int, code, layout->code_argument_count)))
         return false;
-    struct pt_text name = pt_text_copy(PT_FIELD(PyObject *, code, layout->code_name));
-    bool same = pt_text_is(name, watch->name);
-    pt_text_free(name);
-    return same;
+    return pt_text_equals(PT_FIELD(PyObject *, code, layout->code_name), watch->name);
 }
 
 unsigned pt_watch_find(PyObject *code, const struct pt_symbol *symbol)
@@ -73,7 +80,7 @@ unsigned pt_watch_find(PyObject *code, const struct pt_symbol *symbol)
 unsigned pt_watch_number(const struct pt_watch *watches)
 {
     unsigned place = 0;
-    while (!sources[place] || sources[place]->watches != watches)
+    while (sources[place]->watches != watches)
         place++;
     return (place + 1) << WATCH_BITS;
 }

@@ -33,12 +33,15 @@ struct pt_source_plugin {
     void (*start)(bool main_interpreter);
     /* Undoes `start` in the main interpreter, which may then run again. May be NULL. */
     void (*stop)(void);
+    /* Runs on a thread that was running unseen, as its open frames are recorded. May be NULL. */
+    void (*greet_thread)(void);
     /* At most 16, then a row whose module is NULL. May be NULL. */
     const struct pt_watch *watches;
 };
 
 void pt_sources_start(bool main_interpreter);
 void pt_sources_stop(void);
+void pt_sources_greet_thread(void);
 
 /* The number of the watch on this function, from 1 to 255; or 0. */
 unsigned pt_watch_find(PyObject *code, const struct pt_symbol *symbol);

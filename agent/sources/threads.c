@@ -1,24 +1,26 @@
 /* The names that `threading` gives to threads. */
+#include "agent/config.h"
 #include "agent/cpython/frame.h"
 #include "agent/cpython/text.h"
 #include "agent/record/record.h"
 #include "agent/sources/sources.h"
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 static void start(bool main_interpreter)
 {
     /* Its name in `threading`, which the program may never import. */
-    if (main_interpreter)
+    if (main_interpreter && (!pt_config.starts_late || syscall(SYS_gettid) == getpid()))
         pt_record_thread_name(pthread_self(), pt_text_of("MainThread"));
 }
 
 static void record_name(PyObject *thread, pthread_t identity)
 {
-    PyObject *name = pt_python_attribute(thread, "_name");
-    struct pt_text text = pt_text_copy(name);
+    struct pt_text text = pt_text_of_attribute(thread, "_name");
     if (text.size)
         pt_record_thread_name(identity, text);
     pt_text_free(text);
-    pt_py.Py_DecRef(name);
 }
 
 /* Every kind of Thread object calls this on its own thread, once it has a name. */
@@ -46,8 +48,20 @@ static void on_renamed(const struct pt_call *call)
     pt_py.Py_DecRef(thread);
 }
 
+static void greet_thread(void)
+{
+    PyObject *threading = pt_config.starts_late ? pt_python_loaded_module("threading") : NULL;
+    PyObject *running = pt_python_attribute(threading, "_active");
+    PyObject *identity = running ? pt_py.Py_BuildValue("k", (unsigned long)pthread_self()) : NULL;
+    if (identity && pt_type_of(running) == pt_py.PyDict_Type)
+        record_name(pt_py.PyDict_GetItem(running, identity), pthread_self());
+    pt_py.Py_DecRef(identity);
+    pt_py.Py_DecRef(running);
+}
+
 const struct pt_source_plugin pt_source_threads = {
     .start = start,
+    .greet_thread = greet_thread,
     .watches =
         (const struct pt_watch[]){
             {"threading", "_set_native_id", 1, on_started},

@@ -80,14 +80,15 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
     struct builder *builder = (struct builder *)sink;
     if (pt_tag_op(event->tag) != PT_OP_LINE || !frame->depth)
         return;
-    uint32_t index = find_line(builder, frame->function, pt_tag_symbol(event->tag));
+    uint32_t operand = pt_tag_symbol(event->tag);
+    uint32_t index = find_line(builder, frame->function, operand & ~PT_LINE_CONTINUES);
     struct line *line = &builder->lines[index];
     if (frame->data)
         stop(&builder->lines[frame->data - 1].time, event->time_ns);
     else
         start(&builder->owners[line->owner].time, event->time_ns);
     start(&line->time, event->time_ns);
-    line->hits++;
+    line->hits += !(operand & PT_LINE_CONTINUES);
     frame->data = (uint64_t)index + 1;
 }
 

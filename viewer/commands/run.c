@@ -1,3 +1,4 @@
+#include "format/filter_file.h"
 #include "format/run.h"
 #include "format/settings.h"
 #include "viewer/base/memory.h"
@@ -52,6 +53,21 @@ static void prepare(void)
     groups[0].options = setting_options;
 }
 
+/* A bad pattern is left to the agent to report. */
+static void say_if_fatal(const char *message, bool is_fatal)
+{
+    if (is_fatal)
+        pt_say("%s", message);
+}
+
+static bool check_filter(const char *path)
+{
+    struct pt_filter_file *filter = pt_filter_file_load(path, say_if_fatal);
+    bool is_sound = filter;
+    pt_filter_file_free(filter);
+    return is_sound;
+}
+
 static enum pt_exit begin_run(void)
 {
     struct pt_settings settings;
@@ -61,6 +77,8 @@ static enum pt_exit begin_run(void)
         pt_say("%s", error);
         return PT_EXIT_USAGE;
     }
+    if (settings.filter && !check_filter(settings.filter))
+        return PT_EXIT_USAGE;
     /* This is a run of its own, even inside a traced program. */
     unsetenv("PYTRACE_FIRST_PID");
     if (!pt_run_begin(&run, settings.output) || !pt_run_export(&run)) {

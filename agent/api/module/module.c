@@ -32,6 +32,13 @@ static const struct pt_method_def functions[] = {
      "counter(name, value, unit=None)\n--\n\nRecords a sample of one of the process's counters."},
     {"recording", PT_METHOD(pt_module_recording), FAST_WITH_KEYWORDS,
      "recording()\n--\n\nWhether events are being recorded."},
+    {"state", PT_METHOD(pt_module_state), FAST_WITH_KEYWORDS},
+    {"configure", PT_METHOD(pt_module_configure), FAST_WITH_KEYWORDS},
+    {"start", PT_METHOD(pt_module_start), FAST_WITH_KEYWORDS},
+    {"stop", PT_METHOD(pt_module_stop), FAST_WITH_KEYWORDS},
+    {"set_paused", PT_METHOD(pt_module_set_paused), FAST_WITH_KEYWORDS},
+    {"moment", PT_METHOD(pt_module_moment), FAST_WITH_KEYWORDS},
+    {"time_lines", PT_METHOD(pt_module_time_lines), FAST_WITH_KEYWORDS},
     {0},
 };
 

@@ -2,6 +2,7 @@
 
 #include "agent/api/module/python.h"
 #include "agent/api/spans.h"
+#include "agent/cpython/frame.h"
 #include "agent/hooks/calls.h"
 #include "agent/sources/sources.h"
 
@@ -110,28 +111,9 @@ static const struct pt_watch watches[] = {{"pytrace", "", PT_ANY_COUNT, on_call}
 
 const struct pt_source_plugin pt_source_spans = {.watches = watches};
 
-/* These two are borrowed: the running frame keeps them alive. */
-static PyObject *code_of(PyObject *frame)
-{
-    if (pt_py.layout.frame_back)
-        return PT_FIELD(PyObject *, frame, pt_py.layout.frame_code);
-    PyObject *code = pt_py.PyFrame_GetCode(frame);
-    pt_py.Py_DecRef(code);
-    return code;
-}
-
-static PyObject *caller_of(PyObject *frame)
-{
-    if (pt_py.layout.frame_back)
-        return PT_FIELD(PyObject *, frame, pt_py.layout.frame_back);
-    PyObject *caller = pt_py.PyFrame_GetBack(frame);
-    pt_py.Py_DecRef(caller);
-    return caller;
-}
-
 static bool is_resumable(PyObject *frame)
 {
-    return PT_FIELD(int, code_of(frame), pt_py.layout.code_flags) & PT_CO_RESUMABLE;
+    return PT_FIELD(int, pt_frame_object_code(frame), pt_py.layout.code_flags) & PT_CO_RESUMABLE;
 }
 
 /* The last two are ExitStack's. */
@@ -139,7 +121,7 @@ static bool enters_a_context(PyObject *frame)
 {
     static const char *const names[] = {"__enter__", "__aenter__", "enter_context",
                                         "enter_async_context"};
-    PyObject *name = frame ? PT_FIELD(PyObject *, code_of(frame), pt_py.layout.code_name) : NULL;
+    PyObject *name = frame ? PT_FIELD(PyObject *, pt_frame_object_code(frame), pt_py.layout.code_name) : NULL;
     for (size_t i = 0; name && i < PT_COUNT_OF(names); i++)
         if (pt_string_is(name, names[i]))
             return true;
@@ -149,16 +131,16 @@ static bool enters_a_context(PyObject *frame)
 /* A generator that such a method runs is a @contextmanager, whose yield is the body of a `with`. */
 static bool is_helper(PyObject *frame)
 {
-    return enters_a_context(frame) || (is_resumable(frame) && enters_a_context(caller_of(frame)));
+    return enters_a_context(frame) || (is_resumable(frame) && enters_a_context(pt_frame_object_caller(frame)));
 }
 
 struct pt_owner pt_owner_find(void)
 {
     struct pt_owner owner = {0};
     PyObject *frame = pt_py.PyEval_GetFrame();
-    for (; frame && is_helper(frame); frame = caller_of(frame))
-        owner.helper_symbol = pt_calls_symbol(code_of(frame)) ?: owner.helper_symbol;
-    if (frame && is_resumable(frame) && pt_calls_add_watch(code_of(frame), pt_watch_number(watches)))
+    for (; frame && is_helper(frame); frame = pt_frame_object_caller(frame))
+        owner.helper_symbol = pt_calls_symbol(pt_frame_object_code(frame)) ?: owner.helper_symbol;
+    if (frame && is_resumable(frame) && pt_calls_add_watch(pt_frame_object_code(frame), pt_watch_number(watches)))
         owner.frame = pt_py.layout.hook == PT_HOOK_EVAL_INLINING
                           ? PT_FIELD(void *, frame, FRAME_OBJECT_DATA)
                           : frame;

@@ -27,6 +27,7 @@
 #define VALUE(name, ours, theirs) printf("%s %ld %ld\n", name, (long)(ours), (long)(theirs))
 #define FIELD(name, type, member) VALUE(#name, layout->name, offsetof(type, member))
 #define CONSTANT(ours, theirs) VALUE(#ours, ours, theirs)
+#define MEMBER(ours, type, member) VALUE(#ours, ours, offsetof(type, member) - sizeof(PyObject))
 
 int main(void)
 {
@@ -43,9 +44,30 @@ int main(void)
     FIELD(code_extra, PyCodeObject, co_extra);
     CONSTANT(PT_CO_RESUMABLE, CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
     CONSTANT(PT_METH_FASTCALL, METH_FASTCALL);
+    CONSTANT(PT_TRACE_LINE, PyTrace_LINE);
+    CONSTANT(PT_TRACE_C_CALL, PyTrace_C_CALL);
+    CONSTANT(PT_TRACE_C_EXCEPTION, PyTrace_C_EXCEPTION);
+    CONSTANT(PT_TRACE_C_RETURN, PyTrace_C_RETURN);
+    MEMBER(PT_BUILTIN_DEFINITION, PyCFunctionObject, m_ml);
+    MEMBER(PT_BUILTIN_SELF, PyCFunctionObject, m_self);
+    MEMBER(PT_BUILTIN_MODULE, PyCFunctionObject, m_module);
+    MEMBER(PT_METHOD_FUNCTION, PyMethodObject, im_func);
+    MEMBER(PT_DESCRIPTOR_TYPE, PyDescrObject, d_type);
+    MEMBER(PT_DESCRIPTOR_DEFINITION, PyMethodDescrObject, d_method);
+    MEMBER(PT_SLOT_WRAPPER_FUNCTION, PyWrapperDescrObject, d_wrapped);
+    MEMBER(PT_TYPE_NAME, PyTypeObject, tp_name);
+    MEMBER(PT_TYPE_CALL, PyTypeObject, tp_call);
+    MEMBER(PT_TYPE_METHODS, PyTypeObject, tp_methods);
+    MEMBER(PT_TYPE_BASE, PyTypeObject, tp_base);
+    MEMBER(PT_TYPE_INIT, PyTypeObject, tp_init);
+    MEMBER(PT_TYPE_MRO, PyTypeObject, tp_mro);
 
 #if PY_MINOR_VERSION <= 11
     FIELD(thread_tracing, PyThreadState, tracing);
+    FIELD(thread_profile_function, PyThreadState, c_profilefunc);
+    VALUE("TRACE_FUNCTION", layout->thread_profile_function + sizeof(void *),
+          offsetof(PyThreadState, c_tracefunc));
+    FIELD(frame_object_line, PyFrameObject, f_lineno);
     FIELD(interpreter_eval_frame, PyInterpreterState, eval_frame);
 #endif
 #if PY_MINOR_VERSION <= 10
@@ -60,6 +82,7 @@ int main(void)
 #endif
 #if PY_MINOR_VERSION == 11
     FIELD(function_version, PyFunctionObject, func_version);
+    FIELD(code_instructions, PyCodeObject, co_code_adaptive);
     FIELD(frame_function, _PyInterpreterFrame, f_func);
     FIELD(frame_code, _PyInterpreterFrame, f_code);
     FIELD(frame_globals, _PyInterpreterFrame, f_globals);
@@ -71,6 +94,7 @@ int main(void)
     CONSTANT(PT_OPCODE_RETURN_GENERATOR, RETURN_GENERATOR);
 #endif
 #if PY_MINOR_VERSION >= 12
+    VALUE("star_call_opcode", layout->star_call_opcode, CALL_FUNCTION_EX);
     FIELD(builtin_vectorcall, PyCFunctionObject, vectorcall);
     FIELD(code_first_traceable, PyCodeObject, _co_firsttraceable);
 #endif

@@ -1,0 +1,26 @@
+/* Callables that are written in C: telling them apart, and their names. */
+#pragma once
+
+#include "agent/cpython/api.h"
+#include "agent/record/symbols.h"
+
+/* The definition of a built-in function or method; else NULL. */
+static inline const struct pt_method_def *pt_callable_definition(PyObject *callable)
+{
+    PyObject *type = pt_type_of(callable);
+    if (type == pt_py.PyMethodDescr_Type)
+        return PT_MEMBER(struct pt_method_def *, callable, PT_DESCRIPTOR_DEFINITION);
+    if (type == pt_py.PyCFunction_Type ||
+        PT_MEMBER(PyObject *, type, PT_TYPE_BASE) == pt_py.PyCFunction_Type)
+        return PT_MEMBER(struct pt_method_def *, callable, PT_BUILTIN_DEFINITION);
+    return NULL;
+}
+
+/* Whether it is another kind of extension function, such as a ufunc or one of Cython's. */
+bool pt_callable_is_foreign(PyObject *callable);
+
+/* A hash of the names of either kind, for those whose address may be used again. */
+uint64_t pt_callable_hash(PyObject *callable);
+
+/* False if memory ran out. Either way the symbol is to be released, as for a code object. */
+bool pt_callable_describe(PyObject *callable, struct pt_symbol *symbol);

@@ -1,0 +1,25 @@
+/* Puts the agent in front of a function that a C extension defines. A patch is for good, since a
+ * thread may be inside it. Each sets `*original` the first time, and is false if the function is
+ * not there, or is another one than the first time. */
+#pragma once
+
+#include "agent/cpython/api.h"
+
+/* A built-in function. `convention` is the value that its flags must have. */
+bool pt_patch_builtin(PyObject *builtin, int convention, void *replacement, void *original);
+
+/* A type's __init__, also for its subclasses that are defined later or call it. */
+bool pt_patch_init(PyObject *type, void *replacement, void *original);
+
+/* The call of a type's instances. */
+bool pt_patch_call(PyObject *type, void *replacement, void *original);
+
+enum {
+    PT_METH_VARARGS = 1,
+    PT_METH_NOARGS = 4,
+    PT_METH_O = 8,
+};
+
+typedef PyObject *pt_unary_function(PyObject *self, PyObject *argument);
+typedef PyObject *pt_call_function(PyObject *self, PyObject *arguments, PyObject *keywords);
+typedef int pt_init_function(PyObject *self, PyObject *arguments, PyObject *keywords);

@@ -1,0 +1,100 @@
+#include "agent/hooks/open_frames.h"
+
+#include "agent/config.h"
+#include "agent/cpython/frame.h"
+#include "agent/hooks/calls.h"
+#include "agent/hooks/throttle.h"
+#include "agent/sources/lines.h"
+
+#include <stdlib.h>
+
+struct open_frames {
+    uint32_t generation;
+    struct open_frame {
+        uint32_t symbol;
+        int line; /* if its lines are timed */
+    } *items;     /* innermost first */
+    size_t count, capacity;
+};
+
+static bool make_room(struct open_frames *open)
+{
+    if (open->count < open->capacity)
+        return true;
+    size_t capacity = 2 * open->capacity + 64;
+    struct open_frame *items = reallocarray(open->items, capacity, sizeof *items);
+    if (items)
+        *open = (struct open_frames){open->generation, items, open->count, capacity};
+    else
+        pt_record_lost();
+    return items;
+}
+
+/* `object` is NULL for a frame that is just being left. */
+static bool collect(struct open_frames *open, PyObject *code, PyObject *globals, PyObject *object)
+{
+    uint64_t word = pt_code_word(code);
+    if (pt_word_generation(word) != open->generation &&
+        !(word = pt_word_learn(code, globals, open->generation)))
+        return false;
+    uint32_t symbol = pt_word_symbol(word);
+    unsigned flags = pt_word_flags(word);
+    if (flags & PT_WORD_COUNTED)
+        pt_throttle_pin(symbol);
+    if (flags & PT_WORD_DROPPED || (flags & PT_WORD_COUNTED && pt_throttle_hides(symbol)))
+        return true;
+    if (!make_room(open))
+        return false;
+    open->items[open->count++] = (struct open_frame){
+        symbol, flags & PT_WORD_LINES && object ? pt_py.PyFrame_GetLineNumber(object) : 0};
+    return true;
+}
+
+static void collect_all(struct open_frames *open, const struct pt_call *next)
+{
+    /* The frame hook runs outside its frame, and a monitoring callback inside. */
+    PyObject *frame = pt_py.PyEval_GetFrame();
+    if (next && next->frame && pt_tag_leaves(next->op))
+        collect(open, next->code, pt_frame_globals(next->frame, next->code), NULL);
+    else if (next && !next->frame && pt_tag_enters(next->op) && frame &&
+             pt_frame_object_code(frame) == next->code)
+        frame = pt_frame_object_caller(frame);
+    while (frame &&
+           collect(open, pt_frame_object_code(frame), pt_frame_object_globals(frame), frame))
+        frame = pt_frame_object_caller(frame);
+}
+
+static void record_frames(uint32_t generation, const struct pt_call *next, bool is_switch)
+{
+    struct open_frames open = {.generation = generation};
+    struct pt_aside aside;
+    pt_python_step_aside(&aside);
+    /* The frame hook never learns of the end of a frame that began before it. */
+    if (!pt_config.starts_late || pt_py.layout.hook == PT_HOOK_MONITORING)
+        collect_all(&open, next);
+    while (open.count--) {
+        pt_record(pt_tag(PT_OP_OPEN, open.items[open.count].symbol));
+        pt_lines_continue(open.items[open.count].line);
+    }
+    free(open.items);
+    if (!is_switch)
+        pt_sources_greet_thread();
+    pt_python_step_back(&aside);
+}
+
+uint32_t pt_open_frames_catch_up(const struct pt_call *next)
+{
+    uint32_t generation = pt_record_generation();
+    if (generation && pt_recorder_take_inherited())
+        record_frames(generation, next, false);
+    return generation;
+}
+
+void pt_open_frames_switch(uint64_t stack_id)
+{
+    uint32_t generation = pt_record_generation();
+    bool is_new = pt_recorder_take_inherited();
+    pt_record_event(PT_EVENT_SWITCH, 0, &stack_id, 1);
+    if (generation && !pt_cursor_is_paused(pt_cursor))
+        record_frames(generation, NULL, !is_new);
+}

@@ -1,0 +1,61 @@
+#include "agent/hooks/word.h"
+
+#include "agent/hooks/choice.h"
+#include "agent/hooks/throttle.h"
+#include "agent/record/record.h"
+#include "agent/sources/lines.h"
+#include "agent/sources/sources.h"
+
+#define MUTED (PT_WORD_DROPPED | PT_WORD_LASTING)
+#define NAMED_FOR_LINES (PT_WORD_LINES | PT_WORD_LASTING)
+
+static bool has_all(uint64_t word, unsigned flags)
+{
+    return (pt_word_flags(word) & flags) == flags;
+}
+
+uint64_t pt_word_decide(const struct pt_symbol *symbol, uint32_t generation, unsigned flags,
+                        uint64_t earlier)
+{
+    enum pt_choice choice = pt_choice_make(symbol);
+    if (has_all(earlier, NAMED_FOR_LINES))
+        flags |= NAMED_FOR_LINES;
+    else if (choice == PT_CHOICE_LINES)
+        flags |= PT_WORD_LINES;
+    else if (choice == PT_CHOICE_DROP)
+        return pt_word(generation | flags | PT_WORD_DROPPED, 0);
+
+    uint32_t id = pt_record_symbol(symbol);
+    if (!id)
+        return 0;
+    /* A forked child inherits instructions that no longer report. */
+    if (has_all(earlier, MUTED) && pt_throttle_inherits(pt_word_generation(earlier), id))
+        flags |= MUTED;
+    else if (!flags && pt_throttle_admit(id, generation))
+        flags = PT_WORD_COUNTED;
+    return pt_word(generation | flags, id);
+}
+
+uint64_t pt_word_learn(PyObject *code, PyObject *globals, uint32_t generation)
+{
+    struct pt_symbol symbol;
+    uint64_t word = 0;
+    if (pt_code_describe(code, globals, &symbol))
+        word = pt_word_decide(&symbol, generation, pt_watch_find(code, &symbol), pt_code_word(code));
+    if (word)
+        pt_code_set_word(code, word);
+    if (pt_word_flags(word) & PT_WORD_LINES)
+        pt_lines_attach(code, &symbol, pt_word_symbol(word));
+    pt_code_release_symbol(&symbol);
+    return word;
+}
+
+uint64_t pt_word_record(uint64_t word, enum pt_op op)
+{
+    unsigned flags = pt_word_flags(word);
+    if (!(flags & (PT_WORD_DROPPED | PT_WORD_COUNTED)))
+        pt_record((uint32_t)word | op);
+    else if (flags & PT_WORD_COUNTED && pt_throttle_record(pt_word_symbol(word), op))
+        word ^= pt_word(PT_WORD_COUNTED | MUTED, 0);
+    return word;
+}

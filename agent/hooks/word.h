@@ -1,0 +1,46 @@
+/* What the agent keeps of a function: | generation 20 | flags 12 | tag without its op 32 |.
+ * With any flag set it never matches a cursor's generation, and so leaves the hot path. */
+#pragma once
+
+#include "agent/cpython/code.h"
+#include "agent/record/recorder.h"
+
+enum {
+    PT_WORD_WATCH = 0xff,    /* a watch's number, or 0 */
+    PT_WORD_DROPPED = 0x100, /* its calls are not recorded */
+    PT_WORD_COUNTED = 0x200, /* the throttle is looking at it */
+    PT_WORD_LINES = 0x400,
+    PT_WORD_LASTING = 0x800, /* it was muted, or chosen for lines by name: a fork keeps that */
+    PT_WORD_FLAGS = (1 << PT_GENERATION_SHIFT) - 1,
+};
+
+static inline uint64_t pt_word(uint32_t generation_and_flags, uint32_t symbol)
+{
+    return (uint64_t)generation_and_flags << 32 | pt_tag(0, symbol);
+}
+
+static inline unsigned pt_word_flags(uint64_t word)
+{
+    return word >> 32 & PT_WORD_FLAGS;
+}
+
+static inline uint32_t pt_word_generation(uint64_t word)
+{
+    return (uint32_t)(word >> 32) & ~(uint32_t)PT_WORD_FLAGS;
+}
+
+static inline uint32_t pt_word_symbol(uint64_t word)
+{
+    return pt_tag_symbol((uint32_t)word);
+}
+
+/* Names the function in the trace and decides, once, what becomes of it. `earlier` is its word of
+ * another generation, and `flags` those that it has anyway. 0 if recording has stopped. */
+uint64_t pt_word_decide(const struct pt_symbol *symbol, uint32_t generation, unsigned flags,
+                        uint64_t earlier);
+
+/* The same for a code object, whose word it sets. `globals` may be NULL. */
+uint64_t pt_word_learn(PyObject *code, PyObject *globals, uint32_t generation);
+
+/* Records an entry or an exit as the flags say. Returns the word, changed if it is now muted. */
+uint64_t pt_word_record(uint64_t word, enum pt_op op);

@@ -1,0 +1,138 @@
+#include "agent/sources/arrows.h"
+
+#include "agent/config.h"
+#include "agent/cpython/frame.h"
+#include "agent/cpython/got.h"
+#include "agent/hooks/open_frames.h"
+#include "agent/record/ledger.h"
+#include "agent/record/record.h"
+#include "agent/record/recorder.h"
+#include "format/run.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+static atomic_bool is_on;
+static PT_THREAD_LOCAL uint64_t fork_arrow;
+
+static uint64_t arrow_id(pid_t parent, uint64_t child)
+{
+    char host[PT_HOST_MAX];
+    pt_run_host(host, false);
+    const uint64_t parts[] = {XXH3_64bits(host, strlen(host)), (uint64_t)parent, child};
+    return XXH3_64bits(parts, sizeof parts);
+}
+
+static void record(enum pt_event_type type, uint64_t id)
+{
+    pt_record_event(type, 0, &id, 1);
+}
+
+/* For a child that has no id yet. The time is above any pid. */
+static uint64_t begin_arrow(void)
+{
+    static _Atomic uint64_t count;
+    uint64_t id = arrow_id(getpid(), pt_clock_ns() << 24 | (++count & 0xffffff));
+    record(PT_EVENT_FLOW_START, id);
+    return id;
+}
+
+struct launch {
+    void *(*start)(void *argument);
+    void *argument;
+    uint64_t arrow;
+};
+
+static void *land_and_start(void *allocated)
+{
+    struct launch launch = *(struct launch *)allocated;
+    free(allocated);
+    if (is_on)
+        record(PT_EVENT_FLOW_END, launch.arrow);
+    return launch.start(launch.argument);
+}
+
+static int (*real_create)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+
+static int create_thread(pthread_t *thread, const pthread_attr_t *attributes,
+                         void *(*start)(void *), void *argument)
+{
+    struct launch *launch = is_on && pt_recorder_lane() ? malloc(sizeof *launch) : NULL;
+    if (!launch)
+        return real_create(thread, attributes, start, argument);
+    *launch = (struct launch){start, argument, begin_arrow()};
+    int result = real_create(thread, attributes, land_and_start, launch);
+    if (result)
+        free(launch);
+    return result;
+}
+
+static PyObject *before_fork(PyObject *self, PyObject *const *arguments, ssize_t count)
+{
+    (void)self, (void)arguments, (void)count;
+    fork_arrow = is_on && !pt_recorder_expects_exec() ? begin_arrow() : 0;
+    return pt_python_none();
+}
+
+/* The child shows the frames that it inherited at once, even if it calls nothing. */
+static PyObject *in_forked_child(PyObject *self, PyObject *const *arguments, ssize_t count)
+{
+    (void)self, (void)arguments, (void)count;
+    if (is_on && pt_open_frames_catch_up(NULL) && fork_arrow)
+        record(PT_EVENT_FLOW_END, fork_arrow);
+    return pt_python_none();
+}
+
+static void follow_forks(void)
+{
+    static const struct pt_method_def before = {"pytrace", before_fork, PT_METH_FASTCALL};
+    static const struct pt_method_def after = {"pytrace", in_forked_child, PT_METH_FASTCALL};
+    PyObject *posix = pt_py.PyImport_ImportModule("posix");
+    PyObject *function = pt_python_attribute(posix, "register_at_fork");
+    PyObject *none = pt_py.Py_BuildValue("()");
+    PyObject *keywords =
+        pt_py.Py_BuildValue("{sNsN}", "before", pt_py.PyCFunction_NewEx(&before, NULL, NULL),
+                            "after_in_child", pt_py.PyCFunction_NewEx(&after, NULL, NULL));
+    if (function && none && keywords)
+        pt_py.Py_DecRef(pt_py.PyObject_Call(function, none, keywords));
+    PyObject *const references[] = {keywords, none, function, posix};
+    for (size_t i = 0; i < PT_COUNT_OF(references); i++)
+        pt_py.Py_DecRef(references[i]);
+    pt_py.PyErr_Clear();
+}
+
+void pt_arrow_to_spawned(const struct pt_call *call)
+{
+    PyObject *self = call->op == PT_OP_EXIT ? pt_frame_argument(call->frame, 0, "self") : NULL;
+    PyObject *pid = pt_python_attribute(self, "pid");
+    if (pid && pt_type_of(pid) == pt_py.PyLong_Type)
+        record(PT_EVENT_FLOW_START, arrow_id(getpid(), pt_py.PyLong_AsUnsignedLongMask(pid)));
+    pt_py.Py_DecRef(pid);
+    pt_py.Py_DecRef(self);
+}
+
+static void start(bool main_interpreter)
+{
+    static bool has_started;
+    if (!main_interpreter)
+        return;
+    is_on = true;
+    if (!real_create)
+        pt_got_redirect(pt_py._PyEval_EvalFrameDefault, "pthread_create", create_thread,
+                        (void **)&real_create);
+    if (!has_started || !pt_config.starts_late)
+        follow_forks();
+    if (!has_started && !pt_config.starts_late && !pt_ledger_is_ours())
+        record(PT_EVENT_FLOW_END, arrow_id(getppid(), (uint64_t)getpid()));
+    has_started = true;
+}
+
+static void stop(void)
+{
+    is_on = false;
+}
+
+const struct pt_source_plugin pt_source_arrows = {.start = start, .stop = stop};

@@ -1,0 +1,146 @@
+/* A stack for each greenlet, from greenlet's trace function. A thread has only one, so ours carries
+ * the program's, and settrace and gettrace are made to speak of that one. */
+#include "agent/api/spans.h"
+#include "agent/cpython/patch.h"
+#include "agent/hooks/open_frames.h"
+#include "agent/hooks/slots.h"
+
+#define MODULE "greenlet._greenlet"
+
+static pt_init_function *real_init;
+static pt_unary_function *real_set, *real_get;
+static atomic_bool is_on;
+
+static void record_switch(PyObject *target)
+{
+    struct pt_aside aside;
+    pt_python_step_aside(&aside);
+    PyObject *parent = pt_python_attribute(target, "parent");
+    uint64_t stack_id = parent == pt_py._Py_NoneStruct ? 0 : (uintptr_t)target;
+    pt_py.Py_DecRef(parent);
+    pt_spans_leave_stack();
+    pt_open_frames_switch(stack_id);
+    pt_spans_enter_stack(stack_id);
+    pt_slots_refresh();
+    pt_python_step_back(&aside);
+}
+
+/* Called as (event, (origin, target)) in the target. `programs` is None if there is none. */
+static PyObject *on_switch(PyObject *programs, PyObject *const *arguments, ssize_t count)
+{
+    if (count != 2 || pt_type_of(arguments[1]) != pt_py.PyTuple_Type ||
+        pt_py.PyTuple_Size(arguments[1]) != 2)
+        return pt_python_none();
+    if (is_on)
+        record_switch(pt_py.PyTuple_GetItem(arguments[1], 1));
+    if (programs == pt_py._Py_NoneStruct)
+        return pt_python_none();
+    PyObject *result = pt_py.PyObject_CallFunctionObjArgs(programs, arguments[0], arguments[1], NULL);
+    if (!result && is_on)
+        pt_record_note(PT_NOTE_LOSS, "greenlet switches are missing until the thread creates a "
+                                     "greenlet: the program's trace function raised an exception");
+    return result;
+}
+
+static const struct pt_method_def tracer = {"pytrace", on_switch, PT_METH_FASTCALL};
+
+static bool is_ours(PyObject *function)
+{
+    return function && pt_type_of(function) == pt_py.PyCFunction_Type &&
+           PT_MEMBER(struct pt_method_def *, function, PT_BUILTIN_DEFINITION) == &tracer;
+}
+
+/* Takes the reference. */
+static PyObject *unwrap(PyObject *function)
+{
+    if (!is_ours(function))
+        return function;
+    PyObject *programs = PT_MEMBER(PyObject *, function, PT_BUILTIN_SELF);
+    pt_py.Py_IncRef(programs);
+    pt_py.Py_DecRef(function);
+    return programs;
+}
+
+static PyObject *set_carrying(PyObject *module, PyObject *programs)
+{
+    PyObject *arguments = pt_py.Py_BuildValue("(N)", pt_py.PyCFunction_NewEx(&tracer, programs, NULL));
+    PyObject *earlier = arguments ? real_set(module, arguments) : NULL;
+    pt_py.Py_DecRef(arguments);
+    return earlier;
+}
+
+static PyObject *set_trace(PyObject *module, PyObject *arguments)
+{
+    if (!is_on || pt_py.PyTuple_Size(arguments) != 1)
+        return unwrap(real_set(module, arguments));
+    return unwrap(set_carrying(module, pt_py.PyTuple_GetItem(arguments, 0)));
+}
+
+static PyObject *get_trace(PyObject *module, PyObject *unused)
+{
+    return unwrap(real_get(module, unused));
+}
+
+static void trace_this_thread(void)
+{
+    PyObject *module = pt_python_loaded_module(MODULE);
+    PyObject *current = module ? real_get(module, NULL) : NULL;
+    if (current && !is_ours(current))
+        pt_python_succeeded(set_carrying(module, current));
+    pt_python_succeeded(current);
+}
+
+/* Any earlier, greenlet would set itself up on threads that never use it. */
+static int initialize(PyObject *greenlet, PyObject *arguments, PyObject *keywords)
+{
+    if (is_on) {
+        struct pt_aside aside;
+        pt_python_step_aside(&aside);
+        trace_this_thread();
+        pt_python_step_back(&aside);
+    }
+    return real_init(greenlet, arguments, keywords);
+}
+
+static bool patch_if_loaded(void)
+{
+    PyObject *module = pt_python_loaded_module(MODULE);
+    PyObject *members = module ? pt_py.PyModule_GetDict(module) : NULL;
+    if (!members)
+        return false;
+    bool patched = pt_patch_builtin(pt_py.PyDict_GetItemString(members, "gettrace"), PT_METH_NOARGS,
+                                    get_trace, (void *)&real_get) &&
+                   pt_patch_builtin(pt_py.PyDict_GetItemString(members, "settrace"),
+                                    PT_METH_VARARGS, set_trace, (void *)&real_set) &&
+                   pt_patch_init(pt_py.PyDict_GetItemString(members, "greenlet"), initialize,
+                                 (void *)&real_init);
+    if (!patched)
+        pt_record_note(PT_NOTE_LOSS, "greenlet switches are missing, so calls may nest wrongly: "
+                                     "this version of greenlet is not as expected");
+    return patched;
+}
+
+static void on_import(const struct pt_call *call)
+{
+    if (call->op == PT_OP_EXIT)
+        patch_if_loaded();
+}
+
+static void start(bool main_interpreter)
+{
+    is_on = true;
+    if (main_interpreter && patch_if_loaded())
+        trace_this_thread();
+}
+
+static void stop(void)
+{
+    is_on = false;
+}
+
+const struct pt_source_plugin pt_source_greenlets = {
+    .source = PT_SOURCE_GREENLETS,
+    .start = start,
+    .stop = stop,
+    .watches = (const struct pt_watch[]){{"greenlet", "<module>", 0, on_import, true}, {0}},
+};

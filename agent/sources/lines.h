@@ -1,0 +1,21 @@
+/* Line events, of the functions that are chosen for them. */
+#pragma once
+
+#include "agent/cpython/api.h"
+#include "agent/record/symbols.h"
+
+/* When a chosen function is first seen in a recording. */
+void pt_lines_attach(PyObject *code, const struct pt_symbol *symbol, uint32_t id);
+
+/* Records the line at which the innermost frame goes on. It ignores one below 1. */
+void pt_lines_continue(int line);
+
+/* Chooses or releases a function by its code object, from its next event on. */
+void pt_lines_choose(PyObject *code, bool chosen);
+
+/* line_source.c: puts the function's text into the trace, if it can be found. */
+void pt_lines_record_source(PyObject *code, const struct pt_symbol *symbol, uint32_t id);
+
+/* line_decorator.c: adds `profile` to the built-ins; chooses the functions within a callable. */
+void pt_lines_provide_decorator(void);
+void pt_lines_choose_within(PyObject *callable);
