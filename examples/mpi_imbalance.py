@@ -1,13 +1,17 @@
 """An MPI job in which the last rank has the most to do, and the others wait for it.
 
 mpirun -n 4 pytrace run -- python examples/mpi_imbalance.py
-pytrace summary --by rank --include @app
+pytrace summary --by rank --include compute,exchange
+
+The second table names the last rank as the slowest in `compute`. The others spend that time in
+`exchange`.
 """
 
-from mpi4py import MPI
+from mpi4py import MPI  # type: ignore[import-not-found]
 
 STEPS = 5
-CELLS_PER_SHARE = 20_000
+CELLS = 20_000
+CELLS_AT_THE_BOUNDARY = 200_000
 
 
 def relax(cell: int) -> float:
@@ -24,8 +28,9 @@ def exchange(residual: float) -> float:
 
 def main() -> None:
     rank = MPI.COMM_WORLD.rank
+    cells = CELLS_AT_THE_BOUNDARY if rank == MPI.COMM_WORLD.size - 1 else CELLS
     for step in range(STEPS):
-        residual = exchange(compute(CELLS_PER_SHARE * (rank + 1)))
+        residual = exchange(compute(cells))
         if rank == 0:
             print(f"step {step}: {residual:.3f}")
 

@@ -15,7 +15,9 @@ void pt_catalog_release(struct pt_catalog *catalog)
         free(catalog->parts[i].stem);
     free(catalog->parts);
     free(catalog->directory);
-    *catalog = (struct pt_catalog){0};
+    catalog->parts = NULL;
+    catalog->directory = NULL;
+    catalog->count = 0;
     errno = saved;
 }
 

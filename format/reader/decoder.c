@@ -31,7 +31,7 @@ void pt_decoder_free(struct pt_decoder *decoder)
 {
     if (!decoder)
         return;
-    pt_file_close(decoder->fd);
+    pt_fd_close(decoder->fd);
     pt_buffer_release(&decoder->record);
     ZSTD_freeDCtx(decoder->zstd);
     free(decoder);
@@ -48,15 +48,15 @@ static enum pt_read_status fetch(struct pt_decoder *decoder, const struct pt_ima
     uint64_t part_plus_one = pt_location_part_plus_one(image, ref->location);
     if (decoder->fd < 0 || decoder->image_serial != image->serial ||
         decoder->part_plus_one != part_plus_one) {
-        pt_file_close(decoder->fd);
+        pt_fd_close(decoder->fd);
         decoder->image_serial = image->serial;
         decoder->part_plus_one = part_plus_one;
         status = part_plus_one ? pt_part_open(image->path, part_plus_one - 1, &decoder->fd)
-                               : pt_file_open(image->path, &decoder->fd);
+                               : pt_fd_open(image->path, &decoder->fd);
     }
     if (!status)
-        status = pt_file_load(decoder->fd, pt_location_offset(ref->location), &decoder->record,
-                              ref->size);
+        status =
+            pt_fd_load(decoder->fd, pt_location_offset(ref->location), &decoder->record, ref->size);
     *bytes = decoder->record.bytes;
     return status;
 }

@@ -71,7 +71,7 @@ static enum pt_read_status visit_records(const struct pt_image *image, int fd,
     struct pt_entry_loader loader = {0};
     struct pt_scan scan;
     uint64_t size = 0;
-    enum pt_read_status status = pt_file_size(fd, &size);
+    enum pt_read_status status = pt_fd_size(fd, &size);
     pt_scan_start(&scan, fd, 0, size);
     for (size_t i = 0; i < image->entry_record_count && !status; i++) {
         struct pt_record record;
@@ -94,10 +94,10 @@ enum pt_read_status pt_image_visit_entries(const struct pt_image *image,
     const struct visitor visitor = {visit, context};
     const struct pt_snapshot *live = &image->live;
     int fd;
-    enum pt_read_status status = pt_file_open(image->path, &fd);
+    enum pt_read_status status = pt_fd_open(image->path, &fd);
     if (!status)
         status = visit_records(image, fd, visitor);
-    pt_file_close(fd);
+    pt_fd_close(fd);
     if (!status && live->entries_size)
         status = visit_all(live->entries.bytes, live->entries.bytes + live->entries_size, visitor);
     return status;

@@ -26,7 +26,7 @@ void pt_buffer_release(struct pt_buffer *buffer)
     *buffer = (struct pt_buffer){0};
 }
 
-enum pt_read_status pt_file_open(const char *path, int *fd)
+enum pt_read_status pt_fd_open(const char *path, int *fd)
 {
     /* Opening a device can have effects of its own, so look first. */
     struct stat file;
@@ -43,7 +43,7 @@ enum pt_read_status pt_file_open(const char *path, int *fd)
     return *fd < 0 ? PT_READ_SYSTEM : PT_READ_OK;
 }
 
-void pt_file_close(int fd)
+void pt_fd_close(int fd)
 {
     int saved = errno;
     if (fd >= 0)
@@ -51,7 +51,7 @@ void pt_file_close(int fd)
     errno = saved;
 }
 
-enum pt_read_status pt_file_size(int fd, uint64_t *size)
+enum pt_read_status pt_fd_size(int fd, uint64_t *size)
 {
     struct stat file;
     if (fstat(fd, &file))
@@ -60,7 +60,7 @@ enum pt_read_status pt_file_size(int fd, uint64_t *size)
     return PT_READ_OK;
 }
 
-enum pt_read_status pt_file_read(int fd, uint64_t offset, void *bytes, size_t size)
+enum pt_read_status pt_fd_read(int fd, uint64_t offset, void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
         ssize_t got = pread(fd, (uint8_t *)bytes + done, size - done, (off_t)(offset + done));
@@ -74,9 +74,9 @@ enum pt_read_status pt_file_read(int fd, uint64_t offset, void *bytes, size_t si
     return PT_READ_OK;
 }
 
-enum pt_read_status pt_file_load(int fd, uint64_t offset, struct pt_buffer *buffer, size_t size)
+enum pt_read_status pt_fd_load(int fd, uint64_t offset, struct pt_buffer *buffer, size_t size)
 {
     if (!pt_buffer_reserve(buffer, size))
         return PT_READ_NO_MEMORY;
-    return pt_file_read(fd, offset, buffer->bytes, size);
+    return pt_fd_read(fd, offset, buffer->bytes, size);
 }

@@ -105,7 +105,7 @@ static enum pt_read_status explain_short_file(int fd, const char *path, uint64_t
     uint64_t stated_size;
     if (!pt_snapshot_peek_trace_size(path, &stated_size))
         return size ? PT_READ_DAMAGED : PT_READ_EMPTY;
-    enum pt_read_status status = pt_file_size(fd, &size); /* it may have grown meanwhile */
+    enum pt_read_status status = pt_fd_size(fd, &size); /* it may have grown meanwhile */
     if (status)
         return status;
     return size < stated_size ? PT_READ_DAMAGED : PT_READ_UNBORN;
@@ -138,9 +138,9 @@ enum pt_read_status pt_identity_load(int fd, const char *path, struct pt_identit
     uint8_t header[PT_FILE_HEADER_SIZE];
     uint64_t size;
     *identity = (struct pt_identity){.major = PT_FORMAT_MAJOR, .rank = -1};
-    enum pt_read_status status = pt_file_size(fd, &size);
+    enum pt_read_status status = pt_fd_size(fd, &size);
     if (!status)
-        status = pt_file_read(fd, 0, header, size < sizeof header ? size : sizeof header);
+        status = pt_fd_read(fd, 0, header, size < sizeof header ? size : sizeof header);
     if (status)
         return status;
     bool has_magic = !memcmp(header, PT_FILE_MAGIC, size < MAGIC_SIZE ? size : MAGIC_SIZE);
@@ -165,9 +165,9 @@ enum pt_read_status pt_identity_read(const char *path, struct pt_identity *ident
     int fd;
     bool header_sound;
     *identity = (struct pt_identity){0};
-    enum pt_read_status status = pt_file_open(path, &fd);
+    enum pt_read_status status = pt_fd_open(path, &fd);
     if (!status)
         status = pt_identity_load(fd, path, identity, &header_sound);
-    pt_file_close(fd);
+    pt_fd_close(fd);
     return status;
 }

@@ -165,7 +165,7 @@ static enum pt_read_status take_later_entries(struct survey *survey)
     struct pt_scan *scan = &survey->scan;
     struct pt_record record;
     uint64_t size = 0;
-    enum pt_read_status status = pt_file_size(scan->fd, &size);
+    enum pt_read_status status = pt_fd_size(scan->fd, &size);
     pt_scan_start(scan, scan->fd, survey->whole_size, size);
     while (!status && pt_scan_next(scan, &record) == PT_FOUND_RECORD)
         if (record.type == PT_RECORD_ENTRIES)
@@ -263,7 +263,7 @@ static enum pt_read_status load(struct pt_image *image, struct pt_catalog *catal
     /* The live file comes first: whatever leaves it meanwhile is then within the size. */
     status = pt_snapshot_take(image);
     if (!status)
-        status = pt_file_size(fd, &facts->bytes);
+        status = pt_fd_size(fd, &facts->bytes);
     if (status)
         return status;
 
@@ -287,10 +287,10 @@ enum pt_read_status pt_image_open_among(struct pt_catalog *catalog, const char *
     opened->facts.path = opened->path = strdup(path);
 
     int fd = -1;
-    enum pt_read_status status = opened->path ? pt_file_open(path, &fd) : PT_READ_NO_MEMORY;
+    enum pt_read_status status = opened->path ? pt_fd_open(path, &fd) : PT_READ_NO_MEMORY;
     if (!status)
         status = load(opened, catalog, fd);
-    pt_file_close(fd);
+    pt_fd_close(fd);
     if (status)
         pt_image_close(opened);
     else

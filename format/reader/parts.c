@@ -32,7 +32,7 @@ enum pt_read_status pt_part_open(const char *trace_path, uint64_t number, int *f
     *fd = -1;
     if (!path)
         return PT_READ_NO_MEMORY;
-    enum pt_read_status status = pt_file_open(path, fd);
+    enum pt_read_status status = pt_fd_open(path, fd);
     int cause = errno;
     free(path);
     errno = cause;
@@ -60,7 +60,7 @@ static struct part open_next(struct walk *walk, uint64_t from)
 static bool is_gone(const struct walk *walk, uint64_t number)
 {
     struct part again = open_part(walk, number);
-    pt_file_close(again.fd);
+    pt_fd_close(again.fd);
     return again.status == PT_READ_DISCARDED;
 }
 
@@ -100,7 +100,7 @@ static enum pt_read_status take_record(struct walk *walk, uint64_t number,
 static enum pt_read_status check_header(struct walk *walk, const struct part *part)
 {
     uint8_t header[PT_FILE_HEADER_SIZE];
-    enum pt_read_status status = pt_file_read(part->fd, 0, header, sizeof header);
+    enum pt_read_status status = pt_fd_read(part->fd, 0, header, sizeof header);
     if (!status && !pt_file_header_is_sound(header))
         skip(walk, part->number, 0, sizeof header, "the file's header is damaged");
     return status;
@@ -138,7 +138,7 @@ static enum pt_read_status take_part(struct walk *walk, const struct part *part,
     range->end = part->number + 1;
 
     uint64_t size = 0;
-    enum pt_read_status status = part->status ?: pt_file_size(part->fd, &size);
+    enum pt_read_status status = part->status ?: pt_fd_size(part->fd, &size);
     if (!status && (size > UINT32_MAX || part->number - range->first >= PT_PART_COUNT_MAX))
         status = PT_READ_FOREIGN;
     if (!status)
@@ -171,10 +171,10 @@ static enum pt_read_status take_parts(struct walk *walk)
             if (!is_followed && !is_last)
                 skip(walk, part.number + 1, 0, 0, "the file is missing");
         }
-        pt_file_close(part.fd);
+        pt_fd_close(part.fd);
         part = next;
     }
-    pt_file_close(part.fd);
+    pt_fd_close(part.fd);
     walk->overtaken = any_listed && !walk->image->parts.end;
     return status;
 }

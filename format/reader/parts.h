@@ -8,5 +8,5 @@
 enum pt_read_status pt_parts_index(struct pt_image *image, struct pt_catalog *catalog,
                                    struct pt_index *index);
 
-/* Opens a part of a trace file, as pt_file_open does. */
+/* Opens a part of a trace file, as pt_fd_open does. */
 enum pt_read_status pt_part_open(const char *trace_path, uint64_t number, int *fd);

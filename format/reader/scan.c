@@ -43,7 +43,7 @@ enum pt_read_status pt_record_load_body(int fd, const struct pt_record *record,
                                         struct pt_buffer *body)
 {
     uint64_t offset = record->offset + PT_RECORD_FRAME_SIZE + record->head_size;
-    enum pt_read_status status = pt_file_load(fd, offset, body, record->body_size);
+    enum pt_read_status status = pt_fd_load(fd, offset, body, record->body_size);
     if (!status && pt_checksum(body->bytes, record->body_size) != record->body_checksum)
         return PT_READ_DAMAGED;
     return status;
@@ -67,7 +67,7 @@ static const uint8_t *peek(struct pt_scan *scan, uint64_t offset, size_t *size)
         offset + smaller(left, FRAME_AND_HEAD_MAX) > scan->window_offset + scan->window_size) {
         scan->window_offset = offset;
         scan->window_size = smaller(left, sizeof scan->window);
-        scan->status = pt_file_read(scan->fd, offset, scan->window, scan->window_size);
+        scan->status = pt_fd_read(scan->fd, offset, scan->window, scan->window_size);
     }
     *size = (size_t)(scan->window_offset + scan->window_size - offset);
     return scan->status ? NULL : scan->window + (offset - scan->window_offset);

@@ -38,7 +38,7 @@ static enum pt_read_status open_in(const char *directory, const char *trace_path
     char path[PATH_MAX];
     if (snprintf(path, sizeof path, "%s%s%.*s" PT_LIVE_SUFFIX, directory, *directory ? "/" : "",
                  (int)pt_stem_size(stem), stem) < (int)sizeof path)
-        return pt_file_open(path, fd);
+        return pt_fd_open(path, fd);
     *fd = -1;
     errno = ENAMETOOLONG;
     return PT_READ_SYSTEM;
@@ -67,9 +67,9 @@ bool pt_snapshot_peek_trace_size(const char *trace_path, uint64_t *size)
     int fd;
     if (open_in("", trace_path, &fd))
         return false;
-    bool sound = !pt_file_read(fd, 0, header, sizeof header) && header_is_sound(header);
+    bool sound = !pt_fd_read(fd, 0, header, sizeof header) && header_is_sound(header);
     *size = sound ? pt_get64(header + HEADER_AT(trace_size)) : 0;
-    pt_file_close(fd);
+    pt_fd_close(fd);
     return true;
 }
 
@@ -77,7 +77,7 @@ bool pt_snapshot_peek_trace_size(const char *trace_path, uint64_t *size)
 static enum pt_read_status read_word(int fd, uint64_t offset, uint64_t *word)
 {
     atomic_thread_fence(memory_order_acquire);
-    enum pt_read_status status = pt_file_read(fd, offset, word, sizeof *word);
+    enum pt_read_status status = pt_fd_read(fd, offset, word, sizeof *word);
     atomic_thread_fence(memory_order_acquire);
     return status;
 }
@@ -103,7 +103,7 @@ static enum pt_read_status copy_guarded(int fd, uint64_t state_offset, uint64_t 
     enum pt_read_status status = read_rising(fd, state_offset, state);
     if (status || !(uint32_t)*state)
         return status;
-    status = pt_file_load(fd, offset, copy, size);
+    status = pt_fd_load(fd, offset, copy, size);
     if (!status)
         status = read_word(fd, state_offset, &after);
     if (!status && after >> 32 != *state >> 32)
@@ -206,7 +206,7 @@ static enum pt_read_status copy_slots(struct copier *copier)
     uint64_t count = 0, size = 0;
     enum pt_read_status status = read_rising(copier->fd, HEADER_AT(slot_count), &count);
     if (!status)
-        status = pt_file_size(copier->fd, &size);
+        status = pt_fd_size(copier->fd, &size);
     if (status)
         return status;
     uint64_t room =
@@ -260,7 +260,7 @@ static enum pt_read_status copy_totals(struct copier *copier)
 static enum pt_read_status copy_file(struct copier *copier)
 {
     uint8_t header[sizeof(struct pt_live_header)];
-    enum pt_read_status status = pt_file_read(copier->fd, 0, header, sizeof header);
+    enum pt_read_status status = pt_fd_read(copier->fd, 0, header, sizeof header);
     if (status)
         return status;
     if (!header_is_sound(header)) {
@@ -290,7 +290,7 @@ enum pt_read_status pt_snapshot_take(struct pt_image *image)
     image->live.found = true;
     if (!status)
         status = copy_file(&copier);
-    pt_file_close(copier.fd);
+    pt_fd_close(copier.fd);
     pt_buffer_release(&copier.slot);
     pt_encoder_free(copier.encoder);
     if (status == PT_READ_NO_MEMORY)

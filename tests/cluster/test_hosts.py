@@ -104,7 +104,13 @@ def run_on_host(python, home, host, rank, uptime):
     home.mkdir()
     rename = f"import os, socket, sys; socket.sethostname({host!r})"
     done = run(
-        *("unshare", *namespaces, python.path, "-c", rename + "; os.execv(sys.argv[1], sys.argv[1:])"),
+        *(
+            "unshare",
+            *namespaces,
+            python.path,
+            "-c",
+            rename + "; os.execv(sys.argv[1], sys.argv[1:])",
+        ),
         *(VIEWER, "run", "--", python.path, "-S", "-c", STAMPS),
         cwd=home,
         env={"SLURM_JOB_ID": 9, "SLURM_STEP_ID": 0, "SLURM_PROCID": rank},
@@ -134,8 +140,9 @@ def test_real_namespaces_line_up_when_copied_together(one_python, tmp_path):
 
 @pytest.mark.full
 @pytest.mark.unsanitized
-def test_a_thousand_killed_ranks_need_few_descriptors_and_little_memory(tmp_path):
-    image = Image(slot_size=1024)
+@pytest.mark.parametrize("chunks_per_part", [0, 1])
+def test_a_thousand_killed_ranks_need_few_descriptors_and_little_memory(tmp_path, chunks_per_part):
+    image = Image(slot_size=4096, chunks_per_part=chunks_per_part)
     thread = image.thread()
     for number in range(500):
         symbol = image.symbol(f"f{number}")

@@ -1,10 +1,12 @@
 """A launcher's job step is one run in one directory, under real Open MPI and MPICH."""
 
+import os
+import re
 import sys
 
 import pytest
 
-from support import AGENT, ROOT, VIEWER, conda, need, pytrace, run
+from support import AGENT, ROOT, VIEWER, conda, need, perfetto, pytrace, run
 from support.paths import CACHE
 from support.traces import Trace
 
@@ -100,12 +102,37 @@ def test_a_driver_and_its_jobs_are_one_run(tmp_path):
     assert ranks(Trace(directory).info()) == [None, 0, 0, 1, 1]
 
 
-def test_the_example_is_unbalanced(tmp_path):
-    run(*open_mpi(2), *TRACED, PYTHON, ROOT / "examples/mpi_imbalance.py", cwd=tmp_path)
-    (directory,) = tmp_path.glob("pytrace-*")
-    for rank in range(2):
-        rows = Trace(directory).summary("--rank", rank, "--include=relax")["functions"]
-        assert [row["calls"] for row in rows] == [100_000 * (rank + 1)]
+def test_the_walk_through_of_an_unbalanced_job(tmp_path):
+    example = ROOT / "examples/mpi_imbalance.py"
+    run(*open_mpi(4), *TRACED, PYTHON, example, cwd=tmp_path)
+    (command,) = re.findall(r"^pytrace (summary .*)", example.read_text(), re.MULTILINE)
+    table = pytrace(*command.split(), cwd=tmp_path).stdout.partition("over 4 ranks")[2]
+    trace = Trace(*tmp_path.glob("pytrace-*"))
+    rows = trace.summary("--by=rank", "--include=relax")["functions"]
+    assert {row["rank"]: row["calls"] for row in rows} == {0: 10**5, 1: 10**5, 2: 10**5, 3: 10**6}
+    for name in ("compute", "exchange"):
+        rows = [
+            row for row in trace.summary(*command.split()[1:])["functions"] if row["name"] == name
+        ]
+        slowest = max(rows, key=lambda row: row["self_ns"])
+        mean = sum(row["self_ns"] for row in rows) / 4
+        assert slowest["imbalance"] == pytest.approx(slowest["self_ns"] / mean - 1, abs=1e-4)
+        assert re.search(rf" {slowest['rank']} +[\d.]+% +{name} ", table)
+
+
+def test_ranks_have_their_names_in_each_format(tmp_path):
+    run(*open_mpi(), *TRACED, PYTHON, "-S", "app.py", cwd=tmp_path)
+    for output in (["trace.pftrace"], ["trace.otf2"], ["tau", "-ftau"]):
+        pytrace("convert", "-o", *output, cwd=tmp_path)
+    (tracks,) = perfetto.query(
+        tmp_path / "trace.pftrace",
+        "select process.name from slice join thread_track on track_id = thread_track.id "
+        "join thread using (utid) join process using (upid) where slice.name = 'work' order by 1",
+    )
+    assert tracks == [[f"rank {rank}: python3 -S app.py"] for rank in range(3)]
+    definitions = run(need("otf2-print"), "-G", tmp_path / "trace.otf2").stdout
+    assert re.findall(r'^LOCATION_GROUP .*?Name: "rank (\d)"', definitions, re.M) == list("012")
+    assert sorted(os.listdir(tmp_path / "tau")) == [f"profile.{rank}.0.0" for rank in range(3)]
 
 
 @pytest.mark.parametrize("buffers", [None, "local"])

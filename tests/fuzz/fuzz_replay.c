@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#define COMMAND_AT 11 /* the trace file's minor version, which a reader ignores */
+
 struct checker {
     struct pt_sink sink;
     const struct pt_trace *trace;
@@ -81,17 +83,31 @@ static void run_command(char *path, unsigned choice)
         const struct pt_command *command;
         char *options[3];
     } lines[] = {
-        {&pt_summary_command, {"--format=text", "--top=20"}},
-        {&pt_summary_command, {"--format=json", "--top=20"}},
-        {&pt_summary_command, {"--format=csv", "--top=1"}},
+        {&pt_summary_command, {"--format=text", "--by=run", "--style=pytrace"}},
+        {&pt_summary_command, {"--format=json", "--by=thread", "--style=pytrace"}},
+        {&pt_summary_command, {"--format=csv", "--by=task", "--style=pytrace"}},
+        {&pt_summary_command, {"--format=text", "--by=rank", "--style=pytrace"}},
+        {&pt_summary_command, {"--format=text", "--by=thread", "--style=tau"}},
+        {&pt_summary_command, {"--format=text", "--by=run", "--style=apex"}},
         {&pt_info_command, {"--format=text"}},
         {&pt_info_command, {"--format=json"}},
         {&pt_check_command, {"--format=text"}},
-        {&pt_convert_command, {"--output=-", "--max-slices=0"}},
-        {&pt_convert_command, {"--output=-", "--max-slices=3"}},
+        {&pt_tree_command, {"--threshold=0"}},
+        {&pt_lines_command, {"--format=text"}},
+        {&pt_events_command, {"--format=text"}},
+        {&pt_memory_command, {"--format=text"}},
+        {&pt_convert_command, {"--output=-", "--format=chrome", "--max-slices=0"}},
+        {&pt_convert_command, {"--output=-", "--format=chrome", "--max-slices=3"}},
+        {&pt_convert_command, {"--output=-", "--format=perfetto", "--max-slices=0"}},
+        {&pt_convert_command, {"--output=-", "--format=pstats", "--max-slices=0"}},
+        {&pt_convert_command, {"--output=-", "--format=folded", "--max-slices=0"}},
+        {&pt_convert_command, {"--output=-", "--format=pprof", "--max-slices=0"}},
+        {&pt_convert_command, {"--output=-", "--format=lprof", "--max-slices=0"}},
     };
+    choice %= PT_COUNT_OF(lines);
     const struct pt_command *command = lines[choice].command;
-    char *words[] = {path, "--jobs=1", lines[choice].options[0], lines[choice].options[1], NULL};
+    char *const *options = lines[choice].options;
+    char *words[] = {path, "--jobs=1", options[0], options[1], options[2], NULL};
     if (pt_options_parse(command->name, command->options, false, words) != PT_PARSE_OK ||
         command->run(words) == PT_EXIT_USAGE)
         abort();
@@ -102,6 +118,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *path = (char *)write_input_files(data, size);
     unsigned choices = size ? data[0] : 0;
     check_replay(path, choices);
-    run_command(path, choices >> 5);
+    run_command(path, size > COMMAND_AT ? data[COMMAND_AT] : 0);
     return 0;
 }

@@ -1,7 +1,7 @@
 #include "tests/fuzz/input.h"
 
 #include "format/live.h"
-#include "format/record.h"
+#include "format/part.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -9,12 +9,17 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static char directory[256], trace_path[PATH_MAX], live_path[PATH_MAX];
+#define PARTS 4
+#define MINOR_VERSION_AT 10
+
+static char directory[256], trace_path[PATH_MAX], live_path[PATH_MAX], *part_paths[PARTS];
 
 static void remove_files(void)
 {
     unlink(trace_path);
     unlink(live_path);
+    for (size_t i = 0; i < PARTS; i++)
+        unlink(part_paths[i]);
 }
 
 static void remove_directory(void)
@@ -31,6 +36,9 @@ static void make_directory(void)
         abort();
     snprintf(trace_path, PATH_MAX, "%s/run.host.1.0" PT_TRACE_SUFFIX, directory);
     snprintf(live_path, PATH_MAX, "%s/run.host.1.0" PT_LIVE_SUFFIX, directory);
+    for (size_t i = 0; i < PARTS; i++)
+        if (!(part_paths[i] = pt_part_path(trace_path, i)))
+            abort();
     atexit(remove_directory);
 }
 
@@ -74,6 +82,25 @@ static void write_live_file(const uint8_t *at, const uint8_t *end)
     write_at(live_path, PT_LIVE_SLOTS_OFFSET, slots, (size_t)(end - slots));
 }
 
+static void write_trace_and_parts(uint8_t *at, uint8_t *end, bool repairs)
+{
+    const char *path = trace_path;
+    for (;;) {
+        uint8_t *next =
+            at < end ? memmem(at + 1, (size_t)(end - at - 1), PT_FILE_MAGIC, strlen(PT_FILE_MAGIC))
+                     : NULL;
+        if (repairs) {
+            repair_header(at, (size_t)((next ?: end) - at));
+            repair_records(at, next ?: end);
+        }
+        write_at(path, 0, at, (size_t)((next ?: end) - at));
+        if (!next)
+            return;
+        at = next;
+        path = part_paths[end - at > MINOR_VERSION_AT ? at[MINOR_VERSION_AT] % PARTS : 0];
+    }
+}
+
 const char *write_input_files(const uint8_t *data, size_t size)
 {
     if (!*directory)
@@ -86,12 +113,9 @@ const char *write_input_files(const uint8_t *data, size_t size)
     uint8_t *live = memmem(trace, (size_t)(end - trace), PT_LIVE_MAGIC, strlen(PT_LIVE_MAGIC));
     if (!live)
         live = end;
-    if (copy[0]) {
-        repair_header(trace, (size_t)(live - trace));
-        repair_records(trace, live);
+    if (copy[0])
         repair_header(live, (size_t)(end - live));
-    }
-    write_at(trace_path, 0, trace, (size_t)(live - trace));
+    write_trace_and_parts(trace, live, copy[0]);
     if (live < end)
         write_live_file(live, end);
     free(copy);

@@ -1,10 +1,12 @@
-/* Turns a fuzzer's input into a trace file and a live file.
+/* Turns a fuzzer's input into a trace file, its parts and a live file.
  *
- * | repair 1 | the trace file | live header 64 | entries' size 1 | pending entries | slots |
+ * | repair 1 | the trace file | parts | live header 64 | entries' size 1 | pending entries | slots
+ * |
  *
- * The live part starts at the live file's magic, and may be absent. It leaves out the padding, so
- * that no mutation is wasted on it. Unless `repair` is 0, checksums are made right, so that
- * mutations get past them. */
+ * A part starts at each further trace file's magic, and its minor version is its number. The live
+ * file starts at its own magic, and may be absent. It leaves out the padding, so that no mutation
+ * is wasted on it. Unless `repair` is 0, checksums are made right, so that mutations get past
+ * them. */
 #pragma once
 
 #include "tests/fuzz/target.h"

@@ -7,7 +7,8 @@ fuzz_targets = {
 }
 
 foreach name, target : fuzz_targets
-  objects = static_library('fuzz_' + name, target[0], dependencies: target[1])
+  headers = target[1].partial_dependency(compile_args: true, includes: true)
+  objects = static_library('fuzz_' + name, target[0], dependencies: headers)
   if '-fsanitize=fuzzer-no-link' in get_option('c_args')
     executable(
       'fuzz_' + name,

@@ -35,7 +35,7 @@ def extended_events(image):
     thread = image.thread().call(0, main).switch(5, 9).open(5, main)
     for event_type in range(3, 15):
         thread.extended(10 * event_type, event_type, [label, 65], detail=event_type % 3)
-    thread.seal().switch(200, 0)
+    thread.seal().state_stack(200).switch(200, 0)
     image.note(1, "events were lost", loss=True)
     image.source(main, 1, "def main():\n    pass\n")
     image.mute(100, main)
@@ -45,13 +45,16 @@ def extended_events(image):
 def trace_inputs():
     """In the layout of input.h."""
     endings = ("clean", "killed", "memory")
-    for fill, ending, compressed in itertools.product((calls, extended_events), endings, (0, 1)):
+    forms = ({}, {"stored": True}, {"stored": True, "chunks_per_part": 1})
+    for fill, ending, form in itertools.product((calls, extended_events), endings, forms):
         # A mutation of a stored frame changes one value; that of a compressed one seldom decodes.
-        image = synthetic.Image(slot_size=512, stored=not compressed, settings={"events": "calls"})
+        image = synthetic.Image(slot_size=512, settings={"events": "calls"}, **form)
         fill(image)
         with tempfile.TemporaryDirectory() as directory:
             path = image.write(directory, ending)
             data = b"\1" + path.read_bytes()
+            for number, part in enumerate(sorted(Path(directory).glob("*.part"))):
+                data += synthetic.file_header(minor=number) + part.read_bytes()[24:]
             if ending == "killed":
                 live, size = path.with_suffix(".live").read_bytes(), len(image.pending)
                 data += live[:64] + bytes([size]) + live[128 : 128 + size] + live[65536:]
@@ -67,7 +70,11 @@ def main(directory):
     targets = {
         "options": with_each_choice(OPTION_VALUES),
         "reader": traces,
-        "replay": [bytes([choices]) + data[1:] for choices in range(1, 256, 38) for data in traces],
+        "replay": [
+            bytes([2 * choice + 1]) + data[1:11] + bytes([choice]) + data[12:]
+            for choice in range(20)
+            for data in traces
+        ],
         "settings": with_each_choice(SETTING_VALUES),
     }
     for target, inputs in targets.items():

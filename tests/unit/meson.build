@@ -50,3 +50,21 @@ test(
   ),
   timeout: 300,
 )
+
+recording = static_library(
+  'recording',
+  'recording.c',
+  recorder_sources,
+  dependencies: [format_dep, cmocka_dep, threads_dep],
+)
+test(
+  'recorder_threads',
+  executable(
+    'test_recorder_threads',
+    'test_recorder_threads.c',
+    link_with: recording,
+    dependencies: [format_dep, cmocka_dep, threads_dep],
+  ),
+  suite: 'threads',
+  timeout: 300,
+)

@@ -85,7 +85,8 @@ static void fit_drifts(struct pt_trace *trace, struct clock *clocks)
     uint64_t largest_ns = 0;
     size_t stepped = 0;
     for (size_t i = 0; i < trace->clock_count; i++) {
-        uint64_t step_ns = pt_drift_fit(&trace->drifts[i], clocks[i].anchors, clocks[i].anchor_count);
+        uint64_t step_ns =
+            pt_drift_fit(&trace->drifts[i], clocks[i].anchors, clocks[i].anchor_count);
         free(clocks[i].anchors);
         stepped += step_ns >= STEP_WORTH_SAYING_NS;
         if (step_ns > largest_ns) {

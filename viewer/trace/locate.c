@@ -140,7 +140,8 @@ static void add_file(struct listing *listing, char *path)
 /* One that can't be listed stands in the listing as a file that can't be read. */
 static void add_directory(struct listing *listing, char *path)
 {
-    if (add_entries(listing, path, has_trace_suffix, add_file) || errno == ENOTDIR || errno == ENOENT)
+    if (add_entries(listing, path, has_trace_suffix, add_file) || errno == ENOTDIR ||
+        errno == ENOENT)
         free(path);
     else
         PT_APPEND(listing->files, listing->count) = (struct candidate){path, PT_READ_SYSTEM, errno};
@@ -222,7 +223,7 @@ static bool is_of_another_run(const struct listing *listing, const struct candid
 static bool take_listing(struct search *search, const struct listing *listing, const char *name)
 {
     const char *run = search->run && strcmp(search->run, "all") != 0 ? search->run : NULL;
-    if (!search->run && listing->runs.count > 1) {
+    if (!search->run && listing->newest && listing->runs.count > 1) {
         run = listing->newest->run;
         char *runs = pt_join_keys(&listing->runs, ", ");
         pt_say("%s holds %zu runs; reading the newest, %s. --run takes all, or one of: %s", name,

@@ -68,8 +68,9 @@ static void report_trimming(const struct pt_trace *trace)
 void pt_losses_add_overtaken(struct pt_trace *trace)
 {
     if (!trace->overtaken)
-        pt_say("the running program discarded more of the oldest events while they were being read; "
-               "read a copy of the directory to have them all");
+        pt_say(
+            "the running program discarded more of the oldest events while they were being read; "
+            "read a copy of the directory to have them all");
     trace->overtaken = trace->trimmed = trace->truncated = true;
 }
 
