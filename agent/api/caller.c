@@ -1,5 +1,8 @@
 #include "agent/api/caller.h"
 
+#include "agent/cpython/api.h"
+#include "agent/hooks/open_frames.h"
+#include "agent/record/pausing.h"
 #include <errno.h>
 #include <search.h>
 #include <stdlib.h>
@@ -45,7 +48,7 @@ void pt_api_disable(void)
 
 bool pt_api_recording(void)
 {
-    return pt_api_enabled() && pt_record_generation();
+    return pt_api_enabled() && pt_record_generation() && !pt_pausing_is_paused();
 }
 
 static struct pt_caller *new_caller(void)
@@ -68,6 +71,20 @@ static void begin_generation(struct pt_caller *caller, uint32_t generation)
     tdestroy(caller->parked, free_parked);
     caller->parked = NULL;
     memset(caller->names, 0, sizeof caller->names);
+}
+
+void pt_caller_catch_up(void)
+{
+    if (!pt_api_enabled() || pt_cursor->limit)
+        return;
+    int saved_errno = errno;
+    const PyThreadState *own = pt_py.PyGILState_GetThisThreadState();
+    /* A thread that Python does not know has no frames to wait for. */
+    if (!own && pt_record_generation())
+        pt_recorder_take_inherited();
+    else if (own && own == pt_py.PyThreadState_GetUnchecked())
+        pt_open_frames_catch_up(NULL);
+    errno = saved_errno;
 }
 
 struct pt_caller *pt_caller_enter(void)

@@ -51,6 +51,10 @@ static inline bool pt_api_enabled(void)
 
 bool pt_api_recording(void);
 
+/* Comes before a mark. After a late start or a pause, a thread's open frames are recorded with its
+ * first call, which would end a span that began earlier. Python code may run. */
+void pt_caller_catch_up(void);
+
 /* Brackets each use of the recorder; no Python code may run inside. NULL if the thread is not
  * recording, and an event that is lost for that has been counted. */
 struct pt_caller *pt_caller_enter(void);

@@ -50,6 +50,7 @@ static int recording(void)
 
 static pytrace_span begin(const char *name, const pytrace_arg *arguments, size_t count)
 {
+    pt_caller_catch_up();
     struct pt_caller *caller = pt_caller_enter();
     if (!caller)
         return 0;
@@ -73,6 +74,7 @@ static void end(pytrace_span span)
 
 static void instant(const char *name, const pytrace_arg *arguments, size_t count)
 {
+    pt_caller_catch_up();
     struct pt_caller *caller = pt_caller_enter();
     if (!caller)
         return;

@@ -1,7 +1,7 @@
 """start(), stop(), trace(), pause() and resume()."""
 
 import pytest
-from driving import drive, marks
+from driving import drive, marks, tree
 
 PRELUDE = """
         import os, pytrace, subprocess, sys, threading
@@ -81,13 +81,44 @@ def test_pausing(python, tmp_path):
     drive(python, tmp_path, PRELUDE + source)
 
 
+def test_a_span_may_be_the_first_event_after_a_start_or_a_resume(python, tmp_path):
+    source = """
+        go = threading.Lock()
+        def waits():
+            with go, pytrace.span("started"): during()
+        thread = threading.Thread(target=waits)
+        with go:
+            thread.start()
+            __import__("time").sleep(0.05)
+            pytrace.start("trace")
+        thread.join()
+        while len(os.listdir("/proc/self/task")) > 1: os.sched_yield()
+        pytrace.pause()
+        with pytrace.span("paused"):
+            before()
+            pytrace.resume()
+            with pytrace.span("resumed"): during()
+        if not os.fork():
+            with pytrace.span("forked"): during()
+            os._exit(0)
+        os.wait()
+    """
+    trace = drive(python, tmp_path, PRELUDE + source)
+    assert tree(trace, "started", "paused", "resumed", "forked", "during") == {
+        name + inside: (1, 0)
+        for name in ("started", "resumed", "forked")
+        for inside in ("", "/during")
+    }
+    assert "cut short" not in str(trace.info()["notes"])
+
+
 def test_settings_choose_what_is_recorded(main_pythons, tmp_path):
     source = """
         def timed():
             during()
             return bytearray(1 << 20), sorted([2, 1])
         def work(): before(), timed()
-        for lines in "timed", timed, ["nothing", timed]:
+        for lines in "timed", timed, ["timed", timed]:
             with pytrace.trace("t", events=["c", "memory"], lines=lines, exclude="before") as trace:
                 work()
             same(calls(trace), {"work": 1, "timed": 1, "during": 1})
@@ -142,7 +173,7 @@ def test_in_a_process_that_is_recording_they_mark_a_region(python, tmp_path, sta
         after(), timed()
         same(calls(inner), {"timed": 1, "during": 1})
         same((calls(outer), processes(outer)), ({"timed": 1, "during": 2}, 1))
-        same([row["hits"] for row in pytrace.load(outer.path).lines()], [0, 1])
+        same([row["hits"] for row in outer.lines(from_=None, to=None)], [0, 1])
         with warns("already recording in .*trace; ignoring events, output"):
             pytrace.start("elsewhere", events="memory")
         pytrace.stop()

@@ -119,6 +119,37 @@ def test_threads_that_python_does_not_know(one_python, tmp_path, compiler):
     assert tree(trace, "outer", "inner") == dict.fromkeys(["outer", "outer/inner"], (4000, 0))
 
 
+def test_python_calls_nest_in_a_native_thread_s_first_span(main_pythons, tmp_path):
+    code = """
+        #include <pthread.h>
+        #include <pytrace.h>
+        void (*callback)(void);
+        void *work(void *unused)
+        {
+            pytrace_span span = pytrace_begin("native");
+            callback();
+            pytrace_end(span);
+            return NULL;
+        }
+        void run(void (*given)(void))
+        {
+            pthread_t thread;
+            callback = given;
+            pthread_create(&thread, NULL, work, NULL);
+            pthread_join(thread, NULL);
+        }
+    """
+    support.compile_c(code, tmp_path / "work.so", HEADER, "-shared", "-fPIC", "-pthread")
+    source = """
+        import ctypes, pytrace
+        @ctypes.CFUNCTYPE(None)
+        def callback(): pass
+        with pytrace.trace("trace"): ctypes.CDLL("./work.so").run(callback)
+    """
+    trace = drive(main_pythons, tmp_path, source)
+    assert [*tree(trace, "native", "callback")] == ["native", "native/callback"]
+
+
 def test_a_program_without_python_records_nothing(tmp_path):
     source = THREADS + "int main(void) { return run(); }\n"
     program = support.compile_c(source, tmp_path / "alone", HEADER, "-pthread")

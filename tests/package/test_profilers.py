@@ -133,8 +133,9 @@ def test_each_profiler_counts_only_while_it_is_enabled(python, tmp_path, preload
 
 def test_profilers_and_traces_take_turns(main_pythons, tmp_path):
     source = """
-        import os, pytrace
+        import atexit, os, pytrace
         from checks import calls, hits, same, warns
+        atexit.register(lambda: print(*hits(profiler).values()))
         profiler = pytrace.LineProfiler()
         @profiler
         class Job:
@@ -146,13 +147,19 @@ def test_profilers_and_traces_take_turns(main_pythons, tmp_path):
         with pytrace.trace("t") as trace: other(), Job().size
         same(sorted(calls(trace).values()), [1, 1])
         with profiler, warns("a profiler is recording"), pytrace.trace(): Job().size
-        if not os.fork(): raise SystemExit
-        os.wait()
+        for context in profiler, memoryview(b""):
+            with context:
+                if not os.fork():
+                    Job().size
+                    same([*hits(profiler).values()], [{2: 1}])
+                    Job().size
+                    os._exit(0)
+            same(os.wait()[1], 0)
         same([*hits(profiler).values()], [{2: 2002}])
         assert not pytrace.recording()
         Job().size
     """
-    drive(main_pythons, tmp_path, source)
+    assert drive(main_pythons, tmp_path, source).stdout == "{2: 2003}\n"
     assert not list((tmp_path / "tmp").iterdir())
 
 

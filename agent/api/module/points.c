@@ -22,6 +22,7 @@ PyObject *pt_module_instant(PyObject *module, PyObject *const *arguments, ssize_
         return pt_python_none();
 
     struct pt_values values = {0};
+    pt_caller_catch_up();
     bool copied = !pt_api_recording() || pt_values_copy(&values, &call);
     struct pt_caller *caller = copied ? pt_caller_enter() : NULL;
     if (caller) {

@@ -119,6 +119,7 @@ static bool begin(PyObject *self, enum pt_op op, bool has_owner)
                                        op == PT_OP_CALL ? span->count : 0};
     struct pt_values values = {0};
     struct pt_owner owner = {0};
+    pt_caller_catch_up();
     bool recording = pt_api_recording(), copied = !recording || pt_values_copy(&values, &call);
     if (copied && recording && has_owner)
         owner = pt_owner_find();

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from ._settings import Settings
 
+# Calls of append() and pop() would show in the results, so these stacks do without.
 _started: list[Region] = []
 
 
@@ -43,17 +44,18 @@ def start(output: Path | None = None, **settings: Unpack[Settings]) -> Trace:
 
     In a process that is already recording, it marks a region of that trace.
     """
+    global _started
     region = begin(output, settings)
-    _started.append(region)
+    _started += [region]
     return region
 
 
 def stop() -> Trace:
     """Ends what the latest start() began, and gives its results."""
-    try:
-        region = _started.pop()
-    except IndexError:
-        raise UsageError("there is no pytrace.start() to stop") from None
+    if not _started:
+        raise UsageError("there is no pytrace.start() to stop")
+    region = _started[-1]
+    del _started[-1]
     _recorder.end(region)
     return region
 
@@ -67,11 +69,13 @@ class trace:
 
     def __enter__(self) -> Trace:
         region = begin(self._output, self._settings)
-        self._regions.append(region)
+        self._regions += [region]
         return region
 
     def __exit__(self, *exception: object) -> None:
-        _recorder.end(self._regions.pop())
+        region = self._regions[-1]
+        del self._regions[-1]
+        _recorder.end(region)
 
 
 def pause() -> None:

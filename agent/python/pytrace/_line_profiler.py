@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
 import inspect
 import os
 import sys
+import weakref
 from types import CodeType, ModuleType
 from typing import Any, Callable, TextIO, TypeVar
 
-from . import _decorators, _recorder
+from . import _decorators, _recorder, _scratch
 from ._codes import functions_in
 from ._errors import warn
 from ._line_stats import Key, LineStats, show_text
@@ -40,6 +42,8 @@ class LineProfiler:
         self._current: Region | None = None
         self._unread: list[Region] = []
         self._sums: dict[Key, dict[int, tuple[int, int]]] = {}
+        _profilers.add(self)
+        _scratch.prepare()
         for function in functions:
             self.add_function(function)
 
@@ -202,3 +206,31 @@ class LineProfiler:
 
     def dump_stats(self, filename: Path) -> None:
         self.get_stats().to_file(filename)
+
+
+_profilers: weakref.WeakSet[LineProfiler] = weakref.WeakSet()
+
+
+def _restart_in_child() -> None:
+    """A forked child counts from zero, apart from its parent."""
+    enabled = [profiler for profiler in _profilers if profiler._current]
+    for profiler in _profilers:
+        profiler._close()
+        profiler._unread.clear()
+        profiler._sums = {key: {} for key in profiler._sums}
+    _recorder.settle()
+    for profiler in enabled:
+        profiler.enable()
+
+
+@atexit.register
+def _read_at_exit() -> None:
+    """The temporary traces are about to go, and a later exit handler may want the results."""
+    for profiler in list(_profilers):
+        profiler.disable()
+        if any(region.scratch for region in profiler._unread):
+            profiler.get_stats()
+    _recorder.settle()
+
+
+os.register_at_fork(after_in_child=_restart_in_child)

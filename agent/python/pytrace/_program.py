@@ -34,11 +34,12 @@ def flags(options: Mapping[str, object]) -> list[str]:
     ]
 
 
-def run(*arguments: str) -> bytes:
-    """The program's output. What it says besides is a warning, or the exception's text."""
+def run(*arguments: str, expected: tuple[str, ...] = ()) -> bytes:
+    """The program's output. What it says besides is the exception's text, or else a warning,
+    without the lines whose endings are `expected`."""
     done = subprocess.run([path(), *arguments], stdin=subprocess.DEVNULL, capture_output=True)
     lines = done.stderr.decode(errors="replace").splitlines()
-    message = "\n".join(line.partition("pytrace: ")[2] or line for line in lines)
+    message = "\n".join(line.partition("pytrace: ")[2] or line for line in lines if not line.endswith(expected))
     if done.returncode == _USAGE:
         raise UsageError(message)
     if done.returncode not in (_DONE, _DONE_WITH_DAMAGE):

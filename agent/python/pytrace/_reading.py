@@ -40,6 +40,8 @@ class Trace:
     is `--from`, and a list is joined with commas.
     """
 
+    _expected: tuple[str, ...] = ()
+
     def __init__(self, paths: Iterable[Path], **selection: object) -> None:
         self.paths = [os.path.abspath(path) for path in paths]
         self._selection = selection
@@ -78,17 +80,20 @@ class Trace:
         """The whole run's processes, threads, size and losses."""
         run = _program.flags({"run": self._selection.get("run")})
         info: dict[str, Any] = json.loads(
-            _program.run("info", *run, "--format=json", "--", *self.paths)
+            self._run("info", *run, "--format=json", "--", *self.paths)
         )
         return info
 
     def text(self, command: str = "summary", **options: object) -> str:
         """What a command prints for people."""
-        return _program.run(command, *self._arguments(options)).decode()
+        return self._run(command, *self._arguments(options)).decode()
 
     def convert(self, output: Path, **options: object) -> None:
         """Writes the format that `format` names, or else the file's extension."""
-        _program.run("convert", *self._arguments({"output": os.path.abspath(output), **options}))
+        self._run("convert", *self._arguments({"output": os.path.abspath(output), **options}))
+
+    def _run(self, *arguments: str) -> bytes:
+        return _program.run(*arguments, expected=self._expected)
 
     def _selected(self) -> dict[str, object]:
         return self._selection
@@ -97,7 +102,7 @@ class Trace:
         return [*_program.flags({**self._selected(), **options}), "--", *self.paths]
 
     def _records(self, command: str, key: str, options: dict[str, object]) -> Records:
-        report = json.loads(_program.run(command, *self._arguments({**options, "format": "json"})))
+        report = json.loads(self._run(command, *self._arguments({**options, "format": "json"})))
         return Records(report.pop(key), report)
 
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import atexit
 import os
 import threading
 from types import CodeType
 from typing import Iterable, Mapping
 
-from . import _agent, _settings
+from . import _agent, _scratch, _settings
 from ._errors import Error, TraceError, UsageError, warn
 from ._region import Region
-from ._scratch import Scratch
 
 if _agent.why_absent is None:
     from . import _libpytrace as native
@@ -34,7 +32,7 @@ class _Own:
     def __init__(
         self, settings: Mapping[str, str], codes: Iterable[CodeType], scratch: bool
     ) -> None:
-        self.scratch = Scratch() if scratch else None
+        self.scratch = _scratch.Scratch(_scratch.prepare()) if scratch else None
         self.only_lines = scratch and settings.get("events") == _ONLY_LINES
         if self.scratch:
             settings = {**_FOR_PROFILERS, **settings, "output": self.scratch.path}
@@ -45,6 +43,8 @@ class _Own:
             if not scratch:
                 self.environment.hand_down(directory, run)
             native.start(*codes)
+            if scratch:
+                self.environment.restore()
         except BaseException as error:
             self.environment.restore()
             if isinstance(error, ValueError):
@@ -159,14 +159,15 @@ def begin(settings: Mapping[str, str] | None, codes: list[CodeType], scratch: bo
         if region.has_company and not scratch:
             region.is_marked = True
             native.instant("pytrace.start")
-        region.from_ns = native.moment()
-        return region
+    # From here until end() is called, even a built-in's call would be part of the results.
+    region.from_ns = native.moment()
+    return region
 
 
 def end(region: Region) -> None:
     """The recording goes on while any region is open."""
+    region.to_ns = native.moment()
     with lock:
-        region.to_ns = native.moment()
         if region.is_marked:
             native.instant("pytrace.stop")
         at = _open.index(region)
@@ -196,15 +197,6 @@ def _after_fork() -> None:
     # Another thread may have held it.
     global lock
     lock = threading.RLock()
-
-
-@atexit.register
-def _end_scratch_recording() -> None:
-    """Its directory is about to go."""
-    if _own and _own.scratch:
-        with lock:
-            native.set_paused(True)
-            _stop_own()
 
 
 os.register_at_fork(after_in_child=_after_fork)

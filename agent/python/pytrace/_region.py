@@ -17,6 +17,9 @@ def _iso(unix_ns: int) -> str:
 class Region(Trace):
     """Making one calls nothing outside this package, since that would be recorded."""
 
+    # The program did that itself, or it happened outside the region.
+    _expected = (": recording paused", ": recording resumed")
+
     def __init__(self, directory: str, run: str, scratch: object, has_company: bool) -> None:
         self.paths = [directory]
         self._selection = {"run": run}
@@ -44,7 +47,9 @@ class Region(Trace):
 
     def own(self) -> Trace:
         """Without any other process."""
-        return Trace(self.paths, **self.window(), pid=self.pid)
+        trace = Trace(self.paths, **self.window(), pid=self.pid)
+        trace._expected = self._expected
+        return trace
 
     def _selected(self) -> dict[str, object]:
         return {**self.window(), "pid": self._family() if self.has_company else None}

@@ -7,29 +7,41 @@ import os
 import shutil
 import tempfile
 
-_makers: dict[str, int] = {}
+_root: Scratch | None = None
 
 
 class Scratch:
     """A directory that goes with this object, or at exit. A forked child leaves it alone."""
 
-    def __init__(self) -> None:
-        self.path = ""
-        self.path = tempfile.mkdtemp(prefix="pytrace-")
-        _makers[self.path] = os.getpid()
+    _maker = 0
+
+    def __init__(self, parent: str | None) -> None:
+        self.path = tempfile.mkdtemp(prefix="pytrace-", dir=parent)
+        self._maker = os.getpid()
+
+    def remove(self) -> None:
+        if self._maker and self._maker == os.getpid():
+            self._maker = 0
+            shutil.rmtree(self.path, ignore_errors=True)
 
     def __del__(self) -> None:
-        if _makers:
-            _remove(self.path)
+        if _root:
+            self.remove()
 
 
-def _remove(path: str) -> None:
-    if _makers.pop(path, None) == os.getpid():
-        shutil.rmtree(path, ignore_errors=True)
+def prepare() -> str:
+    """Makes the directory that holds the others: also those of forked workers, which run no exit
+    handlers."""
+    global _root
+    if _root is None or not os.path.isdir(_root.path):
+        _root = Scratch(None)
+    return _root.path
 
 
 # Not weakref.finalize, which might run before the exit handlers that read these traces.
 @atexit.register
 def _remove_all() -> None:
-    for path in list(_makers):
-        _remove(path)
+    global _root
+    if _root:
+        _root.remove()
+    _root = None
