@@ -87,6 +87,23 @@ static inline bool has_started(enum pt_call_hook kind, void *frame)
     return PT_FIELD(int, frame, offset) >= 0;
 }
 
+/* The interpreter checks the recursion limit only after the hook, and a frame that fails there was
+ * never called. */
+static __attribute__((noinline, cold)) void record_unwind(PyThreadState *thread, void *frame)
+{
+    const struct pt_layout *layout = &pt_py.layout;
+    PyObject *code = PT_FIELD(PyObject *, frame, layout->frame_code);
+    uint64_t word = pt_code_word(code);
+    bool was_refused = layout->hook == PT_HOOK_EVAL_INLINING
+                           ? PT_FIELD(char *, frame, layout->frame_last_instruction) <
+                                 (char *)code + layout->code_instructions
+                           : PT_FIELD(int, frame, layout->frame_last_instruction) < 0;
+    if (!was_refused || word >> 32 != pt_cursor->generation ||
+        PT_FIELD(int, code, layout->code_flags) & PT_CO_RESUMABLE ||
+        !pt_cursor_withdraw(pt_cursor, (uint32_t)word | PT_OP_CALL))
+        record(thread, frame, PT_OP_UNWIND);
+}
+
 static inline __attribute__((always_inline)) PyObject *
 trace_frame(enum pt_call_hook kind, bool uses_slots, PyThreadState *thread, void *frame,
             int throwing)
@@ -121,7 +138,10 @@ trace_frame(enum pt_call_hook kind, bool uses_slots, PyThreadState *thread, void
     PyObject *result = evaluate(kind, thread, frame, throwing);
     if (uses_slots)
         pt_slots_leave(thread, caller_has_lines);
-    record(thread, frame, result ? PT_OP_EXIT : PT_OP_UNWIND);
+    if (PT_LIKELY(result))
+        record(thread, frame, PT_OP_EXIT);
+    else
+        record_unwind(thread, frame);
 
     if (PT_UNLIKELY(*hook_of(thread) != our_hook) && !unhooked_subtrees)
         hook_was_taken = true;

@@ -71,3 +71,13 @@ static inline bool pt_cursor_try_with(struct pt_cursor *cursor, uint32_t tag,
     pt_cursor_put(cursor, elapsed * cursor->rate + cursor->base, tag);
     return true;
 }
+
+/* Takes back the last event, if it has this tag and is still in the buffer. */
+static inline bool pt_cursor_withdraw(struct pt_cursor *cursor, uint32_t tag)
+{
+    uint32_t count = (uint32_t)cursor->state;
+    if (!count || (uint32_t)cursor->slot->words[count - 1] != tag)
+        return false;
+    cursor->slot->words[count - 1] ^= tag ^ pt_tag_extended(PT_EVENT_WITHDRAWN, 0, 0);
+    return true;
+}

@@ -9,9 +9,6 @@
 #define EVENT_COUNT 17
 #define JUMP_EVENT (1 << 7)
 
-/* Readers skip this type. Taking the event out of the buffer could confuse one that is copying. */
-#define WITHDRAWN_TYPE 0
-
 typedef PyObject *callback(PyObject *self, PyObject *const *arguments, size_t count,
                            PyObject *keywords);
 
@@ -38,7 +35,7 @@ static bool withdraw(PyObject *integer, unsigned skipped)
 {
     uint64_t *event = find_recent((uintptr_t)integer, skipped);
     if (event) {
-        *event = (*event & ~(uint64_t)UINT32_MAX) | pt_tag_extended(WITHDRAWN_TYPE, 2, 0);
+        *event = (*event & ~(uint64_t)UINT32_MAX) | pt_tag_extended(PT_EVENT_WITHDRAWN, 2, 0);
         pt_memory_add_own((uintptr_t)integer);
     }
     return event;

@@ -50,11 +50,13 @@ def test_a_long_gap(main_pythons, trace, clock_env, seconds):
     result = trace(
         main_pythons,
         f"""
-        import os, time
+        import os, select, time
+        # time.sleep would wait for a deadline on the clock that has not moved.
+        sleep = lambda seconds: select.select([], [], [], seconds)
         def wait():
             os.putenv("SKIPPED_SECONDS", "{seconds}")
-            time.sleep(0.02)
-        def afterwards(): time.sleep(0.005)
+            sleep(0.02)
+        def afterwards(): sleep(0.005)
         start = time.monotonic_ns()
         wait()
         middle = time.monotonic_ns()

@@ -43,7 +43,10 @@ def test_a_row_has_every_key(tmp_path):
         "self_max_ns": 40,
         "muted": True,
         "unfinished": 0,
+        "overhead_ns": None,
+        "mostly_overhead": None,
     }
+    assert len(summary.pop("threads")) == 1
     assert summary == {"settings": {"events": "calls"}, "lost_events": 0, "truncated": False}
     assert figures("subcalls self_ns", tmp_path)["main"] == (2, 40)
 

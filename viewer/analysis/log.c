@@ -8,8 +8,6 @@
 #include <math.h>
 #include <stdio.h>
 
-/* In a line's operand: the frame goes on at this line, which is no new hit. */
-#define LINE_GOES_ON (1u << 28)
 
 struct logger {
     struct pt_sink sink;
@@ -182,7 +180,7 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
         return;
     if (pt_tag_op(event->tag) == PT_OP_EXTENDED) {
         emit_extended(logger, frame, event);
-    } else if (pt_tag_op(event->tag) == PT_OP_LINE && !(pt_tag_symbol(event->tag) & LINE_GOES_ON)) {
+    } else if (pt_tag_op(event->tag) == PT_OP_LINE && !(pt_tag_symbol(event->tag) & PT_LINE_CONTINUES)) {
         struct pt_log_record record =
             record_in(logger, frame, event->time_ns, "line", pt_tag_symbol(event->tag));
         emit(logger, &record);

@@ -41,24 +41,29 @@ static char *encode(const struct pt_cell *cell, enum pt_column_type type, enum p
     }
 }
 
-void pt_table_print_json(const struct pt_table *table, struct pt_json *json, const char *key)
+void pt_table_print_json_members(const struct pt_table *table, size_t row, struct pt_json *json)
 {
     struct pt_cell *cells = pt_alloc(table->column_count, sizeof *cells);
+    pt_table_fill(table, row, cells);
+    for (size_t i = 0; i < table->column_count; i++) {
+        if (!table->columns[i].key)
+            continue;
+        char *value = encode(&cells[i], table->columns[i].type, PT_ESCAPE_JSON);
+        pt_json_raw(json, table->columns[i].key, value);
+        free(value);
+    }
+    free(cells);
+}
+
+void pt_table_print_json(const struct pt_table *table, struct pt_json *json, const char *key)
+{
     pt_json_begin(json, key, '[');
     for (size_t row = 0; row < table->row_count; row++) {
-        pt_table_fill(table, row, cells);
         pt_json_begin_line(json, NULL, '{');
-        for (size_t i = 0; i < table->column_count; i++) {
-            if (!table->columns[i].key)
-                continue;
-            char *value = encode(&cells[i], table->columns[i].type, PT_ESCAPE_JSON);
-            pt_json_raw(json, table->columns[i].key, value);
-            free(value);
-        }
+        pt_table_print_json_members(table, row, json);
         pt_json_end(json, '}');
     }
     pt_json_end(json, ']');
-    free(cells);
 }
 
 /* Without cells, it prints the keys. */

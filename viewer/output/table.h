@@ -60,6 +60,9 @@ struct pt_table {
  * terminal, unless NO_COLOR is set. */
 void pt_table_print_text(const struct pt_table *table);
 
+/* One row's keys, in an object that the caller has begun. */
+void pt_table_print_json_members(const struct pt_table *table, size_t row, struct pt_json *json);
+
 /* An array of objects. */
 void pt_table_print_json(const struct pt_table *table, struct pt_json *json, const char *key);
 void pt_table_print_csv(const struct pt_table *table);

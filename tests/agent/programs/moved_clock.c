@@ -8,7 +8,7 @@
 #include <string.h>
 #include <time.h>
 
-int open(const char *path, int flags, ...)
+int open64(const char *path, int flags, ...)
 {
     va_list arguments;
     va_start(arguments, flags);
