@@ -83,6 +83,14 @@ def test_a_process_tells_that_it_discarded_another(tmp_path, ending):
     assert KEPT in read(tmp_path)[1]
 
 
+def test_a_worker_with_no_events_may_be_all_that_is_left(tmp_path):
+    ticking(2, forked=True).write(tmp_path)
+    for file in tmp_path.glob("*.part"):
+        file.unlink()
+    assert pytrace("summary", tmp_path).stdout == "No calls.\n"
+    assert [process["pid"] for process in Trace(tmp_path).info()["processes"]] == [100]
+
+
 @pytest.mark.parametrize("number", [1, 3, 4])
 def test_a_hole_is_damage(tmp_path, number):
     path = ticking(5).write(tmp_path)

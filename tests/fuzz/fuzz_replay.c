@@ -95,6 +95,7 @@ static void run_command(char *path, unsigned choice)
         {&pt_tree_command, {"--threshold=0"}},
         {&pt_lines_command, {"--format=text"}},
         {&pt_events_command, {"--format=text"}},
+        {&pt_numba_command, {"--format=text"}},
         {&pt_memory_command, {"--format=text"}},
         {&pt_convert_command, {"--output=-", "--format=chrome", "--max-slices=0"}},
         {&pt_convert_command, {"--output=-", "--format=chrome", "--max-slices=3"}},

@@ -72,7 +72,7 @@ def main(directory):
         "reader": traces,
         "replay": [
             bytes([2 * choice + 1]) + data[1:11] + bytes([choice]) + data[12:]
-            for choice in range(20)
+            for choice in range(21)
             for data in traces
         ],
         "settings": with_each_choice(SETTING_VALUES),

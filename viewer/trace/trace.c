@@ -179,7 +179,8 @@ static void hide_idle_forks(struct pt_trace *trace)
     size_t kept = 0;
     for (size_t i = 0; i < trace->process_count; i++) {
         struct pt_process *process = &trace->processes[i];
-        if (process->events || !(process->identity->flags & PT_PROCESS_FORKED))
+        bool is_all_there_is = !kept && i + 1 == trace->process_count;
+        if (process->events || !(process->identity->flags & PT_PROCESS_FORKED) || is_all_there_is)
             trace->processes[kept++] = *process;
         else
             release_process(process);

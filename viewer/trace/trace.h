@@ -60,7 +60,7 @@ struct pt_trace {
     bool trimmed;   /* among them the oldest, which a flight recorder discarded */
     bool overtaken; /* it discarded more after the trace was opened */
     struct pt_functions functions;
-    struct pt_process *processes; /* by rank, then by start */
+    struct pt_process *processes; /* at least one; by rank, then by start */
     size_t process_count, thread_count;
     struct pt_drift *drifts; /* one for each clock */
     size_t clock_count;
