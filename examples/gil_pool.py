@@ -4,7 +4,7 @@ pytrace run -- python3 examples/gil_pool.py
 pytrace summary --thread 'worker*' --top 3
 
 `checksum` is pure Python, so one worker runs at a time, and each of the others is in `GIL wait`.
-With the argument `processes` the pool is one of processes, and the waits are gone.
+With the argument `processes` the pool is one of processes, and `checksum` no longer waits.
 """
 
 from __future__ import annotations
