@@ -127,7 +127,8 @@ uint32_t pt_caller_symbol(struct pt_caller *caller, enum pt_kind kind, struct pt
     __auto_type known = &caller->names[hash % PT_CALLER_NAMES];
     if (known->hash != hash || !known->id) {
         known->hash = hash;
-        known->id = pt_record_symbol(&(struct pt_symbol){.kind = kind, .name = name, .module = unit});
+        known->id =
+            pt_record_symbol(&(struct pt_symbol){.kind = kind, .name = name, .module = unit});
     }
     if (!known->id)
         pt_record_lost();

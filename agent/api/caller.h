@@ -22,7 +22,7 @@ struct pt_caller {
     uint32_t generation;
     struct pt_mirror mirror;
     struct pt_span_list spans;
-    void *parked;      /* a search tree of the spans on other stacks */
+    void *parked; /* a search tree of the spans on other stacks */
     uintptr_t last_key;
     struct {
         uint64_t hash;

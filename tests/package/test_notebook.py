@@ -37,6 +37,7 @@ CELLS = {
     "plain": "%%pytrace -v t --include square\ntotal = sum(map(square, range(77)))\ntotal + 1",
     "kept": "total, t.summary(include='square')[0]['calls']",
     "lines": "%%pytrace -o out --lines cube\ndef cube(n):\n    return n**3\n%time cube(2);",
+    "prints": "%%pytrace --top 0\nprint(square(2), flush=True)",
     "raises": "%%pytrace --include square\nsquare(None)",
     "option": "%%pytrace --colour\nprint('ran')",
     "setting": "%%pytrace -e colour\nprint('ran')",
@@ -54,6 +55,8 @@ def test_cells(one_python, tmp_path):
     assert re.search(r" 77 .* square", shown["plain"]) and shown["plain"].endswith("=> 149227")
     assert shown["kept"] == "=> (149226, 77)"
     assert re.search(r"^ +2 +1 .* return n\*\*3$", shown["lines"], re.M)
+    assert "square" in shown["prints"]
+    assert not re.search("run_cell|run_forever|EpollSelector", shown["prints"])
     assert "square" in shown["raises"] and shown["raises"].endswith("TypeError")
     assert shown["option"].startswith("UsageError: unrecognized arguments: --colour")
     assert shown["setting"].startswith("UsageError: PYTRACE_EVENTS is 'colour'")

@@ -96,18 +96,16 @@ def test_one_repaired_wheel_serves_every_python(tools, checkout, tmp_path):
     (wheel,) = (tmp_path / "repaired").iterdir()
     assert re.fullmatch(r"libpytrace-[\d.]+-py3-none-manylinux.*\.whl", wheel.name)
 
-    for number, python in enumerate(filter(None, interpreters.matrix().values())):
-        # LD_PRELOAD can't hold the first one's path.
-        scratch = tmp_path / python.name
-        venv = scratch / ("venv" if number else "a venv")
-        support.run(
-            python.path, "-m", "venv", *["--without-pip"] * (python.version >= (3, 10)), venv
-        )
-        if python.version >= (3, 10):
-            pip(tools, "--python", venv / "bin" / "python", "install", "--no-index", wheel)
-        else:
-            support.run(venv / "bin" / "python", "-m", "pip", "install", "--no-index", wheel)
-        do_the_main_job(venv / "bin", scratch)
+    # LD_PRELOAD can't hold this path.
+    venv, scratch = tmp_path / "a venv", tmp_path
+    scripts = install(tools, interpreters.preferred(), venv, "--no-index", wheel)
+    do_the_main_job(scripts, scratch)
+
+    (packages,) = venv.glob("lib/*/site-packages")
+    for python in filter(None, interpreters.matrix().values()):
+        env = {**BARE, "PYTHONPATH": packages, "TMPDIR": scratch}
+        done = support.run(python.path, "-c", PROGRAM + DRIVER, cwd=scratch, env=env)
+        assert (done.stdout, done.stderr) == ("[3]\n", ""), python.name
 
     program = venv / "bin" / "pytrace"
     for file in (program, venv / "lib" / "libpytrace.so"):

@@ -38,7 +38,8 @@ static bool begin_change(bool needs_recording)
         refusal = "only the main interpreter can start or stop a recording";
     else if (atomic_flag_test_and_set(&is_changing))
         refusal = "another thread is starting or stopping a recording";
-    else if (needs_recording == pt_install_is_active() && (!needs_recording || pt_config.starts_late))
+    else if (needs_recording == pt_install_is_active() &&
+             (!needs_recording || pt_config.starts_late))
         return true;
     else
         atomic_flag_clear(&is_changing);
@@ -55,7 +56,8 @@ static PyObject *end_change(PyObject *result)
     return result;
 }
 
-PyObject *pt_module_state(PyObject *module, PyObject *const *arguments, ssize_t count, PyObject *keywords)
+PyObject *pt_module_state(PyObject *module, PyObject *const *arguments, ssize_t count,
+                          PyObject *keywords)
 {
     (void)module, (void)arguments, (void)count, (void)keywords;
     if (!recorder_in_use())
@@ -64,7 +66,8 @@ PyObject *pt_module_state(PyObject *module, PyObject *const *arguments, ssize_t 
                                pt_module_py.PyBool_FromLong(pt_pausing_is_paused()));
 }
 
-PyObject *pt_module_configure(PyObject *module, PyObject *const *arguments, ssize_t count, PyObject *keywords)
+PyObject *pt_module_configure(PyObject *module, PyObject *const *arguments, ssize_t count,
+                              PyObject *keywords)
 {
     (void)module, (void)arguments, (void)count, (void)keywords;
     char failure[PT_MESSAGE_MAX] = "PYTRACE_CHILDREN=0 leaves this process out";
@@ -81,7 +84,8 @@ static bool is_code(PyObject *object)
     return pt_type_of(object) == pt_py.PyCode_Type;
 }
 
-PyObject *pt_module_start(PyObject *module, PyObject *const *arguments, ssize_t count, PyObject *keywords)
+PyObject *pt_module_start(PyObject *module, PyObject *const *arguments, ssize_t count,
+                          PyObject *keywords)
 {
     (void)module, (void)keywords;
     char failure[PT_MESSAGE_MAX] = "cannot start a recording";
@@ -103,7 +107,8 @@ PyObject *pt_module_start(PyObject *module, PyObject *const *arguments, ssize_t 
     return end_change(pt_python_none());
 }
 
-PyObject *pt_module_stop(PyObject *module, PyObject *const *arguments, ssize_t count, PyObject *keywords)
+PyObject *pt_module_stop(PyObject *module, PyObject *const *arguments, ssize_t count,
+                         PyObject *keywords)
 {
     (void)module, (void)arguments, (void)count, (void)keywords;
     if (!begin_change(true))
@@ -112,7 +117,8 @@ PyObject *pt_module_stop(PyObject *module, PyObject *const *arguments, ssize_t c
     return end_change(pt_python_none());
 }
 
-PyObject *pt_module_set_paused(PyObject *module, PyObject *const *arguments, ssize_t count, PyObject *keywords)
+PyObject *pt_module_set_paused(PyObject *module, PyObject *const *arguments, ssize_t count,
+                               PyObject *keywords)
 {
     (void)module, (void)keywords;
     struct pt_recorder *recorder = recorder_in_use();
@@ -122,7 +128,8 @@ PyObject *pt_module_set_paused(PyObject *module, PyObject *const *arguments, ssi
     return pt_python_none();
 }
 
-PyObject *pt_module_moment(PyObject *module, PyObject *const *arguments, ssize_t count, PyObject *keywords)
+PyObject *pt_module_moment(PyObject *module, PyObject *const *arguments, ssize_t count,
+                           PyObject *keywords)
 {
     (void)module, (void)arguments, (void)count, (void)keywords;
     const struct pt_recorder *recorder = recorder_in_use();
@@ -136,7 +143,8 @@ PyObject *pt_module_moment(PyObject *module, PyObject *const *arguments, ssize_t
         "K", (unsigned long long)(recorder->birth.unix_ns + now_ns - recorder->birth.ns));
 }
 
-PyObject *pt_module_time_lines(PyObject *module, PyObject *const *arguments, ssize_t count, PyObject *keywords)
+PyObject *pt_module_time_lines(PyObject *module, PyObject *const *arguments, ssize_t count,
+                               PyObject *keywords)
 {
     (void)module, (void)keywords;
     if (count != 2 || !is_code(arguments[0]))

@@ -121,7 +121,8 @@ static bool enters_a_context(PyObject *frame)
 {
     static const char *const names[] = {"__enter__", "__aenter__", "enter_context",
                                         "enter_async_context"};
-    PyObject *name = frame ? PT_FIELD(PyObject *, pt_frame_object_code(frame), pt_py.layout.code_name) : NULL;
+    PyObject *name =
+        frame ? PT_FIELD(PyObject *, pt_frame_object_code(frame), pt_py.layout.code_name) : NULL;
     for (size_t i = 0; name && i < PT_COUNT_OF(names); i++)
         if (pt_string_is(name, names[i]))
             return true;
@@ -131,7 +132,8 @@ static bool enters_a_context(PyObject *frame)
 /* A generator that such a method runs is a @contextmanager, whose yield is the body of a `with`. */
 static bool is_helper(PyObject *frame)
 {
-    return enters_a_context(frame) || (is_resumable(frame) && enters_a_context(pt_frame_object_caller(frame)));
+    return enters_a_context(frame) ||
+           (is_resumable(frame) && enters_a_context(pt_frame_object_caller(frame)));
 }
 
 struct pt_owner pt_owner_find(void)
@@ -140,7 +142,8 @@ struct pt_owner pt_owner_find(void)
     PyObject *frame = pt_py.PyEval_GetFrame();
     for (; frame && is_helper(frame); frame = pt_frame_object_caller(frame))
         owner.helper_symbol = pt_calls_symbol(pt_frame_object_code(frame)) ?: owner.helper_symbol;
-    if (frame && is_resumable(frame) && pt_calls_add_watch(pt_frame_object_code(frame), pt_watch_number(watches)))
+    if (frame && is_resumable(frame) &&
+        pt_calls_add_watch(pt_frame_object_code(frame), pt_watch_number(watches)))
         owner.frame = pt_py.layout.hook == PT_HOOK_EVAL_INLINING
                           ? PT_FIELD(void *, frame, FRAME_OBJECT_DATA)
                           : frame;

@@ -1,5 +1,5 @@
-/* The frame that a `with span()` belongs to. A generator's or a coroutine's spans close with it when
- * it yields, and are resumed with it. */
+/* The frame that a `with span()` belongs to. A generator's or a coroutine's spans close with it
+ * when it yields, and are resumed with it. */
 #pragma once
 
 #include "agent/api/caller.h"

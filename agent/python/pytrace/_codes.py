@@ -31,3 +31,8 @@ def functions_in(thing: Any) -> list[Any]:
 
 def codes_in(thing: object) -> list[CodeType]:
     return [function.__code__ for function in functions_in(thing)]
+
+
+def name_of(code: CodeType) -> str:
+    """Qualified, where the interpreter knows that."""
+    return getattr(code, "co_qualname", code.co_name)

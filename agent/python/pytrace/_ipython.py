@@ -5,9 +5,12 @@ from __future__ import annotations
 import argparse
 import ast
 import shlex
+import threading
+import traceback
 from typing import Any, NoReturn
 
 from . import _control, _program, _recorder
+from ._codes import name_of
 from ._errors import Error, UsageError
 from ._region import Region
 
@@ -42,8 +45,26 @@ def _compile(shell: Any, cell: str) -> list[Any]:
     return codes + ([shell.compile(ast.Expression(last), name, "eval")] if last else [])
 
 
+def _is_the_kernels(thread: threading.Thread) -> bool:
+    # ipykernel marks its threads so for debuggers.
+    is_marked = getattr(thread, "is_pydev_daemon_thread", False)
+    is_its_kind = type(thread).__module__.startswith(("IPython.", "ipykernel."))
+    return (is_marked or is_its_kind) and thread is not threading.current_thread()
+
+
+def _summary(region: Region, options: argparse.Namespace) -> str:
+    """Without the kernel's threads, or the functions through which it runs the cell."""
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    callers = {f"{f.f_globals.get('__name__')}.{name_of(f.f_code)}" for f in frames}
+    hidden = {thread.native_id for thread in filter(_is_the_kernels, threading.enumerate())}
+    tids = {t["tid"] for process in region.info()["processes"] for t in process["threads"]}
+    shown = {name: getattr(options, name) for name in _SHOWN}
+    shown["exclude"] = [*callers - {"__main__.<module>"}, *filter(None, [options.exclude])]
+    return region.text("summary", thread=tids - hidden or None, **shown)
+
+
 def _show(region: Region, options: argparse.Namespace) -> None:
-    print(region.text("summary", **{name: getattr(options, name) for name in _SHOWN}), end="")
+    print(_summary(region, options), end="")
     if options.lines:
         print("\n" + region.text("lines"), end="")
     if "memory" in (options.events or "").split(","):
@@ -61,10 +82,11 @@ def _run(shell: Any, line: str, cell: str) -> object:
         raise UsageError(str(error)) from None
     codes, value = _compile(shell, cell), None
     settings = {name: getattr(options, name) for name in ("events", "lines", "throttle")}
+    names = shell.user_global_ns, shell.user_ns
     region = _control.begin(options.output, settings)
     try:
         for code in codes:
-            value = eval(code, shell.user_global_ns, shell.user_ns)
+            value = eval(code, *names)
     finally:
         _recorder.end(region)
         if options.variable:

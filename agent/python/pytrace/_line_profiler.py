@@ -12,7 +12,7 @@ from types import CodeType, ModuleType
 from typing import Any, Callable, TextIO, TypeVar
 
 from . import _decorators, _recorder, _scratch
-from ._codes import functions_in
+from ._codes import functions_in, name_of
 from ._errors import warn
 from ._line_stats import Key, LineStats, show_text
 from ._reading import Path
@@ -22,7 +22,7 @@ _T = TypeVar("_T")
 
 
 def _key_of(code: CodeType) -> Key:
-    return code.co_filename, code.co_firstlineno, getattr(code, "co_qualname", code.co_name)
+    return code.co_filename, code.co_firstlineno, name_of(code)
 
 
 def _place(file: str, line: int, name: str) -> Key:

@@ -10,11 +10,11 @@ LIBRARY_NAME = "libpytrace.so"
 
 def _program_directories() -> list[str]:
     packages = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    # PREFIX/lib/python3.N/site-packages, or else the directory of `pip install --target`.
+    # PREFIX/lib/python3.N/site-packages
     in_prefix = os.path.basename(packages) in ("site-packages", "dist-packages")
-    prefix = os.path.normpath(os.path.join(packages, "../../..")) if in_prefix else packages
+    beside = [os.path.normpath(os.path.join(packages, "../../../bin"))] if in_prefix else []
     on_path = os.environ.get("PATH", "").split(os.pathsep)
-    return [os.path.join(prefix, "bin"), *filter(os.path.isabs, on_path)]
+    return [*beside, *filter(os.path.isabs, on_path)]
 
 
 def program() -> str | None:

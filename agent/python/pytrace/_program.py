@@ -39,7 +39,9 @@ def run(*arguments: str, expected: tuple[str, ...] = ()) -> bytes:
     without the lines whose endings are `expected`."""
     done = subprocess.run([path(), *arguments], stdin=subprocess.DEVNULL, capture_output=True)
     lines = done.stderr.decode(errors="replace").splitlines()
-    message = "\n".join(line.partition("pytrace: ")[2] or line for line in lines if not line.endswith(expected))
+    message = "\n".join(
+        line.partition("pytrace: ")[2] or line for line in lines if not line.endswith(expected)
+    )
     if done.returncode == _USAGE:
         raise UsageError(message)
     if done.returncode not in (_DONE, _DONE_WITH_DAMAGE):
