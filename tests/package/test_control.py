@@ -265,5 +265,5 @@ def test_many_cycles_beside_running_threads_leak_nothing(python, tmp_path):
         python,
         tmp_path,
         PRELUDE + source,
-        500 if python.series in ("3.11", "3.13", "3.14t") else 50,
+        500 if python.name in ("3.11", "3.13", "3.14t") else 50,
     )

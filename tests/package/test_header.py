@@ -46,8 +46,8 @@ def test_an_extension_finds_an_agent_that_is_imported(main_pythons, tmp_path, im
     drive(main_pythons, tmp_path, source)
 
 
-def test_the_example_embedder(python, tmp_path):
-    library = python.libpython
+def test_the_example_embedder(main_pythons, tmp_path):
+    python, library = main_pythons, main_pythons.libpython
     if library is None:
         pytest.skip(f"Python {python.name} has no shared library")
     flags = [f"-I{python.include_dir}", library, f"-Wl,-rpath,{library.parent}", *FLAGS]
