@@ -141,6 +141,9 @@ def test_each_thread_s_share_of_gil_waits(tmp_path):
     (times,) = report("summary", tmp_path)["threads"]
     assert (times["gil_ns"], times["gil_share"]) == (300, 0.3)
     assert "30.0% 300 ns 1.00 us 100 100 waiter" in lines_of(tmp_path)
+    assert "1 thread waited for the GIL:" in lines_of(tmp_path)
+    heading = "1 thread waited for the GIL. GIL% is of the selected calls' time only:"
+    assert heading in lines_of(tmp_path, "--include", "GIL wait")
 
 
 def test_tau_s_table(tmp_path):

@@ -21,6 +21,7 @@ struct pt_summary_rules {
 struct pt_summary {
     const struct pt_trace *trace;
     struct pt_summary_rules rules;
+    bool drops_frames;           /* so a thread's total may be less than its time */
     struct pt_profile_row *rows; /* the first `top`, in order */
     size_t row_count;
     uint64_t found_rows, task_rows, self_ns; /* of all rows, kept or not */

@@ -77,7 +77,7 @@ void pt_summary_print_gil(const struct pt_summary *summary)
     printf("\n%s waited for the GIL", pt_show_counted(count, "thread", "threads").text);
     if (shown < count)
         printf(" (%zu shown; --top 0 shows all)", shown);
-    puts(":");
+    puts(summary->drops_frames ? ". GIL% is of the selected calls' time only:" : ":");
     pt_table_print_text(&(struct pt_table){columns, COLUMN_COUNT, shown, fill_row, waiters});
     free(waiters);
 }
