@@ -1,32 +1,62 @@
 """Chooses what to measure, and prints each figure beside its target."""
 
 import argparse
+import collections
 import sys
+import time
 
 import pytest
 
 from support import interpreters
 
-from . import footprint, overhead, reading, report, tools
+from . import compare, features, footprint, instructions, reading, report, tools
 
-ON_EACH_PYTHON = {
-    "overhead": overhead.overhead,
-    "startup": footprint.startup,
-    "memory": footprint.memory,
-    "threads": footprint.threads,
-    "callgrind": overhead.callgrind,
+Part = collections.namedtuple("Part", "measure pythons rounds text")
+FOUR, TWO, ONE = ("3.13", "3.11", "3.14t", "3.15"), ("3.13", "3.11"), ("3.13",)
+PARTS = {
+    "suite": Part(compare.suite, FOUR, 3, "every tool on 14 pyperformance benchmarks"),
+    "programs": Part(compare.programs, FOUR, 3, "every tool on sqlglot, pytest, Flask, threads"),
+    "parallel": Part(compare.parallel, ("3.14t",), 9, "an event's cost with two threads and one"),
+    "variants": Part(features.variants, TWO, 3, "throttled, paused, calls only, all dropped"),
+    "c": Part(features.c_calls, TWO, 2, "C calls, beside cProfile and VizTracer"),
+    "echo": Part(features.echo, TWO, 5, "an asyncio echo loop with and without tasks"),
+    "lines": Part(features.lines, TWO, 3, "line timing, beside line_profiler"),
+    "allocations": Part(features.allocations, TWO, 3, "memory recording, beside memray"),
+    "span": Part(features.span, TWO, 3, "pytrace.span with nothing recording"),
+    "shares": Part(features.shares, TWO, 3, "reported shares of time beside the true ones"),
+    "startup": Part(footprint.startup, TWO, 3, "time added to `python -c pass`"),
+    "memory": Part(footprint.memory, ONE, 1, "the agent's memory in a long run"),
+    "summary": Part(reading.summary, ONE, 3, "the speed and memory of summary on one core"),
+    "convert": Part(reading.convert, ONE, 3, "writing Chrome JSON, beside VizTracer"),
+    "scale": Part(reading.scale, ONE, 1, "a billion events, summarized and converted"),
+    "threads": Part(footprint.threads, ONE, 1, "the agent's memory with many threads"),
+    "callgrind": Part(instructions.callgrind, TWO, 1, "instructions an event (only if asked for)"),
 }
-# The viewer's work does not depend on the interpreter, so these use only the last.
-ON_ONE_PYTHON = {"summary": reading.summary, "convert": reading.convert, "scale": reading.scale}
-PARTS = {**ON_EACH_PYTHON, **ON_ONE_PYTHON}
-DEFAULT_PARTS = ("overhead", "startup", "memory", "summary", "convert")
-TOOLS = {tool.name: tool for tool in (*tools.DEFAULT, *tools.WITH_C_CALLS)}
+DEFAULT_PARTS = [name for name in PARTS if name != "callgrind"]
+TOOLS = {tool.name: tool for tool in tools.DEFAULT}
 
-EXAMPLES = """examples:
+METHOD = """method:
+  Every run is a new process. A round runs each program under each tool in turn, in an order that
+  rotates. A figure is a ratio of best times, from the rounds that both tools ran in, and then the
+  median over the programs; its range is that of the same figure in single rounds.
+
+  work   the benchmark's own time, without start-up or saving
+  wall   the whole process, to the finished file, with the import of the peer
+  CPU    the whole process, user and system, over all threads
+  peak   the most resident memory
+
+  Peers record only Python calls, except in `c`, and start after the interpreter has; pytrace
+  records start-up too. VizTracer keeps its default ring of a million calls, and what that drops
+  is estimated from pytrace's count. trace0's bytes are divided by pytrace's count. yappi reads the
+  wall clock. memray runs as its Tracker, with trace_python_allocators. Flask's load comes over
+  loopback from four clients in another process. A pytrace run that loses events fails its part.
+  `c` leaves out of its medians the benchmarks to which the peer adds under 10%.
+
+examples:
   tests/bench/run.sh
-  tests/bench/run.sh --parts scale,threads
-  tests/bench/run.sh --parts callgrind --pythons 3.13 --tools empty,pytrace
-  tests/bench/run.sh --parts overhead --tools empty,pytrace --variant PYTRACE_THROTTLE=1
+  tests/bench/run.sh --parts suite,programs --seconds 1 --rounds 7 --slow-rounds 3
+  tests/bench/run.sh --parts suite --pythons 3.13 --tools empty --variant PYTRACE_THROTTLE=1
+  tests/bench/run.sh --parts callgrind --pythons 3.13 --tools empty
 """
 
 
@@ -49,13 +79,6 @@ def count(text):
     return int(float(text))
 
 
-def interpreter(name):
-    python = interpreters.find(name)
-    if python is None:
-        raise argparse.ArgumentTypeError(f"no Python {name} here; tests/run.sh --full fetches it")
-    return python
-
-
 def variant(text):
     pairs = [word.partition("=") for word in text.split()]
     if not pairs or not all(name.startswith("PYTRACE_") and equals for name, equals, _ in pairs):
@@ -65,28 +88,30 @@ def variant(text):
 
 
 def parse_options():
+    parts = "".join(
+        f"  {name:12} {part.text}\n{'':15}on {', '.join(part.pythons)}; rounds: {part.rounds}\n"
+        for name, part in PARTS.items()
+    )
     parser = argparse.ArgumentParser(
         prog="tests/bench/run.sh",
         description="Measures pytrace beside its peers. Run it on a quiet machine.",
-        epilog=EXAMPLES,
+        epilog=f"parts:\n{parts}\n{METHOD}\n{tools.NOT_RUN}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
 
     def add(flag, kind, default, text):
-        parser.add_argument(flag, type=kind, default=default, help=f"{text} (default: {default})")
+        text += f" (default: {default})" if default else ""
+        parser.add_argument(flag, type=kind, default=default, help=text)
 
-    add("--parts", list_of(one_of(PARTS)), ",".join(DEFAULT_PARTS), "of " + ", ".join(PARTS))
-    add("--pythons", list_of(interpreter), "3.11,3.13", "interpreters, by their names in the tests")
-    add(
-        "--tools",
-        list_of(one_of(TOOLS)),
-        ",".join(tool.name for tool in tools.DEFAULT),
-        "tools to compare; cprofile+c and viztracer+c also record C calls",
-    )
+    add("--parts", list_of(one_of(PARTS)), ",".join(DEFAULT_PARTS), "what to measure")
+    add("--pythons", list_of(str), None, "interpreters, in place of each part's own")
+    add("--tools", list_of(one_of(TOOLS)), ",".join(TOOLS), "what to compare pytrace with")
+    add("--seconds", float, tools.DEFAULT_SECONDS, "a benchmark's untraced time; scales programs")
     add("--benchmarks", list_of(one_of(tools.LOOPS)), None, "some of " + ", ".join(tools.LOOPS))
-    add("--rounds", count, 3, "interleaved runs of everything")
+    add("--rounds", count, None, "interleaved rounds, in place of each part's own number")
+    add("--slow-rounds", count, 1, "how many of them have VizTracer, cProfile and yappi")
     add("--events", count, "1e8", "the long run of `memory` and `summary`")
-    add("--lengths", list_of(count), "1e7,1e8,1e9", "the traces of `scale`, in events")
+    add("--lengths", list_of(count), "1e8,1e9", "the traces of `scale`, in events")
     add("--threads", count, 1000, "live threads; there are ten times as many short ones")
     parser.add_argument(
         "--variant",
@@ -96,27 +121,42 @@ def parse_options():
         help="also run pytrace with these settings, separated by spaces; may be repeated",
     )
     options = parser.parse_args()
-    chosen = [tool for name, tool in TOOLS.items() if name in ("untraced", *options.tools)]
+    chosen = [tool for name, tool in TOOLS.items() if name in ("untraced", "pytrace", *options.tools)]
     options.tools = chosen + options.variant
     return options
+
+
+def run_part(options, name):
+    """Prints a part's figures as each interpreter finishes. Gives them, and whether all ran."""
+    part, figures, complete = PARTS[name], [], True
+    options = argparse.Namespace(**{**vars(options), "rounds": options.rounds or part.rounds})
+    for series in options.pythons or part.pythons:
+        report.progress(f"{name} on {series}")
+        start, found = time.monotonic(), []
+        # One that fails must not cost the figures of the others.
+        try:
+            python = interpreters.find(series)
+            assert python, f"no Python {series} here; tests/run.sh --full fetches it"
+            found.extend(part.measure(options, python))
+        except (AssertionError, pytest.skip.Exception) as error:
+            print(f"{name} FAILED on {series}: {error}", flush=True)
+            complete = False
+        report.print_figures(f"{name} on {series}, in {time.monotonic() - start:.0f} s", found)
+        figures += found
+    return figures, complete
 
 
 def main():
     options = parse_options()
     print(tools.machine())
-    print(", ".join("{} is {}.{}.{}".format(p.name, *p.version) for p in options.pythons))
-    figures, failed = [], False
-    for part in options.parts:
-        for python in options.pythons if part in ON_EACH_PYTHON else options.pythons[-1:]:
-            print(f"==> {part} on {python.name}", file=sys.stderr, flush=True)
-            # One part that fails must not cost the figures of the others.
-            try:
-                figures.extend(PARTS[part](options, python))
-            except (AssertionError, pytest.skip.Exception) as error:
-                print(f"{part} FAILED on {python.name}: {error}")
-                failed = True
-    report.print_figures(figures)
-    sys.exit(failed)
+    print(", ".join("{} is {}.{}.{}".format(p.name, *p.version) for p in interpreters.installed()))
+    if {"suite", "programs"} & set(options.parts):
+        print(tools.NOT_RUN, flush=True)
+    results = {name: run_part(options, name) for name in options.parts}
+    missed = [f for figures, _ in results.values() for f in figures if f.cells()[-1] == "MISSED"]
+    report.print_figures("Every missed target", missed)
+    if failed := [name for name, (_, complete) in results.items() if not complete]:
+        sys.exit(f"These parts failed: {', '.join(failed)}")
 
 
 main()

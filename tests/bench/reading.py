@@ -2,7 +2,7 @@
 
 import collections
 import contextlib
-import time
+from statistics import median
 
 import support
 
@@ -12,6 +12,8 @@ from .tools import PYTRACE, VIZTRACER
 
 # Traces of any length are these real programs, over and over.
 MIX = ("richards", "deltablue", "raytrace", "hexiom", "go")
+# The most events for the time spent recording them.
+DENSE_MIX = ("richards", "deltablue")
 # About a million calls: VizTracer takes too long to save many more.
 SMALL_MIX = ("richards", "deltablue", "hexiom")
 
@@ -19,26 +21,22 @@ Cost = collections.namedtuple("Cost", "seconds megabytes")
 
 
 def _viewer(trace, command, *args):
-    """GNU time gives the viewer's own peak; a child of this process would inherit ours."""
-    peak = trace.with_name("peak")
-    timer = ("/usr/bin/time", "--format=%M", f"--output={peak}")
-    start = time.perf_counter()
-    support.run(*timer, support.VIEWER, command, trace, *args, timeout=tools.TIMEOUT)
-    return Cost(time.perf_counter() - start, int(peak.read_text()) * 1024 / MB)
+    _, cost = tools.measured(support.VIEWER, command, trace, *args, directory=trace.parent)
+    return Cost(cost["wall"], cost["peak"] / MB)
 
 
 @contextlib.contextmanager
 def _trace_of(python, benchmarks, at_least=0):
     """Gives a trace with at least so many events, and how many it has."""
-    repeats = 1
+    sizes, repeats = tools.usual_sizes(benchmarks), 1
     while True:
         with tools.scratch() as trace:
-            tools.run_workload(python, PYTRACE, benchmarks, trace, repeats)
+            tools.run_workload(python, PYTRACE, sizes, trace, repeats)
             events = tools.trace_info(trace)["events"]
             if events >= at_least:
                 yield trace, events
                 return
-        repeats = int(repeats * at_least / events * 1.02) + 1
+        repeats = int(repeats * at_least / events * 1.04) + 1
 
 
 def _count_slices(json_file):
@@ -52,23 +50,23 @@ def summary(options, python):
         costs = [_viewer(trace, "summary", "--jobs", "1") for _ in range(options.rounds)]
     name = f"summary --jobs 1 of {events:,} events"
     rates = [events / cost.seconds / 1e6 for cost in costs]
-    yield Figure(name, max(rates), "million/s", rates, at_least=40)
+    yield Figure(name, max(rates), "million/s", rates, at_least=100)
     yield Figure(name, max(cost.megabytes for cost in costs), "MB", at_most=100)
 
 
 def convert(options, python):
-    if not tools.working(python, [VIZTRACER]):
-        return
     benchmarks = options.benchmarks or SMALL_MIX
-    ours, theirs = [], []
+    sizes, ours, theirs = tools.usual_sizes(benchmarks), [], []
     with _trace_of(python, benchmarks) as (trace, events):
-        for _ in range(options.rounds):
+        for turn in range(options.rounds):
             with tools.scratch() as output:
                 file = output.with_suffix(".json")
                 ours.append(_viewer(trace, "convert", "--max-slices", "0", "-o", file).seconds)
                 our_slices = _count_slices(file)
                 file.unlink()
-                saved = tools.run_workload(python, VIZTRACER, benchmarks, output, save_calls=events)
+                if turn >= options.slow_rounds:
+                    continue
+                saved = tools.run_workload(python, VIZTRACER, sizes, output, save_calls=events)
                 theirs.append(saved["save_seconds"])
                 their_slices = _count_slices(file)
     # Ours has the interpreter's start-up too, so it may have more but never fewer.
@@ -77,14 +75,14 @@ def convert(options, python):
     yield Figure(f"VizTracer saves {their_slices:,} slices", min(theirs), "s", theirs)
     ratios = [slow / fast for slow, fast in zip(theirs, ours)]
     yield Figure(
-        "convert's speed over VizTracer's", min(theirs) / min(ours), "×", ratios, at_least=30
+        "convert's speed over VizTracer's", median(ratios), "×", ratios, at_least=30
     )
 
 
 def scale(options, python):
     rows, runs = [], collections.defaultdict(list)
     for length in sorted(options.lengths):
-        with _trace_of(python, MIX, length) as (trace, events):
+        with _trace_of(python, DENSE_MIX, length) as (trace, events):
             for name, args in {
                 "summary": ("summary",),
                 "convert -f chrome": ("convert", "-o", trace.with_suffix(".json")),

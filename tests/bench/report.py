@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import sys
 
 MB = 1e6
 KB = 1e3
@@ -16,6 +17,7 @@ class Figure:
     samples: list = dataclasses.field(default_factory=list)  # the same figure from each round
     at_most: float | None = None
     at_least: float | None = None
+    below: float | None = None
 
     def cells(self):
         target = verdict = spread = ""
@@ -23,10 +25,12 @@ class Figure:
             target, verdict = f"≤ {self.at_most:g}", self.value <= self.at_most
         if self.at_least is not None:
             target, verdict = f"≥ {self.at_least:g}", self.value >= self.at_least
+        if self.below is not None:
+            target, verdict = f"< {self.below:g}", self.value < self.below
         if len(self.samples) > 1:
             spread = f"{min(self.samples):.2f} to {max(self.samples):.2f}"
         verdict = {True: "met", False: "MISSED", "": ""}[verdict]
-        return [f"{self.name}, {self.unit}", f"{self.value:,.2f}", spread, target, verdict]
+        return [f"{self.name}, {self.unit}", f"{self.value:,.3f}", spread, target, verdict]
 
 
 def print_table(title, header, rows):
@@ -40,6 +44,11 @@ def print_table(title, header, rows):
     print(flush=True)
 
 
-def print_figures(figures):
+def print_figures(title, figures):
     header = ["figure", "measured", "range over rounds", "target", ""]
-    print_table("Figures and targets", header, [figure.cells() for figure in figures])
+    if figures:
+        print_table(title, header, [figure.cells() for figure in figures])
+
+
+def progress(text):
+    print(f"==> {text}", file=sys.stderr, flush=True)

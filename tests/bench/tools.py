@@ -7,13 +7,15 @@ import dataclasses
 import functools
 import json
 import os
+import resource
 import tempfile
+import time
 from pathlib import Path
-
-import pytest
 
 import support
 from support import interpreters
+
+from . import web_load
 
 HERE = Path(__file__).parent
 TIMEOUT = 3600
@@ -37,6 +39,23 @@ LOOPS = {
 }
 # The one that would take most of the time draws a smaller picture.
 OPTIONS = {"raytrace": {"width": 50, "height": 50}}
+# The functions of programs.py, with their sizes at the default --seconds.
+DEFAULT_SECONDS = 0.1
+SIZES = {
+    "sqlglot": 40,
+    "pytest": 50,
+    "web": 200,
+    "one_thread": 40,
+    "two_threads": 40,
+    "echo": 4000,
+    "five_lines": 500_000,
+    "churn": 2,
+    "library": 2,
+    "trees": 60,
+    "spans": 100_000,
+    "phases": 1_000_000,
+}
+PACKAGES = ("flask", "pytest", "sqlglot")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +65,7 @@ class Tool:
     context_args: tuple = ()
     package: str | None = None
     settings: dict | None = None  # the agent's; None runs without it
+    slow: bool = False  # runs only in the first --slow-rounds
 
     @property
     def is_pytrace(self):
@@ -55,19 +75,21 @@ class Tool:
 UNTRACED = Tool("untraced")
 EMPTY = Tool("empty", "empty_hook")
 PYTRACE = Tool("pytrace", settings={})
-VIZTRACER = Tool("viztracer", "viztracer", (False,), "viztracer")
-DEFAULT = (
-    UNTRACED,
-    EMPTY,
-    PYTRACE,
-    Tool("cprofile", "cprofile", (False,)),
-    VIZTRACER,
-    Tool("trace0", "trace0", (), "trace0"),
+TRACE0 = Tool("trace0", "trace0", (), "trace0")
+VIZTRACER = Tool("viztracer", "viztracer", (False, True), "viztracer", slow=True)
+CPROFILE = Tool("cprofile", "cprofile", (False,), slow=True)
+YAPPI = Tool("yappi", "yappi", (), "yappi", slow=True)
+PEERS = (TRACE0, VIZTRACER, CPROFILE, YAPPI)
+DEFAULT = (UNTRACED, EMPTY, PYTRACE, *PEERS)
+NOT_RUN = (
+    "FunctionTrace would not run: 0.6.0 does not start until someone declares whether the use is"
+    " commercial,\nwhich its licence restricts. A benchmark can't declare that for you."
 )
-WITH_C_CALLS = (
-    Tool("cprofile+c", "cprofile", (True,)),
-    Tool("viztracer+c", "viztracer", (True,), "viztracer"),
-)
+
+
+def variant(name, **settings):
+    """pytrace with settings, such as throttle="1"."""
+    return Tool(name, settings={f"PYTRACE_{k.upper()}": v for k, v in settings.items()})
 
 
 @functools.lru_cache(maxsize=None)
@@ -96,57 +118,72 @@ def _empty_hook_dir(python):
     return directory
 
 
-def environment(python, tool, output):
-    env = {"PYTHONHASHSEED": "0"}
-    if tool is EMPTY:
-        env["PYTHONPATH"] = _empty_hook_dir(python)
+def environment(python, tool, output, paths=()):
+    paths = [*paths, _empty_hook_dir(python)] if tool is EMPTY else paths
+    env = {"PYTHONHASHSEED": "0", "PYTHONPATH": os.pathsep.join(map(str, paths)) or None}
     if tool.is_pytrace:
         env = support.agent_env(output, **{"PYTRACE_MAX_SIZE": "0", **env, **tool.settings})
     return env
 
 
-def run_workload(python, tool, benchmarks, output, repeats=1, wrapper=(), **job):
-    """Runs benchmarks in one new process, and gives workload.py's readings."""
+def measured(*command, directory, env=None):
+    """Runs a command. Gives its stdout, and its wall time, CPU time and peak memory."""
+
+    def cpu():
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    # GNU time gives the command's own peak; a child of this process would inherit ours.
+    peak = directory / "peak"
+    timer = ("/usr/bin/time", "--format=%M", f"--output={peak}")
+    # By `env`, so that the agent is not preloaded into the timer.
+    env = dict(env or {})
+    preload = ["env", f"LD_PRELOAD={env.pop('LD_PRELOAD', '')}"]
+    start, cpu_before = time.perf_counter(), cpu()
+    done = support.run(*timer, *preload, *command, cwd=directory, env=env, timeout=TIMEOUT)
+    cost = {"wall": time.perf_counter() - start, "cpu": cpu() - cpu_before}
+    return done.stdout, {**cost, "peak": int(peak.read_text()) * 1024}
+
+
+def run_workload(python, tool, sizes, output, repeats=1, wrapper=(), **job):
+    """Runs benchmarks or programs, given as {name: size}, in one new process; gives readings."""
     job.update(
         benchmarks=[
-            (_benchmark_file(name), OPTIONS.get(name, {}), LOOPS[name]) for name in benchmarks
+            (_benchmark_file(name), OPTIONS.get(name, {}), size)
+            if name in LOOPS
+            else (str(HERE / "programs.py"), {"program": name}, size)
+            for name, size in sizes.items()
         ],
         context=tool.context,
         context_args=tool.context_args,
         output=str(output),
         repeats=repeats,
     )
-    executable = python.with_packages(tool.package).path if tool.package else python.path
-    done = support.run(
-        # -I would drop PYTHONPATH. By -c, this folder's modules can't shadow a benchmark's.
-        *(*wrapper, executable, "-c", (HERE / "workload.py").read_text(), json.dumps(job)),
-        cwd=output.parent,
-        env=environment(python, tool, output),
-        timeout=TIMEOUT,
-    )
-    return json.loads(done.stdout.splitlines()[-1])
+    # Each peer has a venv of its own, so that one that won't install costs no other its figures.
+    shared = python.with_packages(*PACKAGES).path
+    executable = python.with_packages(tool.package).path if tool.package else shared
+    paths = [next(shared.parents[1].glob("lib/*/site-packages"))]
+    if "spans" in sizes:
+        paths.append(support.ROOT / "agent" / "python")
+    env = environment(python, tool, output, paths)
+    # -I would drop PYTHONPATH. By -c, this folder's modules can't shadow a benchmark's.
+    command = (*wrapper, executable, "-c", (HERE / "workload.py").read_text(), json.dumps(job))
+    load = web_load.applied(output.parent, sizes["web"]) if "web" in sizes else None
+    with load or contextlib.nullcontext():
+        stdout, cost = measured(*command, directory=output.parent, env=env)
+    return {**json.loads(stdout.splitlines()[-1]), **cost}
 
 
-def working(python, tools):
-    """The tools that run on this interpreter. Says why each other does not; pytrace has to."""
-    usable = []
-    for tool in tools:
-        try:
-            with scratch() as output:
-                run_workload(python, tool, ["deltablue"], output)
-            usable.append(tool)
-        except (AssertionError, pytest.skip.Exception) as error:
-            if tool.is_pytrace or tool is UNTRACED:
-                raise
-            lines = str(error).strip().splitlines()
-            reason = next((line for line in reversed(lines) if "rror" in line), lines[-1])
-            print(f"{tool.name} would not run on {python.name}: {reason}")
-    return usable
+def usual_sizes(benchmarks):
+    return {name: LOOPS[name] for name in benchmarks}
+
+
+def report_of(command, output):
+    return json.loads(support.pytrace(command, output, "--format", "json", timeout=TIMEOUT).stdout)
 
 
 def trace_info(output):
     """A trace's `info`. A run that lost events must not pass for a fast one."""
-    info = json.loads(support.pytrace("info", output, "--format", "json", timeout=TIMEOUT).stdout)
+    info = report_of("info", output)
     assert info["lost_events"] == 0, f"the trace lost {info['lost_events']} events"
     assert all(process["complete"] for process in info["processes"]), "the trace is incomplete"
     return info

@@ -1,4 +1,4 @@
-"""Runs in the interpreter being measured: pyperformance's benchmarks, under one tool.
+"""Runs in the interpreter being measured: benchmarks or programs, under one tool.
 
 Its one argument is a job in JSON, and it prints its readings as JSON. A stand-in for pyperf runs
 each benchmark in this process, so that every tool does the same work.
@@ -12,6 +12,7 @@ from contextlib import contextmanager
 
 job = json.loads(sys.argv[1])
 readings = {"seconds": 0.0}
+programs = {"__name__": "programs"}
 
 
 class Runner:
@@ -41,13 +42,32 @@ class Runner:
         Runner.timed = timed
 
 
+def execute(path, namespace):
+    with open(path, "rb") as file:
+        exec(compile(file.read(), path, "exec"), namespace)
+
+
 def load(path, options):
     """Gives a function from a number of loops to the seconds that they took."""
+    if "program" in options:
+        return load_program(path, options["program"])
     Runner.options = options
     sys.modules["pyperf"] = types.SimpleNamespace(Runner=Runner, perf_counter=time.perf_counter)
-    with open(path, "rb") as file:
-        exec(compile(file.read(), path, "exec"), {"__name__": "__main__", "__file__": path})
+    execute(path, {"__name__": "__main__", "__file__": path})
     return Runner.timed
+
+
+def load_program(path, name):
+    execute(path, programs)
+
+    def timed(size):
+        start = time.perf_counter()
+        own = programs[name](size) or {}
+        seconds = own.pop("seconds", time.perf_counter() - start)
+        readings.update(own)
+        return seconds
+
+    return timed
 
 
 @contextmanager
@@ -66,24 +86,55 @@ def empty_hook():
 def cprofile(c_calls):
     import cProfile
 
-    with cProfile.Profile(builtins=c_calls):
+    with cProfile.Profile(builtins=c_calls) as profile:
+        yield
+    profile.dump_stats(job["output"] + ".prof")
+
+
+@contextmanager
+def yappi():
+    import yappi
+
+    # Its default is CPU time, which costs a system call an event; the others read the wall clock.
+    yappi.set_clock_type("wall")
+    yappi.start(builtins=False)
+    yield
+    yappi.stop()
+    yappi.get_func_stats().save(job["output"] + ".prof", "pstat")
+
+
+@contextmanager
+def line_profiler():
+    from line_profiler import LineProfiler
+
+    with LineProfiler(programs["five_lines"]):
         yield
 
 
 @contextmanager
-def viztracer(c_calls):
+def memray():
+    from memray import Tracker
+
+    with Tracker(job["output"] + ".bin", trace_python_allocators=True):
+        yield
+
+
+@contextmanager
+def viztracer(c_calls, saves):
     from viztracer import VizTracer
 
-    # Its buffer is a ring, which has to hold every call only if they are to be saved.
+    # Its buffer is a ring, by default of a million calls.
     ring = {"tracer_entries": job["save_calls"]} if "save_calls" in job else {}
     tracer = VizTracer(ignore_c_function=not c_calls, verbose=0, register_global=False, **ring)
     tracer.start()
     yield
     tracer.stop()
-    if ring:
+    if saves:
         start = time.perf_counter()
         tracer.save(job["output"] + ".json")
         readings["save_seconds"] = time.perf_counter() - start
+        readings["kept_events"] = 2 * tracer.total_entries
+        readings["overflowed"] = tracer.total_entries >= tracer.tracer_entries
 
 
 @contextmanager
@@ -96,6 +147,8 @@ def trace0():
 
 benchmarks = [(load(path, options), loops) for path, options, loops in job["benchmarks"]]
 with globals()[job["context"]](*job["context_args"]):
+    cpu = time.process_time()
     for _ in range(job["repeats"]):
         readings["seconds"] += sum([timed(loops) for timed, loops in benchmarks])
+    readings["work_cpu"] = time.process_time() - cpu
 print(json.dumps(readings))
