@@ -14,10 +14,10 @@ from . import compare, features, footprint, instructions, reading, report, tools
 Part = collections.namedtuple("Part", "measure pythons rounds text")
 FOUR, TWO, ONE = ("3.13", "3.11", "3.14t", "3.15"), ("3.13", "3.11"), ("3.13",)
 PARTS = {
-    "suite": Part(compare.suite, FOUR, 3, "every tool on 14 pyperformance benchmarks"),
-    "programs": Part(compare.programs, FOUR, 3, "every tool on sqlglot, pytest, Flask, threads"),
+    "suite": Part(compare.suite, FOUR, 2, "every tool on 14 pyperformance benchmarks"),
+    "programs": Part(compare.programs, FOUR, 2, "every tool on sqlglot, pytest, Flask, threads"),
     "parallel": Part(compare.parallel, ("3.14t",), 9, "an event's cost with two threads and one"),
-    "variants": Part(features.variants, TWO, 3, "throttled, paused, calls only, all dropped"),
+    "variants": Part(features.variants, TWO, 2, "throttled, paused, calls only, all dropped"),
     "c": Part(features.c_calls, TWO, 2, "C calls, beside cProfile and VizTracer"),
     "echo": Part(features.echo, TWO, 5, "an asyncio echo loop with and without tasks"),
     "lines": Part(features.lines, TWO, 3, "line timing, beside line_profiler"),
@@ -51,6 +51,7 @@ METHOD = """method:
   wall clock. memray runs as its Tracker, with trace_python_allocators. Flask's load comes over
   loopback from four clients in another process. A pytrace run that loses events fails its part.
   `c` leaves out of its medians the benchmarks to which the peer adds under 10%.
+  Judge the real programs by wall and CPU: their work has imports, which a peer may have done first.
 
 examples:
   tests/bench/run.sh
@@ -121,7 +122,9 @@ def parse_options():
         help="also run pytrace with these settings, separated by spaces; may be repeated",
     )
     options = parser.parse_args()
-    chosen = [tool for name, tool in TOOLS.items() if name in ("untraced", "pytrace", *options.tools)]
+    chosen = [
+        tool for name, tool in TOOLS.items() if name in ("untraced", "pytrace", *options.tools)
+    ]
     options.tools = chosen + options.variant
     return options
 

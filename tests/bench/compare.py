@@ -63,7 +63,9 @@ def _against_peers(trials, title, names):
     _print_costs(trials, title, names)
     for peer in (peer for peer in PEERS if peer in trials.tools):
         for key, what in (("cpu", "CPU"), ("wall", "wall")):
-            yield from trials.ratio(PYTRACE, peer, f"{title}, {what}", key=key, names=names, below=1)
+            yield from trials.ratio(
+                PYTRACE, peer, f"{title}, {what}", key=key, names=names, below=1
+            )
 
 
 def suite(options, python):

@@ -74,9 +74,7 @@ def convert(options, python):
     yield Figure(f"convert writes {our_slices:,} slices of JSON", min(ours), "s", ours)
     yield Figure(f"VizTracer saves {their_slices:,} slices", min(theirs), "s", theirs)
     ratios = [slow / fast for slow, fast in zip(theirs, ours)]
-    yield Figure(
-        "convert's speed over VizTracer's", median(ratios), "×", ratios, at_least=30
-    )
+    yield Figure("convert's speed over VizTracer's", median(ratios), "×", ratios, at_least=30)
 
 
 def scale(options, python):

@@ -22,7 +22,7 @@ class Figure:
     def cells(self):
         target = verdict = spread = ""
         if self.at_most is not None:
-            target, verdict = f"≤ {self.at_most:g}", self.value <= self.at_most
+            target, verdict = f"≤ {self.at_most:.3g}", self.value <= self.at_most
         if self.at_least is not None:
             target, verdict = f"≥ {self.at_least:g}", self.value >= self.at_least
         if self.below is not None:
