@@ -104,6 +104,17 @@ enum pt_group pt_code_group_of(const char *file)
     return PT_GROUP_APP;
 }
 
+/* Code that was made from a string, as by dataclasses, belongs with the module that it is for. */
+static enum pt_group group_of_generated(const struct pt_symbol *symbol, PyObject *globals)
+{
+    if (starts_with(symbol->module.bytes, "namedtuple_"))
+        return PT_GROUP_STDLIB;
+    struct pt_text file = pt_text_copy(pt_py.PyDict_GetItemString(globals, "__file__"));
+    enum pt_group group = file.bytes ? pt_code_group_of(file.bytes) : PT_GROUP_APP;
+    pt_text_free(file);
+    return group;
+}
+
 bool pt_code_describe(PyObject *code, PyObject *globals, struct pt_symbol *symbol)
 {
     const struct pt_layout *layout = &pt_py.layout;
@@ -118,6 +129,8 @@ bool pt_code_describe(PyObject *code, PyObject *globals, struct pt_symbol *symbo
     if (!symbol->name.bytes || !symbol->module.bytes || !symbol->file.bytes)
         return false;
     symbol->group = pt_code_group_of(symbol->file.bytes);
+    if (symbol->group == PT_GROUP_APP && symbol->file.bytes[0] == '<' && globals)
+        symbol->group = group_of_generated(symbol, globals);
     return true;
 }
 

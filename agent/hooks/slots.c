@@ -1,7 +1,6 @@
 #include "agent/hooks/slots.h"
 
 #include "agent/cpython/frame.h"
-#include "agent/cpython/patch.h"
 #include "agent/hooks/calls.h"
 
 /* All of this runs under the GIL. */
@@ -69,46 +68,15 @@ void pt_slots_leave(PyThreadState *thread, bool result_of_enter)
 
 void pt_slots_refresh(void)
 {
-    PyObject *frame = pt_py.layout.thread_profile_function && (profile.ours || trace.ours)
-                          ? pt_py.PyEval_GetFrame()
-                          : NULL;
+    PyObject *frame = profile.ours || trace.ours ? pt_py.PyEval_GetFrame() : NULL;
     if (frame)
         pt_slots_enter(pt_py.PyThreadState_GetUnchecked(), pt_frame_object_code(frame));
-}
-
-static pt_unary_function *real_set_profile;
-static PT_THREAD_LOCAL pt_trace_function *programs_function;
-
-/* The call that set the program's function began under ours, so its return is ours too. The
- * `profile` module would fail on a return that it did not expect. */
-static int take_first_return(PyObject *object, PyObject *frame, int what, PyObject *argument)
-{
-    *place_of(&profile, pt_py.PyThreadState_GetUnchecked()) = programs_function;
-    bool is_ours = what == PT_TRACE_C_RETURN && pt_type_of(argument) == pt_py.PyCFunction_Type &&
-                   !strcmp(PT_MEMBER(struct pt_method_def *, argument, PT_BUILTIN_DEFINITION)->name,
-                           "setprofile");
-    return is_ours ? 0 : programs_function(object, frame, what, argument);
-}
-
-static PyObject *set_profile(PyObject *self, PyObject *function)
-{
-    PyThreadState *thread = pt_py.PyThreadState_GetUnchecked();
-    pt_trace_function **place = place_of(&profile, thread);
-    bool was_ours = *place == profile.ours;
-    PyObject *result = real_set_profile(self, function);
-    if (was_ours && *place && *place != profile.ours) {
-        programs_function = *place;
-        *place = take_first_return;
-    }
-    return result;
 }
 
 void pt_slots_use_profile(pt_trace_function *function)
 {
     profile.wanted = profile.ours = function;
     pt_slots_are_used = true;
-    pt_patch_builtin(pt_py.PySys_GetObject("setprofile"), PT_METH_O, set_profile,
-                     (void *)&real_set_profile);
     pt_slots_refresh();
 }
 

@@ -3,6 +3,7 @@
 #include "agent/hooks/calls.h"
 #include "agent/hooks/monitoring.h"
 #include "agent/hooks/open_frames.h"
+#include "agent/hooks/set_profile.h"
 #include "agent/hooks/slots.h"
 
 #include <dlfcn.h>
@@ -168,6 +169,7 @@ static void start(bool main_interpreter)
 {
     (void)main_interpreter;
     is_on = true;
+    pt_set_profile_hide_return(pt_py.layout.hook == PT_HOOK_MONITORING ? NULL : on_profile);
     if (pt_py.layout.hook != PT_HOOK_MONITORING) {
         pt_slots_use_profile(on_profile);
         return;

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 
 #define NESTING_MAX 8
+#define PYTHON_NESTING_MAX 4
 #define NAMED_STEPS 2 /* a task is often renamed in its first step */
 
 _Atomic bool pt_tasks_are_on;
@@ -164,28 +165,42 @@ void pt_task_end_step(PyObject *object)
     free(task);
 }
 
-static void with_task(const struct pt_call *call, void (*use)(PyObject *task))
-{
-    PyObject *task = pt_frame_argument(call->frame, 0, "self");
-    if (task)
-        use(task);
-    pt_py.Py_DecRef(task);
-}
+/* The next two are for the tasks that are written in Python. */
 
-/* These two are for the tasks that are written in Python. */
 static void on_init(const struct pt_call *call)
 {
     /* The module's other class of this shape takes no coroutine. */
     PyObject *names = call->op == PT_OP_CALL ? pt_python_attribute(call->code, "co_varnames") : NULL;
     bool is_task = names && pt_text_equals(pt_py.PyTuple_GetItem(names, 1), "coro");
+    PyObject *task = is_task ? pt_frame_argument(call->frame, 0, "self") : NULL;
+    if (task)
+        pt_task_note_creation(task);
+    pt_py.Py_DecRef(task);
     pt_py.Py_DecRef(names);
-    if (is_task)
-        with_task(call, pt_task_note_creation);
 }
 
+/* A step clears its `self` before it returns. Its caller keeps the task alive. */
 static void on_step(const struct pt_call *call)
 {
-    with_task(call, pt_tag_enters(call->op) ? pt_task_begin_step : pt_task_end_step);
+    static PT_THREAD_LOCAL struct step {
+        const void *frame;
+        PyObject *task;
+        uint32_t generation;
+    } steps[PYTHON_NESTING_MAX];
+    const void *frame = call->frame ?: pt_py.PyEval_GetFrame();
+    bool enters = pt_tag_enters(call->op);
+    struct step *step = &steps[(running.depth - !enters) % PYTHON_NESTING_MAX];
+    if (enters) {
+        *step = (struct step){frame, pt_frame_argument(call->frame, 0, "self"), pt_cursor->generation};
+        if (step->task)
+            pt_task_begin_step(step->task);
+        pt_py.Py_DecRef(step->task);
+    } else if (step->task && step->frame == frame && step->generation == pt_cursor->generation) {
+        pt_task_end_step(step->task);
+        step->task = NULL;
+    } else {
+        running.depth -= running.depth > 0;
+    }
 }
 
 static void patch_if_loaded(void)

@@ -36,6 +36,7 @@ int main(void)
     FIELD(object_type, PyObject, ob_type);
     FIELD(module_def_slots, PyModuleDef, m_slots);
     FIELD(thread_interpreter, PyThreadState, interp);
+    FIELD(thread_profile_function, PyThreadState, c_profilefunc);
     FIELD(code_flags, PyCodeObject, co_flags);
     FIELD(code_argument_count, PyCodeObject, co_argcount);
     FIELD(code_first_line, PyCodeObject, co_firstlineno);
@@ -64,7 +65,6 @@ int main(void)
 
 #if PY_MINOR_VERSION <= 11
     FIELD(thread_tracing, PyThreadState, tracing);
-    FIELD(thread_profile_function, PyThreadState, c_profilefunc);
     VALUE("TRACE_FUNCTION", layout->thread_profile_function + sizeof(void *),
           offsetof(PyThreadState, c_tracefunc));
     FIELD(frame_object_line, PyFrameObject, f_lineno);
