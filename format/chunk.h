@@ -10,6 +10,11 @@
 #define PT_CHUNK_SPAN_MAX 0x7fffffffu
 #define PT_CHUNK_UNIT_MAX 1000000
 #define PT_DELTA_ESCAPE 255
+/* A tag is stored as a one-byte code. This one stands for the next literal tag; a chunk's first
+ * literals so get the other codes. */
+#define PT_CODE_ESCAPE 255
+#define PT_TAGS_COLUMN_MAX (4 * PT_CHUNK_FRAMES_MAX + 5 * PT_CHUNK_WORDS_MAX)
+#define PT_NO_TAG 7 /* its op is not valid */
 #define PT_DEPTH_UNKNOWN UINT32_MAX
 
 /* The fields in their order on disk. */

@@ -10,6 +10,9 @@
 /* Deltas are taken this many at a time, in a loop that the compiler vectorizes. */
 #define BLOCK 64
 
+/* Compiled into each of the callers, which differ in their instruction sets. */
+#define VECTORIZED static inline __attribute__((always_inline))
+
 struct output {
     uint8_t *bytes;
     size_t capacity;
@@ -20,7 +23,9 @@ struct output {
 struct pt_encoder {
     ZSTD_CCtx *zstd;
     struct output chunk, entries;
-    uint32_t tags[PT_CHUNK_FRAMES_MAX + PT_CHUNK_WORDS_MAX];
+    uint32_t tags[PT_CHUNK_WORDS_MAX];
+    uint8_t tags_column[PT_TAGS_COLUMN_MAX];
+    uint8_t code_hints[1 << 16]; /* by a tag's hash, the code that it had last */
     uint8_t deltas[PT_CHUNK_WORDS_MAX];
     uint32_t long_deltas[PT_CHUNK_WORDS_MAX];
     uint64_t extras[PT_CHUNK_WORDS_MAX];
@@ -34,10 +39,9 @@ enum column {
 
 struct pt_encoder *pt_encoder_new(void)
 {
-    struct pt_encoder *encoder = malloc(sizeof *encoder);
+    struct pt_encoder *encoder = calloc(1, sizeof *encoder);
     if (!encoder)
         return NULL;
-    encoder->chunk = encoder->entries = (struct output){0};
     encoder->zstd = ZSTD_createCCtx();
     if (encoder->zstd)
         return encoder;
@@ -80,6 +84,7 @@ static void tune_for(ZSTD_CCtx *zstd, enum column column)
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, 1);
     if (column == COLUMN_TAGS) {
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, 7);
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, 11);
     } else if (column == COLUMN_DELTAS) {
         /* Times are noise around a few values: Huffman coding pays, searching for matches not. */
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_targetLength, ZSTD_TARGETLENGTH_MAX);
@@ -116,12 +121,12 @@ static void state_stack(struct pt_encoder *encoder, struct pt_chunk_head *head,
     head->depth = stack->depth;
     head->frame_count = stack->depth < PT_CHUNK_FRAMES_MAX ? stack->depth : PT_CHUNK_FRAMES_MAX;
     if (head->frame_count)
-        memcpy(encoder->tags, stack->frames + 1 + stack->depth - head->frame_count,
+        memcpy(encoder->tags_column + head->event_count, stack->frames + 1 + stack->depth - head->frame_count,
                head->frame_count * sizeof(uint32_t));
 }
 
 /* Splits off the tags, and returns how many payload words they claim. */
-static size_t split_tags(const uint64_t *restrict words, size_t count, uint32_t *restrict tags)
+VECTORIZED size_t split_tags(const uint64_t *restrict words, size_t count, uint32_t *restrict tags)
 {
     uint32_t payload = 0;
     for (size_t i = 0; i < count; i++) {
@@ -133,7 +138,7 @@ static size_t split_tags(const uint64_t *restrict words, size_t count, uint32_t 
 }
 
 /* The usual block: time runs forwards from words[-1], and every delta fits a byte. */
-static bool split_short_deltas(const uint64_t *restrict words, uint8_t *restrict deltas)
+VECTORIZED bool split_short_deltas(const uint64_t *restrict words, uint8_t *restrict deltas)
 {
     uint32_t any_long = 0;
     for (ptrdiff_t i = 0; i < BLOCK; i++) {
@@ -144,7 +149,7 @@ static bool split_short_deltas(const uint64_t *restrict words, uint8_t *restrict
     return any_long <= PT_DELTA_ESCAPE;
 }
 
-static void split_times(struct pt_encoder *encoder, struct pt_chunk_head *head,
+VECTORIZED void split_times(struct pt_encoder *encoder, struct pt_chunk_head *head,
                         const uint64_t *words)
 {
     size_t count = head->event_count, long_count = 0;
@@ -152,6 +157,7 @@ static void split_times(struct pt_encoder *encoder, struct pt_chunk_head *head,
     for (size_t start = 0; start < count; start += BLOCK) {
         size_t end = count - start < BLOCK ? count : start + BLOCK;
         if (start && end - start == BLOCK && now == words[start - 1] >> 32 &&
+            now <= words[end - 1] >> 32 &&
             split_short_deltas(words + start, encoder->deltas + start)) {
             now = (uint32_t)(words[end - 1] >> 32);
             continue;
@@ -167,6 +173,65 @@ static void split_times(struct pt_encoder *encoder, struct pt_chunk_head *head,
     }
     head->span = now;
     head->long_delta_count = (uint32_t)long_count;
+}
+
+VECTORIZED void split(struct pt_encoder *encoder, struct pt_chunk_head *head, const uint64_t *words)
+{
+    head->payload_count = (uint32_t)split_tags(words, head->event_count, encoder->tags);
+    split_times(encoder, head, words);
+}
+
+#ifdef __x86_64__
+static __attribute__((target("avx2"))) void
+split_with_avx2(struct pt_encoder *encoder, struct pt_chunk_head *head, const uint64_t *words)
+{
+    split(encoder, head, words);
+}
+#endif
+
+static void split_columns(struct pt_encoder *encoder, struct pt_chunk_head *head,
+                          const uint64_t *words)
+{
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2")) {
+        split_with_avx2(encoder, head, words);
+        return;
+    }
+#endif
+    split(encoder, head, words);
+}
+
+static inline uint16_t hash_of(uint32_t tag)
+{
+    return (uint16_t)(tag ^ tag >> 16);
+}
+
+/* zstd takes a third of the time on codes that it does on tags, and makes half the bytes. Returns the
+ * column's size. */
+static size_t code_tags(struct pt_encoder *encoder, const struct pt_chunk_head *head)
+{
+    uint32_t tag_of[PT_CODE_ESCAPE + 1];
+    const uint32_t *tags = encoder->tags;
+    size_t count = head->event_count;
+    uint8_t *codes = encoder->tags_column, *hints = encoder->code_hints;
+    uint8_t *literal = codes + count + head->frame_count * sizeof *tags;
+    for (size_t code = 0; code <= PT_CODE_ESCAPE; code++)
+        tag_of[code] = PT_NO_TAG;
+    unsigned next_code = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        uint32_t tag = tags[i];
+        unsigned code = hints[hash_of(tag)];
+        if (PT_UNLIKELY(tag_of[code] != tag)) {
+            if (next_code < PT_CODE_ESCAPE)
+                tag_of[hints[hash_of(tag)] = (uint8_t)next_code++] = tag;
+            pt_put32(literal, tag);
+            literal += sizeof tag;
+            code = PT_CODE_ESCAPE;
+        }
+        codes[i] = (uint8_t)code;
+    }
+    return (size_t)(literal - codes);
 }
 
 /* The third column: the payload, then the long deltas. Returns its size. */
@@ -209,26 +274,24 @@ struct pt_encoded pt_encode_chunk(struct pt_encoder *encoder, struct pt_chunk_he
         return failure;
 
     state_stack(encoder, head, stack);
-    uint32_t *tags = encoder->tags + head->frame_count;
-    head->payload_count = (uint32_t)split_tags(words, count, tags);
-    split_times(encoder, head, words);
+    split_columns(encoder, head, words);
     if (head->payload_count > word_count - count || head->span > PT_CHUNK_SPAN_MAX)
         return failure;
     size_t extras_size = gather_extras(encoder, head, words + word_count);
-    size_t tags_size = (head->frame_count + count) * sizeof *tags;
+    size_t tags_size = code_tags(encoder, head);
 
     struct output *out = &encoder->chunk;
     ZSTD_CCtx *zstd = encoder->zstd;
     if (!begin_record(out, PT_CHUNK_HEAD_SIZE,
                       ZSTD_compressBound(tags_size) + ZSTD_compressBound(count) +
                           ZSTD_compressBound(extras_size)) ||
-        !compress(zstd, COLUMN_TAGS, encoder->tags, tags_size, out, &head->tags_size) ||
+        !compress(zstd, COLUMN_TAGS, encoder->tags_column, tags_size, out, &head->tags_size) ||
         !compress(zstd, COLUMN_DELTAS, encoder->deltas, count, out, &head->deltas_size) ||
         !compress(zstd, COLUMN_OTHER, encoder->extras, extras_size, out, &head->extras_size))
         return failure;
 
     if (stack)
-        pt_stack_follow(stack, tags, count, encoder->extras);
+        pt_stack_follow(stack, encoder->tags, count, encoder->extras);
     put_head(out->bytes + PT_RECORD_FRAME_SIZE, head);
     return end_record(out, PT_RECORD_CHUNK, PT_CHUNK_HEAD_SIZE);
 }

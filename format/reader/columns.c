@@ -41,15 +41,47 @@ bool pt_chunk_head_parse(const struct pt_record *record, struct pt_chunk_head *h
            (uint64_t)head->tags_size + head->deltas_size + head->extras_size == record->body_size;
 }
 
+/* Returns the content's size, or a value above `capacity`. */
+static size_t decompress(ZSTD_DCtx *zstd, const uint8_t *frame, size_t frame_size, void *out,
+                         size_t capacity)
+{
+    if (!frame_size)
+        return 0;
+    /* The library would also take its legacy formats, whose decoders are less hardened. */
+    if (frame_size < sizeof(uint32_t) || pt_get32(frame) != ZSTD_MAGICNUMBER ||
+        ZSTD_findFrameCompressedSize(frame, frame_size) != frame_size)
+        return SIZE_MAX;
+    size_t size = ZSTD_decompressDCtx(zstd, out, capacity, frame, frame_size);
+    return ZSTD_isError(size) ? SIZE_MAX : size;
+}
+
 bool pt_frame_decompress(ZSTD_DCtx *zstd, const uint8_t *frame, size_t frame_size, void *out,
                          size_t size)
 {
-    if (!frame_size)
-        return !size;
-    /* The library would also take its legacy formats, whose decoders are less hardened. */
-    return frame_size >= sizeof(uint32_t) && pt_get32(frame) == ZSTD_MAGICNUMBER &&
-           ZSTD_findFrameCompressedSize(frame, frame_size) == frame_size &&
-           ZSTD_decompressDCtx(zstd, out, size, frame, frame_size) == size;
+    return decompress(zstd, frame, frame_size, out, size) == size;
+}
+
+/* A code that has no tag yet gives one that is not valid. */
+static bool expand_codes(struct pt_columns *columns, const struct pt_chunk_head *head, size_t size)
+{
+    size_t count = head->event_count, frames_size = head->frame_count * sizeof(uint32_t);
+    if (size > sizeof columns->tags_column || size < count + frames_size)
+        return false;
+    const uint8_t *codes = columns->tags_column, *literal = codes + count + frames_size;
+    uint32_t tag_of[PT_CODE_ESCAPE + 1], *tags = columns->tags + head->frame_count;
+    memcpy(columns->tags, codes + count, frames_size);
+    for (size_t code = 0; code < PT_CODE_ESCAPE; code++)
+        tag_of[code] = PT_NO_TAG;
+    for (size_t i = 0, next_code = 0;; next_code += next_code < PT_CODE_ESCAPE) {
+        const uint8_t *escape = memchr(codes + i, PT_CODE_ESCAPE, count - i);
+#pragma GCC unroll 4
+        for (size_t end = escape ? (size_t)(escape - codes) : count; i < end; i++)
+            tags[i] = tag_of[codes[i]];
+        if (!escape || codes + size - literal < (ptrdiff_t)sizeof *tags)
+            return !escape && literal == codes + size;
+        tags[i++] = tag_of[next_code] = pt_get32(literal);
+        literal += sizeof *tags;
+    }
 }
 
 static bool frames_are_valid(const uint32_t *frames, size_t count)
@@ -110,14 +142,15 @@ bool pt_columns_decode(struct pt_columns *columns, ZSTD_DCtx *zstd, const uint8_
 {
     const struct pt_chunk_head *head = &chunk->head;
     const uint8_t *deltas = body + head->tags_size, *extras = deltas + head->deltas_size;
-    size_t tags_size = ((size_t)head->frame_count + head->event_count) * sizeof(uint32_t);
+    size_t tags_size =
+        decompress(zstd, body, head->tags_size, columns->tags_column, sizeof columns->tags_column);
     size_t extras_size =
         head->payload_count * sizeof(uint64_t) + head->long_delta_count * sizeof(uint32_t);
     chunk->frames = columns->tags;
     chunk->tags = columns->tags + head->frame_count;
     chunk->times = columns->times;
     chunk->payload = columns->extras;
-    return pt_frame_decompress(zstd, body, head->tags_size, columns->tags, tags_size) &&
+    return expand_codes(columns, head, tags_size) &&
            frames_are_valid(chunk->frames, head->frame_count) &&
            tags_are_valid(chunk->tags, head->event_count, head->payload_count) &&
            pt_frame_decompress(zstd, deltas, head->deltas_size, columns->deltas,

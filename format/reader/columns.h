@@ -10,6 +10,7 @@
 
 struct pt_columns {
     uint32_t tags[PT_CHUNK_FRAMES_MAX + PT_CHUNK_WORDS_MAX];
+    uint8_t tags_column[PT_TAGS_COLUMN_MAX];
     uint32_t times[PT_CHUNK_WORDS_MAX];
     uint64_t extras[PT_CHUNK_WORDS_MAX];
     uint8_t deltas[PT_CHUNK_WORDS_MAX];

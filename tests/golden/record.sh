@@ -31,6 +31,6 @@ mkdir "$output"
 for ending in clean killed; do
     # A live file is mostly zeros.
     tar --create --xz --file "$output/$ending.tar.xz" --owner=0 --group=0 --numeric-owner \
-        --exclude='.*.size' "$ending"
+        --exclude='.*.ledger' "$ending"
     run_tool -m support.decoder "$ending" >"$output/$ending.json"
 done

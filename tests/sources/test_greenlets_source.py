@@ -47,7 +47,7 @@ thread.start(), thread.join()
 
 @pytest.mark.pythons(free_threaded=False)
 def test_trees_and_times_across_switches(python, trace):
-    result = trace(python.with_packages("gevent"), PING_PONG, env={"lines": "one"})
+    result = trace(python.with_packages("greenlet"), PING_PONG, env={"lines": "one"})
     inner = [["two", "mark"], ["one", "deep", "mark"], ["one", "mark"], ["two", "mark"]]
     assert stacks_of(result, "mark") == [*inner, ["<module>", "main", "mark"], *inner, ["main", "mark"]]
     rows = result.rows()

@@ -84,9 +84,9 @@ def checksum(data):
     return xxhash.xxh64_intdigest(data) % 2**32
 
 
-def decompress(frame, size):
+def decompress(frame, size=None):
     data = zstandard.ZstdDecompressor().decompressobj().decompress(frame) if frame else b""
-    require(len(data) == size, "a frame has the wrong size")
+    require(size in (None, len(data)), "a frame has the wrong size")
     return data
 
 
@@ -161,11 +161,26 @@ def make_events(tags, times, payload):
     return events
 
 
+def read_tags(column, count, listed):
+    """Gives the stated frames' tags, and then the events'."""
+    codes = column[:count]
+    require(len(column) == count + 4 * (listed + codes.count(255)), "the tags have the wrong size")
+    words = integers("I", column[count:])
+    tags, literals, meanings = words[:listed], enumerate(words[listed:]), {}
+    for code in codes:
+        if code == 255:
+            code, tag = next(literals)
+            meanings[code] = tag
+        require(code in meanings, "a code has no meaning")
+        tags.append(meanings[code])
+    return tags
+
+
 def add_chunk(image, head, body):
     thread, tid, sequence, count, start, _, _ = struct.unpack_from("<4I3Q", head)
     unit, span, depth, listed, longs, words, *sizes = struct.unpack_from("<9I", head, 40)
     stream = io.BytesIO(body)
-    tags = integers("I", decompress(stream.read(sizes[0]), 4 * (listed + count)))
+    tags = read_tags(decompress(stream.read(sizes[0])), count, listed)
     short = decompress(stream.read(sizes[1]), count)
     extras = decompress(stream.read(sizes[2]), 8 * words + 4 * longs)
     require(short.count(255) == longs, "the long deltas do not match")

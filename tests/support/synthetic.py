@@ -59,6 +59,17 @@ def pack(code, values):
     return struct.pack(f"<{len(values)}{code}", *values)
 
 
+def tags_column(frames, tags):
+    codes, literals, code_of = [], [], {}
+    for tag in tags:
+        codes.append(code_of.get(tag, 255))
+        if tag not in code_of:
+            if len(literals) < 255:
+                code_of[tag] = len(literals)
+            literals.append(tag)
+    return bytes(codes) + pack("I", frames + literals)
+
+
 def varint(number):
     out = bytearray()
     while number > 0x7F:
@@ -183,7 +194,7 @@ class Thread:
         long_deltas = [delta for delta in deltas if delta >= 255]
         frames = [symbol << 3 | OPEN for symbol in self.stack[-4096:]] if state_stack else []
         plain_columns = [
-            pack("I", frames + [tag for _, tag, _ in self.events]),
+            tags_column(frames, [tag for _, tag, _ in self.events]),
             bytes(min(delta, 255) for delta in deltas),
             pack("Q", payload) + pack("I", long_deltas),
         ]

@@ -57,7 +57,10 @@ static void false_chunk_heads(void **state)
 }
 
 struct columns {
-    uint32_t tags[4]; /* a stated frame, and three events */
+    struct __attribute__((packed)) {
+        uint8_t codes[3];
+        uint32_t frame, literals[2];
+    } tags;
     uint8_t deltas[3];
     uint32_t long_deltas[2];
     uint32_t span;
@@ -82,7 +85,7 @@ static size_t faults_of(struct sample *sample, struct columns columns)
                                  .depth = 1,
                                  .frame_count = 1,
                                  .long_delta_count = 2};
-    head.tags_size = add_column(&at, columns.tags, sizeof columns.tags);
+    head.tags_size = add_column(&at, &columns.tags, sizeof columns.tags);
     head.deltas_size = add_column(&at, columns.deltas, sizeof columns.deltas);
     head.extras_size = add_column(&at, columns.long_deltas, sizeof columns.long_deltas);
     memcpy(record + PT_RECORD_FRAME_SIZE, &head, PT_CHUNK_HEAD_SIZE);
@@ -96,11 +99,11 @@ static void false_columns(void **state)
 {
     const uint32_t call = pt_tag(PT_OP_CALL, 1);
     const struct columns sound = {
-        {pt_tag(PT_OP_OPEN, 1), call, call, call}, {255, 1, 255}, {300, 400}, 701};
-    struct columns cases[] = {sound, sound, sound, sound, sound, sound, sound};
-    cases[0].tags[0] = call;
-    cases[1].tags[3] = call | 7;
-    cases[2].tags[2] = pt_tag_extended(PT_EVENT_SWITCH, 1, 0);
+        {{255, 0, 255}, pt_tag(PT_OP_OPEN, 1), {call, call}}, {255, 1, 255}, {300, 400}, 701};
+    struct columns cases[] = {sound, sound, sound, sound, sound, sound, sound, sound, sound, sound};
+    cases[0].tags.frame = call;
+    cases[1].tags.literals[1] = call | 7;
+    cases[2].tags.literals[0] = pt_tag_extended(PT_EVENT_SWITCH, 1, 0);
     cases[3].deltas[1] = 255; /* an escape too many */
     cases[3].span = 300 + 400 + 255;
     cases[4].deltas[2] = 0; /* one too few */
@@ -108,6 +111,9 @@ static void false_columns(void **state)
     cases[5].long_deltas[0] += 1u << 31; /* the sum is right modulo 2^32 */
     cases[5].long_deltas[1] += 1u << 31;
     cases[6].start_ns = INT64_MAX - 700;
+    cases[7].tags.codes[1] = 1;   /* before it has a meaning */
+    cases[8].tags.codes[1] = 255; /* a literal too few */
+    cases[9].tags.codes[2] = 0;   /* one too many */
     assert_int_equal(faults_of(*state, sound), 0);
     for (size_t i = 0; i < PT_COUNT_OF(cases); i++)
         assert_int_equal(faults_of(*state, cases[i]), 1);
