@@ -53,7 +53,7 @@ def test_names_and_nesting(python, trace):
         *2 * ["builtins:list.append"],
         "builtins:dict.fromkeys",
         "collections:deque.extend",
-        "builtins:len",
+        *(["builtins:len"] if python.version >= (3, 11) else []),  # earlier ones don't report it
     ]
 
 

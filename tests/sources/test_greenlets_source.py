@@ -89,7 +89,7 @@ def test_the_programs_own_trace_function(main_pythons, trace):
         try: once()
         except KeyError: print(greenlet.gettrace())
         """
-    python = main_pythons.with_packages("gevent")
+    python = main_pythons.with_packages("greenlet")
     result = trace(python, source)
     assert result.stdout == run(python.path, result.dir.parent / "app.py").stdout
     assert stacks_of(result, "mark") == 3 * [["mark"]]
