@@ -3,8 +3,9 @@
 pytrace run -- python3 examples/async_tasks.py
 pytrace summary --by task --include @app --top 5
 
-The task `thumbnail` blocks the event loop in `resize`. In `pytrace view` each task has a track,
-and the others are `waiting` for as long as that one is `running`.
+The task `thumbnail` blocks the event loop in `resize`. The row with no task is start-up and the
+idle loop. In `pytrace view` each task has a track, and the others are `waiting` for as long as that
+one is `running`.
 """
 
 import asyncio

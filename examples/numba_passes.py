@@ -4,7 +4,7 @@ pytrace run -- python3 examples/numba_passes.py
 pytrace numba --passes 5
 
 Each signature is a compilation of its own. The program prints Numba's own lock timers, which the
-report's agree with.
+report's agree with. The first compilation also sets Numba up, which is in none of its passes.
 """
 
 import numba  # type: ignore[import-not-found]
