@@ -28,7 +28,8 @@ static bool copy_argv(char **argv)
     return copy;
 }
 
-/* An earlier recording's copy is freed only when it differs: a thread may just be leaving a hook. */
+/* An earlier recording's copy is freed only when it differs: a thread may just be leaving a hook.
+ */
 static bool copy_text(const char **text, char **copy)
 {
     if (*text && (!*copy || strcmp(*copy, *text) != 0)) {

@@ -6,14 +6,14 @@
 #include "format/settings.h"
 
 struct pt_config {
-    struct pt_settings settings; /* its strings are the agent's own copies */
+    struct pt_settings settings;   /* its strings are the agent's own copies */
     struct pt_filter_file *filter; /* or NULL */
     struct pt_run run;
     enum pt_announcer announcer;
-    bool starts_late;        /* the program itself starts the recording, and may stop it */
-    struct pt_text argv;     /* each argument ends in a NUL */
+    bool starts_late;         /* the program itself starts the recording, and may stop it */
+    struct pt_text argv;      /* each argument ends in a NUL */
     char directory[PATH_MAX]; /* the working directory, or empty */
-    char python[32];         /* the interpreter's version */
+    char python[32];          /* the interpreter's version */
 };
 
 extern struct pt_config pt_config;

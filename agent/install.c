@@ -30,9 +30,10 @@ static bool install_call_hook(bool main_interpreter)
 static bool prepare_main(void)
 {
     PyObject *state = pt_py.PyInterpreterState_GetDict(pt_py.PyInterpreterState_Main());
-    bool prepared = state && (pt_py.PyDict_GetItemString(state, PREPARED_KEY) ||
-                              (pt_code_prepare(true) &&
-                               !pt_py.PyDict_SetItemString(state, PREPARED_KEY, pt_py._Py_NoneStruct)));
+    bool prepared =
+        state && (pt_py.PyDict_GetItemString(state, PREPARED_KEY) ||
+                  (pt_code_prepare(true) &&
+                   !pt_py.PyDict_SetItemString(state, PREPARED_KEY, pt_py._Py_NoneStruct)));
     pt_py.PyErr_Clear();
     if (!prepared)
         pt_message("this build of Python %s has an unknown layout" PT_UNTRACED, pt_config.python);

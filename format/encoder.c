@@ -121,7 +121,8 @@ static void state_stack(struct pt_encoder *encoder, struct pt_chunk_head *head,
     head->depth = stack->depth;
     head->frame_count = stack->depth < PT_CHUNK_FRAMES_MAX ? stack->depth : PT_CHUNK_FRAMES_MAX;
     if (head->frame_count)
-        memcpy(encoder->tags_column + head->event_count, stack->frames + 1 + stack->depth - head->frame_count,
+        memcpy(encoder->tags_column + head->event_count,
+               stack->frames + 1 + stack->depth - head->frame_count,
                head->frame_count * sizeof(uint32_t));
 }
 
@@ -150,7 +151,7 @@ VECTORIZED bool split_short_deltas(const uint64_t *restrict words, uint8_t *rest
 }
 
 VECTORIZED void split_times(struct pt_encoder *encoder, struct pt_chunk_head *head,
-                        const uint64_t *words)
+                            const uint64_t *words)
 {
     size_t count = head->event_count, long_count = 0;
     uint32_t now = 0;
@@ -206,8 +207,8 @@ static inline uint16_t hash_of(uint32_t tag)
     return (uint16_t)(tag ^ tag >> 16);
 }
 
-/* zstd takes a third of the time on codes that it does on tags, and makes half the bytes. Returns the
- * column's size. */
+/* zstd takes a third of the time on codes that it does on tags, and makes half the bytes. Returns
+ * the column's size. */
 static size_t code_tags(struct pt_encoder *encoder, const struct pt_chunk_head *head)
 {
     uint32_t tag_of[PT_CODE_ESCAPE + 1];

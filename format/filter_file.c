@@ -171,8 +171,8 @@ static void convert_utf16(const uint8_t *at, size_t size, bool big_endian, char 
         unsigned character = (unsigned)at[!big_endian] << 8 | at[big_endian];
         if ((character & 0xfc00) == 0xd800 && end - at >= 4) {
             at += 2;
-            character = 0x10000 + ((character & 0x3ff) << 10 | (at[!big_endian] & 3u) << 8 |
-                                   at[big_endian]);
+            character = 0x10000 +
+                        ((character & 0x3ff) << 10 | (at[!big_endian] & 3u) << 8 | at[big_endian]);
         }
         out = (char *)pt_put_utf8((uint8_t *)out, character);
     }

@@ -9,9 +9,9 @@
 #define PT_LEDGER_SUFFIX "ledger"
 
 struct pt_ledger {
-    _Atomic uint64_t bytes; /* of the run's files */
-    _Atomic uint64_t users; /* 0 while the file is being set up or removed */
-    _Atomic uint64_t order; /* | how many were given 63 | paused 1 |, never 0 */
+    _Atomic uint64_t bytes;            /* of the run's files */
+    _Atomic uint64_t users;            /* 0 while the file is being set up or removed */
+    _Atomic uint64_t order;            /* | how many were given 63 | paused 1 |, never 0 */
     _Atomic uint64_t matched_patterns; /* a bit for each that any process has matched */
 };
 

@@ -381,8 +381,8 @@ enum pt_announcer pt_run_claim_announcement(const struct pt_run *run)
 static bool export_absolute(const char *name, const char *value)
 {
     char path[PATH_MAX];
-    return !value ||
-           (start_path(path, value) && append(path, value, strlen(value)) && !setenv(name, path, 1));
+    return !value || (start_path(path, value) && append(path, value, strlen(value)) &&
+                      !setenv(name, path, 1));
 }
 
 static bool export_paths(void)

@@ -122,7 +122,8 @@ PyObject *pt_python_attribute_path(PyObject *object, const char *path)
 PyObject *pt_python_loaded_module(const char *name)
 {
     PyObject *module = pt_py.PyDict_GetItemString(pt_py.PyImport_GetModuleDict(), name);
-    return module && pt_py.PyType_IsSubtype(pt_type_of(module), pt_py.PyModule_Type) ? module : NULL;
+    return module && pt_py.PyType_IsSubtype(pt_type_of(module), pt_py.PyModule_Type) ? module
+                                                                                     : NULL;
 }
 
 /* sys.monitoring does this around its callbacks itself. */

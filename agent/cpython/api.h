@@ -124,7 +124,7 @@ struct pt_python {
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations. */
 #define PT_FUNCTION_MEMBER(since, name, older, result, parameters) result(*name) parameters;
 #define PT_DATA_MEMBER(name, type) type *name;
-/* NOLINTEND(bugprone-macro-parentheses) */
+    /* NOLINTEND(bugprone-macro-parentheses) */
     PT_PYTHON_API(PT_FUNCTION_MEMBER, PT_DATA_MEMBER)
 };
 

@@ -21,8 +21,13 @@ static const char *name_of_type(const PyObject *type)
 bool pt_callable_is_foreign(PyObject *callable)
 {
     static const char *const types[] = {
-        "ufunc",   "_ArrayFunctionDispatcher", "cython_function_or_method", "fused_cython_function",
-        "nb_func", "nb_method",                "fortran",
+        "ufunc",
+        "_ArrayFunctionDispatcher",
+        "cython_function_or_method",
+        "fused_cython_function",
+        "nb_func",
+        "nb_method",
+        "fortran",
     };
     const char *name = name_of_type(pt_type_of(callable)), *dot = strrchr(name, '.');
     name = dot ? dot + 1 : name;
@@ -55,7 +60,8 @@ uint64_t pt_callable_hash(PyObject *callable)
         return hash_with(0, pt_text_of(PT_MEMBER(const char *, callable, UFUNC_NAME)));
     struct pt_aside aside;
     pt_python_step_aside(&aside);
-    struct pt_text name = foreign_name(callable), module = pt_text_of_attribute(callable, "__module__");
+    struct pt_text name = foreign_name(callable),
+                   module = pt_text_of_attribute(callable, "__module__");
     uint64_t hash = hash_with(hash_with(1, module), name);
     pt_text_free(name);
     pt_text_free(module);

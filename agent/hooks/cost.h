@@ -1,4 +1,5 @@
-/* Measures what an event costs, by timing calls of an empty function without the hook and with it. */
+/* Measures what an event costs, by timing calls of an empty function without the hook and with it.
+ */
 #pragma once
 
 #include "agent/cpython/api.h"

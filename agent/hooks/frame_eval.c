@@ -34,7 +34,7 @@ void pt_frame_eval_report_loss(void)
 }
 
 static __attribute__((noinline)) void record_slowly(PyThreadState *thread, void *frame,
-                                                          enum pt_op op)
+                                                    enum pt_op op)
 {
     if (pt_tag_enters(op))
         taker_passes_frames_on |= *hook_of(thread) != our_hook;
@@ -104,9 +104,10 @@ static __attribute__((noinline, cold)) void record_unwind(PyThreadState *thread,
         record(thread, frame, PT_OP_UNWIND);
 }
 
-static inline __attribute__((always_inline)) PyObject *
-trace_frame(enum pt_call_hook kind, bool uses_slots, PyThreadState *thread, void *frame,
-            int throwing)
+static inline __attribute__((always_inline)) PyObject *trace_frame(enum pt_call_hook kind,
+                                                                   bool uses_slots,
+                                                                   PyThreadState *thread,
+                                                                   void *frame, int throwing)
 {
     const struct pt_layout *layout = &pt_py.layout;
     /* Another tool's trace function is no part of the program. */

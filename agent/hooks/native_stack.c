@@ -151,5 +151,5 @@ void pt_native_stack_enlarge_threads(void)
 {
     if (!real_create)
         pt_got_redirect(pt_py._PyEval_EvalFrameDefault, "pthread_create", create_thread,
-                    (void **)&real_create);
+                        (void **)&real_create);
 }

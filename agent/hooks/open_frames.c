@@ -13,7 +13,7 @@ struct open_frames {
     struct open_frame {
         uint32_t symbol;
         int line; /* if its lines are timed */
-    } *items;     /* innermost first */
+    } * items;    /* innermost first */
     size_t count, capacity;
 };
 

@@ -4,5 +4,6 @@
 
 #include "agent/cpython/api.h"
 
-/* Keeps that event from the program's function, whenever that replaces `ours`, which may be NULL. */
+/* Keeps that event from the program's function, whenever that replaces `ours`, which may be NULL.
+ */
 void pt_set_profile_hide_return(pt_trace_function *ours);

@@ -41,7 +41,8 @@ uint64_t pt_word_learn(PyObject *code, PyObject *globals, uint32_t generation)
     struct pt_symbol symbol;
     uint64_t word = 0;
     if (pt_code_describe(code, globals, &symbol))
-        word = pt_word_decide(&symbol, generation, pt_watch_find(code, &symbol), pt_code_word(code));
+        word =
+            pt_word_decide(&symbol, generation, pt_watch_find(code, &symbol), pt_code_word(code));
     if (word)
         pt_code_set_word(code, word);
     if (pt_word_flags(word) & PT_WORD_LINES)

@@ -29,13 +29,13 @@ void pt_memory_hide_from_children(void *memory, size_t size)
 void pt_memory_blank(void *memory, size_t size)
 {
     /* If this fails, the old mapping stays, which only wastes its space. */
-    (void)!mmap(memory, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+    (void)!mmap(memory, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
+                0);
 }
 
 void *pt_memory_move(void *memory, size_t size, void *place)
 {
-    void *moved = memory && place
-                      ? mremap(memory, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place)
-                      : MAP_FAILED;
+    void *moved = memory && place ? mremap(memory, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place)
+                                  : MAP_FAILED;
     return moved == MAP_FAILED ? memory : moved;
 }

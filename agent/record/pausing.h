@@ -8,7 +8,8 @@
  * that is recording comes here at least every 10 ms while it has events. */
 bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_lane *lane);
 
-/* The owner's. True once after a pause, a fork or a late start: the stack is now empty, and its frames are to follow. */
+/* The owner's. True once after a pause, a fork or a late start: the stack is now empty, and its
+ * frames are to follow. */
 bool pt_pausing_take_frames(struct pt_lane *lane);
 
 /* Pauses or resumes this process, and the children that it forks from now on. */

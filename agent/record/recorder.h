@@ -30,7 +30,8 @@ struct pt_recorder {
 /* Before the first event. False if the process cannot be traced, which has been reported. */
 bool pt_recorder_init(void);
 
-/* Opens a recording that the program asked for, the first or a later one. False has been reported. */
+/* Opens a recording that the program asked for, the first or a later one. False has been reported.
+ */
 bool pt_recorder_start(void);
 
 /* Finishes that recording, and lets go of its files. */

@@ -30,8 +30,8 @@ static struct known *find_place(uint64_t key)
     for (size_t at = (size_t)(first_place(key) - table), end = at + PROBES_MAX; at < end; at++) {
         struct known *place = &table[at % PT_COUNT_OF(table)];
         uint64_t held = place->key;
-        if (held == key || (!held && (atomic_compare_exchange_strong(&place->key, &held, key) ||
-                                      held == key)))
+        if (held == key ||
+            (!held && (atomic_compare_exchange_strong(&place->key, &held, key) || held == key)))
             return place;
     }
     return NULL;

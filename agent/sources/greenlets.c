@@ -35,7 +35,8 @@ static PyObject *on_switch(PyObject *programs, PyObject *const *arguments, ssize
         record_switch(pt_py.PyTuple_GetItem(arguments[1], 1));
     if (programs == pt_py._Py_NoneStruct)
         return pt_python_none();
-    PyObject *result = pt_py.PyObject_CallFunctionObjArgs(programs, arguments[0], arguments[1], NULL);
+    PyObject *result =
+        pt_py.PyObject_CallFunctionObjArgs(programs, arguments[0], arguments[1], NULL);
     if (!result && is_on)
         pt_record_note(PT_NOTE_LOSS, "greenlet switches are missing until the thread creates a "
                                      "greenlet: the program's trace function raised an exception");
@@ -63,7 +64,8 @@ static PyObject *unwrap(PyObject *function)
 
 static PyObject *set_carrying(PyObject *module, PyObject *programs)
 {
-    PyObject *arguments = pt_py.Py_BuildValue("(N)", pt_py.PyCFunction_NewEx(&tracer, programs, NULL));
+    PyObject *arguments =
+        pt_py.Py_BuildValue("(N)", pt_py.PyCFunction_NewEx(&tracer, programs, NULL));
     PyObject *earlier = arguments ? real_set(module, arguments) : NULL;
     pt_py.Py_DecRef(arguments);
     return earlier;

@@ -12,8 +12,10 @@ static uint32_t symbol_for(struct pt_text module)
     char *name;
     if (!module.bytes || asprintf(&name, "import %s", module.bytes) < 0)
         return 0;
-    uint32_t id = pt_record_symbol(&(struct pt_symbol){
-        .kind = PT_KIND_IMPORT, .group = PT_GROUP_STDLIB, .name = pt_text_of(name), .module = module});
+    uint32_t id = pt_record_symbol(&(struct pt_symbol){.kind = PT_KIND_IMPORT,
+                                                       .group = PT_GROUP_STDLIB,
+                                                       .name = pt_text_of(name),
+                                                       .module = module});
     free(name);
     return id;
 }

@@ -56,9 +56,8 @@ static bool take_line(struct excerpt *excerpt, const char *line)
 static bool read_cached(struct excerpt *excerpt, PyObject *file)
 {
     PyObject *cache = pt_python_attribute(pt_python_loaded_module("linecache"), "cache");
-    PyObject *entry = cache && pt_type_of(cache) == pt_py.PyDict_Type
-                          ? pt_py.PyDict_GetItem(cache, file)
-                          : NULL;
+    PyObject *entry =
+        cache && pt_type_of(cache) == pt_py.PyDict_Type ? pt_py.PyDict_GetItem(cache, file) : NULL;
     bool is_cell = entry && pt_type_of(entry) == pt_py.PyTuple_Type &&
                    pt_py.PyTuple_Size(entry) == 4 &&
                    pt_py.PyTuple_GetItem(entry, 1) == pt_py._Py_NoneStruct &&

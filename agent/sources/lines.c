@@ -137,7 +137,8 @@ static bool wants_decorator(void)
 static void start(bool main_interpreter)
 {
     if (uses_monitoring())
-        line_events = pt_monitoring_register("LINE", on_line) | pt_monitoring_register("JUMP", on_jump);
+        line_events =
+            pt_monitoring_register("LINE", on_line) | pt_monitoring_register("JUMP", on_jump);
     else if (pt_config.settings.lines)
         pt_slots_use_trace(on_trace);
     if (uses_monitoring() && main_interpreter && pt_config.starts_late)
@@ -159,8 +160,9 @@ static void stop(void)
 /* `from line_profiler import profile`, which does nothing unless kernprof switches it on. */
 static void on_explicit_decorator(const struct pt_call *call)
 {
-    PyObject *function =
-        call->op == PT_OP_CALL && wants_decorator() ? pt_frame_argument(call->frame, 1, "func") : NULL;
+    PyObject *function = call->op == PT_OP_CALL && wants_decorator()
+                             ? pt_frame_argument(call->frame, 1, "func")
+                             : NULL;
     if (function)
         pt_lines_choose_within(function);
     pt_py.Py_DecRef(function);

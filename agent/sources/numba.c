@@ -1,10 +1,10 @@
 /* Numba's compilations, passes and locks, from the two functions that broadcast its events. */
+#include "format/numba.h"
 #include "agent/api/spans.h"
 #include "agent/cpython/frame.h"
 #include "agent/cpython/text.h"
 #include "agent/hooks/calls.h"
 #include "agent/sources/sources.h"
-#include "format/numba.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -89,9 +89,8 @@ static const struct kind {
 
 static const struct kind *kind_of(const struct pt_call *call)
 {
-    PyObject *name = call->op == PT_OP_CALL && !has_given_up
-                         ? pt_frame_argument(call->frame, 0, "kind")
-                         : NULL;
+    PyObject *name =
+        call->op == PT_OP_CALL && !has_given_up ? pt_frame_argument(call->frame, 0, "kind") : NULL;
     const struct kind *found = NULL;
     for (size_t i = 0; name && !found && i < PT_COUNT_OF(kinds); i++)
         found = pt_text_equals(name, kinds[i].event) ? &kinds[i] : NULL;
@@ -119,15 +118,16 @@ static uint32_t symbol_for(const struct kind *kind, const struct pt_call *call)
 
 static bool is_helper(PyObject *code)
 {
-    static const char *const names[] = {"start_event", "enter_fn", "__enter__",
-                                        "trigger_event", "acquire", "enter_context"};
+    static const char *const names[] = {"start_event",   "enter_fn", "__enter__",
+                                        "trigger_event", "acquire",  "enter_context"};
     for (size_t i = 0; i < PT_COUNT_OF(names); i++)
         if (pt_text_equals(PT_FIELD(PyObject *, code, pt_py.layout.code_name), names[i]))
             return true;
     return false;
 }
 
-/* The slice has to outlast the frames that enter its `with` block: this is the outermost of them. */
+/* The slice has to outlast the frames that enter its `with` block: this is the outermost of them.
+ */
 static uint32_t outermost_helper(const struct pt_call *call)
 {
     uint32_t symbol = pt_calls_symbol(call->code);

@@ -4,7 +4,10 @@
 
 #include "agent/record/record.h"
 
-#define PT_SPAN_TEXT(literal) {(literal), sizeof(literal) - 1}
+#define PT_SPAN_TEXT(literal)                                                                      \
+    {                                                                                              \
+        (literal), sizeof(literal) - 1                                                             \
+    }
 
 /* A symbol that is known when the agent is compiled. */
 struct pt_fixed_symbol {
@@ -13,7 +16,9 @@ struct pt_fixed_symbol {
 };
 
 #define PT_FIXED_SYMBOL(symbol_kind, symbol_group, literal)                                        \
-    {.symbol = {.kind = (symbol_kind), .group = (symbol_group), .name = PT_SPAN_TEXT(literal)}}
+    {                                                                                              \
+        .symbol = {.kind = (symbol_kind), .group = (symbol_group), .name = PT_SPAN_TEXT(literal) } \
+    }
 
 static inline uint32_t pt_span_id(struct pt_fixed_symbol *fixed)
 {

@@ -24,8 +24,8 @@ struct task {
     bool was_created;
 };
 
-/* A search tree of the tasks that have not ended. No Python code runs under the lock, so a fork from
- * Python never finds it taken. */
+/* A search tree of the tasks that have not ended. No Python code runs under the lock, so a fork
+ * from Python never finds it taken. */
 static void *tasks;
 static uint64_t last_id;
 static uint32_t tasks_generation;
@@ -57,7 +57,8 @@ static struct task *lock_task(PyObject *object)
         last_id = 0;
         tasks_generation = generation;
     }
-    struct task **node = tfind(&(struct task){object}, &tasks, compare), *task = node ? *node : NULL;
+    struct task **node = tfind(&(struct task){object}, &tasks, compare),
+                *task = node ? *node : NULL;
     if (!task && (task = calloc(1, sizeof *task))) {
         *task = (struct task){object, ++last_id, generation};
         if (!tsearch(task, &tasks, compare)) {
@@ -170,7 +171,8 @@ void pt_task_end_step(PyObject *object)
 static void on_init(const struct pt_call *call)
 {
     /* The module's other class of this shape takes no coroutine. */
-    PyObject *names = call->op == PT_OP_CALL ? pt_python_attribute(call->code, "co_varnames") : NULL;
+    PyObject *names =
+        call->op == PT_OP_CALL ? pt_python_attribute(call->code, "co_varnames") : NULL;
     bool is_task = names && pt_text_equals(pt_py.PyTuple_GetItem(names, 1), "coro");
     PyObject *task = is_task ? pt_frame_argument(call->frame, 0, "self") : NULL;
     if (task)
@@ -191,7 +193,8 @@ static void on_step(const struct pt_call *call)
     bool enters = pt_tag_enters(call->op);
     struct step *step = &steps[(running.depth - !enters) % PYTHON_NESTING_MAX];
     if (enters) {
-        *step = (struct step){frame, pt_frame_argument(call->frame, 0, "self"), pt_cursor->generation};
+        *step =
+            (struct step){frame, pt_frame_argument(call->frame, 0, "self"), pt_cursor->generation};
         if (step->task)
             pt_task_begin_step(step->task);
         pt_py.Py_DecRef(step->task);

@@ -4,13 +4,14 @@ import textwrap
 
 import pytest
 
-from support import agent_env, run, Trace
+from support import Trace, agent_env, run
 
 DESCEND = """
 import sys, threading
 sys.setrecursionlimit(300_000)
 def descend(n): return descend(n - 1) + 1 if n else 0
 """
+
 
 # Older versions recurse in C themselves, and crash much deeper than this.
 def deepest(python, stack_size=8 << 20):

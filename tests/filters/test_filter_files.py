@@ -34,7 +34,10 @@ def filtered(one_python, trace, tmp_path):
     ("rules", "kept"),
     [
         ({}, EVERY),
-        ({"include_timers": ["^step$", "elper"], "comment": 1}, {"Solver.step", "helper_a", "helper_b"}),
+        (
+            {"include_timers": ["^step$", "elper"], "comment": 1},
+            {"Solver.step", "helper_a", "helper_b"},
+        ),
         ({"include_timers": ["helper"], "exclude_timers": ["_b"]}, {"helper_a"}),
         ({"include_timers": ["HELPER"]}, set()),
         ({"include_timers": []}, set()),
@@ -115,4 +118,7 @@ def test_a_child_in_another_directory_finds_the_file(one_python, trace, tmp_path
         if sys.argv[1:]: kept(), dropped()
         else: subprocess.run([sys.executable, __file__, "child"], cwd="/")
         """
-    assert set(trace(one_python, source, env={"filter": "../filter.json"}).rows()) == {"<module>", "kept"}
+    assert set(trace(one_python, source, env={"filter": "../filter.json"}).rows()) == {
+        "<module>",
+        "kept",
+    }

@@ -48,7 +48,9 @@ def test_only_my_code(python, trace):
     assert any(row["name"] == "import json" for row in result.summary()["functions"])
 
 
-@pytest.mark.parametrize("pattern", ["dumps", "json", "json.dumps", "*/json/__init__.py", "@stdlib"])
+@pytest.mark.parametrize(
+    "pattern", ["dumps", "json", "json.dumps", "*/json/__init__.py", "@stdlib"]
+)
 def test_each_name_of_a_function(one_python, trace, pattern):
     result = trace(one_python, PROGRAM, env={"include": pattern, "exclude": "<module>"})
     names = {symbol.name for symbol in python_symbols(result)}
@@ -92,7 +94,11 @@ def test_a_pattern_that_matched_nothing_is_reported_once(main_pythons, trace):
     result = trace(main_pythons, source, env=env)
     assert result.stderr.splitlines() == [
         f"pytrace: PYTRACE_{variable}: '{pattern}' matched no function that ran"
-        for variable, pattern in [("INCLUDE", "typo"), ("EXCLUDE", "nothing*"), ("LINES", "@profile")]
+        for variable, pattern in [
+            ("INCLUDE", "typo"),
+            ("EXCLUDE", "nothing*"),
+            ("LINES", "@profile"),
+        ]
     ]
 
 

@@ -29,7 +29,9 @@ STARTERS = ["by_fork", "by_spawn", "by_subprocess", "by_thread", "by_threading"]
 
 
 def test_each_start_has_an_arrow(python, trace):
-    found = [m for each in images(trace(python, PROGRAM)) for m in marks(each, FLOW_START, FLOW_END)]
+    found = [
+        m for each in images(trace(python, PROGRAM)) for m in marks(each, FLOW_START, FLOW_END)
+    ]
     ends = {mark.payload[0]: mark for mark in found if mark.type == FLOW_END}
     starters = []
     for start in (mark for mark in found if mark.type == FLOW_START):

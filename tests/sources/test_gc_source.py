@@ -91,6 +91,8 @@ def test_the_callback_takes_anything_and_its_removal_is_noted(one_python, trace)
 
 
 def test_off(one_python, trace):
-    result = trace(one_python, "import gc; gc.collect(); print(gc.callbacks)", env={"events": "-gc"})
+    result = trace(
+        one_python, "import gc; gc.collect(); print(gc.callbacks)", env={"events": "-gc"}
+    )
     assert result.stdout == "[]\n"
     assert not recorded.slices(recorded.image(result), "gc")

@@ -49,7 +49,12 @@ thread.start(), thread.join()
 def test_trees_and_times_across_switches(python, trace):
     result = trace(python.with_packages("greenlet"), PING_PONG, env={"lines": "one"})
     inner = [["two", "mark"], ["one", "deep", "mark"], ["one", "mark"], ["two", "mark"]]
-    assert stacks_of(result, "mark") == [*inner, ["<module>", "main", "mark"], *inner, ["main", "mark"]]
+    assert stacks_of(result, "mark") == [
+        *inner,
+        ["<module>", "main", "mark"],
+        *inner,
+        ["main", "mark"],
+    ]
     rows = result.rows()
     assert [rows[name]["calls"] for name in ("one", "two", "deep", "main")] == [2, 2, 2, 2]
     assert rows["two"]["total_ns"] >= 100 * MS

@@ -79,7 +79,9 @@ def by_source(result):
 def test_hits_equal_those_of_settrace(python, trace):
     result = trace(python, CHOSEN, env={"lines": "chosen_*"})
     expected = json.loads(run(python.path, result.dir.parent / "app.py", "1").stdout)
-    assert sorted([number, line["hits"]] for (_, number), line in lines_of(result).items()) == expected
+    assert (
+        sorted([number, line["hits"]] for (_, number), line in lines_of(result).items()) == expected
+    )
     assert result.tree() == trace(python, CHOSEN).tree()
 
 
@@ -107,8 +109,11 @@ def test_times(python, trace):
     result = trace(python, source, env={"lines": "chosen_*"})
     lines, rows = by_source(result), result.rows()
     assert lines["nap()"]["total_ns"] >= 30 * MS
-    assert 20 * MS <= lines["chosen_recursion(n - 1)"]["total_ns"]
-    assert lines["chosen_recursion(n - 1)"]["total_ns"] <= rows["chosen_recursion"]["total_ns"] - 10 * MS
+    assert lines["chosen_recursion(n - 1)"]["total_ns"] >= 20 * MS
+    assert (
+        lines["chosen_recursion(n - 1)"]["total_ns"]
+        <= rows["chosen_recursion"]["total_ns"] - 10 * MS
+    )
     assert 10 * MS <= lines["(yield), nap()"]["total_ns"] <= rows["chosen_generator"]["total_ns"]
     assert 10 * MS <= lines["await inner()"]["total_ns"] <= rows["chosen_coroutine"]["total_ns"]
 
@@ -219,7 +224,16 @@ def test_line_profiler_reads_the_file_and_agrees(one_python, trace, tmp_path):
         """
     result = trace(python, source, env={"lines": "@profile"})
     pytrace("convert", result.dir, "-o", tmp_path / "ours.lprof")
-    run(python.path, "-m", "kernprof", "-l", "-o", "theirs.lprof", result.dir.parent / "app.py", cwd=tmp_path)
+    run(
+        python.path,
+        "-m",
+        "kernprof",
+        "-l",
+        "-o",
+        "theirs.lprof",
+        result.dir.parent / "app.py",
+        cwd=tmp_path,
+    )
 
     def hits(text):
         return [row.split()[:2] for row in text.partition("=====\n")[2].splitlines() if row.strip()]

@@ -62,8 +62,13 @@ def test_compilations(main_pythons, trace, tmp_path):
 
     file = tmp_path / "trace.pftrace"
     pytrace("convert", result.dir, "-o", file, "--min-duration", "100us")
-    tree = perfetto.slice_tree(file, "name like 'compile %er(%' or name like 'nopython_type%[outer]'")
-    assert "compile outer(int64)\n  nopython_type_inference [outer]\n    compile inner(int64)\n" in tree
+    tree = perfetto.slice_tree(
+        file, "name like 'compile %er(%' or name like 'nopython_type%[outer]'"
+    )
+    assert (
+        "compile outer(int64)\n  nopython_type_inference [outer]\n    compile inner(int64)\n"
+        in tree
+    )
 
 
 def test_an_unexpected_version_is_left_alone(one_python, trace, tmp_path):

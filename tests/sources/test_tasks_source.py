@@ -41,7 +41,11 @@ def test_tasks(python, trace):
 
 
 def test_tasks_that_are_written_in_python(python, trace):
-    check(trace(python, "import sys; sys.modules['_asyncio'] = None" + PROGRAM + "asyncio.run(main())"))
+    check(
+        trace(
+            python, "import sys; sys.modules['_asyncio'] = None" + PROGRAM + "asyncio.run(main())"
+        )
+    )
 
 
 def test_a_subclass(python, trace):
@@ -56,7 +60,9 @@ loop.run_until_complete(main())
 
 @pytest.mark.full
 def test_uvloop(main_pythons, trace):
-    check(trace(main_pythons.with_packages("uvloop"), PROGRAM + "import uvloop; uvloop.run(main())"))
+    check(
+        trace(main_pythons.with_packages("uvloop"), PROGRAM + "import uvloop; uvloop.run(main())")
+    )
 
 
 @pytest.mark.pythons(min=(3, 12))

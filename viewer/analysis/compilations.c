@@ -19,7 +19,7 @@ struct open_slice {
     uint64_t start_ns;
     uint64_t inner_ns;       /* in the nearest passes and compilations above it */
     uint64_t llvm_before_ns; /* the thread's sum when it began */
-    size_t compilation;      /* its own; for a pass, the one it is in; for a lock, the one it guards */
+    size_t compilation; /* its own; for a pass, the one it is in; for a lock, the one it guards */
 };
 
 struct builder {

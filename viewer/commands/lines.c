@@ -255,8 +255,9 @@ const struct pt_command pt_lines_command = {
     .name = "lines",
     .summary = "show the time of each line, beside its source",
     .usage = "[OPTIONS] [TRACE...]",
-    .description = "Shows each line's hits and time, as line_profiler does. A line's time includes\n"
-                   "its callees. Record with PYTRACE_LINES=PATTERNS.",
+    .description =
+        "Shows each line's hits and time, as line_profiler does. A line's time includes\n"
+        "its callees. Record with PYTRACE_LINES=PATTERNS.",
     .examples = "pytrace lines\n"
                 "pytrace lines --include 'parse*' --thread MainThread\n"
                 "pytrace lines --format csv > lines.csv",

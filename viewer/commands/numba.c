@@ -131,8 +131,8 @@ static void print_json(const struct pt_table *table, const struct report *report
     pt_json_begin(&json, "compilations", '[');
     for (size_t i = 0; i < table->row_count; i++) {
         const struct pt_compilation *compilation = &report->compilations.items[i];
-        struct pt_table passes = {pass_columns, PT_COUNT_OF(pass_columns), shown_passes(compilation),
-                                  fill_pass, compilation->passes};
+        struct pt_table passes = {pass_columns, PT_COUNT_OF(pass_columns),
+                                  shown_passes(compilation), fill_pass, compilation->passes};
         pt_json_begin(&json, NULL, '{');
         pt_table_print_json_members(table, i, &json);
         pt_table_print_json(&passes, &json, "passes");
@@ -148,7 +148,8 @@ static void print_compilation(const struct pt_compilation *compilation)
     char *place = pt_escape(raw_place, PT_ESCAPE_TERMINAL);
     char *title = pt_escape(title_of(compilation), PT_ESCAPE_TERMINAL);
     printf("%s  %s%s%s%s\n", title, place, compilation->depth ? "  (within another)" : "",
-           compilation->failed ? "  (failed)" : "", compilation->unfinished ? "  (unfinished)" : "");
+           compilation->failed ? "  (failed)" : "",
+           compilation->unfinished ? "  (unfinished)" : "");
     printf("%10s  compiling; compiler lock %s, LLVM lock %s\n",
            pt_show_duration(compilation->total_ns).text,
            pt_show_duration(compilation->compiler_lock_ns).text,

@@ -1,5 +1,5 @@
-#include "format/filter_file.h"
 #include "format/run.h"
+#include "format/filter_file.h"
 #include "format/settings.h"
 #include "viewer/base/memory.h"
 #include "viewer/cli/values.h"

@@ -23,7 +23,8 @@ int open64(const char *path, int flags, ...)
 
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
-    int result = ((int (*)(clockid_t, struct timespec *))dlsym(RTLD_NEXT, "clock_gettime"))(clock, now);
+    int result =
+        ((int (*)(clockid_t, struct timespec *))dlsym(RTLD_NEXT, "clock_gettime"))(clock, now);
     const char *skipped = getenv("SKIPPED_SECONDS");
     if (skipped && clock == CLOCK_MONOTONIC)
         now->tv_sec += strtol(skipped, NULL, 10);
