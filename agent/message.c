@@ -55,6 +55,7 @@ void pt_message(const char *format, ...)
     const char *text = line + size;
     va_list arguments;
     va_start(arguments, format);
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it was started just above. */
     vsnprintf(line + size, sizeof line - size, format, arguments);
     va_end(arguments);
 

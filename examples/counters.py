@@ -3,9 +3,8 @@
 pytrace run -- python3 examples/counters.py
 pytrace convert -o counters.pftrace
 
-Open the file in Perfetto, or run `pytrace view`. The thread's CPU time climbs during `compute` and
-is flat during `block`. Resident memory climbs during `grow`. Counters are read at calls and
-returns, so what one long call used shows as a single step at its end.
+Open the file in Perfetto, or run `pytrace view`. The thread's CPU use is high during `compute` and
+near zero during `block`. Resident memory climbs during `grow`.
 """
 
 from __future__ import annotations

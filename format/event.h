@@ -49,6 +49,9 @@ enum pt_allocator {
     PT_ALLOCATOR_REALLOC = 2,
 };
 
+/* The label of each thread's counter of the CPU time that it has used. */
+#define PT_COUNTER_CPU_TIME "CPU time"
+
 #define PT_OP_BITS 3
 #define PT_SYMBOL_MAX ((1u << 29) - 1)
 /* In a line's operand: a frame that was resumed or opened goes on at this line, which is no hit. */

@@ -59,16 +59,21 @@ static void sample_memory(struct pt_recorder *recorder, uint64_t now_ns)
         record_counter(&cache, "resident memory", "bytes", false, bytes);
 }
 
+bool pt_counters_are_due(const struct pt_lane *lane, uint64_t now_ns)
+{
+    return now_ns >= lane->sampled_ns + INTERVAL_NS &&
+           pt_config.settings.sources & PT_SOURCE_COUNTERS;
+}
+
 void pt_counters_sample(struct pt_recorder *recorder, struct pt_lane *lane, uint64_t now_ns)
 {
     static struct pt_symbol_cache cache;
     struct timespec used;
-    if (now_ns < lane->sampled_ns + INTERVAL_NS ||
-        !(pt_config.settings.sources & PT_SOURCE_COUNTERS))
+    if (!pt_counters_are_due(lane, now_ns))
         return;
     lane->sampled_ns = now_ns;
     if (!clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used))
-        record_counter(&cache, "CPU time", "ns", true,
+        record_counter(&cache, PT_COUNTER_CPU_TIME, "ns", true,
                        (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec);
     sample_memory(recorder, now_ns);
 }

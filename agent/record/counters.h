@@ -3,6 +3,8 @@
 
 #include "agent/record/recorder.h"
 
+bool pt_counters_are_due(const struct pt_lane *lane, uint64_t now_ns);
+
 /* The owner's, at a clock anchor: records those that are due. */
 void pt_counters_sample(struct pt_recorder *recorder, struct pt_lane *lane, uint64_t now_ns);
 

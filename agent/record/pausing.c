@@ -11,10 +11,10 @@ static void adopt(struct pt_recorder *recorder, uint64_t order, bool paused)
 {
     atomic_store(&process_is_paused, paused);
     atomic_store(&order_seen, order);
-    if (paused == recorder->noted_as_paused)
+    if (!paused || recorder->noted_as_paused)
         return;
-    recorder->noted_as_paused = paused;
-    struct pt_text text = pt_text_of(paused ? "recording paused" : "recording resumed");
+    recorder->noted_as_paused = true;
+    struct pt_text text = pt_text_of("recording was paused for some or all of the time");
     pt_output_add_entry(&recorder->output,
                         &(struct pt_entry){PT_ENTRY_NOTE, {PT_NOTE_INFO, pt_clock_ns()}, {text}});
 }

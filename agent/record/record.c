@@ -63,6 +63,15 @@ uint32_t pt_record_cache_symbol(struct pt_symbol_cache *cache, const struct pt_s
     return id;
 }
 
+/* Nothing may come between an instant and its arguments, and an allocation may yet be withdrawn. */
+static bool is_awaiting_sequel(uint32_t tag)
+{
+    enum pt_event_type type = pt_tag_type(tag);
+    return pt_tag_op(tag) == PT_OP_EXTENDED &&
+           (type == PT_EVENT_INSTANT || type == PT_EVENT_ARGUMENT || type == PT_EVENT_ALLOCATE ||
+            type == PT_EVENT_COUNTER);
+}
+
 void pt_record_slowly(uint32_t tag, const uint64_t *payload)
 {
     struct pt_lane *lane = running_lane();
@@ -73,8 +82,10 @@ void pt_record_slowly(uint32_t tag, const uint64_t *payload)
     uint64_t now_ns = lane ? pt_lane_record(lane, tag, payload) : 0;
     if (!now_ns)
         pt_record_lost();
-    else if (!payload) /* nothing may come between an instant and its arguments */
+    else if (!is_awaiting_sequel(tag))
         pt_counters_sample(pt_recorder_get(), lane, now_ns);
+    else if (pt_counters_are_due(lane, now_ns))
+        lane->cursor->limit = 0; /* so that the next event comes here too */
 }
 
 void pt_record_text_event(enum pt_event_type type, unsigned detail, uint64_t first,

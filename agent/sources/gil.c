@@ -1,6 +1,6 @@
 /* Waits for the GIL, seen in the interpreter's own calls to libc. A wait lasts from the first time
  * that a thread blocks on one of the GIL's conditions until it unlocks that condition's mutex.
- * What a forced hand-over costs the thread that yields is part of its next wait, and no new one.
+ * A forced hand-over is a wait of its own, for the thread that yields.
  * Recording may compress and write, so it is never done while that mutex is held. */
 #include "agent/cpython/gil_state.h"
 #include "agent/cpython/got.h"
@@ -36,10 +36,10 @@ static bool begins_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
            (void *)(condition + 1) == mutex;
 }
 
-static void record_beginning(pthread_mutex_t *mutex, enum pt_op op)
+static void record_beginning(pthread_mutex_t *mutex)
 {
     real_unlock(mutex);
-    pt_span_record(pt_span_id(&wait_symbol), op);
+    pt_span_record(pt_span_id(&wait_symbol), PT_OP_CALL);
     pthread_mutex_lock(mutex);
     waiting_with = mutex;
 }
@@ -48,7 +48,7 @@ static int wait_to_take(pthread_cond_t *condition, pthread_mutex_t *mutex,
                         const struct timespec *deadline)
 {
     if (begins_wait(condition, mutex)) {
-        record_beginning(mutex, PT_OP_CALL);
+        record_beginning(mutex);
         /* As after any spurious wake-up, the interpreter looks at the GIL again. */
         return 0;
     }
@@ -70,7 +70,7 @@ static int wake(pthread_cond_t *condition)
         pthread_mutex_t *mutex = (void *)(condition + 1);
         forget_overdue();
         if (begins_wait(condition, mutex))
-            record_beginning(mutex, PT_OP_OPEN);
+            record_beginning(mutex);
     }
     return real_signal(condition);
 }
@@ -82,7 +82,7 @@ static int wait_to_hand_over(pthread_cond_t *condition, pthread_mutex_t *mutex)
     const struct pt_gil_state *gil =
         (void *)((char *)condition - offsetof(struct pt_gil_state, switch_cond));
     unsigned long switches = gil->switch_number;
-    record_beginning(mutex, PT_OP_OPEN);
+    record_beginning(mutex);
     /* The one signal may have come while the mutex was open. */
     return gil->switch_number == switches ? real_wait(condition, mutex) : 0;
 }

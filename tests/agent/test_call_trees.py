@@ -256,7 +256,8 @@ def test_functions_whose_addresses_are_reused(python, trace):
 
 
 ORACLE = """
-    import argparse, ast, asyncio, collections, dataclasses, decimal, difflib, fractions, gc, inspect
+    import argparse, ast, asyncio, collections, dataclasses, decimal, difflib, fractions, gc
+    import inspect
     import json, pprint, re, sys, textwrap, tokenize, io
 
     async def chatter():

@@ -17,6 +17,7 @@ print("PYTRACE_RUN" in os.environ, flush=True)
 """
 
 
+@pytest.mark.pythons(max=(3, 14))  # conda-forge's 3.15 has no shared library
 @pytest.mark.parametrize("how", ["linked", "dlopen"])
 def test_three_initializations_and_threads_started_in_c(python, tmp_path, how):
     library = python.libpython

@@ -116,14 +116,16 @@ def test_arrows(one_python, tmp_path, extension):
 @TIMELINES
 def test_counters(one_python, tmp_path, extension):
     trace, _ = follow("counters.py", one_python, tmp_path)
-    growth = """
+    within = """
         with phase as (select name, min(ts) as start, max(ts + dur) as stop from slice
                        where name in ('compute', 'block', 'grow') group by name)
-        select phase.name, max(value) - min(value) from phase, counter
+        select phase.name, {} from phase, counter
         join counter_track on counter_track.id = track_id
         where counter_track.name glob '{}*' and ts between start and stop group by phase.name"""
-    cpu, memory = map(
-        dict, ask_perfetto(trace, extension, *map(growth.format, ("CPU time", "resident memory")))
-    )
-    assert cpu["compute"] > 150e6 > 50e6 > cpu["block"]
+    queries = [
+        within.format("avg(value)", "CPU use"),
+        within.format("max(value) - min(value)", "resident memory"),
+    ]
+    cpu, memory = map(dict, ask_perfetto(trace, extension, *queries))
+    assert 100 >= cpu["compute"] > 2 * cpu["block"]
     assert memory["grow"] > 30e6 > 10e6 > memory["block"]

@@ -84,7 +84,8 @@ if sys.argv[1:]:
     import cProfile
     profile = cProfile.Profile()
     profile.runcall(main)
-    print(json.dumps([(s.code, s.callcount) for s in profile.getstats() if isinstance(s.code, str)]))
+    rows = profile.getstats()
+    print(json.dumps([(row.code, row.callcount) for row in rows if isinstance(row.code, str)]))
 else:
     def measured(): main()
     measured()
@@ -109,7 +110,8 @@ def test_counts_equal_cprofiles(python, trace):
 def test_every_thread(python, trace):
     source = """
         import threading
-        threads = [threading.Thread(target=lambda: [divmod(1, 1) for _ in range(1000)]) for _ in "ab"]
+        def work(): [divmod(1, 1) for _ in range(1000)]
+        threads = [threading.Thread(target=work) for _ in range(2)]
         [thread.start() for thread in threads], [thread.join() for thread in threads]
         """
     rows = trace(python, source, env=ENV).summary("--by", "thread", "--include", "divmod")

@@ -34,7 +34,7 @@ def test_their_time_is_the_imports_own(tmp_path):
         "body": (40, 40, 0),
     }
     assert "<frozen" not in pytrace("convert", path, "-o", "-").stdout
-    assert list(figures("", path, "--max-depth=3", "--from=35ns", "--to=36ns"))[0] == "body"
+    assert next(iter(figures("", path, "--max-depth=3", "--from=35ns", "--to=36ns"))) == "body"
     shown = figures("self_ns", path, "--show-importlib")
     assert [shown[name] for name in ["import m", *FROZEN]] == [(12,), (8,), (15,), (5,)]
 

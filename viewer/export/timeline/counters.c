@@ -4,6 +4,7 @@
 #include "viewer/base/memory.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 /* `sample` is NULL at the series' end. */
 static void draw(struct pt_canvas *canvas, const struct pt_track *track, struct pt_series *series,
@@ -16,6 +17,26 @@ static void draw(struct pt_canvas *canvas, const struct pt_track *track, struct 
     canvas->left_out.samples += (sample != NULL) - count;
 }
 
+static bool is_cpu_time(const struct pt_function *label)
+{
+    return label->line == 1 && !strcmp(label->name, PT_COUNTER_CPU_TIME);
+}
+
+/* A counter is drawn level until its next sample, so a running total would show one long computing
+ * call as idle. This gives the use since the last sample, from that one's time on. */
+static bool turn_into_use(struct pt_counters *counters, struct pt_sample *sample)
+{
+    struct pt_sample earlier = counters->cpu_time, later = *sample;
+    counters->cpu_time = later;
+    if (!earlier.time_ns || later.time_ns <= earlier.time_ns)
+        return false;
+    double used_ns = (double)later.value.integer - (double)earlier.value.integer;
+    double percent = 100 * used_ns / (double)(later.time_ns - earlier.time_ns);
+    *sample = (struct pt_sample){
+        earlier.time_ns, {PT_IS_INTEGER, .integer = (int64_t)MIN(MAX(percent + 0.5, 0), 100)}};
+    return true;
+}
+
 static struct pt_track find_track(struct pt_counters *counters, struct pt_canvas *canvas,
                                   const struct pt_function *label)
 {
@@ -25,8 +46,7 @@ static struct pt_track find_track(struct pt_counters *counters, struct pt_canvas
     uint32_t owner = pt_keys_add(&counters->owners, key, sizeof key);
     if (owner == count)
         PT_APPEND(counters->tracks, count) = pt_canvas_add_track(
-            canvas, is_per_thread ? PT_TRACK_THREAD_COUNTER : PT_TRACK_PROCESS_COUNTER, label->name,
-            label->module);
+            canvas, is_per_thread ? PT_TRACK_THREAD_COUNTER : PT_TRACK_PROCESS_COUNTER, is_cpu_time(label) ? "CPU use (%)" : label->name, is_cpu_time(label) ? "" : label->module);
     return counters->tracks[owner];
 }
 
@@ -39,6 +59,8 @@ void pt_counters_sample(struct pt_counters *counters, struct pt_canvas *canvas,
         return;
     }
     const struct pt_function *label = pt_canvas_label(canvas, event->payload[0]);
+    if (is_cpu_time(label) && !turn_into_use(counters, &sample))
+        return;
     uint32_t index = pt_series_find(&counters->series, canvas->thread, label);
     struct pt_series *series = &counters->series.items[index];
     if (canvas->is_census) {
@@ -75,6 +97,7 @@ void pt_counters_draw_heap(struct pt_counters *counters, struct pt_canvas *canva
 
 void pt_counters_end_thread(struct pt_counters *counters, struct pt_canvas *canvas)
 {
+    counters->cpu_time = (struct pt_sample){0};
     for (; counters->ended_count < counters->use_count; counters->ended_count++)
         draw(canvas, &counters->uses[counters->ended_count],
              &counters->series.items[counters->ended_count], NULL);
