@@ -172,13 +172,18 @@ void *pt_file_append_mapped(struct pt_file *file, size_t size)
     return memory;
 }
 
-void pt_file_close(struct pt_file *file)
+static void close_if_ours(const struct pt_file *file)
 {
     struct stat status;
     /* The size is left out: in a forked child it is the parent's to change. */
     if (file->path && !fstat(file->fd, &status) && status.st_dev == file->device &&
         status.st_ino == file->inode)
         close(file->fd);
+}
+
+void pt_file_close(struct pt_file *file)
+{
+    close_if_ours(file);
     free(file->path);
     *file = (struct pt_file){0};
 }
@@ -187,10 +192,10 @@ void pt_file_remove(struct pt_file *file)
 {
     int saved_errno = errno;
     /* Closed first, since NFS keeps an open file under another name. */
-    char *path = file->path ? strdup(file->path) : NULL;
-    pt_file_close(file);
-    if (path)
-        unlink(path);
-    free(path);
+    close_if_ours(file);
+    if (file->path)
+        unlink(file->path);
+    free(file->path);
+    *file = (struct pt_file){0};
     errno = saved_errno;
 }

@@ -330,6 +330,10 @@ void pt_output_close(struct pt_output *output, bool slots_are_empty)
 {
     struct pt_pooled_encoder *taken = pt_encoders_take(&output->encoders);
     pthread_mutex_lock(&output->lock);
+    const struct pt_parts *parts = &output->parts;
+    if (parts->count) /* so that a reader notices if the last is missing or cut short */
+        add_pending(output, &(struct pt_entry){PT_ENTRY_PARTS, {parts->count, parts->current.size}},
+                    0);
     if (taken)
         write_pending(output, taken->encoder);
     bool all_written = write_end(output) && slots_are_empty && !pending_size(output);

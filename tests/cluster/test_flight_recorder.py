@@ -93,6 +93,8 @@ def test_a_run_that_fits_is_whole(one_python, tmp_path):
     assert not pytrace("check", program.dir).stderr
     rows = program.summary()["functions"]
     assert sum(row["calls"] for row in rows if row["name"] == "<lambda>") == 200_000
+    max(program.dir.glob("*.part"), key=lambda part: int(part.suffixes[-2][1:])).unlink()
+    assert "the file is missing" in pytrace("check", program.dir, status=3).stdout
 
 
 @pytest.mark.parametrize("buffers", [None, "local"])

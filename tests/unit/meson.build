@@ -68,3 +68,15 @@ test(
   suite: 'threads',
   timeout: 300,
 )
+test(
+  'recorder_faults',
+  executable(
+    'test_recorder_faults',
+    'test_recorder_faults.c',
+    'faults.c',
+    link_with: [recording, unit_support],
+    link_args: fault_link_args,
+    dependencies: [dependency('libzstd', static: true), format_dep, cmocka_dep, threads_dep],
+  ),
+  timeout: 300,
+)
