@@ -27,7 +27,7 @@ under_address_sanitizer() {
     # The agent stays the plain one: a sanitized library can't be preloaded into a plain Python.
     cp "$build_dir/agent/libpytrace.so" "$directory/agent/libpytrace.so"
     PYTRACE_TEST_VIEWER=$directory/viewer/pytrace PYTRACE_TEST_PYTHONS=3.13 \
-        scenarios -m 'not unsanitized' "$root/tests/viewer" "$root/tests/format"
+        scenarios -m 'not unsanitized' "$root"/tests/{format,reports,viewer}
 }
 
 under_thread_sanitizer() {
@@ -36,10 +36,6 @@ under_thread_sanitizer() {
     # ThreadSanitizer's memory layout clashes with the wide randomization of newer kernels.
     configure "$directory" -Db_sanitize=thread -Db_lundef=false -Doptimization=1 &&
         unit_tests "$directory" --suite threads --wrapper 'setarch -R'
-}
-
-has_suite() {
-    [[ $(meson introspect --tests "$build_dir") == *"\"pytrace:$1\""* ]]
 }
 
 full=
@@ -67,9 +63,7 @@ step "Unit tests" unit_tests "$build_dir"
 step "Scenarios" scenarios "$@"
 if [[ $full ]]; then
     step "Address and undefined-behaviour sanitizers" under_address_sanitizer
-    if has_suite threads; then
-        step "Thread sanitizer" under_thread_sanitizer
-    fi
+    step "Thread sanitizer" under_thread_sanitizer
     step "Fuzzers" tests/fuzz/run.sh 5
 fi
 finish_steps

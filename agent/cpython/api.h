@@ -53,9 +53,7 @@ struct pt_inittab {
     FUNCTION(8, PyDict_Clear, NULL, void, (PyObject *))                       \
     FUNCTION(8, PyDict_GetItem, NULL, PyObject *, (PyObject *, PyObject *))                        \
     FUNCTION(8, PyDict_GetItemString, NULL, PyObject *, (PyObject *, const char *))                \
-    FUNCTION(8, PyDict_New, NULL, PyObject *, (void))                                              \
     FUNCTION(8, PyDict_Next, NULL, int, (PyObject *, ssize_t *, PyObject **, PyObject **))         \
-    FUNCTION(8, PyDict_SetItem, NULL, int, (PyObject *, PyObject *, PyObject *))                   \
     FUNCTION(8, PyDict_SetItemString, NULL, int, (PyObject *, const char *, PyObject *))           \
     FUNCTION(8, PyErr_Clear, NULL, void, (void))                                                   \
     FUNCTION(8, PyErr_Fetch, NULL, void, (PyObject **, PyObject **, PyObject **))                  \
@@ -90,10 +88,8 @@ struct pt_inittab {
     FUNCTION(8, PyObject_CallMethod, NULL, PyObject *,                                             \
              (PyObject *, const char *, const char *, ...))                                        \
     FUNCTION(8, PyObject_GenericGetAttr, NULL, PyObject *, (PyObject *, PyObject *))               \
-    FUNCTION(8, PyObject_GetAttr, NULL, PyObject *, (PyObject *, PyObject *))                      \
     FUNCTION(8, PyObject_GetAttrString, NULL, PyObject *, (PyObject *, const char *))              \
     FUNCTION(8, PyObject_IsTrue, NULL, int, (PyObject *))                                          \
-    FUNCTION(8, PyObject_Repr, NULL, PyObject *, (PyObject *))                                     \
     FUNCTION(8, PyObject_SetAttrString, NULL, int, (PyObject *, const char *, PyObject *))         \
     FUNCTION(8, PyObject_Size, NULL, ssize_t, (PyObject *))  \
     FUNCTION(8, PyObject_Str, NULL, PyObject *, (PyObject *))                                      \

@@ -28,7 +28,18 @@ def test_the_first_version_is_there():
 def test_the_viewer_reads_them(golden):
     trace, expected = golden
     pytrace("check", trace.dir)
-    assert decoder.totals_of_rows(trace.summary()["functions"]) == expected
+    assert decoder.totals_of_rows(trace.summary("--show-importlib")["functions"]) == expected
+
+
+@pytest.mark.parametrize("golden", [p for p in ARCHIVES if "everything" in p.name], indirect=True)
+def test_the_optional_sources_are_read(golden):
+    trace, _ = golden
+    (work,) = trace.report("lines")["functions"]
+    assert [line["hits"] for line in work["lines"] if line["hits"]] == [3] * 5
+    assert "def work(n):" in pytrace("lines", trace.dir).stdout
+    assert trace.rows()["fibonacci"]["muted"]
+    assert "countdown" in pytrace("events", trace.dir).stdout
+    assert "work" in {row["name"] for row in trace.report("memory")["functions"]}
 
 
 def test_the_second_decoder_reads_them(golden):

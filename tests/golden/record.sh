@@ -19,16 +19,21 @@ mkdir "$scratch"
 trap 'rm -r "$scratch"' EXIT
 cp "$root/tests/golden/app.py" "$build_dir/agent/libpytrace.so" "$scratch"
 cd "$scratch"
-for ending in clean killed; do
+record() {
     # shellcheck disable=SC2016 # the inner shell expands these
     unshare --map-root-user --uts sh -ec '
+        name=$1 && shift
         hostname golden
-        env -i LD_PRELOAD=./libpytrace.so PYTRACE_OUTPUT="$1" /usr/bin/python3 -I -S app.py "$1" ||
-            test "$1" = killed' sh "$ending"
-done
+        env -i LD_PRELOAD=./libpytrace.so PYTRACE_OUTPUT="$name" "$@" \
+            /usr/bin/python3 -I -S app.py "$name" || test "$name" = killed' sh "$@"
+}
+record clean
+record killed
+record everything PYTRACE_EVENTS=c,memory PYTRACE_INCLUDE=@app,sum PYTRACE_LINES=work \
+    PYTRACE_THROTTLE=50:1s PYTRACE_KEEP_LAST=4M
 
 mkdir "$output"
-for ending in clean killed; do
+for ending in clean killed everything; do
     # A live file is mostly zeros.
     tar --create --xz --file "$output/$ending.tar.xz" --owner=0 --group=0 --numeric-owner \
         --exclude='.*.ledger' "$ending"

@@ -11,7 +11,7 @@ from support.cache import FETCH_TIMEOUT
 
 pytestmark = [pytest.mark.full, pytest.mark.pythons(min=(3, 11))]
 
-PINS = " ".join(map(str, (support.ROOT / "tests" / "setup").glob("requirements*.txt")))
+PINS = str(support.ROOT / "tests" / "setup" / "requirements.txt")
 BARE = {"PATH": "/usr/bin:/bin"}
 PROGRAM = """
 import pytrace, subprocess, sys

@@ -38,7 +38,7 @@ missing_packages() {
         if [[ -n $group && " $* " == *" $group "* ]] && ! is_provided "$kind" "$provided"; then
             echo "$package"
         fi
-    done < <(cat "$root"/tests/setup/debian-packages*.txt)
+    done <"$root/tests/setup/debian-packages.txt"
 }
 
 apt_install() {

@@ -14,12 +14,7 @@ PINS = ROOT / "tests" / "setup" / "requirements.txt"
 
 
 def _pin(python, package):
-    lines = (
-        line.partition("#")[0].strip()
-        for line in "".join(
-            p.read_text() for p in PINS.parent.glob("requirements*.txt")
-        ).splitlines()
-    )
+    lines = (line.partition("#")[0].strip() for line in PINS.read_text().splitlines())
     pins = [Requirement(line) for line in lines if line]
     pins = [pin for pin in pins if canonicalize_name(pin.name) == canonicalize_name(package)]
     assert pins, f"{package} has no line in {PINS}"
@@ -41,15 +36,7 @@ def environment(python, packages):
     def fill(directory):
         for command in (
             (python.path, "-m", "venv", directory),
-            (
-                directory / "bin" / "python",
-                "-m",
-                "pip",
-                "install",
-                "-q",
-                *(f"-c{p}" for p in PINS.parent.glob("requirements*.txt")),
-                *pins,
-            ),
+            (directory / "bin" / "python", "-m", "pip", "install", "-q", f"-c{PINS}", *pins),
         ):
             done = run(*command, status=None, timeout=FETCH_TIMEOUT)
             if done.returncode != 0:

@@ -26,6 +26,7 @@ def test_info(tmp_path):
         "duration_ns": 50,
         "events": 2,
         "bytes": path.stat().st_size,
+        "event_cost_ns": None,
         "settings": {"events": "calls"},
         "lost_events": 0,
         "truncated": False,

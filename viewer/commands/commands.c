@@ -1,14 +1,5 @@
 #include "viewer/commands/command.h"
 
-#pragma weak pt_tree_command
-#pragma weak pt_diff_command
-#pragma weak pt_view_command
-#pragma weak pt_lines_command
-#pragma weak pt_memory_command
-#pragma weak pt_numba_command
-#pragma weak pt_events_command
-#pragma weak pt_pause_command
-#pragma weak pt_resume_command
 static const struct pt_command *const commands[] = {
     &pt_run_command,
     &pt_summary_command,
@@ -28,11 +19,9 @@ static const struct pt_command *const commands[] = {
 
 const struct pt_command *pt_command_at(size_t index)
 {
-    for (size_t i = 0; i < sizeof commands / sizeof *commands; i++)
-        if (commands[i] && !index--) {
-            if (commands[i]->prepare)
-                commands[i]->prepare();
-            return commands[i];
-        }
-    return NULL;
+    if (index >= sizeof commands / sizeof *commands)
+        return NULL;
+    if (commands[index]->prepare)
+        commands[index]->prepare();
+    return commands[index];
 }

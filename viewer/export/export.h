@@ -61,7 +61,3 @@ const struct pt_export_format *pt_export_format_for(const char *path);
 /* Writes export.path whole or not at all, and opens export.file itself. False means that it has
  * said why not. */
 bool pt_export_perform(const struct pt_export_format *format, struct pt_export export);
-
-/* Writes `path` whole or not at all. False means that it has said why not. */
-bool pt_export_write(const struct pt_export_format *format, struct pt_input *input,
-                     const char *path, uint64_t max_slices);

@@ -6,13 +6,6 @@
 
 #define GZIP_SUFFIX ".gz"
 
-#pragma weak pt_perfetto_format
-#pragma weak pt_otf2_format
-#pragma weak pt_pstats_format
-#pragma weak pt_tau_format
-#pragma weak pt_lprof_format
-#pragma weak pt_folded_format
-#pragma weak pt_pprof_format
 static const struct pt_export_format *const formats[] = {
     &pt_chrome_format, &pt_perfetto_format, &pt_otf2_format,   &pt_pstats_format,
     &pt_tau_format,    &pt_lprof_format,    &pt_folded_format, &pt_pprof_format,
@@ -20,10 +13,7 @@ static const struct pt_export_format *const formats[] = {
 
 const struct pt_export_format *pt_export_format_at(size_t index)
 {
-    for (size_t i = 0; i < PT_COUNT_OF(formats); i++)
-        if (formats[i] && !index--)
-            return formats[i];
-    return NULL;
+    return index < PT_COUNT_OF(formats) ? formats[index] : NULL;
 }
 
 /* Whether the path's first `size` bytes end in `suffix`. */
@@ -64,12 +54,6 @@ struct pt_stacks pt_export_stacks(const struct pt_export *export)
     if (!has_weight && export->weight == PT_WEIGHT_BYTES)
         pt_say("no allocations here; PYTRACE_EVENTS=memory records them");
     return stacks;
-}
-
-bool pt_export_write(const struct pt_export_format *format, struct pt_input *input,
-                     const char *path, uint64_t max_slices)
-{
-    return pt_export_perform(format, (struct pt_export){input, path, NULL, max_slices});
 }
 
 bool pt_export_perform(const struct pt_export_format *format, struct pt_export export)

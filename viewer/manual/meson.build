@@ -3,7 +3,7 @@ if not meson.can_run_host_binaries()
   subdir_done()
 endif
 
-make_manual = executable('make-manual', '../make_manual.c', dependencies: viewer_dep)
+make_manual = executable('make-manual', 'bash.c', 'main.c', 'roff.c', dependencies: viewer_dep)
 
 foreach kind, file : {
   'man': ['pytrace.1.in', 'pytrace.1', get_option('mandir') / 'man1'],

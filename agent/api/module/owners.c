@@ -124,7 +124,7 @@ static bool enters_a_context(PyObject *frame)
     PyObject *name =
         frame ? PT_FIELD(PyObject *, pt_frame_object_code(frame), pt_py.layout.code_name) : NULL;
     for (size_t i = 0; name && i < PT_COUNT_OF(names); i++)
-        if (pt_string_is(name, names[i]))
+        if (pt_text_equals(name, names[i]))
             return true;
     return false;
 }

@@ -42,7 +42,7 @@ static bool parse_counter(PyObject *given[PARAMETER_COUNT], PyObject *const *arg
     for (ssize_t i = 0; i < total; i++) {
         ssize_t place = i < count ? i : 0;
         while (i >= count && place < PARAMETER_COUNT &&
-               !pt_string_is(pt_py.PyTuple_GetItem(keywords, i - count), names[place]))
+               !pt_text_equals(pt_py.PyTuple_GetItem(keywords, i - count), names[place]))
             place++;
         if (place >= PARAMETER_COUNT || given[place])
             return false;

@@ -1,7 +1,7 @@
 /* The part of the C API that only the module needs. It is looked up at the first import. */
 #pragma once
 
-#include "agent/cpython/api.h"
+#include "agent/cpython/text.h"
 
 struct pt_slot {
     int id;
@@ -31,8 +31,7 @@ struct pt_type_spec {
     FUNCTION(PyObject_GC_Del, void, (void *))                                                      \
     FUNCTION(PyObject_GC_UnTrack, void, (void *))                                                  \
     FUNCTION(PyType_FromSpec, PyObject *, (const struct pt_type_spec *))                           \
-    FUNCTION(PyType_GenericAlloc, PyObject *, (PyObject *, ssize_t))                               \
-    FUNCTION(PyUnicode_CompareWithASCIIString, int, (PyObject *, const char *))
+    FUNCTION(PyType_GenericAlloc, PyObject *, (PyObject *, ssize_t))
 /* clang-format on */
 
 struct pt_module_api {
@@ -62,11 +61,6 @@ static inline size_t pt_object_header_size(void)
 static inline bool pt_is_instance(const PyObject *object, PyObject *type)
 {
     return pt_type_of(object) == type || pt_py.PyType_IsSubtype(pt_type_of(object), type);
-}
-
-static inline bool pt_string_is(PyObject *string, const char *ascii)
-{
-    return !pt_module_py.PyUnicode_CompareWithASCIIString(string, ascii);
 }
 
 /* Raises TypeError, with a format as for PyErr_Format, and gives NULL. */

@@ -14,7 +14,7 @@ bool pt_named_call_parse(struct pt_named_call *call, const char *function,
         .count = keywords ? pt_py.PyTuple_Size(keywords) : 0,
     };
     for (ssize_t i = 0; !count && i < call->count; i++)
-        if (pt_string_is(pt_py.PyTuple_GetItem(keywords, i), "name"))
+        if (pt_text_equals(pt_py.PyTuple_GetItem(keywords, i), "name"))
             call->name = call->values[i];
     if (!call->name)
         PT_TYPE_ERROR("%s() takes a name, and then only keyword arguments", function);
@@ -76,7 +76,7 @@ bool pt_values_copy(struct pt_values *values, const struct pt_named_call *call)
         pt_record_lost();
     for (ssize_t i = 0; values->items && i < call->count; i++) {
         PyObject *keyword = pt_py.PyTuple_GetItem(call->keywords, i);
-        if (call->values[i] == call->name && pt_string_is(keyword, "name"))
+        if (call->values[i] == call->name && pt_text_equals(keyword, "name"))
             continue;
         struct pt_argument *argument = &values->items[values->count++];
         argument->name = pt_text_copy(keyword);
