@@ -44,13 +44,13 @@ struct pt_inittab {
     DATA(PyType_Type, PyObject)                                                                    \
     DATA(PyUnicode_Type, PyObject)                                                                 \
     DATA(_Py_NoneStruct, PyObject)                                                                 \
-    DATA(_Py_TrueStruct, PyObject)  \
-    FUNCTION(8, PyBytes_AsString, NULL, const char *, (PyObject *))  \
+    DATA(_Py_TrueStruct, PyObject)                                                                 \
+    FUNCTION(8, PyBytes_AsString, NULL, const char *, (PyObject *))                                \
     FUNCTION(8, PyCFunction_NewEx, NULL, PyObject *,                                               \
              (const struct pt_method_def *, PyObject *, PyObject *))                               \
-    FUNCTION(8, PyCode_Addr2Line, NULL, int, (PyObject *, int))  \
+    FUNCTION(8, PyCode_Addr2Line, NULL, int, (PyObject *, int))                                    \
     FUNCTION(8, PyCode_NewEmpty, NULL, PyObject *, (const char *, const char *, int))              \
-    FUNCTION(8, PyDict_Clear, NULL, void, (PyObject *))                       \
+    FUNCTION(8, PyDict_Clear, NULL, void, (PyObject *))                                            \
     FUNCTION(8, PyDict_GetItem, NULL, PyObject *, (PyObject *, PyObject *))                        \
     FUNCTION(8, PyDict_GetItemString, NULL, PyObject *, (PyObject *, const char *))                \
     FUNCTION(8, PyDict_Next, NULL, int, (PyObject *, ssize_t *, PyObject **, PyObject **))         \
@@ -61,13 +61,13 @@ struct pt_inittab {
     FUNCTION(8, PyErr_Restore, NULL, void, (PyObject *, PyObject *, PyObject *))                   \
     FUNCTION(8, PyEval_GetBuiltins, NULL, PyObject *, (void))                                      \
     FUNCTION(8, PyEval_GetFrame, NULL, PyObject *, (void))                                         \
-    FUNCTION(8, PyEval_SetProfile, NULL, void, (pt_trace_function *, PyObject *))  \
-    FUNCTION(8, PyEval_SetTrace, NULL, void, (pt_trace_function *, PyObject *))  \
+    FUNCTION(8, PyEval_SetProfile, NULL, void, (pt_trace_function *, PyObject *))                  \
+    FUNCTION(8, PyEval_SetTrace, NULL, void, (pt_trace_function *, PyObject *))                    \
     FUNCTION(8, PyFloat_AsDouble, NULL, double, (PyObject *))                                      \
     FUNCTION(11, PyFrame_GetBack, NULL, PyObject *, (PyObject *))                                  \
     FUNCTION(11, PyFrame_GetCode, NULL, PyObject *, (PyObject *))                                  \
     FUNCTION(11, PyFrame_GetGlobals, NULL, PyObject *, (PyObject *))                               \
-    FUNCTION(8, PyFrame_GetLineNumber, NULL, int, (PyObject *))  \
+    FUNCTION(8, PyFrame_GetLineNumber, NULL, int, (PyObject *))                                    \
     FUNCTION(12, PyFrame_GetVarString, NULL, PyObject *, (PyObject *, const char *))               \
     FUNCTION(8, PyGILState_GetThisThreadState, NULL, PyThreadState *, (void))                      \
     FUNCTION(8, PyImport_GetModuleDict, NULL, PyObject *, (void))                                  \
@@ -91,7 +91,7 @@ struct pt_inittab {
     FUNCTION(8, PyObject_GetAttrString, NULL, PyObject *, (PyObject *, const char *))              \
     FUNCTION(8, PyObject_IsTrue, NULL, int, (PyObject *))                                          \
     FUNCTION(8, PyObject_SetAttrString, NULL, int, (PyObject *, const char *, PyObject *))         \
-    FUNCTION(8, PyObject_Size, NULL, ssize_t, (PyObject *))  \
+    FUNCTION(8, PyObject_Size, NULL, ssize_t, (PyObject *))                                        \
     FUNCTION(8, PyObject_Str, NULL, PyObject *, (PyObject *))                                      \
     FUNCTION(8, PySys_GetObject, NULL, PyObject *, (const char *))                                 \
     FUNCTION(8, PyThreadState_GetUnchecked, "_PyThreadState_UncheckedGet", PyThreadState *,        \
@@ -99,7 +99,8 @@ struct pt_inittab {
     FUNCTION(8, PyTuple_GetItem, NULL, PyObject *, (PyObject *, ssize_t))                          \
     FUNCTION(8, PyTuple_Size, NULL, ssize_t, (PyObject *))                                         \
     FUNCTION(8, PyType_IsSubtype, NULL, int, (PyObject *, PyObject *))                             \
-    FUNCTION(8, PyUnicode_CompareWithASCIIString, NULL, int, (PyObject *, const char *))  \
+    FUNCTION(8, PyUnicode_AsUCS4, NULL, uint32_t *, (PyObject *, uint32_t *, ssize_t, int))        \
+    FUNCTION(8, PyUnicode_CompareWithASCIIString, NULL, int, (PyObject *, const char *))           \
     FUNCTION(8, PyUnicode_FromString, NULL, PyObject *, (const char *))                            \
     FUNCTION(8, PyUnicode_GetLength, NULL, ssize_t, (PyObject *))                                  \
     FUNCTION(8, PyUnicode_InternFromString, NULL, PyObject *, (const char *))                      \

@@ -6,7 +6,7 @@
 static uint8_t *put_character(uint8_t *at, unsigned character)
 {
     bool escaped_byte = character >= 0xdc80 && character <= 0xdcff;
-    if (!escaped_byte)
+    if (character >= 0x80 && !escaped_byte)
         return pt_put_utf8(at, character);
     *at = (uint8_t)character;
     return at + 1;
@@ -17,13 +17,18 @@ struct pt_text pt_text_copy(PyObject *string)
     ssize_t length = 0;
     if (string && pt_py.PyType_IsSubtype(pt_type_of(string), pt_py.PyUnicode_Type))
         length = pt_py.PyUnicode_GetLength(string);
-    length = length < 0 ? 0 : length < PT_TEXT_CHARACTERS_MAX ? length : PT_TEXT_CHARACTERS_MAX;
+    bool is_cut = length > PT_TEXT_CHARACTERS_MAX;
+    length = length < 0 ? 0 : is_cut ? PT_TEXT_CHARACTERS_MAX : length;
 
-    uint8_t *bytes = malloc(4 * (size_t)length + 1), *at = bytes;
+    /* It is converted in place, since no character grows. */
+    uint32_t *characters = malloc(4 * (size_t)length + 1);
+    uint8_t *bytes = (uint8_t *)characters, *at = bytes;
     if (!bytes)
         return (struct pt_text){0};
+    if (length && !is_cut && !pt_py.PyUnicode_AsUCS4(string, characters, length, 0))
+        length = 0;
     for (ssize_t i = 0; i < length; i++)
-        at = put_character(at, pt_py.PyUnicode_ReadChar(string, i));
+        at = put_character(at, is_cut ? pt_py.PyUnicode_ReadChar(string, i) : characters[i]);
     *at = '\0';
     return (struct pt_text){(char *)bytes, (size_t)(at - bytes)};
 }
