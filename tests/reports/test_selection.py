@@ -5,6 +5,7 @@ import csv
 import io
 import marshal
 import re
+import shlex
 
 import pytest
 import samples
@@ -15,7 +16,7 @@ from viewer.viewing import report
 SELECTIONS = [
     "--from 300us --to 2ms",
     "--pid 110",
-    "--rank 0,2",
+    "--rank '0 , 2'",
     "--thread work*",
     "--include a,b",
     "--exclude a",
@@ -65,7 +66,7 @@ def self_times(job, flags):
 
 @pytest.mark.parametrize("selection", SELECTIONS)
 def test_every_output_agrees_with_the_summary(job, selection, tmp_path):
-    flags = selection.split()
+    flags = shlex.split(selection)
     rows = samples.rows(job, *flags)
     assert rows
     assert (rows == samples.rows(job)) == (selection == "--show-importlib")

@@ -134,3 +134,10 @@ def test_pprof_can_weigh_bytes(tmp_path):
         "[no function]": (8, 8),
     }
     assert top(directory, "-sample_index=alloc_objects", flags=flags)["__main__.outer"] == (1, 3)
+
+
+@pytest.mark.full
+def test_pprof_s_duration_is_the_window_s(tmp_path):
+    directory = samples.write(tmp_path / "t", samples.SMALL)
+    text = pprof(directory, "-top", flags=("--from=100ns", "--to=500ns"))
+    assert "Duration: 400ns, Total samples = 400ns" in text

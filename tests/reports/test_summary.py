@@ -182,3 +182,9 @@ def test_apex_s_table(tmp_path):
 @pytest.mark.parametrize("flags", [("--by", "rank"), ("--format", "json")])
 def test_a_style_refuses_what_it_can_t_show(flags):
     assert f"leave out {flags[0]}" in pytrace("summary", "--style=tau", *flags, status=2).stderr
+
+
+def test_apex_s_main_timer_is_the_window(tmp_path):
+    directory = samples.write(tmp_path, [Call("main", 0, 9_000_000)])
+    text = pytrace("summary", directory, "--style=apex", "--from=1ms", "--to=3ms").stdout
+    assert "APEX MAIN :      1 0.002000 0.002000" in text

@@ -3,15 +3,7 @@
  * It reads the chunks itself, in time order, and keeps only the live blocks. Of the selection it
  * obeys just --from and --to, which bound the curve, the peak and the end: live bytes are the whole
  * process's. A block that the trace did not see allocated, as one inherited in a fork, is not
- * counted.
- *
- * To split the figures by function or by stack, call both functions from a sink's `event`:
- *
- *     if (pt_heap_is_allocation(event)) {
- *         pt_heap_follow(&heap, input, thread->process);
- *         pt_heap_charge(&heap, event, &uses[frame->function]);
- *     }
- */
+ * counted. */
 #pragma once
 
 #include "viewer/analysis/blocks.h"
@@ -47,12 +39,6 @@ struct pt_heap {
 
     struct pt_blocks peak_blocks, end_blocks; /* private */
 };
-
-static inline bool pt_heap_is_allocation(const struct pt_event *event)
-{
-    return pt_tag_op(event->tag) == PT_OP_EXTENDED &&
-           pt_tag_type(event->tag) == PT_EVENT_ALLOCATE && pt_tag_payload_words(event->tag) >= 2;
-}
 
 /* Makes `heap` describe `process`, at no cost if it does already. Otherwise it decodes all of the
  * process's chunks, so wait for an allocation before calling it. It may run inside a replay. */

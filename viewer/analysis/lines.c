@@ -1,6 +1,7 @@
 #include "viewer/analysis/lines.h"
 
 #include "viewer/base/memory.h"
+#include "viewer/base/order.h"
 
 #define CACHE_SIZE 4096
 
@@ -106,7 +107,7 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
 static int compare_lines(const void *left, const void *right)
 {
     const struct line *a = left, *b = right;
-    return (a->number > b->number) - (a->number < b->number);
+    return PT_COMPARE(a->number, b->number);
 }
 
 static int compare_functions(const void *left, const void *right)
@@ -115,7 +116,7 @@ static int compare_functions(const void *left, const void *right)
     const struct pt_function *b = ((const struct pt_timed_function *)right)->function;
     int order = strcmp(a->file, b->file);
     if (!order)
-        order = (a->line > b->line) - (a->line < b->line);
+        order = PT_COMPARE(a->line, b->line);
     return order ? order : strcmp(a->name, b->name);
 }
 

@@ -3,11 +3,11 @@
 #include "viewer/analysis/frees.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/decimal.h"
+#include "viewer/replay/payload.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
-
 
 struct logger {
     struct pt_sink sink;
@@ -97,12 +97,6 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
     emit_frame(logger, frame, end_ns, event, raised);
 }
 
-static char *copy_text(const struct pt_event *event)
-{
-    size_t size = (pt_tag_payload_words(event->tag) - 1) * sizeof *event->payload;
-    return pt_allocated(strndup((const char *)(event->payload + 1), size));
-}
-
 static struct pt_shown show_value(const struct pt_event *event)
 {
     struct pt_shown shown = {""};
@@ -125,7 +119,7 @@ static char *describe_labelled(const struct logger *logger, const struct pt_even
     record->function = pt_symbols_find(&logger->thread->process->symbols, event->payload[0]);
     record->value1 = show_number(0);
     if (type == PT_EVENT_ARGUMENT && pt_tag_detail(event->tag) == PT_VALUE_TEXT) {
-        char *value = copy_text(event);
+        char *value = pt_payload_text(event);
         char *text = pt_format("%s=%s", logger->functions->items[record->function].name, value);
         free(value);
         return text;
@@ -166,7 +160,7 @@ static void emit_extended(struct logger *logger, const struct pt_frame *frame,
     } else if (type == PT_EVENT_TASK_NAME) {
         record.caller = record.function;
         record.function = PT_NO_FUNCTION;
-        text = copy_text(event);
+        text = pt_payload_text(event);
     }
     record.text = text;
     emit(logger, &record);
@@ -180,7 +174,8 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
         return;
     if (pt_tag_op(event->tag) == PT_OP_EXTENDED) {
         emit_extended(logger, frame, event);
-    } else if (pt_tag_op(event->tag) == PT_OP_LINE && !(pt_tag_symbol(event->tag) & PT_LINE_CONTINUES)) {
+    } else if (pt_tag_op(event->tag) == PT_OP_LINE &&
+               !(pt_tag_symbol(event->tag) & PT_LINE_CONTINUES)) {
         struct pt_log_record record =
             record_in(logger, frame, event->time_ns, "line", pt_tag_symbol(event->tag));
         emit(logger, &record);

@@ -5,6 +5,7 @@
 #include "viewer/base/order.h"
 #include "viewer/output/units.h"
 #include "viewer/replay/follow.h"
+#include "viewer/replay/payload.h"
 
 #define UNRESOLVED UINT64_MAX
 #define NOT_KEPT (1ull << 32) /* set beside the stack of the nearest caller that is kept */
@@ -148,8 +149,7 @@ static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct builder *builder = (struct builder *)sink;
-    if (pt_tag_op(event->tag) != PT_OP_EXTENDED || pt_tag_type(event->tag) != PT_EVENT_ALLOCATE ||
-        pt_tag_payload_words(event->tag) < 2)
+    if (!pt_is_allocation(event))
         return;
     uint32_t stack = (uint32_t)resolve(builder, frame);
     builder->stacks.figures[stack].calls++;

@@ -5,6 +5,7 @@
 #include "viewer/analysis/task_window.h"
 #include "viewer/base/memory.h"
 #include "viewer/base/order.h"
+#include "viewer/replay/payload.h"
 
 #include <inttypes.h>
 #include <search.h>
@@ -44,11 +45,6 @@ struct census {
     struct pt_sink sink;
     uint64_t live, most;
 };
-
-static void ignore_call(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
-                        enum pt_ending ending)
-{
-}
 
 static int compare_tasks(const void *left, const void *right)
 {
@@ -178,7 +174,7 @@ static void count_live(struct pt_sink *sink, struct pt_frame *frame, const struc
 
 void pt_task_profile_stream(struct pt_input *input, pt_profile_visitor *visit, void *context)
 {
-    struct census census = {.sink = {.leave = ignore_call, .event = count_live}};
+    struct census census = {.sink = {.leave = pt_sink_ignore_leave, .event = count_live}};
     pt_replay(input, &census.sink);
     struct builder builder = {
         .sink = {.begin_thread = on_begin_thread,
@@ -224,16 +220,15 @@ static void note_name(struct pt_sink *sink, struct pt_frame *frame, const struct
     uint32_t number = find_number(&finder->names, finder->process, event->payload[0]);
     if (number == PT_NO_KEY)
         return;
-    size_t size = (pt_tag_payload_words(event->tag) - 1) * sizeof *event->payload;
     free(finder->names.names[number]);
-    finder->names.names[number] = pt_allocated(strndup((const char *)(event->payload + 1), size));
+    finder->names.names[number] = pt_payload_text(event);
 }
 
 struct pt_task_names pt_task_names_find(const struct pt_input *input,
                                         const struct pt_profile_row *rows, size_t count)
 {
     struct name_finder finder = {
-        .sink = {.begin_thread = note_process, .leave = ignore_call, .event = note_name}};
+        .sink = {.begin_thread = note_process, .leave = pt_sink_ignore_leave, .event = note_name}};
     struct pt_task_names *names = &finder.names;
     for (size_t i = 0; i < count; i++) {
         const uint64_t key[] = {(uintptr_t)rows[i].thread->process, rows[i].task};

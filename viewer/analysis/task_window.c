@@ -2,6 +2,7 @@
 #include "viewer/analysis/task_window.h"
 
 #include "viewer/base/memory.h"
+#include "viewer/replay/payload.h"
 
 struct finder {
     struct pt_sink sink;

@@ -9,16 +9,6 @@ struct pt_task_window {
     uint64_t *tasks;       /* by place */
 };
 
-/* The event's type if it is about a task, else 0. */
-static inline unsigned pt_task_event_type(const struct pt_event *event)
-{
-    unsigned type = pt_tag_type(event->tag);
-    return pt_tag_op(event->tag) == PT_OP_EXTENDED && pt_tag_payload_words(event->tag) &&
-                   type >= PT_EVENT_TASK_CREATE && type <= PT_EVENT_TASK_NAME
-               ? type
-               : 0;
-}
-
 /* Replays what comes before the input's window. */
 struct pt_task_window pt_task_window_find(const struct pt_input *input);
 void pt_task_window_release(struct pt_task_window *window);

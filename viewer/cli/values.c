@@ -2,11 +2,10 @@
 
 #include "format/pattern.h"
 #include "viewer/base/memory.h"
+#include "viewer/output/units.h"
 
 #include <ctype.h>
 #include <time.h>
-
-#define NS_PER_SECOND 1000000000ull
 
 struct unit {
     const char *suffix;
@@ -26,7 +25,7 @@ static bool take_number(const char **text, uint64_t *number)
 /* Takes ".25", if it is there, as billionths. */
 static uint64_t take_fraction(const char **text)
 {
-    uint64_t billionths = 0, place = NS_PER_SECOND;
+    uint64_t billionths = 0, place = PT_NS_PER_SECOND;
     if (**text == '.' && isdigit((unsigned char)(*text)[1]))
         for (++*text; isdigit((unsigned char)**text); ++*text) {
             place /= 10;
@@ -49,7 +48,7 @@ static bool parse_scaled(const char *text, const struct unit *units, uint64_t *r
             if (whole > INT64_MAX / units->scale - 1 || (billionths && units->scale == 1))
                 return false;
             *result = whole * units->scale +
-                      (uint64_t)((unsigned __int128)billionths * units->scale / NS_PER_SECOND);
+                      (uint64_t)((unsigned __int128)billionths * units->scale / PT_NS_PER_SECOND);
             return true;
         }
     return !*text && !whole && !billionths;
@@ -95,10 +94,10 @@ bool pt_parse_duration(const struct pt_option *option, const char *value, void *
         {"us", 1000},
         {"\u00b5s", 1000},
         {"ms", 1000000},
-        {"s", NS_PER_SECOND},
-        {"m", 60 * NS_PER_SECOND},
-        {"min", 60 * NS_PER_SECOND},
-        {"h", 3600 * NS_PER_SECOND},
+        {"s", PT_NS_PER_SECOND},
+        {"m", 60ull * PT_NS_PER_SECOND},
+        {"min", 60ull * PT_NS_PER_SECOND},
+        {"h", 3600ull * PT_NS_PER_SECOND},
         {0},
     };
     return parse_scaled(value, units, field);
@@ -131,9 +130,10 @@ static bool parse_iso_8601(const char *text, uint64_t *unix_ns)
         text = strptime(text, "%z", &zone);
     int day = fields.tm_mday;
     time_t seconds = has_zone ? timegm(&fields) - zone.tm_gmtoff : mktime(&fields);
-    *unix_ns = (uint64_t)seconds * NS_PER_SECOND + billionths;
+    *unix_ns = (uint64_t)seconds * PT_NS_PER_SECOND + billionths;
     /* Both conversions turn 30 February into a day of March. */
-    return text && !*text && fields.tm_mday == day && (uint64_t)seconds < INT64_MAX / NS_PER_SECOND;
+    return text && !*text && fields.tm_mday == day &&
+           (uint64_t)seconds < INT64_MAX / PT_NS_PER_SECOND;
 }
 
 bool pt_parse_moment(const struct pt_option *option, const char *value, void *field)
@@ -148,6 +148,7 @@ bool pt_parse_ranges(const struct pt_option *option, const char *value, void *fi
 {
     struct pt_ranges *ranges = field;
     for (;; value++) {
+        value += strspn(value, " ");
         struct pt_range range;
         if (!take_number(&value, &range.first))
             return false;
@@ -158,6 +159,7 @@ bool pt_parse_ranges(const struct pt_option *option, const char *value, void *fi
                 return false;
         }
         PT_APPEND(ranges->items, ranges->count) = range;
+        value += strspn(value, " ");
         if (*value != ',')
             return !*value;
     }

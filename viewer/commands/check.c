@@ -1,6 +1,7 @@
 #include "viewer/commands/reading.h"
 #include "viewer/output/text.h"
 #include "viewer/output/units.h"
+#include "viewer/report/common_keys.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,11 +20,6 @@ static void fill_row(void *trace, size_t index, struct pt_cell *cells)
 {
     cells[0].text = ((struct pt_trace *)trace)->damage[index].file;
     cells[1].text = ((struct pt_trace *)trace)->damage[index].what;
-}
-
-static void ignore_call(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
-                        enum pt_ending ending)
-{
 }
 
 static void print_text(const struct pt_trace *trace)
@@ -48,7 +44,7 @@ static enum pt_exit check(char **paths)
     if (status != PT_EXIT_DONE)
         return status;
     struct pt_trace *trace = arguments.reading.input.trace;
-    pt_replay(&arguments.reading.input, &(struct pt_sink){.leave = ignore_call});
+    pt_replay(&arguments.reading.input, &(struct pt_sink){.leave = pt_sink_ignore_leave});
 
     struct pt_table table = {columns, PT_COUNT_OF(columns), trace->damage_count, fill_row, trace};
     struct pt_json json = {0};
@@ -56,7 +52,7 @@ static enum pt_exit check(char **paths)
         pt_json_begin(&json, NULL, '{');
         pt_json_bool(&json, "ok", !trace->damage_count);
         pt_json_count(&json, "events", trace->events);
-        pt_reading_print_json(trace, &json);
+        pt_common_keys_print(trace, &json);
         pt_table_print_json(&table, &json, "damage");
         pt_json_end(&json, '}');
     } else if (arguments.format == PT_REPORT_CSV) {

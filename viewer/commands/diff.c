@@ -8,8 +8,6 @@
 #include <stdio.h>
 #include <sys/param.h>
 
-#define TEXT_ROWS 30
-#define TOP_UNSET UINT64_MAX
 #define FAILURES_LISTED 10
 
 static struct arguments {
@@ -17,7 +15,7 @@ static struct arguments {
     uint64_t top;
     double limit, noise;
     struct pt_reading reading;
-} arguments = {.gate = PT_MEASURE_TOTAL, .top = TOP_UNSET, .limit = INFINITY, .noise = 0.02};
+} arguments = {.gate = PT_MEASURE_TOTAL, .top = PT_TOP_UNSET, .limit = INFINITY, .noise = 0.02};
 
 static const char *measure_name(size_t index)
 {
@@ -138,14 +136,11 @@ static enum pt_exit compare(struct pt_input *before, struct pt_input *after)
         .measure = arguments.sort == PT_MEASURE_TOTAL ? PT_MEASURE_TOTAL : PT_MEASURE_SELF,
         .gate = {arguments.limit, arguments.noise, arguments.gate},
     };
-    uint64_t top = arguments.top ? arguments.top : UINT64_MAX;
-    if (arguments.top == TOP_UNSET && arguments.format == PT_REPORT_TEXT)
-        top = TEXT_ROWS;
     compare_settings(before->trace, after->trace);
     pt_comparison_add(&diff.comparison, PT_BEFORE, before);
     pt_comparison_add(&diff.comparison, PT_AFTER, after);
     sort_rows(&diff.comparison, arguments.sort);
-    diff.shown = MIN(top, diff.comparison.count);
+    diff.shown = MIN(pt_reading_top(arguments.top, arguments.format), diff.comparison.count);
     pt_diff_print(&diff, arguments.format);
     enum pt_exit status = isfinite(arguments.limit) ? apply_gate(&diff) : PT_EXIT_DONE;
     pt_comparison_release(&diff.comparison);

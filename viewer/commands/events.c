@@ -2,11 +2,11 @@
 #include "viewer/base/memory.h"
 #include "viewer/commands/reading.h"
 #include "viewer/output/text.h"
+#include "viewer/output/units.h"
+#include "viewer/report/common_keys.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-
-#define NS_PER_SECOND 1000000000
 
 static struct arguments {
     int format;
@@ -44,7 +44,7 @@ static void print_text(const struct pt_log_record *record, const struct names *o
                        const struct names *caller)
 {
     printf("%4" PRIu64 ".%09" PRIu64 " %7" PRIu32 " %7" PRIu32 "  %-13s %s",
-           record->time_ns / NS_PER_SECOND, record->time_ns % NS_PER_SECOND,
+           record->time_ns / PT_NS_PER_SECOND, record->time_ns % PT_NS_PER_SECOND,
            record->thread->process->identity->pid, record->thread->recorded->tid, record->event,
            *own->name ? own->name : "-");
     if (*caller->name)
@@ -115,6 +115,15 @@ static void print_head(struct printer *printer, const struct pt_trace *trace)
     }
 }
 
+/* The columns are another tool's, and have no room for a mark. */
+static void say_muted(const struct printer *printer)
+{
+    for (size_t i = 0; i < printer->functions->count; i++)
+        if (printer->names[i].name && printer->functions->items[i].muted)
+            pt_say("%s was muted while it ran, so its later calls are missing",
+                   printer->functions->items[i].name);
+}
+
 static enum pt_exit list_events(char **paths)
 {
     enum pt_exit status = pt_reading_open(&arguments.reading, paths);
@@ -129,9 +138,11 @@ static enum pt_exit list_events(char **paths)
     } else if (arguments.format == PT_REPORT_JSON) {
         /* Last, since the replay may find that events are missing. */
         pt_json_end(&printer.json, ']');
-        pt_reading_print_json(input->trace, &printer.json);
+        pt_common_keys_print(input->trace, &printer.json);
         pt_json_end(&printer.json, '}');
     }
+    fflush(stdout);
+    say_muted(&printer);
     for (size_t i = 0; i < printer.functions->count; i++) {
         free(printer.names[i].name);
         free(printer.names[i].where);

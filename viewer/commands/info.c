@@ -2,6 +2,7 @@
 #include "viewer/commands/reading.h"
 #include "viewer/output/text.h"
 #include "viewer/output/units.h"
+#include "viewer/report/common_keys.h"
 #include "viewer/report/summary.h"
 
 #include <stdio.h>
@@ -164,7 +165,7 @@ static void print_json(const struct pt_trace *trace)
     char *cost = pt_event_cost_ns(trace) ? pt_format("%g", pt_event_cost_ns(trace)) : NULL;
     pt_json_raw(&json, "event_cost_ns", cost ? cost : "null");
     free(cost);
-    pt_reading_print_json(trace, &json);
+    pt_common_keys_print(trace, &json);
     pt_json_begin(&json, "notes", '[');
     for (size_t i = 0; i < trace->note_count; i++)
         pt_json_text(&json, NULL, trace->notes[i].message);

@@ -4,6 +4,7 @@
 #include "viewer/commands/reading.h"
 #include "viewer/output/text.h"
 #include "viewer/output/units.h"
+#include "viewer/report/common_keys.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -116,7 +117,7 @@ static void print_json(const struct pt_lines *lines, const struct pt_trace *trac
     memcpy(columns + LINE, all_columns + LINE, (COLUMN_COUNT - LINE) * sizeof *columns);
     struct pt_json json = {0};
     pt_json_begin(&json, NULL, '{');
-    pt_reading_print_json(trace, &json);
+    pt_common_keys_print(trace, &json);
     pt_json_begin(&json, "functions", '[');
     for (size_t i = 0; i < lines->function_count; i++) {
         const struct pt_timed_function *timed = &lines->functions[i];

@@ -1,13 +1,13 @@
 #include "viewer/base/memory.h"
-#include "viewer/analysis/heap.h"
+#include "viewer/analysis/heap_profile.h"
+#include "viewer/base/order.h"
 #include "viewer/commands/reading.h"
 #include "viewer/output/units.h"
+#include "viewer/report/common_keys.h"
+#include "viewer/report/functions.h"
 
 #include <stdio.h>
 #include <sys/param.h>
-
-#define TEXT_ROWS 30
-#define TOP_UNSET UINT64_MAX
 
 /* Both tables start with these, which are the sort keys too. */
 enum figure {
@@ -30,20 +30,16 @@ enum figure {
 
 enum {
     NAME = FIGURE_COUNT,
-    MODULE,
-    FILE_NAME,
-    LINE,
-    KIND,
+    MUTED = NAME + PT_FUNCTION_COLUMN_COUNT,
+    SHOWN_NAME,
     PLACE
 };
 
 static const struct pt_column function_columns[] = {
     FIGURE_COLUMNS,
-    [NAME] = {"name", "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
-    [MODULE] = {"module", NULL, PT_COLUMN_TEXT},
-    [FILE_NAME] = {"file", NULL, PT_COLUMN_PATH},
-    [LINE] = {"line", NULL, PT_COLUMN_ID},
-    [KIND] = {"kind", NULL, PT_COLUMN_TEXT},
+    PT_FUNCTION_COLUMNS,
+    [MUTED] = {"muted", NULL, PT_COLUMN_BOOL},
+    [SHOWN_NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
     [PLACE] = {NULL, "where", PT_COLUMN_PATH, 1, PT_DIM},
 };
 
@@ -66,27 +62,11 @@ static struct arguments {
     int format, sort;
     uint64_t top;
     struct pt_reading reading;
-} arguments = {.top = TOP_UNSET};
-
-struct function_row {
-    const struct pt_function *function; /* NULL for what was allocated outside any */
-    struct pt_heap_use use;
-};
-
-struct process_row {
-    const struct pt_process *process;
-    struct pt_heap_use use;
-    uint64_t peak_ns;
-};
+} arguments = {.top = PT_TOP_UNSET};
 
 struct report {
-    struct pt_sink sink;
-    struct pt_heap heap;
-    struct function_row *functions; /* by function during the replay; then the rows, in order */
-    size_t function_count;
-    struct process_row *processes;
-    size_t process_count;
-    char *place; /* of the row last filled */
+    struct pt_heap_profile profile;
+    struct pt_label label;
 };
 
 static const char *sort_name(size_t index)
@@ -113,31 +93,6 @@ static const struct pt_option options[] = {
     {0},
 };
 
-/* Even a process whose chosen calls allocate nothing has live bytes to report. */
-static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
-{
-    struct report *report = (struct report *)sink;
-    const struct pt_heap *heap = &report->heap;
-    if (heap->process == thread->process)
-        return;
-    pt_heap_follow(&report->heap, &arguments.reading.input, thread->process);
-    if (heap->point_count)
-        PT_APPEND(report->processes, report->process_count) =
-            (struct process_row){heap->process, heap->total, heap->peak_ns};
-}
-
-static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
-{
-    struct report *report = (struct report *)sink;
-    if (pt_heap_is_allocation(event))
-        pt_heap_charge(&report->heap, event, &report->functions[frame->function].use);
-}
-
-static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
-                     enum pt_ending ending)
-{
-}
-
 static uint64_t figure_of(const struct pt_heap_use *use, size_t figure)
 {
     const uint64_t figures[FIGURE_COUNT] = {use->at_peak.bytes,   use->at_peak.blocks,
@@ -148,25 +103,12 @@ static uint64_t figure_of(const struct pt_heap_use *use, size_t figure)
 
 static int compare_rows(const void *left, const void *right)
 {
-    const struct function_row *a = left, *b = right;
+    const struct pt_function_heap *a = left, *b = right;
     const size_t keys[] = {(size_t)arguments.sort, ALLOCATED_BYTES};
     for (size_t i = 0; i < PT_COUNT_OF(keys); i++)
         if (figure_of(&a->use, keys[i]) != figure_of(&b->use, keys[i]))
             return figure_of(&a->use, keys[i]) > figure_of(&b->use, keys[i]) ? -1 : 1;
     return (uintptr_t)a->function < (uintptr_t)b->function ? -1 : 1;
-}
-
-static void build(struct report *report, struct pt_input *input)
-{
-    const struct pt_functions *functions = &input->trace->functions;
-    report->functions = pt_alloc(functions->count, sizeof *report->functions);
-    pt_replay(input, &report->sink);
-    pt_heap_release(&report->heap);
-    for (size_t i = 0; i < functions->count; i++)
-        if (report->functions[i].use.allocated.blocks)
-            report->functions[report->function_count++] = (struct function_row){
-                i == PT_NO_FUNCTION ? NULL : &functions->items[i], report->functions[i].use};
-    qsort(report->functions, report->function_count, sizeof *report->functions, compare_rows);
 }
 
 static void fill_figures(const struct pt_heap_use *use, struct pt_cell *cells)
@@ -178,26 +120,23 @@ static void fill_figures(const struct pt_heap_use *use, struct pt_cell *cells)
 static void fill_function(void *context, size_t index, struct pt_cell *cells)
 {
     struct report *report = context;
-    const struct pt_function *function = report->functions[index].function;
-    fill_figures(&report->functions[index].use, cells);
+    const struct pt_function *function = report->profile.functions[index].function;
+    fill_figures(&report->profile.functions[index].use, cells);
     if (!function) {
-        cells[NAME].text = "(no function)";
-        cells[LINE].absent = true;
+        for (size_t i = NAME + 1; i < MUTED; i++)
+            cells[i].absent = true;
+        cells[NAME].text = cells[SHOWN_NAME].text = "(no function)";
         return;
     }
-    free(report->place);
-    report->place = pt_function_place(function);
-    cells[NAME].text = function->name;
-    cells[MODULE].text = function->module;
-    cells[FILE_NAME].text = function->file;
-    cells[LINE].number = function->line;
-    cells[KIND].text = pt_kind_name(function->kind);
-    cells[PLACE].text = report->place;
+    pt_function_fill(function, 0, &cells[NAME], &report->label);
+    cells[MUTED].number = function->muted;
+    cells[SHOWN_NAME].text = report->label.name;
+    cells[PLACE].text = report->label.place;
 }
 
 static void fill_process(void *context, size_t index, struct pt_cell *cells)
 {
-    const struct process_row *row = &((struct report *)context)->processes[index];
+    const struct pt_process_heap *row = &((struct report *)context)->profile.processes[index];
     int64_t rank = row->process->identity->rank;
     fill_figures(&row->use, cells);
     cells[PEAK_TIME].number = row->peak_ns;
@@ -209,43 +148,43 @@ static void fill_process(void *context, size_t index, struct pt_cell *cells)
 static void print_text(const struct pt_table *functions, const struct pt_table *processes,
                        const struct report *report, const struct pt_trace *trace)
 {
-    if (!report->process_count) {
+    if (!report->profile.process_count) {
         puts("No allocations. PYTRACE_EVENTS=memory records them.");
         return;
     }
     pt_table_print_text(functions);
-    if (functions->row_count < report->function_count)
+    if (functions->row_count < report->profile.function_count)
         printf("%zu of %s shown; --top 0 shows all.\n", functions->row_count,
-               pt_show_counted(report->function_count, "function", "functions").text);
+               pt_show_counted(report->profile.function_count, "function", "functions").text);
     putchar('\n');
     pt_table_print_text(processes);
     puts("\nA function's figures leave out its callees. The peak is each process's own.");
+    if (report->label.marks & PT_MARK_MUTED)
+        puts("~ Muted while it ran; what it allocated after that counts as its callers'.");
     if (trace->truncated)
         puts("Events are missing from this trace, so any figure may be wrong.");
 }
 
 static void print_report(struct report *report, const struct pt_trace *trace)
 {
-    uint64_t top = arguments.top ? arguments.top : report->function_count;
-    if (top == TOP_UNSET && arguments.format == PT_REPORT_TEXT)
-        top = TEXT_ROWS;
+    uint64_t top = pt_reading_top(arguments.top, arguments.format);
     struct pt_table functions = {function_columns, PT_COUNT_OF(function_columns),
-                                 MIN(top, report->function_count), fill_function, report};
+                                 MIN(top, report->profile.function_count), fill_function, report};
     struct pt_table processes = {process_columns, PT_COUNT_OF(process_columns),
-                                 report->process_count, fill_process, report};
+                                 report->profile.process_count, fill_process, report};
     struct pt_json json = {0};
     if (arguments.format == PT_REPORT_TEXT) {
         print_text(&functions, &processes, report, trace);
         return;
     }
-    if (!report->process_count)
+    if (!report->profile.process_count)
         pt_say("no allocations; PYTRACE_EVENTS=memory records them");
     if (arguments.format == PT_REPORT_CSV) {
         pt_table_print_csv(&functions);
         return;
     }
     pt_json_begin(&json, NULL, '{');
-    pt_reading_print_json(trace, &json);
+    pt_common_keys_print(trace, &json);
     pt_table_print_json(&processes, &json, "processes");
     pt_table_print_json(&functions, &json, "functions");
     pt_json_end(&json, '}');
@@ -257,13 +196,12 @@ static enum pt_exit report_memory(char **paths)
     if (status != PT_EXIT_DONE)
         return status;
     struct pt_input *input = &arguments.reading.input;
-    struct report report = {
-        .sink = {.begin_thread = on_begin_thread, .leave = on_leave, .event = on_event}};
-    build(&report, input);
+    struct report report = {pt_heap_profile_build(input)};
+    pt_sort(report.profile.functions, report.profile.function_count,
+            sizeof *report.profile.functions, compare_rows);
     print_report(&report, input->trace);
-    free(report.functions);
-    free(report.processes);
-    free(report.place);
+    pt_heap_profile_release(&report.profile);
+    pt_label_release(&report.label);
     return pt_trace_close(input->trace, status);
 }
 

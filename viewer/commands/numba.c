@@ -4,6 +4,7 @@
 #include "viewer/commands/reading.h"
 #include "viewer/output/text.h"
 #include "viewer/output/units.h"
+#include "viewer/report/common_keys.h"
 #include "viewer/report/functions.h"
 
 #include <stdio.h>
@@ -127,7 +128,7 @@ static void print_json(const struct pt_table *table, const struct report *report
 {
     struct pt_json json = {0};
     pt_json_begin(&json, NULL, '{');
-    pt_reading_print_json(arguments.reading.input.trace, &json);
+    pt_common_keys_print(arguments.reading.input.trace, &json);
     pt_json_begin(&json, "compilations", '[');
     for (size_t i = 0; i < table->row_count; i++) {
         const struct pt_compilation *compilation = &report->compilations.items[i];
@@ -204,8 +205,8 @@ const struct pt_command pt_numba_command = {
     .summary = "show what Numba compiled, and where that time went",
     .usage = "[OPTIONS] [TRACE...]",
     .description =
-        "Lists each function and signature that Numba compiled, the slowest first, with its\n"
-        "slowest passes and its time on the compiler's and LLVM's locks.",
+        "Lists each function and signature that Numba compiled, the slowest first, with\n"
+        "its slowest passes and its time on the compiler's and LLVM's locks.",
     .examples = "pytrace numba\n"
                 "pytrace numba --passes 10 my-trace",
     .options = (const struct pt_option_group[]){{"Options", options, &arguments},

@@ -1,5 +1,7 @@
 #include "viewer/commands/reading.h"
 
+#define TEXT_ROWS 30
+
 static const char *format_name(size_t index)
 {
     static const char *const names[] = {
@@ -32,12 +34,9 @@ enum pt_exit pt_reading_open(struct pt_reading *reading, char *const *paths)
     return reading->input.trace ? PT_EXIT_DONE : PT_EXIT_FAILED;
 }
 
-void pt_reading_print_json(const struct pt_trace *trace, struct pt_json *json)
+uint64_t pt_reading_top(uint64_t top, enum pt_report_format format)
 {
-    pt_json_begin(json, "settings", '{');
-    for (size_t i = 0; i < trace->setting_count; i++)
-        pt_json_text(json, trace->settings[i].name, trace->settings[i].value);
-    pt_json_end(json, '}');
-    pt_json_count(json, "lost_events", trace->lost_events);
-    pt_json_bool(json, "truncated", trace->truncated);
+    if (top == PT_TOP_UNSET && format == PT_REPORT_TEXT)
+        return TEXT_ROWS;
+    return top ? top : UINT64_MAX;
 }

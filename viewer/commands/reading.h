@@ -1,4 +1,4 @@
-/* What the commands that read a trace share: their options, and parts of their reports. */
+/* What the commands that read a trace share: their options. */
 #pragma once
 
 #include "viewer/commands/command.h"
@@ -25,5 +25,6 @@ extern const struct pt_option pt_reading_options[]; /* target: a struct pt_readi
  * exit with, and its reason has been said. */
 enum pt_exit pt_reading_open(struct pt_reading *reading, char *const *paths);
 
-/* Writes the keys that every JSON report has: settings, lost_events and truncated. */
-void pt_reading_print_json(const struct pt_trace *trace, struct pt_json *json);
+/* How many rows --top asks for, where UINT64_MAX is all. */
+#define PT_TOP_UNSET UINT64_MAX
+uint64_t pt_reading_top(uint64_t top, enum pt_report_format format);

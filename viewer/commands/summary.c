@@ -2,9 +2,7 @@
 #include "viewer/base/memory.h"
 #include "viewer/commands/reading.h"
 
-#define TEXT_ROWS 30
 #define UNSET (-1)
-#define TOP_UNSET UINT64_MAX
 #define ROW_FIELD(name) offsetof(struct pt_profile_row, name)
 
 enum style {
@@ -22,7 +20,7 @@ static struct arguments {
     int format, grouping, sort, style;
     uint64_t top;
     struct pt_reading reading;
-} arguments = {.grouping = UNSET, .sort = UNSET, .top = TOP_UNSET};
+} arguments = {.grouping = UNSET, .sort = UNSET, .top = PT_TOP_UNSET};
 
 static const struct pt_sort_key sort_keys[] = {
     [SORT_SELF] = {"self", ROW_FIELD(self_ns)},
@@ -99,10 +97,10 @@ static bool choose_rules(struct pt_summary_rules *rules)
     *rules = (struct pt_summary_rules){
         .grouping = arguments.grouping == UNSET ? grouping : arguments.grouping,
         .sort = &sort_keys[arguments.sort == UNSET ? sort : arguments.sort],
-        .top = arguments.top ? arguments.top : UINT64_MAX,
+        .top = is_foreign && arguments.top == PT_TOP_UNSET
+                   ? UINT64_MAX
+                   : pt_reading_top(arguments.top, arguments.format),
     };
-    if (arguments.top == TOP_UNSET && is_text && !is_foreign)
-        rules->top = TEXT_ROWS;
     return true;
 }
 

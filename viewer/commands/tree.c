@@ -2,6 +2,7 @@
 #include "viewer/base/memory.h"
 #include "viewer/commands/reading.h"
 #include "viewer/output/units.h"
+#include "viewer/report/common_keys.h"
 #include "viewer/report/functions.h"
 
 #include <stdio.h>
@@ -147,7 +148,7 @@ static void print_report(struct report *report)
         pt_table_print_csv(&table);
     } else {
         pt_json_begin(&json, NULL, '{');
-        pt_reading_print_json(report->trace, &json);
+        pt_common_keys_print(report->trace, &json);
         pt_json_count(&json, "total_ns", tree->total_ns);
         pt_json_count(&json, "pruned", tree->pruned);
         pt_json_text(&json, "note", tree->note);

@@ -25,7 +25,7 @@ struct pt_export_format {
     bool is_gzipped;           /* always; any other is gzipped if its path ends in .gz */
     bool is_weighted;          /* its stacks weigh either time or bytes */
     bool makes_own_files;      /* through output/scratch.h, so that they too appear whole */
-    /* Replays the input, with pt_replay or pt_timeline_replay. False means that it has said why it
+    /* Replays the input, with pt_replay or pt_timeline_draw. False means that it has said why it
      * failed. A failure of `file` is not its concern, except to stop early. */
     bool (*write)(const struct pt_export *export);
 };

@@ -75,8 +75,10 @@ static void put_heading(struct writer *writer, const struct pt_export *export)
     pt_keys_add(&writer->strings, "", 0); /* the table must start with it */
     put_sample_type(writer, by_time ? "calls" : "alloc_objects", "count");
     put_sample_type(writer, by_time ? "wall" : "alloc_space", by_time ? "nanoseconds" : "bytes");
-    pt_packets_number(out, PROFILE_TIME, export->input->trace->start_unix_ns);
-    pt_packets_number(out, PROFILE_DURATION, export->input->trace->duration_ns);
+    const struct pt_input *input = export->input;
+    struct pt_window window = pt_selection_window(&input->selection, input->trace);
+    pt_packets_number(out, PROFILE_TIME, input->trace->start_unix_ns + window.start_ns);
+    pt_packets_number(out, PROFILE_DURATION, window.duration_ns);
     if (writer->stacks.note)
         put_string(writer, PROFILE_COMMENT, writer->stacks.note);
     /* Without this, pprof looks for a binary to take names from. */

@@ -44,7 +44,7 @@ void pt_timeline_draw(struct pt_input *input, struct pt_timeline_writer *writer,
     pt_drawing_init(&drawing, input, max_slices, rules.max_depth);
     bool needs_census = !surely_fits(input->trace, max_slices);
     if (needs_census)
-        pt_census_take(input, &drawing, max_slices, &rules);
+        pt_census_take(&drawing, &rules);
     if (!needs_census || (drawing.has_flow_start && drawing.has_flow_end))
         pt_flows_survey(&drawing.flows, canvas, &rules);
     canvas->min_ns = rules.min_ns;
@@ -60,13 +60,4 @@ void pt_timeline_draw(struct pt_input *input, struct pt_timeline_writer *writer,
     pt_notes_draw_losses(canvas);
     free(note);
     pt_drawing_release(&drawing);
-}
-
-char *pt_timeline_replay(struct pt_input *input, struct pt_sink *sink, uint64_t max_slices,
-                         uint64_t max_depth)
-{
-    struct pt_filter_rules rules = {.to_ns = UINT64_MAX, .max_depth = max_depth};
-    if (!surely_fits(input->trace, max_slices))
-        pt_census_take(input, NULL, max_slices, &rules);
-    return report(sink, replay_thinned(input, sink, &rules), (struct pt_omissions){0}, &rules);
 }

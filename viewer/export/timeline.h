@@ -13,12 +13,3 @@
  * stderr and in a note. */
 void pt_timeline_draw(struct pt_input *input, struct pt_timeline_writer *writer,
                       uint64_t max_slices);
-
-/* For a format that shows only calls: replays into `sink` at most `max_slices` frames, the longest,
- * which always include their callers. Frames beyond `max_depth` are left out too. Either limit may
- * be 0 for none. It may read the trace twice, and holds at most 8 bytes for each slice kept.
- *
- * If anything was left out, it says so on stderr and returns the same words, which the format must
- * put into its output and free. Otherwise it returns NULL. */
-char *pt_timeline_replay(struct pt_input *input, struct pt_sink *sink, uint64_t max_slices,
-                         uint64_t max_depth);

@@ -6,8 +6,6 @@
 #include <stdio.h>
 #include <time.h>
 
-#define NS_PER_SECOND 1000000000
-
 struct pt_shown pt_show_count(uint64_t count)
 {
     struct pt_shown shown = {0};
@@ -64,7 +62,7 @@ struct pt_shown pt_show_date(uint64_t unix_ns)
 {
     struct pt_shown shown = {0};
     struct tm local;
-    time_t seconds = (time_t)(unix_ns / NS_PER_SECOND);
+    time_t seconds = (time_t)(unix_ns / PT_NS_PER_SECOND);
     if (localtime_r(&seconds, &local))
         strftime(shown.text, sizeof shown.text, "%Y-%m-%d %H:%M:%S %z", &local);
     return shown;
@@ -76,7 +74,7 @@ struct pt_shown pt_show_age(uint64_t unix_ns)
         int64_t seconds;
         const char *name;
     } units[] = {{86400, "days ago"}, {3600, "hours ago"}, {60, "minutes ago"}, {1, "seconds ago"}};
-    int64_t age = time(NULL) - (int64_t)(unix_ns / NS_PER_SECOND);
+    int64_t age = time(NULL) - (int64_t)(unix_ns / PT_NS_PER_SECOND);
     for (size_t i = 0; i < PT_COUNT_OF(units); i++)
         if (age >= 2 * units[i].seconds)
             return pt_show_counted((uint64_t)(age / units[i].seconds), "", units[i].name);

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#define PT_NS_PER_SECOND 1000000000
+
 /* Returned by value, so that `pt_show_count(n).text` can be an argument. */
 struct pt_shown {
     char text[40];

@@ -236,3 +236,8 @@ void pt_replay(struct pt_input *input, struct pt_sink *sink)
     free(replay.parts);
     free(replay.items);
 }
+
+void pt_sink_ignore_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                          enum pt_ending ending)
+{
+}

@@ -5,6 +5,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #define FIELD(name) offsetof(struct pt_selection, name)
 
@@ -64,6 +65,14 @@ uint64_t pt_moment_in_trace(struct pt_moment moment, const struct pt_trace *trac
     if (moment.base == PT_MOMENT_UNIX)
         return moment.ns > trace->start_unix_ns ? moment.ns - trace->start_unix_ns : 0;
     return moment.base == PT_MOMENT_UNSET ? unset : moment.ns;
+}
+
+struct pt_window pt_selection_window(const struct pt_selection *selection,
+                                     const struct pt_trace *trace)
+{
+    uint64_t to_ns = MIN(pt_moment_in_trace(selection->to, trace, UINT64_MAX), trace->duration_ns);
+    uint64_t from_ns = MIN(pt_moment_in_trace(selection->from, trace, 0), to_ns);
+    return (struct pt_window){from_ns, to_ns - from_ns};
 }
 
 bool *pt_selection_match_functions(const struct pt_selection *selection,

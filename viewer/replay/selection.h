@@ -31,3 +31,11 @@ uint64_t pt_moment_in_trace(struct pt_moment moment, const struct pt_trace *trac
 /* By function, whether the patterns keep it; NULL if there are none. The caller frees it. */
 bool *pt_selection_match_functions(const struct pt_selection *selection,
                                    const struct pt_functions *functions);
+
+/* The part of the run between --from and --to. */
+struct pt_window {
+    uint64_t start_ns, duration_ns;
+};
+
+struct pt_window pt_selection_window(const struct pt_selection *selection,
+                                     const struct pt_trace *trace);

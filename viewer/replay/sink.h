@@ -65,3 +65,7 @@ struct pt_sink {
     /* Only for speed: calls pt_follow, from follow.h, with this sink's own `enter` and `leave`. */
     void (*follow)(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns);
 };
+
+/* The `leave` of a sink that wants only events. */
+void pt_sink_ignore_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                          enum pt_ending ending);

@@ -1,7 +1,7 @@
 #include "viewer/report/diff.h"
 
-#include "viewer/commands/reading.h"
 #include "viewer/output/units.h"
+#include "viewer/report/common_keys.h"
 #include "viewer/report/functions.h"
 
 #include <math.h>
@@ -144,7 +144,7 @@ static void print_side_json(const struct pt_diff *diff, enum pt_side side, struc
     pt_json_text(json, "run", diff->traces[side]->run);
     pt_json_count(json, "total_ns", figures[PT_MEASURE_TOTAL]);
     pt_json_count(json, "calls", figures[PT_MEASURE_CALLS]);
-    pt_reading_print_json(diff->traces[side], json);
+    pt_common_keys_print(diff->traces[side], json);
     pt_json_end(json, '}');
 }
 

@@ -2,6 +2,7 @@
 #include "viewer/base/memory.h"
 #include "viewer/export/hpc.h"
 #include "viewer/output/text.h"
+#include "viewer/output/units.h"
 #include "viewer/report/summary.h"
 
 #include <inttypes.h>
@@ -13,7 +14,6 @@
 #define APEX_RULE_WIDTH 80
 #define APEX_NAME_WIDTH 52
 #define NS_PER_MS 1000000
-#define NS_PER_SECOND 1000000000
 
 struct tau_table {
     struct pt_summary_rules rules;
@@ -88,7 +88,7 @@ void pt_summary_print_tau(struct pt_input *input, struct pt_summary_rules rules)
 /* With as many decimals as the column holds. */
 static void print_seconds(double ns)
 {
-    double seconds = ns / NS_PER_SECOND;
+    double seconds = ns / PT_NS_PER_SECOND;
     int whole_digits = snprintf(NULL, 0, "%.0f", seconds);
     printf(" %8.*f", MAX(7 - whole_digits, 0), seconds);
 }
@@ -106,7 +106,7 @@ static void print_apex_row(char *name, uint64_t calls, uint64_t total_ns)
 
 static void print_apex_heading(const struct pt_summary *summary)
 {
-    time_t start = (time_t)(summary->trace->start_unix_ns / NS_PER_SECOND);
+    time_t start = (time_t)(summary->trace->start_unix_ns / PT_NS_PER_SECOND);
     struct tm local;
     char date[40] = "";
     size_t processes = 0;
@@ -117,7 +117,7 @@ static void print_apex_heading(const struct pt_summary *summary)
             !i || summary->threads[i].thread->process != summary->threads[i - 1].thread->process;
     printf("Start Date/Time: %s\nElapsed time: %.6f seconds\nTotal processes detected: %zu\n"
            "Worker Threads observed: %zu\n\n%-*s : #calls|   mean |   total\n",
-           date, (double)summary->trace->duration_ns / NS_PER_SECOND, processes,
+           date, (double)summary->trace->duration_ns / PT_NS_PER_SECOND, processes,
            summary->thread_count, APEX_NAME_WIDTH, "CPU Timers");
     print_rule(APEX_RULE_WIDTH);
 }
@@ -128,7 +128,8 @@ void pt_summary_print_apex(struct pt_input *input, struct pt_summary_rules rules
         pt_summary_gather(input, (struct pt_summary_rules){PT_BY_RUN, rules.sort, UINT64_MAX});
     uint64_t timers = 0;
     print_apex_heading(&summary);
-    print_apex_row(pt_strdup("APEX MAIN"), 1, input->trace->duration_ns);
+    print_apex_row(pt_strdup("APEX MAIN"), 1,
+                   pt_selection_window(&input->selection, input->trace).duration_ns);
     for (size_t i = 0; i < summary.row_count; i++) {
         const struct pt_profile_row *row = &summary.rows[i];
         timers += row->calls + row->resumes;

@@ -1,7 +1,7 @@
 /* The summary's table of functions, and the report around it. */
 #include "viewer/base/memory.h"
-#include "viewer/commands/reading.h"
 #include "viewer/output/units.h"
+#include "viewer/report/common_keys.h"
 #include "viewer/report/functions.h"
 #include "viewer/report/summary.h"
 
@@ -239,7 +239,7 @@ void pt_summary_print(const struct pt_summary *summary, enum pt_report_format fo
         pt_table_print_csv(&table);
     } else {
         pt_json_begin(&json, NULL, '{');
-        pt_reading_print_json(summary->trace, &json);
+        pt_common_keys_print(summary->trace, &json);
         pt_table_print_json(&table, &json, "functions");
         pt_summary_print_threads(summary, &json);
         pt_json_end(&json, '}');

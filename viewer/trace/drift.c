@@ -1,6 +1,7 @@
 #include "viewer/trace/drift.h"
 
 #include "viewer/base/memory.h"
+#include "viewer/base/order.h"
 
 #include <sys/param.h>
 
@@ -22,7 +23,7 @@ static int compare_anchors(const void *left, const void *right)
     const struct pt_anchor *a = left, *b = right;
     if (a->monotonic_ns != b->monotonic_ns)
         return a->monotonic_ns < b->monotonic_ns ? -1 : 1;
-    return (a->unix_ns > b->unix_ns) - (a->unix_ns < b->unix_ns);
+    return PT_COMPARE(a->unix_ns, b->unix_ns);
 }
 
 static uint64_t offset_of(const struct pt_anchor *anchor)

@@ -2,6 +2,7 @@
 
 #include "format/part.h"
 #include "viewer/base/memory.h"
+#include "viewer/base/order.h"
 #include "viewer/output/units.h"
 #include "viewer/trace/clocks.h"
 #include "viewer/trace/locate.h"
@@ -29,7 +30,7 @@ static int compare_thread_number(const void *number, const void *thread)
 {
     uint64_t wanted = *(const uint64_t *)number;
     uint32_t held = ((const struct pt_thread *)thread)->recorded->number;
-    return (wanted > held) - (wanted < held);
+    return PT_COMPARE(wanted, held);
 }
 
 static void take_thread_name(struct loader *loader, const struct pt_entry *entry)

@@ -6,12 +6,12 @@
 #include "viewer/export/export.h"
 #include "viewer/export/hpc.h"
 #include "viewer/output/text.h"
+#include "viewer/output/units.h"
 
 #include <inttypes.h>
 #include <otf2/otf2.h>
 
 #define CHUNK_SIZE (1 << 20)
-#define NS_PER_SECOND 1000000000
 #define MACHINE 0 /* the system tree's root; the hosts follow */
 
 struct location {
@@ -184,7 +184,7 @@ static void write_definitions(struct writer *writer)
     OTF2_Archive_CloseDefFiles(writer->archive);
 
     writer->definitions = pt_allocated(OTF2_Archive_GetGlobalDefWriter(writer->archive));
-    OTF2_GlobalDefWriter_WriteClockProperties(writer->definitions, NS_PER_SECOND, 0,
+    OTF2_GlobalDefWriter_WriteClockProperties(writer->definitions, PT_NS_PER_SECOND, 0,
                                               writer->trace->duration_ns + 1,
                                               writer->trace->start_unix_ns);
     define_locations(writer);

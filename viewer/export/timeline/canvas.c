@@ -38,15 +38,6 @@ uint64_t pt_canvas_arrow_id(const struct pt_canvas *canvas, uint64_t id)
     return id ^ (uint64_t)pt_checksum(run, strlen(run)) << 32;
 }
 
-char *pt_payload_text(const struct pt_event *event)
-{
-    size_t words = pt_tag_payload_words(event->tag) - 1;
-    char *text = pt_alloc(words + 1, sizeof(uint64_t));
-    for (size_t i = 0; i < words; i++)
-        pt_put64((uint8_t *)text + i * sizeof(uint64_t), event->payload[1 + i]);
-    return text;
-}
-
 struct pt_value pt_payload_number(const struct pt_event *event)
 {
     struct pt_value value = {.type = pt_tag_detail(event->tag) == PT_VALUE_DOUBLE ? PT_IS_REAL

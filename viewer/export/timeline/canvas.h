@@ -53,8 +53,5 @@ const struct pt_function *pt_canvas_label(const struct pt_canvas *canvas, uint64
 /* An id that is unique in the current thread's run, made so among several runs. */
 uint64_t pt_canvas_arrow_id(const struct pt_canvas *canvas, uint64_t id);
 
-/* The text that follows an event's first word. The caller frees it. */
-char *pt_payload_text(const struct pt_event *event);
-
 /* The number in an event's second word. A real may not be finite. */
 struct pt_value pt_payload_number(const struct pt_event *event);

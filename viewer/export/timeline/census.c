@@ -77,25 +77,18 @@ static uint64_t share_out(struct pt_drawing *drawing, uint64_t slice_count)
     return room - pt_series_share(&drawing->instants, MAX(share, room - MIN(room, slice_count)));
 }
 
-void pt_census_take(struct pt_input *input, struct pt_drawing *drawing, uint64_t budget,
-                    struct pt_filter_rules *rules)
+void pt_census_take(struct pt_drawing *drawing, struct pt_filter_rules *rules)
 {
     struct census census = {
-        .sink = {.leave = on_leave, .follow = follow},
+        .sink = {on_begin_thread, NULL, on_leave, on_event, on_end_thread, .follow = follow},
         .writer = {skip_thread, .add_track = skip_track, .slice = count_slice, .arrow = skip_arrow},
         .drawing = drawing,
-        .durations = pt_durations_new(budget),
-        .max_depth = rules->max_depth ? rules->max_depth : UINT64_MAX,
+        .durations = pt_durations_new(drawing->canvas.max_slices),
+        .max_depth = rules->max_depth,
     };
-    if (drawing) {
-        census.sink.begin_thread = on_begin_thread;
-        census.sink.event = on_event;
-        census.sink.end_thread = on_end_thread;
-        pt_drawing_start(drawing, &census.writer, true);
-    }
+    pt_drawing_start(drawing, &census.writer, true);
     const char *earlier = pt_progress_name("choosing the longest slices");
-    pt_replay(input, &census.sink);
+    pt_replay(drawing->canvas.input, &census.sink);
     pt_progress_name(earlier);
-    pt_durations_finish(&census.durations,
-                        drawing ? share_out(drawing, census.durations.count) : budget, rules);
+    pt_durations_finish(&census.durations, share_out(drawing, census.durations.count), rules);
 }

@@ -1,6 +1,7 @@
 #include "viewer/export/timeline/drawing.h"
 
 #include "viewer/base/memory.h"
+#include "viewer/replay/payload.h"
 
 #include <inttypes.h>
 #include <math.h>

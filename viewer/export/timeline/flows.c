@@ -60,11 +60,6 @@ static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
         note_time(find(flows, flows->waiting[--flows->waiting_count]), false, frame->start_ns);
 }
 
-static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
-                     enum pt_ending ending)
-{
-}
-
 static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
 {
     struct surveyor *surveyor = (struct surveyor *)sink;
@@ -75,7 +70,8 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
 void pt_flows_survey(struct pt_flows *flows, const struct pt_canvas *canvas,
                      const struct pt_filter_rules *rules)
 {
-    struct surveyor surveyor = {{on_begin_thread, on_enter, on_leave, on_event}, flows, *canvas};
+    struct surveyor surveyor = {
+        {on_begin_thread, on_enter, pt_sink_ignore_leave, on_event}, flows, *canvas};
     struct pt_sink *filter = pt_filter_new(rules, &surveyor.sink);
     const char *earlier = pt_progress_name("matching arrows");
     pt_replay(canvas->input, filter);

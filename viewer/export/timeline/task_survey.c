@@ -1,7 +1,9 @@
 #include "viewer/export/timeline/task_survey.h"
 
 #include "viewer/base/memory.h"
+#include "viewer/base/order.h"
 #include "viewer/export/timeline/canvas.h"
+#include "viewer/replay/payload.h"
 
 #include <sys/param.h>
 
@@ -40,7 +42,7 @@ static int compare_lives(const void *left, const void *right)
         return a_ns > b_ns ? -1 : 1;
     if (a->process != b->process)
         return a->process < b->process ? -1 : 1;
-    return (a->id > b->id) - (a->id < b->id);
+    return PT_COMPARE(a->id, b->id);
 }
 
 static void remember_pruned(struct surveyor *surveyor, uint64_t id)
@@ -113,9 +115,8 @@ static void stop_running(struct surveyor *surveyor, uint64_t time_ns)
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct surveyor *surveyor = (struct surveyor *)sink;
-    enum pt_event_type type = pt_tag_type(event->tag);
-    if (pt_tag_op(event->tag) != PT_OP_EXTENDED || !pt_tag_payload_words(event->tag) ||
-        type < PT_EVENT_TASK_CREATE || type > PT_EVENT_TASK_NAME)
+    unsigned type = pt_task_event_type(event);
+    if (!type)
         return;
     if (type == PT_EVENT_TASK_RUN) {
         stop_running(surveyor, event->time_ns);
@@ -150,15 +151,10 @@ static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
                                pt_task_horizon(surveyor->input, thread->process)));
 }
 
-static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
-                     enum pt_ending ending)
-{
-}
-
 struct pt_task_survey pt_task_survey_run(struct pt_input *input, uint64_t limit)
 {
     struct surveyor surveyor = {
-        .sink = {on_begin_thread, NULL, on_leave, on_event, on_end_thread},
+        .sink = {on_begin_thread, NULL, pt_sink_ignore_leave, on_event, on_end_thread},
         .input = input,
         .limit = limit,
         .next_pruning = MAX(limit + 1, FIRST_PRUNING),

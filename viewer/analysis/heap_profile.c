@@ -1,0 +1,55 @@
+#include "viewer/analysis/heap_profile.h"
+
+#include "viewer/base/memory.h"
+#include "viewer/replay/payload.h"
+
+struct builder {
+    struct pt_sink sink;
+    const struct pt_input *input;
+    struct pt_heap heap;
+    struct pt_heap_profile profile; /* during the replay, it has a row for every function */
+};
+
+/* Even a process whose chosen calls allocate nothing has live bytes to report. */
+static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct builder *builder = (struct builder *)sink;
+    struct pt_heap *heap = &builder->heap;
+    if (heap->process == thread->process)
+        return;
+    pt_heap_follow(heap, builder->input, thread->process);
+    if (heap->point_count)
+        PT_APPEND(builder->profile.processes, builder->profile.process_count) =
+            (struct pt_process_heap){heap->process, heap->total, heap->peak_ns};
+}
+
+static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+{
+    struct builder *builder = (struct builder *)sink;
+    if (pt_is_allocation(event))
+        pt_heap_charge(&builder->heap, event, &builder->profile.functions[frame->function].use);
+}
+
+struct pt_heap_profile pt_heap_profile_build(struct pt_input *input)
+{
+    const struct pt_functions *functions = &input->trace->functions;
+    struct pt_function_heap *rows = pt_alloc(functions->count, sizeof *rows);
+    struct builder builder = {
+        .sink = {.begin_thread = on_begin_thread, .leave = pt_sink_ignore_leave, .event = on_event},
+        .input = input,
+        .profile = {rows},
+    };
+    pt_replay(input, &builder.sink);
+    pt_heap_release(&builder.heap);
+    for (size_t i = 0; i < functions->count; i++)
+        if (rows[i].use.allocated.blocks)
+            rows[builder.profile.function_count++] = (struct pt_function_heap){
+                i == PT_NO_FUNCTION ? NULL : &functions->items[i], rows[i].use};
+    return builder.profile;
+}
+
+void pt_heap_profile_release(struct pt_heap_profile *profile)
+{
+    free(profile->functions);
+    free(profile->processes);
+}
