@@ -71,6 +71,12 @@ def test_numba_passes(one_python, tmp_path):
         row = compiled[signature]
         assert row["compiler_lock_ns"] / 1e6 == pytest.approx(float(compiler_ms), rel=0.5)
         assert row["llvm_lock_ns"] / 1e6 == pytest.approx(float(llvm_ms), rel=0.5)
+    for row in trace.report("numba", "--passes=2")["compilations"]:
+        assert row["passes"] == compiled[row["signature"]]["passes"][:2]
+    drawn = [event for event in trace.events("--include=compile add*") if event["ph"] == "X"]
+    assert {event["name"] for event in drawn if event["cat"] == "numba"} == {
+        f"compile add{signature}" for signature in compiled
+    }
 
 
 def test_garbage(main_pythons, tmp_path):
@@ -99,6 +105,16 @@ def test_greenlets(one_python, tmp_path):
     paths = tree_paths(trace, "--include=producer,consumer,read,store")
     calls = {path: node["calls"] for path, node in paths.items()}
     assert calls == {"producer": 1, "producer/read": 5, "consumer": 1, "consumer/store": 5}
+    for extension in ("pftrace", "json"):
+        ((greenlets,),), parents = ask_perfetto(
+            trace,
+            extension,
+            "select count(distinct name) from slice where category = 'greenlet'",
+            """select distinct child.name, parent.name from slice child join slice parent
+               on parent.id = child.parent_id where child.name in ('read', 'store') order by 1""",
+        )
+        assert greenlets == 3
+        assert parents == [["read", "producer"], ["store", "consumer"]]
 
 
 @TIMELINES
