@@ -92,6 +92,7 @@ viewer_sources = files(
   'trace/clocks.c',
   'trace/drift.c',
   'trace/functions.c',
+  'trace/listing.c',
   'trace/locate.c',
   'trace/losses.c',
   'trace/names.c',

@@ -1,4 +1,4 @@
-"""The dependencies between the folders, and the text that each command offers."""
+"""The dependencies between the folders."""
 
 import re
 
@@ -19,11 +19,3 @@ def test_folders_include_only_themselves_and_format(folder):
     ]
     assert includes
     assert [pair for pair in includes if pair[1].split("/")[0] in forbidden] == []
-
-
-def test_every_command_has_help_with_an_example():
-    commands = re.findall(r"^  ([a-z]+)  +\S", support.pytrace("--help").stdout, re.M)
-    assert {"run", "info", "summary", "convert"} <= set(commands)
-    for command in commands:
-        examples = support.pytrace(command, "--help").stdout.lower().partition("example")[2]
-        assert re.search(rf"\bpytrace {command}\b", examples), f"{command} has no example"

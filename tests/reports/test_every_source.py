@@ -116,8 +116,9 @@ def test_perfetto_has_every_kind_of_slice(result, suffix, tmp_path):
         "select name from stats where severity in ('error', 'data_loss') and value > 0",
         "select category, count(*) from slice group by 1",
         "select name from counter_track",
-        """select count(*) from slice join args using (arg_set_id)
-           where category = 'gc' and key glob '*.collected'""",
+        """select count(coalesce(extract_arg(arg_set_id, 'args.collected'),
+                                 extract_arg(arg_set_id, 'debug.collected')))
+           from slice where category = 'gc' """,
     )
     assert faults == []
     rows = result.summary("--by=process")["functions"]

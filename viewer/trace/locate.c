@@ -3,28 +3,13 @@
 #include "format/record.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/units.h"
+#include "viewer/trace/listing.h"
 #include "viewer/trace/names.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <glob.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-
-struct candidate {
-    char *path;
-    enum pt_read_status status;
-    int error;
-    struct pt_identity identity; /* under PT_READ_OK */
-};
-
-/* The trace files of one directory, or of several that stand for one. */
-struct listing {
-    struct candidate *files;
-    size_t count;
-    struct pt_keys runs;
-    const struct pt_identity *newest; /* the first process of the run that started last */
-};
 
 struct search {
     struct pt_trace *trace;
@@ -62,112 +47,8 @@ bool pt_file_is_gone(const char *path)
     return is_gone;
 }
 
-static struct candidate examine(char *path)
-{
-    struct candidate file = {.path = path};
-    file.status = pt_identity_read(path, &file.identity);
-    file.error = errno;
-    return file;
-}
-
-static void release_candidate(struct candidate *file)
-{
-    if (file->status == PT_READ_OK)
-        pt_identity_release(&file->identity);
-    free(file->path);
-}
-
-static int has_trace_suffix(const struct dirent *entry)
-{
-    const char *suffix = strrchr(entry->d_name, '.');
-    return entry->d_name[0] != '.' && suffix && !strcmp(suffix, PT_TRACE_SUFFIX);
-}
-
-static void find_newest_run(struct listing *listing)
-{
-    /* By run. A guessed identity has no start, and 0 - 1 puts it after those that do. */
-    size_t *first = pt_alloc(listing->count, sizeof *first);
-    for (size_t i = 0; i < listing->count; i++) {
-        const struct pt_identity *identity = &listing->files[i].identity;
-        if (listing->files[i].status != PT_READ_OK)
-            continue;
-        size_t known = listing->runs.count;
-        uint32_t run = pt_keys_add(&listing->runs, identity->run, strlen(identity->run));
-        if (run == known ||
-            identity->start_unix_ns - 1 < listing->files[first[run]].identity.start_unix_ns - 1)
-            first[run] = i;
-    }
-    for (size_t run = 0; run < listing->runs.count; run++) {
-        const struct pt_identity *identity = &listing->files[first[run]].identity;
-        const struct pt_identity *newest = listing->newest;
-        /* Ids start with the date, which serves when a start is unknown. */
-        if (!newest || (identity->start_unix_ns && newest->start_unix_ns
-                            ? identity->start_unix_ns >= newest->start_unix_ns
-                            : strcmp(identity->run, newest->run) > 0))
-            listing->newest = identity;
-    }
-    free(first);
-}
-
-static int is_visible(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.' && entry->d_type != DT_REG;
-}
-
-/* Gives `add` the path of each entry that passes the filter, to keep or free. False sets errno. */
-static bool add_entries(struct listing *listing, const char *directory,
-                        int (*filter)(const struct dirent *),
-                        void (*add)(struct listing *listing, char *path))
-{
-    struct dirent **entries;
-    int count = scandir(directory, &entries, filter, versionsort);
-    if (count < 0)
-        return false;
-    const char *separator = directory[strlen(directory) - 1] == '/' ? "" : "/";
-    for (int i = 0; i < count; i++) {
-        add(listing, pt_format("%s%s%s", directory, separator, entries[i]->d_name));
-        free(entries[i]);
-    }
-    free((void *)entries);
-    return true;
-}
-
-static void add_file(struct listing *listing, char *path)
-{
-    PT_APPEND(listing->files, listing->count) = examine(path);
-}
-
-/* One that can't be listed stands in the listing as a file that can't be read. */
-static void add_directory(struct listing *listing, char *path)
-{
-    if (add_entries(listing, path, has_trace_suffix, add_file) || errno == ENOTDIR ||
-        errno == ENOENT)
-        free(path);
-    else
-        PT_APPEND(listing->files, listing->count) = (struct candidate){path, PT_READ_SYSTEM, errno};
-}
-
-/* Without trace files of its own, it stands for its subdirectories. False sets errno. */
-static bool list_directory(const char *directory, struct listing *listing)
-{
-    *listing = (struct listing){0};
-    if (!add_entries(listing, directory, has_trace_suffix, add_file) ||
-        (!listing->count && !add_entries(listing, directory, is_visible, add_directory)))
-        return false;
-    find_newest_run(listing);
-    return true;
-}
-
-static void release_listing(struct listing *listing)
-{
-    for (size_t i = 0; i < listing->count; i++)
-        release_candidate(&listing->files[i]);
-    free(listing->files);
-    pt_keys_release(&listing->runs);
-}
-
 /* A copy of a file counts as that file, as do links to it. */
-static bool is_first_mention(struct search *search, const struct candidate *file)
+static bool is_first_mention(struct search *search, const struct pt_candidate *file)
 {
     const struct pt_identity *identity = &file->identity;
     struct stat status = {0};
@@ -182,7 +63,8 @@ static bool is_first_mention(struct search *search, const struct candidate *file
 }
 
 /* `run` is NULL for any. */
-static bool take(struct search *search, const struct candidate *file, const char *run, bool named)
+static bool take(struct search *search, const struct pt_candidate *file, const char *run,
+                 bool named)
 {
     const struct pt_identity *identity = &file->identity;
     if (file->status == PT_READ_OK) {
@@ -212,7 +94,7 @@ static bool take(struct search *search, const struct candidate *file, const char
 }
 
 /* Only its name can say which run an unreadable file is of. */
-static bool is_of_another_run(const struct listing *listing, const struct candidate *file,
+static bool is_of_another_run(const struct pt_listing *listing, const struct pt_candidate *file,
                               const char *run)
 {
     struct pt_text named = {basename(file->path), strcspn(basename(file->path), ".")};
@@ -220,7 +102,7 @@ static bool is_of_another_run(const struct listing *listing, const struct candid
            pt_keys_find(&listing->runs, named.bytes, named.size) != PT_NO_KEY;
 }
 
-static bool take_listing(struct search *search, const struct listing *listing, const char *name)
+static bool take_listing(struct search *search, const struct pt_listing *listing, const char *name)
 {
     const char *run = search->run && strcmp(search->run, "all") != 0 ? search->run : NULL;
     if (!search->run && listing->newest && listing->runs.count > 1) {
@@ -234,7 +116,7 @@ static bool take_listing(struct search *search, const struct listing *listing, c
     for (size_t i = 0; i < listing->count; i++)
         may_be_trimmed |= listing->files[i].identity.may_be_trimmed;
     for (size_t i = 0; ok && i < listing->count; i++) {
-        const struct candidate *file = &listing->files[i];
+        const struct pt_candidate *file = &listing->files[i];
         if (is_of_another_run(listing, file, run))
             continue;
         if (may_be_trimmed && file->status != PT_READ_OK && pt_file_is_gone(file->path))
@@ -247,13 +129,13 @@ static bool take_listing(struct search *search, const struct listing *listing, c
 
 static bool take_directory(struct search *search, const char *directory)
 {
-    struct listing listing;
-    bool is_listed = list_directory(directory, &listing);
+    struct pt_listing listing;
+    bool is_listed = pt_listing_read(directory, &listing);
     if (!listing.count)
         pt_say("%s: %s", directory,
                is_listed ? "the directory has no *" PT_TRACE_SUFFIX " file" : strerror(errno));
     bool ok = listing.count && take_listing(search, &listing, directory);
-    release_listing(&listing);
+    pt_listing_release(&listing);
     return ok;
 }
 
@@ -266,10 +148,10 @@ static bool take_path(struct search *search, const char *path)
     }
     if (S_ISDIR(status.st_mode))
         return take_directory(search, path);
-    struct candidate file = examine(pt_strdup(path));
+    struct pt_candidate file = pt_candidate_examine(pt_strdup(path));
     bool any_run = !search->run || !strcmp(search->run, "all");
     bool ok = take(search, &file, any_run ? NULL : search->run, true);
-    release_candidate(&file);
+    pt_candidate_release(&file);
     return ok;
 }
 
@@ -291,18 +173,18 @@ static void say_no_match(const struct search *search, const char *pattern)
 static bool take_matches(struct search *search, const char *pattern)
 {
     glob_t matches = {0};
-    struct listing listing = {0};
+    struct pt_listing listing = {0};
     glob(pattern, GLOB_ONLYDIR, NULL, &matches);
     for (size_t i = 0; i < matches.gl_pathc; i++)
-        add_directory(&listing, pt_strdup(matches.gl_pathv[i]));
+        pt_listing_add_directory(&listing, pt_strdup(matches.gl_pathv[i]));
     globfree(&matches);
-    find_newest_run(&listing);
+    pt_listing_find_newest_run(&listing);
     if (listing.newest)
         say_choice(pattern, listing.newest);
     if (!listing.count)
         say_no_match(search, pattern);
     bool ok = listing.count && take_listing(search, &listing, pattern);
-    release_listing(&listing);
+    pt_listing_release(&listing);
     return ok;
 }
 
@@ -310,21 +192,21 @@ static bool take_matches(struct search *search, const char *pattern)
 static bool take_newest(struct search *search, const char *pattern)
 {
     glob_t matches = {0};
-    struct listing best = {0};
+    struct pt_listing best = {0};
     const char *directory = NULL;
     glob(pattern, GLOB_ONLYDIR, NULL, &matches);
     for (size_t i = 0; i < matches.gl_pathc; i++) {
-        struct listing listing;
-        if (list_directory(matches.gl_pathv[i], &listing) && listing.count &&
+        struct pt_listing listing;
+        if (pt_listing_read(matches.gl_pathv[i], &listing) && listing.count &&
             (!search->run || !strcmp(search->run, "all") ||
              pt_keys_find(&listing.runs, search->run, strlen(search->run)) != PT_NO_KEY) &&
             (!best.newest ||
              (listing.newest && listing.newest->start_unix_ns >= best.newest->start_unix_ns))) {
-            release_listing(&best);
+            pt_listing_release(&best);
             best = listing;
             directory = matches.gl_pathv[i];
         } else {
-            release_listing(&listing);
+            pt_listing_release(&listing);
         }
     }
     if (best.newest)
@@ -332,7 +214,7 @@ static bool take_newest(struct search *search, const char *pattern)
     if (!directory)
         say_no_match(search, pattern);
     bool ok = directory && take_listing(search, &best, directory);
-    release_listing(&best);
+    pt_listing_release(&best);
     globfree(&matches);
     return ok;
 }

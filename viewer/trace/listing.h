@@ -1,0 +1,34 @@
+/* The trace files in a directory, with who wrote each and which run is the newest. */
+#pragma once
+
+#include "format/reader/image.h"
+#include "viewer/base/keys.h"
+
+struct pt_candidate {
+    char *path;
+    enum pt_read_status status;
+    int error;
+    struct pt_identity identity; /* under PT_READ_OK */
+};
+
+/* The trace files of one directory, or of several that stand for one. */
+struct pt_listing {
+    struct pt_candidate *files;
+    size_t count;
+    struct pt_keys runs;
+    const struct pt_identity *newest; /* the first process of the run that started last */
+};
+
+/* Takes over `path`. */
+struct pt_candidate pt_candidate_examine(char *path);
+void pt_candidate_release(struct pt_candidate *file);
+
+/* A directory without trace files stands for its subdirectories. False sets errno. Release the
+ * listing either way. */
+bool pt_listing_read(const char *directory, struct pt_listing *listing);
+void pt_listing_release(struct pt_listing *listing);
+
+/* These two make one listing, zeroed at first, of several directories. The first takes over `path`;
+ * a directory that can't be listed stands as a file that can't be read. */
+void pt_listing_add_directory(struct pt_listing *listing, char *path);
+void pt_listing_find_newest_run(struct pt_listing *listing);
