@@ -110,7 +110,8 @@ def test_a_window_keeps_each_task_s_name(result):
 @pytest.mark.parametrize("suffix", [".json", ".pftrace"])
 def test_perfetto_has_every_kind_of_slice(result, suffix, tmp_path):
     path = tmp_path / f"out{suffix}"
-    pytrace("convert", result.dir, "-o", path, "--pid", result.info()["processes"][0]["pid"])
+    pid = result.info()["processes"][0]["pid"]
+    pytrace("convert", result.dir, "-o", path, "--pid", pid)
     faults, slices, counters, collected = perfetto.query(
         path,
         "select name from stats where severity in ('error', 'data_loss') and value > 0",
@@ -122,7 +123,7 @@ def test_perfetto_has_every_kind_of_slice(result, suffix, tmp_path):
     )
     assert faults == []
     rows = result.summary("--by=process")["functions"]
-    own = [row for row in rows if row["pid"] == result.info()["processes"][0]["pid"]]
+    own = [row for row in rows if row["pid"] == pid]
     expected = added(own, "calls", "resumes", by="kind")
     assert set(expected) == KINDS
     assert {kind: count for kind, count in slices if kind in KINDS} == expected

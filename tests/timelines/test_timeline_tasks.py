@@ -46,15 +46,15 @@ def test_a_task_has_its_life_runs_waits_and_creator(tmp_path, suffix):
         ["renamed", "running", 1, 20, 30],
         ["renamed", "waiting", 1, 30, 60],
         ["renamed", "running", 1, 60, 70],
-        ["task 2", "task 2", 0, 25, 100],
-        ["task 2", "waiting", 1, 26, 30],
-        ["task 2", "running", 1, 30, 40],
-        ["task 2", "waiting", 1, 40, 100],
+        ["task-2", "task-2", 0, 25, 100],
+        ["task-2", "waiting", 1, 26, 30],
+        ["task-2", "running", 1, 30, 40],
+        ["task-2", "waiting", 1, 40, 100],
     ]
-    assert arrows == [["main", "renamed"], ["spawn", "task 2"]]
+    assert arrows == [["main", "renamed"], ["spawn", "task-2"]]
     assert arguments_by_slice(arguments) == {
         "renamed": {"runs": 2, "ran_ns": 20, "waited_ns": 40},
-        "task 2": {"runs": 1, "ran_ns": 10, "waited_ns": 65, "unfinished": 1},
+        "task-2": {"runs": 1, "ran_ns": 10, "waited_ns": 65, "unfinished": 1},
     }
 
 
@@ -64,11 +64,11 @@ def test_a_window_clips_tasks(tmp_path, suffix):
         TASK_SLICES, ARGUMENTS
     )
     assert slices == [
-        ["task 2", "task 2", 0, 25, 35],
-        ["task 2", "waiting", 1, 26, 30],
-        ["task 2", "running", 1, 30, 35],
+        ["task-2", "task-2", 0, 25, 35],
+        ["task-2", "waiting", 1, 26, 30],
+        ["task-2", "running", 1, 30, 35],
     ]
-    assert "unfinished" not in arguments_by_slice(arguments)["task 2"]
+    assert "unfinished" not in arguments_by_slice(arguments)["task-2"]
 
 
 def test_a_task_that_moves_between_threads(tmp_path, suffix):

@@ -35,7 +35,7 @@ static void draw_wait(struct pt_canvas *canvas, struct pt_task *task, uint64_t e
 static void draw_life(struct pt_canvas *canvas, struct pt_task *task)
 {
     char *name =
-        task->name && *task->name ? pt_strdup(task->name) : pt_format("task %" PRIu64, task->id);
+        task->name && *task->name ? pt_strdup(task->name) : pt_format("task-%" PRIu64, task->id);
     uint64_t life_ns = task->end_ns - task->start_ns;
     const struct pt_argument items[] = {
         count_argument("runs", task->runs),
