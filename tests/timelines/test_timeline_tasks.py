@@ -101,4 +101,4 @@ def test_many_tasks_keep_to_the_budget(tmp_path, suffix):
     timeline = Timeline(tmp_path, suffix, "--max-slices=160")
     assert "left out 39,960 tasks" in timeline.stderr
     lives = timeline.ask("select name from slice where category = 'task' and depth = 0 order by ts")
-    assert lives == [[f"task {task}"] for task in range(1000, count + 1, 1000)]
+    assert lives == [[f"task-{task}"] for task in range(1000, count + 1, 1000)]
