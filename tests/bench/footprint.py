@@ -80,6 +80,7 @@ def threads(options, python):
             name = f"{label} with {live:,} live threads of {calls:,} calls"
             yield Figure(name, added, "KB/thread", at_most=300)
         # Only one is alive at a time, so all that the ended ones add counts against that one.
-        few, many = (_added_memory(python, tool, "short", count, 100) for count in (1, short))
-        name = f"{label} after {short:,} short threads, over that after one"
+        # The first few hundred also bring the compressor into use, which any long run does.
+        few, many = (_added_memory(python, tool, "short", count, 100) for count in (live, short))
+        name = f"{label} after {short:,} short threads, over that after {live:,}"
         yield Figure(name, (many - few) / KB, "KB", at_most=300)
