@@ -210,6 +210,8 @@ bool pt_frame_eval_install(bool main_interpreter)
         replaced_hook = *hook;
         next_evaluator = *hook ?: own;
         pt_native_stack_enlarge_threads();
+        if (our_hook == hook_inlining_subscripts)
+            pt_subscript_watch_types();
     }
     *hook = our_hook;
     return true;

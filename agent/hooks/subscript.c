@@ -1,5 +1,7 @@
 #include "agent/hooks/subscript.h"
 
+#include "agent/cpython/patch.h"
+
 /* The first release that was seen to ask the hook. */
 #define FIXED_IN_MICRO 7
 
@@ -26,4 +28,18 @@ void pt_subscript_protect_in(PyObject *class_namespace)
     PyObject *method = pt_py.PyDict_GetItemString(class_namespace, "__getitem__");
     if (method && pt_type_of(method) == pt_py.PyFunction_Type)
         pt_subscript_protect(method);
+}
+
+static pt_init_function *real_type_init;
+
+static int initialize_type(PyObject *type, PyObject *arguments, PyObject *keywords)
+{
+    if (pt_py.PyTuple_Size(arguments) == 3)
+        pt_subscript_protect_in(pt_py.PyTuple_GetItem(arguments, 2));
+    return real_type_init(type, arguments, keywords);
+}
+
+void pt_subscript_watch_types(void)
+{
+    pt_patch_init(pt_py.PyType_Type, initialize_type, (void *)&real_type_init);
 }

@@ -7,6 +7,10 @@
 #include "format/bytes.h"
 
 bool pt_subscript_is_inlined(void);
+
+/* For the classes that are made by calling `type`, and so have no body to run. */
+void pt_subscript_watch_types(void);
+
 void pt_subscript_protect(PyObject *function);
 void pt_subscript_protect_in(PyObject *class_namespace);
 

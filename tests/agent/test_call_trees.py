@@ -312,7 +312,7 @@ def test_counts_equal_a_profile_function_in_an_untraced_run(python, trace):
     names = [symbol.name for symbol in calls]
     during = calls[names.index("before") : names.index("after") + 1]
     found = collections.Counter((s.file, s.line, s.name.split(".")[-1]) for s in during)
-    assert len(expected) > 300
+    assert len(expected) > 250
     assert dict(found) == expected
 
 

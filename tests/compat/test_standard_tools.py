@@ -72,7 +72,7 @@ def test_trace_function_that_raises(python, trace, event):
     """
     result = as_untraced(trace, python, RAISING.format(tool))
     assert result.stdout == "caught at 1\n"
-    never_started = event == "call" and python.version >= (3, 12)
+    never_started = event == "call" and python.version[:2] != (3, 11)
     assert result.tree() == (UNSTARTED_TREE if never_started else RAISING_TREE)
 
 

@@ -94,6 +94,7 @@ def test_out_of_descriptors(python, trace):
         WORK
         + """
         import resource, threading
+        import ctypes; ctypes.CDLL("libgcc_s.so.1")  # 3.8 needs it to end a thread, traced or not
         resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
         try:
             while True: os.open("/dev/null", os.O_RDONLY)

@@ -18,7 +18,7 @@ class Region(Trace):
     """Making one calls nothing outside this package, since that would be recorded."""
 
     # The program did that itself, or it happened outside the region.
-    _expected = (": recording paused", ": recording resumed")
+    _expected = (": recording was paused for some or all of the time",)
 
     def __init__(self, directory: str, run: str, scratch: object, has_company: bool) -> None:
         self.paths = [directory]
