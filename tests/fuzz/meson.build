@@ -1,5 +1,6 @@
 # Every build compiles the targets, so that they keep up with the code. run.sh's also links them.
 fuzz_targets = {
+  'filter': [files('fuzz_filter.c'), format_dep],
   'options': [files('fuzz_options.c'), viewer_dep],
   'reader': [files('fuzz_reader.c', 'input.c', '../unit/reading.c'), format_dep],
   'replay': [files('fuzz_replay.c', 'input.c'), viewer_dep],

@@ -17,7 +17,10 @@ SETTING_VALUES = (
     "-calls,+c",
     "{pid}/{host}-{rank}",
     "id:/a",
+    "1000:2.5us",
+    "@app, a\\,b*,@profile",
 )
+FILTER = '{"include_files": ["app"], "exclude_timers": ["^_", "(a|b)+$",], "note": null}'
 OPTION_VALUES = ("1.5s", "2026-12-25T10:15:00.5+01:00", "0-3,8", "500k", "@app,f*")
 
 
@@ -68,6 +71,7 @@ def with_each_choice(values):
 def main(directory):
     traces = list(trace_inputs())
     targets = {
+        "filter": [FILTER.encode(code) for code in ("utf-8", "utf-8-sig", "utf-16", "utf-16-be")],
         "options": with_each_choice(OPTION_VALUES),
         "reader": traces,
         "replay": [
