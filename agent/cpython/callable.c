@@ -13,6 +13,26 @@
 #define UFUNC_TYPE "numpy.ufunc"
 #define UFUNC_NAME 40 /* as an offset for PT_MEMBER; NumPy 1 and 2 share it */
 
+#define TYPE_VECTORCALL_OFFSET 40
+
+static PyObject *call_back(PyObject *callable, PyObject *const *arguments, size_t count,
+                           PyObject *keywords)
+{
+    (void)keywords;
+    size_t without_flag = count << 1 >> 1;
+    return pt_callable_definition(callable)->function(
+        PT_MEMBER(PyObject *, callable, PT_BUILTIN_SELF), arguments, (ssize_t)without_flag);
+}
+
+PyObject *pt_callable_new_callback(const struct pt_method_def *method, PyObject *self)
+{
+    PyObject *callable = pt_py.PyCFunction_NewEx(method, self, NULL);
+    ssize_t offset = PT_MEMBER(ssize_t, pt_py.PyCFunction_Type, TYPE_VECTORCALL_OFFSET);
+    if (callable)
+        PT_FIELD(void *, callable, offset) = call_back;
+    return callable;
+}
+
 static const char *name_of_type(const PyObject *type)
 {
     return PT_MEMBER(const char *, type, PT_TYPE_NAME);

@@ -16,6 +16,10 @@ static inline const struct pt_method_def *pt_callable_definition(PyObject *calla
     return NULL;
 }
 
+/* A built-in function for the interpreter to call back, or NULL. Its calls take no recursion depth,
+ * so they can't fail at the program's limit. `method` has the flags PT_METH_FASTCALL. */
+PyObject *pt_callable_new_callback(const struct pt_method_def *method, PyObject *self);
+
 /* Whether it is another kind of extension function, such as a ufunc or one of Cython's. */
 bool pt_callable_is_foreign(PyObject *callable);
 

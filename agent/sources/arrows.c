@@ -1,6 +1,7 @@
 #include "agent/sources/arrows.h"
 
 #include "agent/config.h"
+#include "agent/cpython/callable.h"
 #include "agent/cpython/frame.h"
 #include "agent/cpython/got.h"
 #include "agent/hooks/open_frames.h"
@@ -94,8 +95,8 @@ static void follow_forks(void)
     PyObject *function = pt_python_attribute(posix, "register_at_fork");
     PyObject *none = pt_py.Py_BuildValue("()");
     PyObject *keywords =
-        pt_py.Py_BuildValue("{sNsN}", "before", pt_py.PyCFunction_NewEx(&before, NULL, NULL),
-                            "after_in_child", pt_py.PyCFunction_NewEx(&after, NULL, NULL));
+        pt_py.Py_BuildValue("{sNsN}", "before", pt_callable_new_callback(&before, NULL),
+                            "after_in_child", pt_callable_new_callback(&after, NULL));
     if (function && none && keywords)
         pt_py.Py_DecRef(pt_py.PyObject_Call(function, none, keywords));
     PyObject *const references[] = {keywords, none, function, posix};

@@ -1,4 +1,5 @@
 /* Garbage collections, from an entry in gc.callbacks. */
+#include "agent/cpython/callable.h"
 #include "agent/sources/sources.h"
 #include "agent/sources/span.h"
 
@@ -93,7 +94,7 @@ static PyObject *new_callback(bool main_interpreter)
     PyObject *witness = main_interpreter && new_capsule
                             ? new_capsule(&main_callback, NULL, on_callback_freed)
                             : NULL;
-    PyObject *callback = pt_py.PyCFunction_NewEx(&method, witness, NULL);
+    PyObject *callback = pt_callable_new_callback(&method, witness);
     pt_py.Py_DecRef(witness);
     return callback;
 }

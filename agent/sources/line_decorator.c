@@ -3,6 +3,7 @@
 #include "agent/sources/lines.h"
 
 #define LAYERS_MAX 8
+#define TAKES_KEYWORDS (PT_METH_FASTCALL | 2)
 
 static void choose(PyObject *object, unsigned layers)
 {
@@ -40,36 +41,38 @@ void pt_lines_choose_within(PyObject *callable)
         choose(callable, 0);
 }
 
-static PyObject *decorate(PyObject *self, PyObject *const *arguments, ssize_t count)
+static PyObject *decorate(PyObject *self, PyObject *const *arguments, ssize_t count,
+                          PyObject *keywords)
 {
     (void)self;
-    if (!count)
+    if (!count && (!keywords || !pt_py.PyTuple_Size(keywords)))
         return pt_python_none();
     pt_lines_choose_within(arguments[0]);
     pt_py.Py_IncRef(arguments[0]);
     return arguments[0];
 }
 
-static PyObject *do_nothing(PyObject *self, PyObject *const *arguments, ssize_t count)
+static PyObject *do_nothing(PyObject *self, PyObject *const *arguments, ssize_t count, PyObject *keywords)
 {
-    (void)self, (void)arguments, (void)count;
+    (void)self, (void)arguments, (void)count, (void)keywords;
     return pt_python_none();
 }
 
 /* Built-in functions don't bind, so these are not given the instance. */
 static const struct pt_method_def methods[] = {
-    {"__call__", decorate, PT_METH_FASTCALL},
-    {"add_function", decorate, PT_METH_FASTCALL},
-    {"add_callable", decorate, PT_METH_FASTCALL},
-    {"add_class", decorate, PT_METH_FASTCALL},
-    {"add_module", decorate, PT_METH_FASTCALL},
-    {"enable", do_nothing, PT_METH_FASTCALL},
-    {"disable", do_nothing, PT_METH_FASTCALL},
-    {"enable_by_count", do_nothing, PT_METH_FASTCALL},
-    {"disable_by_count", do_nothing, PT_METH_FASTCALL},
-    {"print_stats", do_nothing, PT_METH_FASTCALL},
-    {"__enter__", do_nothing, PT_METH_FASTCALL},
-    {"__exit__", do_nothing, PT_METH_FASTCALL},
+    {"__call__", (void *)decorate, TAKES_KEYWORDS},
+    {"add_function", (void *)decorate, TAKES_KEYWORDS},
+    {"add_callable", (void *)decorate, TAKES_KEYWORDS},
+    {"add_class", (void *)decorate, TAKES_KEYWORDS},
+    {"add_module", (void *)decorate, TAKES_KEYWORDS},
+    {"enable", (void *)do_nothing, TAKES_KEYWORDS},
+    {"disable", (void *)do_nothing, TAKES_KEYWORDS},
+    {"enable_by_count", (void *)do_nothing, TAKES_KEYWORDS},
+    {"disable_by_count", (void *)do_nothing, TAKES_KEYWORDS},
+    {"dump_stats", (void *)do_nothing, TAKES_KEYWORDS},
+    {"print_stats", (void *)do_nothing, TAKES_KEYWORDS},
+    {"__enter__", (void *)do_nothing, TAKES_KEYWORDS},
+    {"__exit__", (void *)do_nothing, TAKES_KEYWORDS},
 };
 
 void pt_lines_provide_decorator(void)

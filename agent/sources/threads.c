@@ -23,13 +23,16 @@ static void record_name(PyObject *thread, pthread_t identity)
     pt_text_free(text);
 }
 
-/* Every kind of Thread object calls this on its own thread, once it has a name. */
+/* Every kind of Thread object calls this once it has a name. Under gevent it is only a greenlet. */
 static void on_started(const struct pt_call *call)
 {
     if (call->op != PT_OP_EXIT)
         return;
     PyObject *thread = pt_frame_argument(call->frame, 0, "self");
-    record_name(thread, pthread_self());
+    PyObject *identity = pt_python_attribute(thread, "_ident");
+    if (identity && pt_py.PyLong_AsUnsignedLongMask(identity) == pthread_self())
+        record_name(thread, pthread_self());
+    pt_py.Py_DecRef(identity);
     pt_py.Py_DecRef(thread);
 }
 
