@@ -56,6 +56,7 @@ agent_sources = files(
   'hooks/slots.c',
   'hooks/subscript.c',
   'hooks/throttle.c',
+  'hooks/unseen_frames.c',
   'hooks/word.c',
   'install.c',
   'own_work.c',

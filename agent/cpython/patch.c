@@ -36,6 +36,63 @@ bool pt_patch_builtin(PyObject *builtin, int convention, void *replacement, void
            patch((void **)&definition->function, replacement, original);
 }
 
+struct search {
+    const void *neighbour;
+    const char *name;
+    int convention;
+    struct pt_method_def *found;
+};
+
+static bool holds(const struct dl_phdr_info *object, const void *address, size_t size,
+                  unsigned flag)
+{
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &object->dlpi_phdr[i];
+        uintptr_t offset = (uintptr_t)address - (object->dlpi_addr + segment->p_vaddr);
+        if (segment->p_type == PT_LOAD && segment->p_flags & flag && offset < segment->p_memsz &&
+            size <= segment->p_memsz - offset)
+            return true;
+    }
+    return false;
+}
+
+static bool is_sought(const struct dl_phdr_info *object, const struct search *search,
+                      const struct pt_method_def *definition)
+{
+    size_t size = strlen(search->name) + 1;
+    return definition->flags == search->convention &&
+           holds(object, (void *)definition->function, 1, PF_X) &&
+           holds(object, definition->name, size, PF_R) &&
+           !memcmp(definition->name, search->name, size);
+}
+
+static int find_definition(struct dl_phdr_info *object, size_t size, void *context)
+{
+    struct search *search = context;
+    (void)size;
+    if (!holds(object, search->neighbour, 1, PF_R | PF_X))
+        return false;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const Elf64_Phdr *segment = &object->dlpi_phdr[i];
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
+            continue;
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr, end = start + segment->p_filesz;
+        for (uintptr_t at = start + -start % sizeof(void *);
+             !search->found && at + sizeof *search->found <= end; at += sizeof(void *))
+            if (is_sought(object, search, (void *)at))
+                search->found = (void *)at;
+    }
+    return true;
+}
+
+bool pt_patch_hidden_builtin(const void *neighbour, const char *name, int convention,
+                             void *replacement, void *original)
+{
+    struct search search = {neighbour, name, convention};
+    dl_iterate_phdr(find_definition, &search);
+    return search.found && patch((void **)&search.found->function, replacement, original);
+}
+
 static bool is_type(PyObject *object)
 {
     return object && pt_py.PyType_IsSubtype(pt_type_of(object), pt_py.PyType_Type);

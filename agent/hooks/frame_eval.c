@@ -4,6 +4,7 @@
 #include "agent/hooks/native_stack.h"
 #include "agent/hooks/slots.h"
 #include "agent/hooks/subscript.h"
+#include "agent/hooks/unseen_frames.h"
 
 #include <dlfcn.h>
 
@@ -198,8 +199,10 @@ bool pt_frame_eval_install(bool main_interpreter)
     void *own = pt_py._PyEval_EvalFrameDefault;
     Dl_info earlier_tool;
     bool untouched = *hook == (pt_py.layout.hook == PT_HOOK_EVAL_INLINING ? NULL : own);
-    if (main_interpreter)
+    if (main_interpreter) {
         hook_was_taken = taker_passes_frames_on = false;
+        pt_unseen_frames_reset();
+    }
     /* Going on top of a tool that passes frames to us would make a loop. */
     if (main_interpreter && *hook && (*hook == left_beneath || *hook == our_hook))
         return true;

@@ -1,9 +1,9 @@
 #include "agent/hooks/open_frames.h"
 
-#include "agent/config.h"
 #include "agent/cpython/frame.h"
 #include "agent/hooks/calls.h"
 #include "agent/hooks/throttle.h"
+#include "agent/hooks/unseen_frames.h"
 #include "agent/sources/lines.h"
 
 #include <stdlib.h>
@@ -59,7 +59,7 @@ static void collect_all(struct open_frames *open, const struct pt_call *next)
     else if (next && !next->frame && pt_tag_enters(next->op) && frame &&
              pt_frame_object_code(frame) == next->code)
         frame = pt_frame_object_caller(frame);
-    while (frame &&
+    while (frame && !pt_unseen_frames_include(frame) &&
            collect(open, pt_frame_object_code(frame), pt_frame_object_globals(frame), frame))
         frame = pt_frame_object_caller(frame);
 }
@@ -69,9 +69,8 @@ static void record_frames(uint32_t generation, const struct pt_call *next, bool 
     struct open_frames open = {.generation = generation};
     struct pt_aside aside;
     pt_python_step_aside(&aside);
-    /* The frame hook never learns of the end of a frame that began before it. */
-    if (!pt_config.starts_late || pt_py.layout.hook == PT_HOOK_MONITORING)
-        collect_all(&open, next);
+    pt_unseen_frames_meet_thread();
+    collect_all(&open, next);
     while (open.count--) {
         pt_record(pt_tag(PT_OP_OPEN, open.items[open.count].symbol));
         pt_lines_continue(open.items[open.count].line);

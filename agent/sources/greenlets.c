@@ -1,9 +1,11 @@
 /* A stack for each greenlet, from greenlet's trace function. A thread has only one, so ours carries
  * the program's, and settrace and gettrace are made to speak of that one. */
 #include "agent/api/spans.h"
+#include "agent/cpython/callable.h"
 #include "agent/cpython/patch.h"
 #include "agent/hooks/open_frames.h"
 #include "agent/hooks/slots.h"
+#include "agent/hooks/unseen_frames.h"
 
 #define MODULE "greenlet._greenlet"
 
@@ -11,13 +13,21 @@ static pt_init_function *real_init;
 static pt_unary_function *real_set, *real_get;
 static atomic_bool is_on;
 
-static void record_switch(PyObject *target)
+static uint64_t stack_id_of(PyObject *greenlet)
+{
+    PyObject *parent = pt_python_attribute(greenlet, "parent");
+    uint64_t id = parent == pt_py._Py_NoneStruct ? 0 : (uintptr_t)greenlet;
+    pt_py.Py_DecRef(parent);
+    return id;
+}
+
+static void record_switch(PyObject *origin, PyObject *target)
 {
     struct pt_aside aside;
     pt_python_step_aside(&aside);
-    PyObject *parent = pt_python_attribute(target, "parent");
-    uint64_t stack_id = parent == pt_py._Py_NoneStruct ? 0 : (uintptr_t)target;
-    pt_py.Py_DecRef(parent);
+    uint64_t stack_id = stack_id_of(target);
+    if (pt_unseen_frames_are_tracked())
+        pt_unseen_frames_meet_stack(stack_id_of(origin), stack_id);
     pt_spans_leave_stack();
     pt_open_frames_switch(stack_id);
     pt_spans_enter_stack(stack_id);
@@ -32,7 +42,7 @@ static PyObject *on_switch(PyObject *programs, PyObject *const *arguments, ssize
         pt_py.PyTuple_Size(arguments[1]) != 2)
         return pt_python_none();
     if (is_on)
-        record_switch(pt_py.PyTuple_GetItem(arguments[1], 1));
+        record_switch(pt_py.PyTuple_GetItem(arguments[1], 0), pt_py.PyTuple_GetItem(arguments[1], 1));
     if (programs == pt_py._Py_NoneStruct)
         return pt_python_none();
     PyObject *result =
@@ -65,7 +75,7 @@ static PyObject *unwrap(PyObject *function)
 static PyObject *set_carrying(PyObject *module, PyObject *programs)
 {
     PyObject *arguments =
-        pt_py.Py_BuildValue("(N)", pt_py.PyCFunction_NewEx(&tracer, programs, NULL));
+        pt_py.Py_BuildValue("(N)", pt_callable_new_callback(&tracer, programs));
     PyObject *earlier = arguments ? real_set(module, arguments) : NULL;
     pt_py.Py_DecRef(arguments);
     return earlier;

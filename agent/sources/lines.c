@@ -121,7 +121,7 @@ void pt_lines_choose(PyObject *code, bool chosen)
         pt_slots_use_trace(on_trace);
     else if (uses_monitoring() && !chosen && line_events)
         pt_monitoring_set_local_events(code, 0);
-    else if (uses_monitoring() && pt_calls_ignore(word))
+    else if (uses_monitoring() && pt_word_flags(word) & PT_WORD_DROPPED)
         pt_monitoring_restart();
 }
 

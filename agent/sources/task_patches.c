@@ -1,7 +1,10 @@
 /* A task that is written in C runs no Python code of its own, under asyncio's loop or uvloop's. It
  * takes a step when it is created eagerly, when a step wrapper is called, or when it is woken. */
+#include "agent/config.h"
 #include "agent/cpython/patch.h"
 #include "agent/sources/tasks.h"
+
+#define WAKEUP "task_wakeup"
 
 static pt_init_function *real_init;
 static pt_call_function *real_step, *real_wrapped_wakeup;
@@ -20,7 +23,7 @@ static void find_wakeup(PyObject *task)
             pair && pt_type_of(pair) == pt_py.PyTuple_Type ? pt_py.PyTuple_GetItem(pair, 0) : NULL;
         if (callback && pt_type_of(callback) == pt_py.PyCFunction_Type &&
             !strcmp(PT_MEMBER(struct pt_method_def *, callback, PT_BUILTIN_DEFINITION)->name,
-                    "task_wakeup"))
+                    WAKEUP))
             pt_patch_builtin(callback, PT_METH_O, wake_up, (void *)&real_wakeup);
     }
     pt_py.Py_DecRef(callbacks);
@@ -122,5 +125,8 @@ bool pt_task_patch(PyObject *module)
     bool patched = type && pt_type_of(type) == pt_py.PyType_Type && patch_wrappers(type) &&
                    pt_patch_init(type, initialize, (void *)&real_init);
     pt_py.Py_DecRef(type);
+    /* After a late start every task may be waiting already, and take no step that leads to it. */
+    if (patched && pt_config.starts_late && !real_wakeup && !real_wrapped_wakeup)
+        pt_patch_hidden_builtin((void *)real_init, WAKEUP, PT_METH_O, wake_up, (void *)&real_wakeup);
     return patched;
 }

@@ -35,6 +35,7 @@ static PT_THREAD_LOCAL struct {
     uint64_t ids[NESTING_MAX];
     uint32_t generation;
     unsigned depth;
+    bool lacks_name; /* the step began during a pause */
 } running;
 
 static int compare(const void *left, const void *right)
@@ -146,17 +147,25 @@ static bool is_done(PyObject *object)
     return done;
 }
 
+static uint64_t innermost_task(void)
+{
+    bool is_known = running.depth && running.depth <= NESTING_MAX &&
+                    running.generation == pt_cursor->generation;
+    return is_known ? running.ids[running.depth - 1] : 0;
+}
+
 void pt_task_end_step(PyObject *object)
 {
     running.depth -= running.depth > 0;
-    bool has_outer = running.depth && running.depth <= NESTING_MAX &&
-                     running.generation == pt_cursor->generation;
     if (!pt_tasks_are_on)
         return;
-    record(PT_EVENT_TASK_RUN, has_outer ? running.ids[running.depth - 1] : 0);
-    if (!is_done(object))
+    record(PT_EVENT_TASK_RUN, innermost_task());
+    bool has_ended = is_done(object);
+    if (has_ended || running.lacks_name)
+        record_name(object);
+    running.lacks_name = false;
+    if (!has_ended)
         return;
-    record_name(object);
     struct task *task = lock_task(object);
     if (!task)
         return;
@@ -231,10 +240,20 @@ static void stop(void)
     pt_tasks_are_on = false;
 }
 
+/* A pause has ended, perhaps within a step. */
+static void greet_thread(void)
+{
+    uint64_t id = innermost_task();
+    running.lacks_name = id;
+    if (id)
+        record(PT_EVENT_TASK_RUN, id);
+}
+
 const struct pt_source_plugin pt_source_tasks = {
     .source = PT_SOURCE_TASKS,
     .start = start,
     .stop = stop,
+    .greet_thread = greet_thread,
     .watches =
         (const struct pt_watch[]){
             {"asyncio.tasks", "<module>", 0, on_import},

@@ -1,0 +1,20 @@
+/* Up to 3.11 the frame hook never learns of the end of a frame that began before a late start, so
+ * such a frame must stay out of the trace. They are the frames that a stack has when it is first
+ * met. A later frame of the same code at the same address is taken for one. All need the GIL. */
+#pragma once
+
+#include "agent/cpython/api.h"
+
+bool pt_unseen_frames_are_tracked(void);
+
+/* As a recording begins. */
+void pt_unseen_frames_reset(void);
+
+/* Before the running thread's frames are recorded. */
+void pt_unseen_frames_meet_thread(void);
+
+/* The same after a switch between two of its stacks, only if they are tracked. */
+void pt_unseen_frames_meet_stack(uint64_t origin_id, uint64_t target_id);
+
+/* Takes the object of a running frame. */
+bool pt_unseen_frames_include(PyObject *frame);
