@@ -12,8 +12,11 @@
 
 #define UFUNC_TYPE "numpy.ufunc"
 #define UFUNC_NAME 40 /* as an offset for PT_MEMBER; NumPy 1 and 2 share it */
+#define FORTRAN_TYPE "fortran"
 
+/* Offsets for PT_MEMBER. */
 #define TYPE_VECTORCALL_OFFSET 40
+#define TYPE_OLD_GETTER 48
 
 static PyObject *call_back(PyObject *callable, PyObject *const *arguments, size_t count,
                            PyObject *keywords)
@@ -47,7 +50,7 @@ bool pt_callable_is_foreign(PyObject *callable)
         "fused_cython_function",
         "nb_func",
         "nb_method",
-        "fortran",
+        FORTRAN_TYPE,
     };
     const char *name = name_of_type(pt_type_of(callable)), *dot = strrchr(name, '.');
     name = dot ? dot + 1 : name;
@@ -62,8 +65,23 @@ static uint64_t hash_with(uint64_t seed, struct pt_text text)
     return XXH3_64bits_withSeed(text.bytes, text.size, seed);
 }
 
+/* f2py's objects answer only through the type's older getter, with "function ddot". */
+static struct pt_text fortran_name(PyObject *callable)
+{
+    PyObject *name = pt_py.PyObject_GetAttrString(callable, "__name__");
+    struct pt_text text = pt_text_copy(name);
+    pt_python_succeeded(name);
+    const char *space = text.size ? strrchr(text.bytes, ' ') : NULL;
+    char *last_word = strdup(space ? space + 1 : text.size ? text.bytes : FORTRAN_TYPE);
+    pt_text_free(text);
+    return last_word ? pt_text_of(last_word) : (struct pt_text){0};
+}
+
 static struct pt_text foreign_name(PyObject *callable)
 {
+    PyObject *type = pt_type_of(callable);
+    if (PT_MEMBER(void *, type, TYPE_OLD_GETTER) && pt_type_is_named(type, FORTRAN_TYPE))
+        return fortran_name(callable);
     struct pt_text name = pt_text_of_attribute(callable, "__qualname__");
     if (name.size)
         return name;

@@ -13,15 +13,19 @@ static uint64_t current_word(const struct pt_call *call)
     uint64_t word = pt_code_word(call->code);
     if (cursor->limit && cursor->generation && pt_word_generation(word) == cursor->generation)
         return word;
-    uint32_t generation = pt_open_frames_catch_up(call);
-    word = generation ? pt_code_word(call->code) : 0;
-    if (generation && pt_word_generation(word) != generation) {
-        struct pt_aside aside;
-        pt_python_step_aside(&aside);
-        word = pt_word_learn(call->code, pt_frame_globals(call->frame, call->code), generation);
-        pt_python_step_back(&aside);
+    for (uint32_t generation; (generation = pt_open_frames_catch_up(call));) {
+        word = pt_code_word(call->code);
+        if (pt_word_generation(word) != generation) {
+            struct pt_aside aside;
+            pt_python_step_aside(&aside);
+            word = pt_word_learn(call->code, pt_frame_globals(call->frame, call->code), generation);
+            pt_python_step_back(&aside);
+        }
+        /* Else another thread ended that recording meanwhile, and the next has other ids. */
+        if (pt_cursor->generation == generation)
+            return word;
     }
-    return word;
+    return 0;
 }
 
 static void run_watch(unsigned watch, const struct pt_call *call)

@@ -3,6 +3,7 @@
 #include "agent/config.h"
 #include "agent/cpython/frame.h"
 #include "agent/hooks/calls.h"
+#include "agent/sources/lines.h"
 
 PyObject *pt_monitoring_disable;
 
@@ -187,11 +188,13 @@ bool pt_monitoring_install(bool main_interpreter)
             return false;
         events |= bit;
     }
+    pt_lines_register(main_interpreter);
     return pt_monitoring_add_events(events);
 }
 
 void pt_monitoring_remove(void)
 {
+    pt_lines_detach_all();
     pt_python_succeeded(CALL("set_events", "i", 0));
     for (long bit = 1; bit <= registered_events; bit *= 2)
         if (registered_events & bit)

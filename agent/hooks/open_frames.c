@@ -71,7 +71,7 @@ static void record_frames(uint32_t generation, const struct pt_call *next, bool 
     pt_python_step_aside(&aside);
     pt_unseen_frames_meet_thread();
     collect_all(&open, next);
-    while (open.count--) {
+    while (open.count-- && pt_cursor->generation == generation) {
         pt_record(pt_tag(PT_OP_OPEN, open.items[open.count].symbol));
         pt_lines_continue(open.items[open.count].line);
     }

@@ -10,18 +10,21 @@ bool pt_slots_are_used;
 struct slot {
     pt_trace_function *wanted, *ours; /* `ours` outlasts a stop, after which threads give it up */
     unsigned index;
-    const char *note;
+    const char *note, *refusal;
     uint32_t noted_generation;
+    bool is_refused;
 };
 
 static struct slot profile = {
     .index = 0,
     .note = "C calls are missing: they pause while the program has a profile function of its own",
+    .refusal = "C calls are missing: an audit hook of the program refused sys.setprofile",
 };
 
 static struct slot trace = {
     .index = 1,
     .note = "lines are missing: they pause while the program has a trace function of its own",
+    .refusal = "lines are missing: an audit hook of the program refused sys.settrace",
 };
 
 static pt_trace_function **place_of(const struct slot *slot, PyThreadState *thread)
@@ -33,6 +36,8 @@ static pt_trace_function **place_of(const struct slot *slot, PyThreadState *thre
 static __attribute__((noinline)) void change(struct slot *slot, pt_trace_function *held,
                                              pt_trace_function *wanted)
 {
+    if (slot->is_refused)
+        return;
     if (held && held != slot->ours) {
         if (wanted && slot->noted_generation != pt_cursor->generation)
             pt_record_note(PT_NOTE_LOSS, slot->note);
@@ -43,6 +48,10 @@ static __attribute__((noinline)) void change(struct slot *slot, pt_trace_functio
     pt_py.PyErr_Fetch(&type, &value, &traceback);
     (slot == &profile ? pt_py.PyEval_SetProfile : pt_py.PyEval_SetTrace)(wanted, NULL);
     pt_py.PyErr_Restore(type, value, traceback);
+    /* The interpreter prints each refusal, so it is not asked again. */
+    slot->is_refused = *place_of(slot, pt_py.PyThreadState_GetUnchecked()) != wanted;
+    if (slot->is_refused)
+        pt_record_note(PT_NOTE_LOSS, slot->refusal);
 }
 
 static inline void suit(struct slot *slot, PyThreadState *thread, bool is_wanted)
@@ -91,4 +100,5 @@ void pt_slots_release(void)
     profile.wanted = trace.wanted = NULL;
     pt_slots_are_used = false;
     pt_slots_refresh();
+    profile.is_refused = trace.is_refused = false;
 }

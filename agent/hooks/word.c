@@ -43,10 +43,11 @@ uint64_t pt_word_learn(PyObject *code, PyObject *globals, uint32_t generation)
     if (pt_code_describe(code, globals, &symbol))
         word =
             pt_word_decide(&symbol, generation, pt_watch_find(code, &symbol), pt_code_word(code));
-    if (word)
-        pt_code_set_word(code, word);
+    /* First, since another thread that finds the word expects its lines to be reported. */
     if (pt_word_flags(word) & PT_WORD_LINES)
         pt_lines_attach(code, &symbol, pt_word_symbol(word));
+    if (word)
+        pt_code_set_word(code, word);
     pt_code_release_symbol(&symbol);
     return word;
 }

@@ -1,7 +1,9 @@
 /* A stack for each greenlet, from greenlet's trace function. A thread has only one, so ours carries
  * the program's, and settrace and gettrace are made to speak of that one. */
 #include "agent/api/spans.h"
+#include "agent/config.h"
 #include "agent/cpython/callable.h"
+#include "agent/cpython/frame.h"
 #include "agent/cpython/patch.h"
 #include "agent/hooks/open_frames.h"
 #include "agent/hooks/slots.h"
@@ -145,6 +147,15 @@ static void start(bool main_interpreter)
         trace_this_thread();
 }
 
+/* A thread that ran before a late start may have made its greenlets already. A new one has no
+ * frame yet, or under sys.monitoring only the one that it is entering. */
+static void greet_thread(void)
+{
+    PyObject *frame = is_on && real_init && pt_config.starts_late ? pt_py.PyEval_GetFrame() : NULL;
+    if (frame && (pt_py.layout.hook != PT_HOOK_MONITORING || pt_frame_object_caller(frame)))
+        trace_this_thread();
+}
+
 static void stop(void)
 {
     is_on = false;
@@ -154,5 +165,6 @@ const struct pt_source_plugin pt_source_greenlets = {
     .source = PT_SOURCE_GREENLETS,
     .start = start,
     .stop = stop,
+    .greet_thread = greet_thread,
     .watches = (const struct pt_watch[]){{"greenlet", "<module>", 0, on_import, true}, {0}},
 };

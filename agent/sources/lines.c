@@ -10,6 +10,7 @@
 
 static long line_events;         /* their bits in sys.monitoring */
 static PyObject *attached_codes; /* a list, in a recording that may be stopped */
+static atomic_bool is_detached;
 
 static bool uses_monitoring(void)
 {
@@ -103,9 +104,13 @@ static bool is_in_main_interpreter(void)
 void pt_lines_attach(PyObject *code, const struct pt_symbol *symbol, uint32_t id)
 {
     pt_lines_record_source(code, symbol, id);
-    if (!uses_monitoring())
+    if (!uses_monitoring() || is_detached)
         return;
-    if (!line_events || !pt_monitoring_set_local_events(code, line_events))
+    /* This may wait for the other threads, one of which is stopping the recording. */
+    bool attached = line_events && pt_monitoring_set_local_events(code, line_events);
+    if (is_detached || !pt_cursor->generation)
+        return;
+    if (!attached)
         pt_record_note(PT_NOTE_LOSS, "lines are missing: sys.monitoring refuses to report them");
     else if (attached_codes && is_in_main_interpreter())
         pt_py.PyList_Append(attached_codes, code);
@@ -134,27 +139,32 @@ static bool wants_decorator(void)
     return false;
 }
 
-static void start(bool main_interpreter)
+void pt_lines_register(bool main_interpreter)
 {
-    if (uses_monitoring())
-        line_events =
-            pt_monitoring_register("LINE", on_line) | pt_monitoring_register("JUMP", on_jump);
-    else if (pt_config.settings.lines)
-        pt_slots_use_trace(on_trace);
-    if (uses_monitoring() && main_interpreter && pt_config.starts_late)
+    is_detached = false;
+    line_events = pt_monitoring_register("LINE", on_line) | pt_monitoring_register("JUMP", on_jump);
+    if (main_interpreter && pt_config.starts_late)
         attached_codes = pt_py.Py_BuildValue("[]");
-    if (wants_decorator())
-        pt_lines_provide_decorator();
 }
 
-static void stop(void)
+void pt_lines_detach_all(void)
 {
     PyObject *codes = attached_codes;
+    is_detached = true;
     attached_codes = NULL;
     for (ssize_t i = 0; codes && i < pt_py.PyList_Size(codes); i++)
         pt_monitoring_set_local_events(pt_py.PyList_GetItem(codes, i), 0);
     pt_py.Py_DecRef(codes);
     line_events = 0;
+}
+
+static void start(bool main_interpreter)
+{
+    (void)main_interpreter;
+    if (!uses_monitoring() && pt_config.settings.lines)
+        pt_slots_use_trace(on_trace);
+    if (wants_decorator())
+        pt_lines_provide_decorator();
 }
 
 /* `from line_profiler import profile`, which does nothing unless kernprof switches it on. */
@@ -170,7 +180,6 @@ static void on_explicit_decorator(const struct pt_call *call)
 
 const struct pt_source_plugin pt_source_lines = {
     .start = start,
-    .stop = stop,
     .watches =
         (const struct pt_watch[]){
             {"line_profiler.explicit_profiler", "__call__", 2, on_explicit_decorator},

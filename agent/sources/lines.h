@@ -4,6 +4,11 @@
 #include "agent/cpython/api.h"
 #include "agent/record/symbols.h"
 
+/* From 3.12: before calls are reported, and before that ends. Without a GIL other threads run
+ * meanwhile, and a line without its call would be charged to the caller. */
+void pt_lines_register(bool main_interpreter);
+void pt_lines_detach_all(void);
+
 /* When a chosen function is first seen in a recording. */
 void pt_lines_attach(PyObject *code, const struct pt_symbol *symbol, uint32_t id);
 

@@ -6,7 +6,7 @@ import re
 import pytest
 from recorded import image, notes, plain, within
 
-from support import run
+from support import compile_c, run
 
 ENV = {"events": "c"}
 
@@ -135,6 +135,40 @@ def test_numpy(main_pythons, trace):
     seen = ["numpy:zeros", "numpy:add", "numpy:sin", "numpy:ndarray.tolist", "numpy:dot"]
     expected = seen if main_pythons.version >= (3, 12) else [seen[0], seen[3]]
     assert [line for line in tree if line in seen] == expected
+
+
+F2PY_SIGNATURES = """
+python module wrapped
+  interface
+    subroutine tzset()
+      intent(c) tzset
+    end subroutine tzset
+    subroutine endpwent()
+      intent(c) endpwent
+    end subroutine endpwent
+  end interface
+end python module wrapped
+"""
+
+
+@pytest.mark.full
+@pytest.mark.pythons(min=(3, 12))
+def test_f2py(main_pythons, trace, tmp_path):
+    python = main_pythons.with_packages("numpy")
+    (tmp_path / "wrapped.pyf").write_text(F2PY_SIGNATURES)
+    run(python.path, "-m", "numpy.f2py", "wrapped.pyf", cwd=tmp_path)
+    where = "import numpy.f2py; print(numpy.get_include(), numpy.f2py.get_include())"
+    headers, f2py = run(python.path, "-c", where).stdout.split()
+    flags = ["-shared", "-fPIC", *(f"-I{each}" for each in (python.include_dir, headers, f2py))]
+    library = tmp_path / "wrapped.so"
+    compile_c(tmp_path / "wrappedmodule.c", library, f"{f2py}/fortranobject.c", *flags)
+    source = """
+        import wrapped
+        def main(): wrapped.tzset(), wrapped.endpwent()
+        main()
+        """
+    result = trace(python, source, env={**ENV, "PYTHONPATH": tmp_path})
+    assert tree_under(result, "main") == [":tzset", ":endpwent"]
 
 
 def test_the_programs_own_profiler_wins(python, trace):

@@ -113,3 +113,52 @@ def test_a_child_times_lines_that_its_parent_left_out(main_pythons, trace):
     result = trace(main_pythons, source, env={**PACKAGE, "exclude": "work"})
     (function,) = result.report("lines")["functions"]
     assert sum(line["hits"] for line in function["lines"]) == 1
+
+
+@pytest.mark.pythons(min=(3, 12))
+def test_lines_of_a_function_that_other_threads_call_as_recording_starts(python, tmp_path):
+    source = """
+        import pytrace, threading
+        def work():
+            return 1
+        def spin():
+            while not done: work()
+        done = False
+        threads = [threading.Thread(target=spin) for _ in range(2)]
+        [thread.start() for thread in threads]
+        for turn in range(10):
+            with pytrace.trace(f"trace{turn}", lines="work"):
+                work()
+        done = True
+        """
+    assert start_late(python, tmp_path, source).stderr == ""
+    for turn in range(10):
+        (function,) = support.Trace(tmp_path / f"trace{turn}", "", "").report("lines")["functions"]
+        assert any(line["hits"] for line in function["lines"])
+
+
+@pytest.mark.full
+def test_greenlets_that_another_thread_made_before_a_late_start(main_pythons, tmp_path):
+    source = """
+        import greenlet, pytrace, threading
+        def step(): pass
+        def work(main):
+            while True: main.switch(), inner()
+        def inner(): step()
+        def drive(other):
+            for _ in range(5): other.switch(), step()
+        def host():
+            other = greenlet.greenlet(work)
+            other.switch(greenlet.getcurrent())
+            ready.set(), go.wait()
+            drive(other)
+        ready, go = threading.Event(), threading.Event()
+        thread = threading.Thread(target=host)
+        thread.start(), ready.wait()
+        with pytrace.trace("trace"):
+            go.set(), thread.join()
+        """
+    python = main_pythons.with_packages("greenlet")
+    result = start_late(python, tmp_path, source)
+    assert callers_of(result, "step") == {"inner": 5, "drive": 5}
+    assert callers_of(result, "inner") == {"work" if python.version >= (3, 12) else None: 5}

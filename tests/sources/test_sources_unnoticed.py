@@ -90,3 +90,19 @@ def test_the_decorator_takes_line_profilers_keywords(main_pythons, trace):
         """
     (function,) = trace(main_pythons, source, env={"lines": "@profile"}).report("lines")["functions"]
     assert function["name"] == "work"
+
+
+@pytest.mark.pythons(max=(3, 11))
+def test_an_audit_hook_that_refuses_is_asked_once(python, trace):
+    source = """
+        import sys
+        def refuse(event, arguments):
+            if event == "sys.settrace": raise PermissionError
+        def work(): pass
+        sys.addaudithook(refuse)
+        for _ in range(50): work()
+        """
+    result = trace(python, source, env={"lines": "work"})
+    assert result.stderr.count("Exception ignored") == 1
+    assert notes(result) == ["lines are missing: an audit hook of the program refused sys.settrace"]
+    assert result.rows()["work"]["calls"] == 50
