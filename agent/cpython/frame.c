@@ -30,6 +30,23 @@ PyObject *pt_frame_argument(void *frame, unsigned index, const char *name)
     return value;
 }
 
+static int (*disable_collector)(void), (*enable_collector)(void);
+
+bool pt_frame_objects_begin(void)
+{
+    if (pt_py.layout.hook != PT_HOOK_EVAL_INLINING)
+        return false;
+    if (!disable_collector && (enable_collector = pt_python_symbol("PyGC_Enable")))
+        disable_collector = pt_python_symbol("PyGC_Disable");
+    return disable_collector && disable_collector();
+}
+
+void pt_frame_objects_end(bool result_of_begin)
+{
+    if (result_of_begin)
+        enable_collector();
+}
+
 PyObject *pt_frame_object_code(PyObject *frame)
 {
     if (pt_py.layout.frame_back)

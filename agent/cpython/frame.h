@@ -13,6 +13,11 @@ PyObject *pt_frame_argument(void *frame, unsigned index, const char *name);
 /* The line that a frame which has started is at; below 1 if there is none. */
 int pt_frame_line(void *frame, PyObject *code);
 
+/* In 3.11 a frame's object is made on demand, which can start a collection whose finalizers would
+ * run unrecorded. Between these two it is put off. The program's code must not run there. */
+bool pt_frame_objects_begin(void);
+void pt_frame_objects_end(bool result_of_begin);
+
 /* These take the object of a running frame, as PyEval_GetFrame gives it, and borrow from it. */
 PyObject *pt_frame_object_code(PyObject *frame);
 PyObject *pt_frame_object_globals(PyObject *frame);

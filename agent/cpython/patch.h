@@ -8,8 +8,8 @@
 /* A built-in function. `convention` is the value that its flags must have. */
 bool pt_patch_builtin(PyObject *builtin, int convention, void *replacement, void *original);
 
-/* The same for one that no object leads to yet. It is looked for by name, in the data of the library
- * that holds `neighbour`, which takes a while. */
+/* The same for one that no object leads to yet. It is looked for by name, in the data of the
+ * library that holds `neighbour`, which takes a while. */
 bool pt_patch_hidden_builtin(const void *neighbour, const char *name, int convention,
                              void *replacement, void *original);
 

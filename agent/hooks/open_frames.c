@@ -69,8 +69,10 @@ static void record_frames(uint32_t generation, const struct pt_call *next, bool 
     struct open_frames open = {.generation = generation};
     struct pt_aside aside;
     pt_python_step_aside(&aside);
+    bool begun = pt_frame_objects_begin();
     pt_unseen_frames_meet_thread();
     collect_all(&open, next);
+    pt_frame_objects_end(begun);
     while (open.count-- && pt_cursor->generation == generation) {
         pt_record(pt_tag(PT_OP_OPEN, open.items[open.count].symbol));
         pt_lines_continue(open.items[open.count].line);

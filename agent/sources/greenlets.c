@@ -28,11 +28,13 @@ static void record_switch(PyObject *origin, PyObject *target)
     struct pt_aside aside;
     pt_python_step_aside(&aside);
     uint64_t stack_id = stack_id_of(target);
+    bool begun = pt_frame_objects_begin();
     if (pt_unseen_frames_are_tracked())
         pt_unseen_frames_meet_stack(stack_id_of(origin), stack_id);
     pt_spans_leave_stack();
     pt_open_frames_switch(stack_id);
     pt_spans_enter_stack(stack_id);
+    pt_frame_objects_end(begun);
     pt_slots_refresh();
     pt_python_step_back(&aside);
 }
@@ -44,7 +46,8 @@ static PyObject *on_switch(PyObject *programs, PyObject *const *arguments, ssize
         pt_py.PyTuple_Size(arguments[1]) != 2)
         return pt_python_none();
     if (is_on)
-        record_switch(pt_py.PyTuple_GetItem(arguments[1], 0), pt_py.PyTuple_GetItem(arguments[1], 1));
+        record_switch(pt_py.PyTuple_GetItem(arguments[1], 0),
+                      pt_py.PyTuple_GetItem(arguments[1], 1));
     if (programs == pt_py._Py_NoneStruct)
         return pt_python_none();
     PyObject *result =
@@ -76,8 +79,7 @@ static PyObject *unwrap(PyObject *function)
 
 static PyObject *set_carrying(PyObject *module, PyObject *programs)
 {
-    PyObject *arguments =
-        pt_py.Py_BuildValue("(N)", pt_callable_new_callback(&tracer, programs));
+    PyObject *arguments = pt_py.Py_BuildValue("(N)", pt_callable_new_callback(&tracer, programs));
     PyObject *earlier = arguments ? real_set(module, arguments) : NULL;
     pt_py.Py_DecRef(arguments);
     return earlier;

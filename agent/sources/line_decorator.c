@@ -52,7 +52,8 @@ static PyObject *decorate(PyObject *self, PyObject *const *arguments, ssize_t co
     return arguments[0];
 }
 
-static PyObject *do_nothing(PyObject *self, PyObject *const *arguments, ssize_t count, PyObject *keywords)
+static PyObject *do_nothing(PyObject *self, PyObject *const *arguments, ssize_t count,
+                            PyObject *keywords)
 {
     (void)self, (void)arguments, (void)count, (void)keywords;
     return pt_python_none();

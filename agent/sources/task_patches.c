@@ -127,6 +127,7 @@ bool pt_task_patch(PyObject *module)
     pt_py.Py_DecRef(type);
     /* After a late start every task may be waiting already, and take no step that leads to it. */
     if (patched && pt_config.starts_late && !real_wakeup && !real_wrapped_wakeup)
-        pt_patch_hidden_builtin((void *)real_init, WAKEUP, PT_METH_O, wake_up, (void *)&real_wakeup);
+        pt_patch_hidden_builtin((void *)real_init, WAKEUP, PT_METH_O, wake_up,
+                                (void *)&real_wakeup);
     return patched;
 }

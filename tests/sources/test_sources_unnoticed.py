@@ -88,7 +88,9 @@ def test_the_decorator_takes_line_profilers_keywords(main_pythons, trace):
         profile.print_stats(output_unit=1e-3)
         profile.dump_stats("unused.lprof")
         """
-    (function,) = trace(main_pythons, source, env={"lines": "@profile"}).report("lines")["functions"]
+    (function,) = trace(main_pythons, source, env={"lines": "@profile"}).report("lines")[
+        "functions"
+    ]
     assert function["name"] == "work"
 
 
@@ -106,3 +108,26 @@ def test_an_audit_hook_that_refuses_is_asked_once(python, trace):
     assert result.stderr.count("Exception ignored") == 1
     assert notes(result) == ["lines are missing: an audit hook of the program refused sys.settrace"]
     assert result.rows()["work"]["calls"] == 50
+
+
+@pytest.mark.full
+def test_no_finalizer_runs_unseen_in_a_switch(main_pythons, trace):
+    source = """
+        import gc, greenlet
+        class Cycle:
+            def __init__(self): self.me = self
+            def __del__(self): pass
+        main = greenlet.getcurrent()
+        def dive(depth): return dive(depth - 1) if depth else main.switch()
+        def work():
+            while True: Cycle() and dive(30)
+        other = greenlet.greenlet(work)
+        gc.collect(), gc.set_threshold(20)
+        for _ in range(500): other.switch()
+        gc.collect()
+        print(gc.isenabled())
+        """
+    result = trace(main_pythons.with_packages("greenlet"), source)
+    assert result.stdout == "True\n"
+    rows = result.summary("--include", "@app")["functions"]
+    assert [row["calls"] for row in rows if row["name"] == "Cycle.__del__"] == [500]
