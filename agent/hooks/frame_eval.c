@@ -1,5 +1,6 @@
 #include "agent/hooks/frame_eval.h"
 
+#include "agent/config.h"
 #include "agent/hooks/calls.h"
 #include "agent/hooks/native_stack.h"
 #include "agent/hooks/slots.h"
@@ -213,6 +214,8 @@ bool pt_frame_eval_install(bool main_interpreter)
         replaced_hook = *hook;
         next_evaluator = *hook ?: own;
         pt_native_stack_enlarge_threads();
+        if (our_hook == hook_inlining_subscripts && pt_config.starts_late)
+            pt_subscript_protect_all();
         if (our_hook == hook_inlining_subscripts)
             pt_subscript_watch_types();
     }

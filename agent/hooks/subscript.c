@@ -8,6 +8,8 @@
 /* The interpreter counts versions up from 1. */
 #define FIRST_VERSION 0x80000000u
 
+#define TYPE_DICT (PT_TYPE_BASE + sizeof(void *))
+
 bool pt_subscript_is_inlined(void)
 {
     return pt_py.micro < FIXED_IN_MICRO;
@@ -42,4 +44,23 @@ static int initialize_type(PyObject *type, PyObject *arguments, PyObject *keywor
 void pt_subscript_watch_types(void)
 {
     pt_patch_init(pt_py.PyType_Type, initialize_type, (void *)&real_type_init);
+}
+
+void pt_subscript_protect_all(void)
+{
+    PyObject *root = PT_MEMBER(PyObject *, pt_py.PyType_Type, PT_TYPE_BASE);
+    PyObject *types = pt_py.Py_BuildValue("[O]", root);
+    for (ssize_t i = 0; types && i < pt_py.PyList_Size(types); i++) {
+        PyObject *type = pt_py.PyList_GetItem(types, i);
+        if (PT_MEMBER(PyObject *, type, TYPE_DICT))
+            pt_subscript_protect_in(PT_MEMBER(PyObject *, type, TYPE_DICT));
+        PyObject *heirs = pt_py.PyObject_CallMethod(pt_py.PyType_Type, "__subclasses__", "O", type);
+        /* A class with several bases is taken from its main one. */
+        for (ssize_t j = 0; heirs && j < pt_py.PyList_Size(heirs); j++)
+            if (PT_MEMBER(PyObject *, pt_py.PyList_GetItem(heirs, j), PT_TYPE_BASE) == type)
+                pt_py.PyList_Append(types, pt_py.PyList_GetItem(heirs, j));
+        pt_py.Py_DecRef(heirs);
+        pt_py.PyErr_Clear();
+    }
+    pt_python_succeeded(types);
 }

@@ -14,6 +14,9 @@ void pt_subscript_watch_types(void);
 void pt_subscript_protect(PyObject *function);
 void pt_subscript_protect_in(PyObject *class_namespace);
 
+/* For a late start, when call sites may have inlined them already. */
+void pt_subscript_protect_all(void);
+
 /* A function of two arguments can be made a __getitem__ at any time. */
 static inline void pt_subscript_before_frame(void *frame)
 {

@@ -162,3 +162,18 @@ def test_greenlets_that_another_thread_made_before_a_late_start(main_pythons, tm
     result = start_late(python, tmp_path, source)
     assert callers_of(result, "step") == {"inner": 5, "drive": 5}
     assert callers_of(result, "inner") == {"work" if python.version >= (3, 12) else None: 5}
+
+
+def test_subscripts_that_were_warm_at_a_late_start(python, tmp_path):
+    source = """
+        import pytrace
+        class Table:
+            def __getitem__(self, index): return index
+        def read(table):
+            for index in range(1000): table[index]
+        for _ in range(20): read(Table())
+        with pytrace.trace("trace"):
+            read(Table())
+        """
+    rows = start_late(python, tmp_path, source).summary("--include", "@app")["functions"]
+    assert [row["calls"] for row in rows if row["name"].endswith("__getitem__")] == [1000]
