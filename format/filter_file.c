@@ -108,9 +108,14 @@ static bool add_list(struct parser *parser, const char *place, enum key key, jso
     return is_sound || fail(parser, place, "%s must be an array of strings", key_names[key]);
 }
 
+/* And comment lines. */
 static void skip_space(struct parser *parser)
 {
-    parser->at += strspn(parser->at, " \t\r\n");
+    for (;; parser->at += strcspn(parser->at, "\n")) {
+        parser->at += strspn(parser->at, " \t\r\n");
+        if (*parser->at != '#' && strncmp(parser->at, "//", 2) != 0)
+            return;
+    }
 }
 
 static bool take_mark(struct parser *parser, char mark)

@@ -16,7 +16,8 @@ enum list {
 };
 
 /* Later ones work, but are not reported. */
-#define TRACKED_PER_LIST (64 / LIST_COUNT)
+#define TRACKED_PER_LIST (63 / LIST_COUNT)
+#define FILTER_FILE_BIT ((uint64_t)1 << 63)
 
 static const char *const variables[LIST_COUNT] = {"PYTRACE_INCLUDE", "PYTRACE_EXCLUDE",
                                                   "PYTRACE_LINES"};
@@ -60,7 +61,10 @@ static bool passes_filter_file(const struct pt_symbol *symbol)
     const char *dot = memrchr(name.bytes, '.', name.size);
     if (dot)
         name = (struct pt_text){dot + 1, (size_t)(name.bytes + name.size - dot - 1)};
-    return pt_filter_file_keeps(pt_config.filter, name, symbol->file);
+    bool passes = pt_filter_file_keeps(pt_config.filter, name, symbol->file);
+    if (passes)
+        pt_ledger_add_matches(FILTER_FILE_BIT);
+    return passes;
 }
 
 enum pt_choice pt_choice_make(const struct pt_symbol *symbol)
@@ -75,8 +79,8 @@ enum pt_choice pt_choice_make(const struct pt_symbol *symbol)
     bool excluded = matches(EXCLUDE, &subject);
     if (is_python && matches(LINES, &subject))
         return PT_CHOICE_LINES;
-    bool kept = included && !excluded && (!is_python || settings->sources & PT_SOURCE_CALLS) &&
-                (!pt_config.filter || passes_filter_file(symbol));
+    bool passes = !pt_config.filter || passes_filter_file(symbol);
+    bool kept = included && !excluded && passes && (!is_python || settings->sources & PT_SOURCE_CALLS);
     return kept ? PT_CHOICE_CALLS : PT_CHOICE_DROP;
 }
 
@@ -85,11 +89,11 @@ void pt_choice_note_decorator(void)
     matches(LINES, NULL);
 }
 
-static void report(enum list list, struct pt_text item)
+static void report(const char *variable, struct pt_text item, const char *verb)
 {
     char note[256];
-    snprintf(note, sizeof note, "%s: '%.*s' matched no function that ran", variables[list],
-             (int)(item.size < 160 ? item.size : 160), item.bytes);
+    snprintf(note, sizeof note, "%s: '%.*s' %s no function that ran", variable,
+             (int)(item.size < 160 ? item.size : 160), item.bytes, verb);
     pt_record_note(PT_NOTE_INFO, note);
     if (!pt_config.settings.quiet && !pt_config.starts_late)
         pt_message("%s", note);
@@ -105,6 +109,8 @@ void pt_choice_report_unmatched(void)
         struct pt_text item;
         for (unsigned place = 0; pt_patterns_take(&patterns, &item); place++)
             if (bit_of(list, place) & ~matched)
-                report(list, item);
+                report(variables[list], item, "matched");
     }
+    if (pt_config.filter && !(matched & FILTER_FILE_BIT))
+        report(PT_FILTER_VARIABLE, pt_text_of(pt_config.settings.filter), "kept");
 }

@@ -1,6 +1,7 @@
 /* asyncio's tasks: their lives, names and steps. */
 #include "agent/sources/tasks.h"
 
+#include "agent/config.h"
 #include "agent/cpython/frame.h"
 #include "agent/cpython/text.h"
 #include "agent/hooks/open_frames.h"
@@ -20,6 +21,7 @@ struct task {
     const PyObject *object;
     uint64_t id;
     uint32_t generation, name_checksum;
+    uint32_t buffer; /* the number of the last one that it ran in */
     unsigned steps;
     bool was_created;
 };
@@ -123,6 +125,11 @@ static void record_name(PyObject *object)
 void pt_task_begin_step(PyObject *object)
 {
     struct task *task = lock_task(object);
+    /* A flight recorder may discard the buffer that has the name. */
+    if (task && pt_config.settings.keep_last && task->buffer != pt_cursor->state >> 32) {
+        task->buffer = (uint32_t)(pt_cursor->state >> 32);
+        task->name_checksum = 0;
+    }
     struct task seen = task ? *task : (struct task){0};
     if (task) {
         task->steps += task->steps < NAMED_STEPS + 1;

@@ -24,7 +24,8 @@ def test_every_flag_of_run_is_beside_its_variable():
 
 
 def test_every_event_has_its_default(one_python, trace):
-    events = dict(re.findall(r"^\| `([a-z]+)` \| (on|off) \|", PAGE, re.MULTILINE))
+    table = (ROOT / "docs" / "sources.md").read_text()
+    events = dict(re.findall(r"^\| `([a-z]+)` \| (on|off) \|", table, re.MULTILINE))
     refusal = pytrace("run", "-e", "unknown", "--", "true", status=2).stderr
     accepted = re.search(r"a comma list of (.*), each with", refusal)[1]
     assert set(re.split(", | and ", accepted)) == set(events)

@@ -51,7 +51,9 @@ def filtered(one_python, trace, tmp_path):
 def test_the_meaning_is_perfstubs(filtered, rules, kept):
     result = filtered(json.dumps(rules))
     assert set(result.rows()) == kept
-    assert result.stderr == ""
+    keeps_none = not any(row["kind"] == "python" for row in result.summary()["functions"])
+    assert result.stderr.endswith("filter.json' kept no function that ran\n") == keeps_none
+    assert len(result.stderr.splitlines()) == keeps_none
 
 
 @pytest.mark.parametrize(
@@ -59,13 +61,14 @@ def test_the_meaning_is_perfstubs(filtered, rules, kept):
     [
         TEXT.encode("utf-8-sig"),
         TEXT.replace("\n", "\r\n"),
+        "// mine\n# too\n" + TEXT,
         TEXT.encode("utf-16"),
         TEXT.encode("utf-16-le"),
         b"\xfe\xff" + TEXT.encode("utf-16-be"),
         TEXT.replace('"]', '",],'),
         '{"exclude_timers": ["^helper_"], "note": "", "note": null, "exclude_timers": ["ße"]}',
     ],
-    ids=["bom", "crlf", "utf-16", "utf-16-le", "utf-16-be", "trailing commas", "repeated keys"],
+    ids=["bom", "crlf", "comments", "utf-16", "utf-16-le", "utf-16-be", "trailing commas", "repeated keys"],
 )
 def test_files_as_people_save_them(filtered, content):
     assert set(filtered(content).rows()) == KEPT

@@ -126,3 +126,19 @@ def test_perfetto_shows_tracks_and_arrows(one_python, trace, tmp_path, extension
         "where life.name = 'w5' and state.name = 'running'",
     )
     assert runs == [[6]]
+
+
+def test_a_flight_recorder_keeps_the_names(one_python, trace):
+    source = """
+        import asyncio
+        def leaf(): pass
+        async def work():
+            for _ in range(1200):
+                for _ in range(10_000): leaf()
+                await asyncio.sleep(0)
+        async def main(): await asyncio.create_task(work(), name="worker")
+        asyncio.run(main())
+        """
+    summary = trace(one_python, source, env={"keep_last": "4M"}).summary("--by", "task")
+    assert summary["truncated"]
+    assert {row["task"] for row in summary["functions"] if row["name"] == "leaf"} - {None} == {"worker"}
