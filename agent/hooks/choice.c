@@ -80,7 +80,8 @@ enum pt_choice pt_choice_make(const struct pt_symbol *symbol)
     if (is_python && matches(LINES, &subject))
         return PT_CHOICE_LINES;
     bool passes = !pt_config.filter || passes_filter_file(symbol);
-    bool kept = included && !excluded && passes && (!is_python || settings->sources & PT_SOURCE_CALLS);
+    bool kept =
+        included && !excluded && passes && (!is_python || settings->sources & PT_SOURCE_CALLS);
     return kept ? PT_CHOICE_CALLS : PT_CHOICE_DROP;
 }
 

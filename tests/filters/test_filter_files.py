@@ -68,7 +68,16 @@ def test_the_meaning_is_perfstubs(filtered, rules, kept):
         TEXT.replace('"]', '",],'),
         '{"exclude_timers": ["^helper_"], "note": "", "note": null, "exclude_timers": ["ße"]}',
     ],
-    ids=["bom", "crlf", "comments", "utf-16", "utf-16-le", "utf-16-be", "trailing commas", "repeated keys"],
+    ids=[
+        "bom",
+        "crlf",
+        "comments",
+        "utf-16",
+        "utf-16-le",
+        "utf-16-be",
+        "trailing commas",
+        "repeated keys",
+    ],
 )
 def test_files_as_people_save_them(filtered, content):
     assert set(filtered(content).rows()) == KEPT

@@ -141,4 +141,6 @@ def test_a_flight_recorder_keeps_the_names(one_python, trace):
         """
     summary = trace(one_python, source, env={"keep_last": "4M"}).summary("--by", "task")
     assert summary["truncated"]
-    assert {row["task"] for row in summary["functions"] if row["name"] == "leaf"} - {None} == {"worker"}
+    assert {row["task"] for row in summary["functions"] if row["name"] == "leaf"} - {None} == {
+        "worker"
+    }

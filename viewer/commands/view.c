@@ -62,7 +62,9 @@ static int convert(struct pt_input *input)
         return -1;
     close(fd);
     fd = -1;
-    if (pt_export_perform(&pt_perfetto_format, (struct pt_export){.input = input, .path = path, .max_slices = arguments.max_slices})) {
+    if (pt_export_perform(
+            &pt_perfetto_format,
+            (struct pt_export){.input = input, .path = path, .max_slices = arguments.max_slices})) {
         fd = open(path, O_RDONLY | O_CLOEXEC);
         if (fd < 0)
             pt_say("cannot read %s: %s", path, strerror(errno));

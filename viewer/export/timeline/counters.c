@@ -46,7 +46,9 @@ static struct pt_track find_track(struct pt_counters *counters, struct pt_canvas
     uint32_t owner = pt_keys_add(&counters->owners, key, sizeof key);
     if (owner == count)
         PT_APPEND(counters->tracks, count) = pt_canvas_add_track(
-            canvas, is_per_thread ? PT_TRACK_THREAD_COUNTER : PT_TRACK_PROCESS_COUNTER, is_cpu_time(label) ? "CPU use (%)" : label->name, is_cpu_time(label) ? "" : label->module);
+            canvas, is_per_thread ? PT_TRACK_THREAD_COUNTER : PT_TRACK_PROCESS_COUNTER,
+            is_cpu_time(label) ? "CPU use (%)" : label->name,
+            is_cpu_time(label) ? "" : label->module);
     return counters->tracks[owner];
 }
 

@@ -8,9 +8,9 @@
 struct pt_counters {
     struct pt_series_set series;
     struct pt_sample cpu_time; /* the current thread's last, or zero */
-    struct pt_keys owners;   /* a thread or a process, and a label */
-    struct pt_track *tracks; /* by owner */
-    struct pt_track *uses;   /* by series, as far as the drawing has come */
+    struct pt_keys owners;     /* a thread or a process, and a label */
+    struct pt_track *tracks;   /* by owner */
+    struct pt_track *uses;     /* by series, as far as the drawing has come */
     size_t use_count, ended_count;
     const struct pt_process *heap_process; /* the last whose live bytes were drawn */
 };
