@@ -168,6 +168,8 @@ void *pt_file_append_mapped(struct pt_file *file, size_t size)
         undo_growth(file);
         return NULL;
     }
+    /* Reading ahead would only zero pages that a short run never reaches. */
+    madvise(memory, size, MADV_RANDOM);
     file->size += size;
     return memory;
 }
