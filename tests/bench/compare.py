@@ -19,7 +19,7 @@ def _events(trials, tool, name):
 
 
 def _size(trials, tool, name):
-    return trials.best(tool, name, "bytes") / _events(trials, tool, name)
+    return trials.best(tool, name, "bytes") / max(_events(trials, tool, name), 1)
 
 
 def _lost(trials, tool, names):
@@ -80,7 +80,7 @@ def suite(options, python):
         size = median(_size(trials, tool, name) for name in names)
         yield Figure(f"{label}, median size", size, "B/event", at_most=target)
         total, events = (sum(trials.best(tool, n, k) for n in names) for k in ("bytes", "events"))
-        yield Figure(f"{label}, size of all traces", total / events, "B/event")
+        yield Figure(f"{label}, size of all traces", total / max(events, 1), "B/event")
     yield from _against_peers(trials, f"median of {len(names)}", names)
 
 
