@@ -14,6 +14,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pytrace needs a littl
 #define PT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define PT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/* -1, 0 or 1, as qsort wants. */
+#define PT_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
 /* Borrowed bytes: usually UTF-8, never trusted to be, and not NUL-terminated. */
 struct pt_text {
     const char *bytes;

@@ -137,7 +137,7 @@ const void *pt_span_close(uintptr_t key, enum pt_op op)
 static int compare_parked(const void *left, const void *right)
 {
     const struct pt_parked_spans *a = left, *b = right;
-    return (a->stack_id > b->stack_id) - (a->stack_id < b->stack_id);
+    return PT_COMPARE(a->stack_id, b->stack_id);
 }
 
 static struct pt_caller *enter_if_used(void)

@@ -94,6 +94,12 @@ bool pt_python_succeeded(PyObject *result)
     return result;
 }
 
+void pt_python_release(PyObject *const *references, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        pt_py.Py_DecRef(references[i]);
+}
+
 PyObject *pt_python_attribute(PyObject *object, const char *name)
 {
     PyObject *key = object ? pt_py.PyUnicode_InternFromString(name) : NULL;

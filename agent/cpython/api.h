@@ -160,6 +160,12 @@ PyObject *pt_python_none(void);
 /* Drops the result of a call, and any exception. True if the call succeeded. */
 bool pt_python_succeeded(PyObject *result);
 
+/* Drops references, any of which may be NULL. */
+#define PT_PYTHON_RELEASE(...)                                                                     \
+    pt_python_release((PyObject *const[]){__VA_ARGS__},                                            \
+                      sizeof((PyObject *const[]){__VA_ARGS__}) / sizeof(PyObject *))
+void pt_python_release(PyObject *const *references, size_t count);
+
 /* An instance's attribute, without running a __getattr__ of the program's: a new reference, or
  * NULL with no exception set. */
 PyObject *pt_python_attribute(PyObject *object, const char *name);

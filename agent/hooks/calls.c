@@ -2,7 +2,6 @@
 
 #include "agent/cpython/frame.h"
 #include "agent/hooks/open_frames.h"
-#include "agent/hooks/throttle.h"
 #include "agent/sources/lines.h"
 #include "agent/sources/sources.h"
 
@@ -73,10 +72,8 @@ void pt_calls_record_slowly(PyObject *code, enum pt_op op, void *frame)
 uint32_t pt_calls_symbol(PyObject *code)
 {
     uint64_t word = pt_code_word(code);
-    unsigned flags = pt_word_flags(word);
-    bool is_recorded = pt_word_generation(word) == pt_cursor->generation &&
-                       !(flags & PT_WORD_DROPPED) &&
-                       !(flags & PT_WORD_COUNTED && pt_throttle_hides(pt_word_symbol(word)));
+    bool is_recorded =
+        pt_word_generation(word) == pt_cursor->generation && pt_word_is_recorded(word);
     return is_recorded ? pt_word_symbol(word) : 0;
 }
 

@@ -41,7 +41,7 @@ static bool collect(struct open_frames *open, PyObject *code, PyObject *globals,
     unsigned flags = pt_word_flags(word);
     if (flags & PT_WORD_COUNTED)
         pt_throttle_pin(symbol);
-    if (flags & PT_WORD_DROPPED || (flags & PT_WORD_COUNTED && pt_throttle_hides(symbol)))
+    if (!pt_word_is_recorded(word))
         return true;
     if (!make_room(open))
         return false;

@@ -52,6 +52,13 @@ uint64_t pt_word_learn(PyObject *code, PyObject *globals, uint32_t generation)
     return word;
 }
 
+bool pt_word_is_recorded(uint64_t word)
+{
+    unsigned flags = pt_word_flags(word);
+    return !(flags & PT_WORD_DROPPED) &&
+           !(flags & PT_WORD_COUNTED && pt_throttle_hides(pt_word_symbol(word)));
+}
+
 uint64_t pt_word_record(uint64_t word, enum pt_op op)
 {
     unsigned flags = pt_word_flags(word);

@@ -42,5 +42,8 @@ uint64_t pt_word_decide(const struct pt_symbol *symbol, uint32_t generation, uns
 /* The same for a code object, whose word it sets. `globals` may be NULL. */
 uint64_t pt_word_learn(PyObject *code, PyObject *globals, uint32_t generation);
 
+/* Whether its new calls are recorded: neither filtered out nor hidden by the throttle. */
+bool pt_word_is_recorded(uint64_t word);
+
 /* Records an entry or an exit as the flags say. Returns the word, changed if it is now muted. */
 uint64_t pt_word_record(uint64_t word, enum pt_op op);

@@ -95,26 +95,21 @@ static bool list_run(struct listing *listing)
     return !listing->failed;
 }
 
-static int compare(uint64_t a, uint64_t b)
-{
-    return (a > b) - (a < b);
-}
-
 static int compare_images(const struct file *a, const struct file *b)
 {
-    return compare(a->pid, b->pid) ?: compare(a->image, b->image);
+    return PT_COMPARE(a->pid, b->pid) ?: PT_COMPARE(a->image, b->image);
 }
 
 static int compare_names(const void *left, const void *right)
 {
     const struct file *a = left, *b = right;
-    return compare_images(a, b) ?: compare(a->kind, b->kind) ?: compare(a->part, b->part);
+    return compare_images(a, b) ?: PT_COMPARE(a->kind, b->kind) ?: PT_COMPARE(a->part, b->part);
 }
 
 static int compare_ages(const void *left, const void *right)
 {
     const struct file *a = left, *b = right;
-    return compare(a->written_ns, b->written_ns) ?: compare_names(a, b);
+    return PT_COMPARE(a->written_ns, b->written_ns) ?: compare_names(a, b);
 }
 
 /* Gives one image's files ages that keep them in order whatever the wall clock did, with the trace

@@ -99,9 +99,7 @@ static void follow_forks(void)
                             "after_in_child", pt_callable_new_callback(&after, NULL));
     if (function && none && keywords)
         pt_py.Py_DecRef(pt_py.PyObject_Call(function, none, keywords));
-    PyObject *const references[] = {keywords, none, function, posix};
-    for (size_t i = 0; i < PT_COUNT_OF(references); i++)
-        pt_py.Py_DecRef(references[i]);
+    PT_PYTHON_RELEASE(keywords, none, function, posix);
     pt_py.PyErr_Clear();
 }
 

@@ -91,8 +91,6 @@ void pt_lines_provide_decorator(void)
     PyObject *profile = type ? pt_py.PyObject_CallFunctionObjArgs(type, NULL) : NULL;
     if (profile)
         pt_py.PyDict_SetItemString(pt_py.PyEval_GetBuiltins(), "profile", profile);
-    PyObject *const references[] = {profile, type, members, module};
-    for (size_t i = 0; i < PT_COUNT_OF(references); i++)
-        pt_py.Py_DecRef(references[i]);
+    PT_PYTHON_RELEASE(profile, type, members, module);
     pt_py.PyErr_Clear();
 }

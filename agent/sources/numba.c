@@ -64,9 +64,7 @@ static bool describe_compilation(PyObject *data, struct pt_symbol *symbol)
         pt_text_free(symbol->name);
         symbol->name = name_compilation(function, types);
     }
-    PyObject *const references[] = {types, globals, code, function};
-    for (size_t i = 0; i < PT_COUNT_OF(references); i++)
-        pt_py.Py_DecRef(references[i]);
+    PT_PYTHON_RELEASE(types, globals, code, function);
     return described;
 }
 

@@ -44,7 +44,7 @@ static int compare(const void *left, const void *right)
 {
     uintptr_t a = (uintptr_t)((const struct task *)left)->object;
     uintptr_t b = (uintptr_t)((const struct task *)right)->object;
-    return (a > b) - (a < b);
+    return PT_COMPARE(a, b);
 }
 
 /* Locks the tree. NULL, with the tree unlocked, if the thread is not recording. */

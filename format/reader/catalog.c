@@ -44,7 +44,7 @@ static bool add(struct pt_catalog *catalog, struct pt_buffer *room, const char *
 static int compare_parts(const void *left, const void *right)
 {
     const struct pt_listed_part *a = left, *b = right;
-    return strcmp(a->stem, b->stem) ?: (a->number > b->number) - (a->number < b->number);
+    return strcmp(a->stem, b->stem) ?: PT_COMPARE(a->number, b->number);
 }
 
 static enum pt_read_status list(struct pt_catalog *catalog)

@@ -1,10 +1,9 @@
 /* Sorting. */
 #pragma once
 
-#include <stdlib.h>
+#include "format/bytes.h"
 
-/* -1, 0 or 1, as qsort wants. */
-#define PT_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#include <stdlib.h>
 
 /* qsort, for an array that may be NULL while it is empty. */
 static inline void pt_sort(void *items, size_t count, size_t size,

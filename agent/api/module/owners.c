@@ -29,7 +29,7 @@ static int compare(const void *left, const void *right)
 {
     uintptr_t a = (uintptr_t)((const struct owned *)left)->frame;
     uintptr_t b = (uintptr_t)((const struct owned *)right)->frame;
-    return (a > b) - (a < b);
+    return PT_COMPARE(a, b);
 }
 
 /* With the lock held. */
