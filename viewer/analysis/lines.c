@@ -13,16 +13,19 @@ struct stopwatch {
 
 struct line {
     uint32_t owner, number;
-    uint64_t hits;
+    uint64_t hits, innermost_ns;
     struct stopwatch time;
 };
 
 struct owner {
     const struct pt_function *function;
     struct stopwatch time;
+    uint32_t innermost; /* the line that its innermost frame is at: an index plus one, or 0 */
+    uint64_t innermost_since_ns;
 };
 
-/* A frame's `data` is its current line's index plus one, or 0. */
+/* The low half of a frame's `data` is its current line's index plus one, or 0. The high half is
+ * what its owner's `innermost` was before the frame reached its first line. */
 struct builder {
     struct pt_sink sink;
     const struct pt_functions *functions;
@@ -45,6 +48,15 @@ static void stop(struct stopwatch *watch, uint64_t time_ns)
 {
     if (!--watch->frames)
         watch->total_ns += time_ns - watch->since_ns;
+}
+
+static void move_innermost(struct builder *builder, struct owner *owner, uint32_t line,
+                           uint64_t time_ns)
+{
+    if (owner->innermost)
+        builder->lines[owner->innermost - 1].innermost_ns += time_ns - owner->innermost_since_ns;
+    owner->innermost = line;
+    owner->innermost_since_ns = time_ns;
 }
 
 static uint32_t find_owner(struct builder *builder, const struct pt_function *function)
@@ -84,13 +96,16 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
     uint32_t operand = pt_tag_symbol(event->tag);
     uint32_t index = find_line(builder, frame->function, operand & ~PT_LINE_CONTINUES);
     struct line *line = &builder->lines[index];
+    struct owner *owner = &builder->owners[line->owner];
+    uint64_t outer_line = frame->data ? frame->data >> 32 : owner->innermost;
     if (frame->data)
-        stop(&builder->lines[frame->data - 1].time, event->time_ns);
+        stop(&builder->lines[(uint32_t)frame->data - 1].time, event->time_ns);
     else
-        start(&builder->owners[line->owner].time, event->time_ns);
+        start(&owner->time, event->time_ns);
+    move_innermost(builder, owner, index + 1, event->time_ns);
     start(&line->time, event->time_ns);
     line->hits += !(operand & PT_LINE_CONTINUES);
-    frame->data = (uint64_t)index + 1;
+    frame->data = outer_line << 32 | (index + 1);
 }
 
 static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
@@ -99,9 +114,11 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
     struct builder *builder = (struct builder *)sink;
     if (!frame->data)
         return;
-    struct line *line = &builder->lines[frame->data - 1];
+    struct line *line = &builder->lines[(uint32_t)frame->data - 1];
+    struct owner *owner = &builder->owners[line->owner];
     stop(&line->time, end_ns);
-    stop(&builder->owners[line->owner].time, end_ns);
+    stop(&owner->time, end_ns);
+    move_innermost(builder, owner, (uint32_t)(frame->data >> 32), end_ns);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -129,8 +146,8 @@ static struct pt_lines collect(const struct builder *builder)
         const struct line *line = &builder->lines[i];
         struct pt_timed_function *timed = &result.functions[line->owner];
         if (line->hits)
-            PT_APPEND(timed->lines, timed->line_count) =
-                (struct pt_line_timing){line->number, line->hits, line->time.total_ns};
+            PT_APPEND(timed->lines, timed->line_count) = (struct pt_line_timing){
+                line->number, line->hits, line->time.total_ns, line->innermost_ns};
     }
     for (size_t i = 0; i < builder->owner_count; i++) {
         struct pt_timed_function timed = result.functions[i];

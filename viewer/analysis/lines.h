@@ -1,14 +1,15 @@
 /* Hits and times, line by line.
  *
  * A line's time runs to its frame's next line, return or yield, and includes its callees. Under
- * recursion, time in which the line is running in several frames counts once. */
+ * recursion a function is at several lines at once, so its lines' `total_ns` overlap. Their
+ * `innermost_ns` count only the innermost of its frames, and add up to the function's time. */
 #pragma once
 
 #include "viewer/replay/replay.h"
 
 struct pt_line_timing {
     uint32_t line;
-    uint64_t hits, total_ns;
+    uint64_t hits, total_ns, innermost_ns;
 };
 
 /* Functions that differ only in their module, as `__main__` does in a spawned child, are one. */

@@ -39,6 +39,7 @@ enum column {
     HITS,
     TOTAL,
     SOURCE,
+    INNERMOST,
     COLUMN_COUNT
 };
 
@@ -51,6 +52,7 @@ static const struct pt_column all_columns[COLUMN_COUNT] = {
     [HITS] = {"hits", NULL, PT_COLUMN_COUNT},
     [TOTAL] = {"total_ns", NULL, PT_COLUMN_DURATION},
     [SOURCE] = {"source", NULL, PT_COLUMN_TEXT},
+    [INNERMOST] = {"innermost_ns", NULL, PT_COLUMN_DURATION},
 };
 
 /* Python ends a line at LF, CR or both, and at nothing else. */
@@ -100,6 +102,7 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
     cells[HITS].number = row->timing.hits;
     cells[TOTAL].number = row->timing.total_ns;
     cells[SOURCE].text = row->source;
+    cells[INNERMOST].number = row->timing.innermost_ns;
 }
 
 static void print_csv(const struct pt_lines *lines)
@@ -164,7 +167,7 @@ struct widths {
 
 static double time_of(const struct pt_line_timing *timing)
 {
-    return (double)timing->total_ns / NS_PER_UNIT;
+    return (double)timing->innermost_ns / NS_PER_UNIT;
 }
 
 static struct widths measure(const struct pt_timed_function *timed)
@@ -188,7 +191,7 @@ static void print_row(struct row *row, struct widths widths, uint64_t function_n
     if (timing->hits)
         printf(" %*" PRIu64 " %*.1f %*.1f %8.1f", widths.hits, timing->hits, widths.time,
                time_of(timing), widths.per_hit, time_of(timing) / (double)timing->hits,
-               100.0 * (double)timing->total_ns / (double)MAX(function_ns, 1));
+               100.0 * (double)timing->innermost_ns / (double)MAX(function_ns, 1));
     else
         printf(" %*s %*s %*s %8s", widths.hits, "", widths.time, "", widths.per_hit, "", "");
     fputs("  ", stdout);
@@ -258,7 +261,7 @@ const struct pt_command pt_lines_command = {
     .usage = "[OPTIONS] [TRACE...]",
     .description =
         "Shows each line's hits and time, as line_profiler does. A line's time includes\n"
-        "its callees. Record with PYTRACE_LINES=PATTERNS.",
+        "its callees, except for recursive calls. Record with PYTRACE_LINES=PATTERNS.",
     .examples = "pytrace lines\n"
                 "pytrace lines --include 'parse*' --thread MainThread\n"
                 "pytrace lines --format csv > lines.csv",

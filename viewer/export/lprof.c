@@ -40,7 +40,7 @@ static void put_function(struct pt_file *file, const struct pt_timed_function *t
     for (size_t i = 0; i < timed->line_count; i++) {
         const struct pt_line_timing *line = &timed->lines[i];
         pt_file_print(file, INT INT INT TUPLE3 APPEND, (uint64_t)line->line, line->hits,
-                      line->total_ns);
+                      line->innermost_ns);
     }
     pt_file_print(file, SETITEM);
 }

@@ -169,7 +169,7 @@ class LineProfiler:
             key = keys.get(_place(row["file"], row["first_line"], row["name"]))
             if key and row["hits"]:
                 hits, time = self._sums[key].get(row["line"], (0, 0))
-                self._sums[key][row["line"]] = hits + row["hits"], time + row["total_ns"]
+                self._sums[key][row["line"]] = hits + row["hits"], time + row["innermost_ns"]
 
     def get_stats(self) -> LineStats:
         with _recorder.lock:
