@@ -21,6 +21,7 @@ recorder_sources = files(
   'record/section.c',
   'record/symbols.c',
   'record/trim.c',
+  'record/truncation.c',
 )
 
 agent_sources = files(
@@ -59,6 +60,8 @@ agent_sources = files(
   'hooks/unseen_frames.c',
   'hooks/word.c',
   'install.c',
+  'os/asan.c',
+  'os/libraries.c',
   'own_work.c',
   'preload.c',
   'sources/arrows.c',

@@ -8,6 +8,7 @@
 #include "agent/cpython/startup.h"
 #include "agent/install.h"
 #include "agent/message.h"
+#include "agent/os/asan.h"
 #include "agent/record/recorder.h"
 
 #include <dlfcn.h>
@@ -64,6 +65,7 @@ static __attribute__((constructor)) void on_load(int argc, char **argv)
 {
     int saved_errno = errno;
     (void)argc;
+    pt_asan_restore_library_name();
     program_arguments = argv;
     /* `import pytrace` loads the library into a running interpreter, which has not asked to be
      * traced. Nothing is printed even for an unknown version, until pt_message_init. */

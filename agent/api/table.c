@@ -2,6 +2,7 @@
 
 #include "agent/api/marks.h"
 #include "agent/api/spans.h"
+#include "agent/os/libraries.h"
 
 #define PYTRACE_DISABLE
 #include "agent/include/pytrace.h"
@@ -117,15 +118,14 @@ static void follow_notes(const char *notes, size_t size)
     }
 }
 
-static int visit_object(struct dl_phdr_info *object, size_t size, void *unused)
+static void publish_in(const struct pt_library *library, void *unused)
 {
-    (void)size, (void)unused;
-    for (unsigned i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+    (void)unused;
+    for (size_t i = 0; i < library->segment_count; i++) {
+        const Elf64_Phdr *segment = &library->segments[i];
         if (segment->p_type == PT_NOTE && segment->p_align == NOTE_ALIGNMENT)
-            follow_notes((const char *)(object->dlpi_addr + segment->p_vaddr), segment->p_memsz);
+            follow_notes(pt_segment_start(library, segment), segment->p_memsz);
     }
-    return 0;
 }
 
 void pt_api_publish(void)
@@ -134,5 +134,5 @@ void pt_api_publish(void)
     Dl_info agent;
     if (dladdr((void *)pt_api_publish, &agent))
         dlopen(agent.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_GLOBAL);
-    dl_iterate_phdr(visit_object, NULL);
+    pt_libraries_inspect(publish_in, NULL);
 }

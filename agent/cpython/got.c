@@ -1,9 +1,9 @@
 #include "agent/cpython/got.h"
 
-#include "format/bytes.h"
+#include "agent/os/libraries.h"
 
 #include <dlfcn.h>
-#include <link.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -16,97 +16,89 @@
 #endif
 
 struct request {
-    uintptr_t address;
     const char *name;
     void *replacement;
     void **original;
-    bool redirected;
 };
 
-static bool lies_in(const struct dl_phdr_info *object, uint32_t type, uintptr_t address,
-                    uintptr_t end_alignment)
+typedef bool entry_action(const struct pt_library *library, const struct request *request,
+                          void **entry);
+
+static bool redirect_entry(const struct pt_library *library, const struct request *request,
+                           void **entry)
 {
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const Elf64_Phdr *segment = &object->dlpi_phdr[i];
-        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
-        if (segment->p_type == type && address >= start &&
-            address < ((start + segment->p_memsz) & -end_alignment))
-            return true;
-    }
-    return false;
+    if (*entry == request->replacement)
+        return true;
+    /* An entry that is not bound yet points back into the library, and would undo our change. */
+    bool bound = !pt_library_holds(library, *entry, 1, 0);
+    void *original = bound ? *entry : dlsym(RTLD_DEFAULT, request->name);
+    uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    void *page = (char *)entry - ((uintptr_t)entry & (page_size - 1));
+    bool read_only = pt_library_is_relro(library, entry);
+    if (!original || pt_library_holds(library, original, 1, 0) ||
+        (read_only && mprotect(page, page_size, PROT_READ | PROT_WRITE)))
+        return false;
+    *request->original = original;
+    __atomic_store_n(entry, request->replacement, __ATOMIC_RELEASE);
+    if (read_only)
+        mprotect(page, page_size, PROT_READ);
+    return true;
 }
 
-static void redirect_entry(const struct dl_phdr_info *object, struct request *request, void **entry)
+static bool act_in_table(const struct pt_library *library, const struct request *request,
+                         entry_action *act, Elf64_Sxword table_tag, Elf64_Sxword size_tag)
 {
-    if (*entry != request->replacement) {
-        /* An entry that is not bound yet points back into the object, and would undo our change. */
-        bool bound = !lies_in(object, PT_LOAD, (uintptr_t)*entry, 1);
-        void *original = bound ? *entry : dlsym(RTLD_DEFAULT, request->name);
-        uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
-        void *page = (char *)entry - ((uintptr_t)entry & (page_size - 1));
-        bool read_only = lies_in(object, PT_GNU_RELRO, (uintptr_t)entry, page_size);
-        if (!original || lies_in(object, PT_LOAD, (uintptr_t)original, 1) ||
-            (read_only && mprotect(page, page_size, PROT_READ | PROT_WRITE)))
-            return;
-        *request->original = original;
-        __atomic_store_n(entry, request->replacement, __ATOMIC_RELEASE);
-        if (read_only)
-            mprotect(page, page_size, PROT_READ);
-    }
-    request->redirected = true;
-}
-
-static uintptr_t dynamic_value(const struct dl_phdr_info *object, Elf64_Sxword tag)
-{
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        if (object->dlpi_phdr[i].p_type != PT_DYNAMIC)
-            continue;
-        const Elf64_Dyn *entry = (void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr);
-        for (; entry->d_tag != DT_NULL; entry++)
-            if (entry->d_tag == tag)
-                return entry->d_un.d_val;
-    }
-    return 0;
-}
-
-/* glibc relocates these in place, unless the section is read-only. */
-static const void *dynamic_table(const struct dl_phdr_info *object, Elf64_Sxword tag)
-{
-    uintptr_t address = dynamic_value(object, tag);
-    return (void *)(address && address < object->dlpi_addr ? object->dlpi_addr + address : address);
-}
-
-static void redirect_among(const struct dl_phdr_info *object, struct request *request,
-                           Elf64_Sxword table_tag, Elf64_Sxword size_tag, size_t first)
-{
-    const Elf64_Rela *relocations = dynamic_table(object, table_tag);
-    const Elf64_Sym *symbols = dynamic_table(object, DT_SYMTAB);
-    const char *names = dynamic_table(object, DT_STRTAB);
-    size_t count = dynamic_value(object, size_tag) / sizeof *relocations;
+    const Elf64_Rela *relocations = pt_library_dynamic_table(library, table_tag);
+    const Elf64_Sym *symbols = pt_library_dynamic_table(library, DT_SYMTAB);
+    const char *names = pt_library_dynamic_table(library, DT_STRTAB);
+    size_t count = pt_library_dynamic_value(library, size_tag) / sizeof *relocations;
+    /* The relative relocations come first, and are nearly all of them. */
+    size_t first = table_tag == DT_RELA ? pt_library_dynamic_value(library, DT_RELACOUNT) : 0;
+    bool acted = false;
     for (size_t i = first; relocations && symbols && names && i < count; i++) {
         uint64_t type = ELF64_R_TYPE(relocations[i].r_info);
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
         if ((type == JUMP_SLOT || type == GLOB_DAT) && symbol->st_shndx == SHN_UNDEF &&
             !strcmp(names + symbol->st_name, request->name))
-            redirect_entry(object, request, (void **)(object->dlpi_addr + relocations[i].r_offset));
+            acted |= act(library, request, (void **)(library->base + relocations[i].r_offset));
     }
+    return acted;
 }
 
-static int visit_object(struct dl_phdr_info *object, size_t size, void *context)
+/* Runs `act` on each GOT entry of the requested function. True if it was true for any. */
+static bool act_on_entries(const struct pt_library *library, const struct request *request,
+                           entry_action *act)
 {
-    struct request *request = context;
-    (void)size;
-    if (!lies_in(object, PT_LOAD, request->address, 1))
-        return 0;
-    redirect_among(object, request, DT_JMPREL, DT_PLTRELSZ, 0);
-    /* The relative relocations come first, and are nearly all of them. */
-    redirect_among(object, request, DT_RELA, DT_RELASZ, dynamic_value(object, DT_RELACOUNT));
-    return 1;
+    bool acted = act_in_table(library, request, act, DT_JMPREL, DT_PLTRELSZ);
+    return act_in_table(library, request, act, DT_RELA, DT_RELASZ) || acted;
 }
 
 bool pt_got_redirect(const void *address, const char *name, void *replacement, void **original)
 {
-    struct request request = {(uintptr_t)address, name, replacement, original, false};
-    dl_iterate_phdr(visit_object, &request);
-    return request.redirected;
+    struct pt_library library;
+    return pt_library_find(address, &library) &&
+           act_on_entries(&library, &(struct request){name, replacement, original}, redirect_entry);
+}
+
+static bool accept_entry(const struct pt_library *library, const struct request *request,
+                         void **entry)
+{
+    (void)library, (void)request, (void)entry;
+    return true;
+}
+
+static bool has_entry(const struct pt_library *library, void *request)
+{
+    return act_on_entries(library, request, accept_entry);
+}
+
+static void redirect_library(const struct pt_library *library, void *request)
+{
+    act_on_entries(library, request, redirect_entry);
+}
+
+void pt_got_redirect_everywhere(const char *name, void *replacement, void **original)
+{
+    pt_libraries_change(has_entry, redirect_library,
+                        &(struct request){name, replacement, original});
 }

@@ -5,5 +5,9 @@
 #include <stdbool.h>
 
 /* Points the GOT entries for `name` in the object that holds `address` at `replacement`, having
- * first set `*original` to the function to forward to. False if there is no such entry. */
+ * first set `*original` to the function to forward to. False if there is no such entry.
+ * The caller keeps the object loaded, and does not hold the lock of the list of libraries. */
 bool pt_got_redirect(const void *address, const char *name, void *replacement, void **original);
+
+/* The same in every object that is loaded now. */
+void pt_got_redirect_everywhere(const char *name, void *replacement, void **original);

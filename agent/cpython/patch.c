@@ -1,25 +1,20 @@
 #include "agent/cpython/patch.h"
 
-#include <link.h>
+#include "agent/os/libraries.h"
 
-static int find_read_only(struct dl_phdr_info *object, size_t size, void *address)
+static bool is_read_only(const void *address)
 {
-    (void)size;
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const Elf64_Phdr *segment = &object->dlpi_phdr[i];
-        if ((uintptr_t)address - (object->dlpi_addr + segment->p_vaddr) < segment->p_memsz &&
-            (segment->p_type == PT_GNU_RELRO ||
-             (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W))))
-            return true;
-    }
-    return false;
+    struct pt_library library;
+    return pt_library_find(address, &library) &&
+           (!pt_library_holds(&library, address, 1, PF_W) ||
+            pt_library_is_relro(&library, address));
 }
 
 static bool patch(void **place, void *replacement, void **original)
 {
     if (*place == replacement)
         return true;
-    if (!*place || (*original && *original != *place) || dl_iterate_phdr(find_read_only, place))
+    if (!*place || (*original && *original != *place) || is_read_only(place))
         return false;
     *original = *place;
     __atomic_store_n(place, replacement, __ATOMIC_RELEASE);
@@ -36,61 +31,41 @@ bool pt_patch_builtin(PyObject *builtin, int convention, void *replacement, void
            patch((void **)&definition->function, replacement, original);
 }
 
-struct search {
-    const void *neighbour;
-    const char *name;
-    int convention;
-    struct pt_method_def *found;
-};
-
-static bool holds(const struct dl_phdr_info *object, const void *address, size_t size,
-                  unsigned flag)
+static bool is_definition_of(const struct pt_library *library,
+                             const struct pt_method_def *definition, const char *name,
+                             int convention)
 {
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const Elf64_Phdr *segment = &object->dlpi_phdr[i];
-        uintptr_t offset = (uintptr_t)address - (object->dlpi_addr + segment->p_vaddr);
-        if (segment->p_type == PT_LOAD && segment->p_flags & flag && offset < segment->p_memsz &&
-            size <= segment->p_memsz - offset)
-            return true;
-    }
-    return false;
+    size_t size = strlen(name) + 1;
+    return definition->flags == convention &&
+           pt_library_holds(library, (void *)definition->function, 1, PF_X) &&
+           pt_library_holds(library, definition->name, size, PF_R) &&
+           !memcmp(definition->name, name, size);
 }
 
-static bool is_sought(const struct dl_phdr_info *object, const struct search *search,
-                      const struct pt_method_def *definition)
+static struct pt_method_def *find_definition(const struct pt_library *library, const char *name,
+                                             int convention)
 {
-    size_t size = strlen(search->name) + 1;
-    return definition->flags == search->convention &&
-           holds(object, (void *)definition->function, 1, PF_X) &&
-           holds(object, definition->name, size, PF_R) &&
-           !memcmp(definition->name, search->name, size);
-}
-
-static int find_definition(struct dl_phdr_info *object, size_t size, void *context)
-{
-    struct search *search = context;
-    (void)size;
-    if (!holds(object, search->neighbour, 1, PF_R | PF_X))
-        return false;
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const Elf64_Phdr *segment = &object->dlpi_phdr[i];
+    for (size_t i = 0; i < library->segment_count; i++) {
+        const Elf64_Phdr *segment = &library->segments[i];
         if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
             continue;
-        uintptr_t start = object->dlpi_addr + segment->p_vaddr, end = start + segment->p_filesz;
+        uintptr_t start = (uintptr_t)pt_segment_start(library, segment);
+        uintptr_t end = start + segment->p_filesz;
         for (uintptr_t at = start + -start % sizeof(void *);
-             !search->found && at + sizeof *search->found <= end; at += sizeof(void *))
-            if (is_sought(object, search, (void *)at))
-                search->found = (void *)at;
+             at + sizeof(struct pt_method_def) <= end; at += sizeof(void *))
+            if (is_definition_of(library, (void *)at, name, convention))
+                return (void *)at;
     }
-    return true;
+    return NULL;
 }
 
 bool pt_patch_hidden_builtin(const void *neighbour, const char *name, int convention,
                              void *replacement, void *original)
 {
-    struct search search = {neighbour, name, convention};
-    dl_iterate_phdr(find_definition, &search);
-    return search.found && patch((void **)&search.found->function, replacement, original);
+    struct pt_library library;
+    struct pt_method_def *definition =
+        pt_library_find(neighbour, &library) ? find_definition(&library, name, convention) : NULL;
+    return definition && patch((void **)&definition->function, replacement, original);
 }
 
 static bool is_type(PyObject *object)

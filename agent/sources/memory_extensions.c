@@ -7,9 +7,10 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 
 #define PYTHON_DOMAIN 0
+#define TRACK_NAME "PyTraceMalloc_Track"
+#define UNTRACK_NAME "PyTraceMalloc_Untrack"
 
 static int (*next_track)(unsigned domain, uintptr_t address, size_t size);
 static int (*next_untrack)(unsigned domain, uintptr_t address);
@@ -38,8 +39,8 @@ static int untrack(unsigned domain, uintptr_t address)
 
 static void redirect_object(const void *address)
 {
-    pt_got_redirect(address, "PyTraceMalloc_Track", track, (void **)&next_track);
-    pt_got_redirect(address, "PyTraceMalloc_Untrack", untrack, (void **)&next_untrack);
+    pt_got_redirect(address, TRACK_NAME, track, (void **)&next_track);
+    pt_got_redirect(address, UNTRACK_NAME, untrack, (void **)&next_untrack);
 }
 
 static bool is_entry_point(const char *name)
@@ -64,18 +65,10 @@ static void *find_symbol(void *library, const char *name)
     return address;
 }
 
-static int redirect_loaded(struct dl_phdr_info *object, size_t size, void *unused)
-{
-    (void)size, (void)unused;
-    for (size_t i = 0; i < object->dlpi_phnum; i++)
-        if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            redirect_object((void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr));
-    return 0;
-}
-
 bool pt_memory_hook_extensions(void)
 {
-    dl_iterate_phdr(redirect_loaded, NULL);
+    pt_got_redirect_everywhere(TRACK_NAME, track, (void **)&next_track);
+    pt_got_redirect_everywhere(UNTRACK_NAME, untrack, (void **)&next_untrack);
     bool hooked = pt_got_redirect(pt_python_symbol("PyMem_SetAllocator"), "dlsym", find_symbol,
                                   (void **)&next_dlsym);
     dlerror();

@@ -1,0 +1,143 @@
+#include "agent/os/libraries.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+struct inspection {
+    void (*inspect)(const struct pt_library *library, void *context);
+    void *context;
+};
+
+static struct pt_library library_of(const struct dl_phdr_info *object)
+{
+    return (struct pt_library){object->dlpi_name, object->dlpi_addr, object->dlpi_phdr,
+                               object->dlpi_phnum};
+}
+
+static int inspect_one(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size;
+    const struct inspection *inspection = context;
+    const struct pt_library library = library_of(object);
+    inspection->inspect(&library, inspection->context);
+    return 0;
+}
+
+void pt_libraries_inspect(void (*inspect)(const struct pt_library *, void *), void *context)
+{
+    dl_iterate_phdr(inspect_one, &(struct inspection){inspect, context});
+}
+
+struct search {
+    const void *address;
+    struct pt_library *library;
+};
+
+static int stop_if_found(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size;
+    const struct search *search = context;
+    *search->library = library_of(object);
+    return pt_library_holds(search->library, search->address, 1, 0);
+}
+
+bool pt_library_find(const void *address, struct pt_library *library)
+{
+    return dl_iterate_phdr(stop_if_found, &(struct search){address, library});
+}
+
+struct wanted_path {
+    struct wanted_path *next;
+    char path[];
+};
+
+struct selection {
+    bool (*is_wanted)(const struct pt_library *library, void *context);
+    void *context;
+    struct wanted_path *paths;
+};
+
+static void keep_path_if_wanted(const struct pt_library *library, void *context)
+{
+    struct selection *selection = context;
+    size_t size = strlen(library->path) + 1;
+    struct wanted_path *wanted =
+        selection->is_wanted(library, selection->context) ? malloc(sizeof *wanted + size) : NULL;
+    if (!wanted)
+        return;
+    wanted->next = selection->paths;
+    memcpy(wanted->path, library->path, size);
+    selection->paths = wanted;
+}
+
+void pt_libraries_change(bool (*is_wanted)(const struct pt_library *, void *),
+                         void (*change)(const struct pt_library *, void *), void *context)
+{
+    struct selection selection = {is_wanted, context};
+    pt_libraries_inspect(keep_path_if_wanted, &selection);
+    for (struct wanted_path *wanted; (wanted = selection.paths); free(wanted)) {
+        selection.paths = wanted->next;
+        /* This waits for a thread that is still loading the library, and fails if it is gone. */
+        void *handle = dlopen(*wanted->path ? wanted->path : NULL, RTLD_LAZY | RTLD_NOLOAD);
+        const struct link_map *map;
+        struct pt_library library;
+        if (!handle)
+            continue;
+        if (!dlinfo(handle, RTLD_DI_LINKMAP, (void *)&map) && pt_library_find(map->l_ld, &library))
+            change(&library, context);
+        dlclose(handle);
+    }
+    dlerror();
+}
+
+bool pt_library_holds(const struct pt_library *library, const void *address, size_t size,
+                      unsigned flags)
+{
+    for (size_t i = 0; i < library->segment_count; i++) {
+        const Elf64_Phdr *segment = &library->segments[i];
+        uintptr_t offset = (uintptr_t)address - (uintptr_t)pt_segment_start(library, segment);
+        if (segment->p_type == PT_LOAD && (segment->p_flags & flags) == flags &&
+            offset < segment->p_memsz && size <= segment->p_memsz - offset)
+            return true;
+    }
+    return false;
+}
+
+static const Elf64_Phdr *segment_of_type(const struct pt_library *library, uint32_t type)
+{
+    for (size_t i = 0; i < library->segment_count; i++)
+        if (library->segments[i].p_type == type)
+            return &library->segments[i];
+    return NULL;
+}
+
+bool pt_library_is_relro(const struct pt_library *library, const void *address)
+{
+    const Elf64_Phdr *segment = segment_of_type(library, PT_GNU_RELRO);
+    if (!segment)
+        return false;
+    /* The loader protects only whole pages, so a partial last page stays writable. */
+    uintptr_t start = (uintptr_t)pt_segment_start(library, segment);
+    uintptr_t end = (start + segment->p_memsz) & -(uintptr_t)sysconf(_SC_PAGESIZE);
+    return (uintptr_t)address >= start && (uintptr_t)address < end;
+}
+
+uintptr_t pt_library_dynamic_value(const struct pt_library *library, Elf64_Sxword tag)
+{
+    const Elf64_Phdr *segment = segment_of_type(library, PT_DYNAMIC);
+    const Elf64_Dyn *entry = segment ? (void *)pt_segment_start(library, segment) : NULL;
+    for (; entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+const void *pt_library_dynamic_table(const struct pt_library *library, Elf64_Sxword tag)
+{
+    /* glibc relocates these addresses in place, unless the dynamic section is read-only. */
+    uintptr_t address = pt_library_dynamic_value(library, tag);
+    return (void *)(address && address < library->base ? library->base + address : address);
+}

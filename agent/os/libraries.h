@@ -1,0 +1,48 @@
+/* The ELF objects that are loaded in this process, the program among them, and their segments.
+ *
+ * dlopen takes the loader's main lock and then the lock of its list of libraries. A callback that
+ * runs under the list's lock would deadlock with it by calling dlopen, dlsym or dladdr. */
+#pragma once
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* It is valid for as long as the library stays loaded. */
+struct pt_library {
+    const char *path; /* empty for the program */
+    uintptr_t base;
+    const Elf64_Phdr *segments;
+    size_t segment_count;
+};
+
+/* Finds the library that holds `address`. False if there is none, as for an address on the heap. */
+bool pt_library_find(const void *address, struct pt_library *library);
+
+/* Calls `inspect` for each library, under the list's lock: it must not call the loader, and another
+ * thread may still be relocating the library. */
+void pt_libraries_inspect(void (*inspect)(const struct pt_library *library, void *context),
+                          void *context);
+
+/* Calls `change` for each library that `is_wanted` accepts, with no lock held. The library is fully
+ * loaded then, and can't be unloaded. `is_wanted` has the limits of `inspect` above. */
+void pt_libraries_change(bool (*is_wanted)(const struct pt_library *library, void *context),
+                         void (*change)(const struct pt_library *library, void *context),
+                         void *context);
+
+static inline char *pt_segment_start(const struct pt_library *library, const Elf64_Phdr *segment)
+{
+    return (char *)(library->base + segment->p_vaddr);
+}
+
+/* Whether `size` bytes at `address` lie in one loaded segment that has all of the PF_* `flags`. */
+bool pt_library_holds(const struct pt_library *library, const void *address, size_t size,
+                      unsigned flags);
+
+/* Whether the loader made the page of `address` read-only once it had relocated the library. */
+bool pt_library_is_relro(const struct pt_library *library, const void *address);
+
+/* The number, or the address of the table, that a DT_* tag gives. 0 or NULL if it is absent. */
+uintptr_t pt_library_dynamic_value(const struct pt_library *library, Elf64_Sxword tag);
+const void *pt_library_dynamic_table(const struct pt_library *library, Elf64_Sxword tag);
