@@ -18,6 +18,9 @@ static struct pt_fixed_symbol details[] = {
 
 /* In the main interpreter's list, which alone owns it. */
 static PyObject *main_callback;
+/* The capsule that dies with main_callback. Without a GIL, an earlier recording's callback is freed
+ * only when the thread that made it runs again, which may be during this recording. */
+static PyObject *_Atomic main_witness;
 
 static long long number_in(PyObject *info, const char *key)
 {
@@ -76,13 +79,19 @@ static PyObject *find_callbacks(void)
     return callbacks;
 }
 
+static void note_removal(void)
+{
+    pt_record_note(PT_NOTE_LOSS, "collections are missing: the program removed pytrace's entry "
+                                 "from gc.callbacks");
+}
+
 static void on_callback_freed(PyObject *capsule)
 {
-    (void)capsule;
+    if (!atomic_compare_exchange_strong(&main_witness, &capsule, NULL))
+        return;
     int (*is_initialized)(void) = pt_python_symbol("Py_IsInitialized");
     if (main_callback && is_initialized && is_initialized())
-        pt_record_note(PT_NOTE_LOSS, "collections are missing: the program removed pytrace's entry "
-                                     "from gc.callbacks");
+        note_removal();
     main_callback = NULL;
 }
 
@@ -94,6 +103,8 @@ static PyObject *new_callback(bool main_interpreter)
     PyObject *witness = main_interpreter && new_capsule
                             ? new_capsule(&main_callback, NULL, on_callback_freed)
                             : NULL;
+    if (witness)
+        main_witness = witness;
     PyObject *callback = pt_callable_new_callback(&method, witness);
     pt_py.Py_DecRef(witness);
     return callback;
@@ -120,8 +131,11 @@ static void stop(void)
     PyObject *callbacks = main_callback ? find_callbacks() : NULL;
     PyObject *callback = main_callback;
     main_callback = NULL;
-    if (callbacks && callback)
-        pt_python_succeeded(pt_py.PyObject_CallMethod(callbacks, "remove", "O", callback));
+    main_witness = NULL;
+    /* A callback that the program removed may not have been freed yet. */
+    if (callbacks && callback &&
+        !pt_python_succeeded(pt_py.PyObject_CallMethod(callbacks, "remove", "O", callback)))
+        note_removal();
     pt_py.Py_DecRef(callbacks);
 }
 
