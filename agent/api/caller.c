@@ -3,6 +3,8 @@
 #include "agent/cpython/api.h"
 #include "agent/hooks/open_frames.h"
 #include "agent/record/pausing.h"
+#include "agent/record/truncation.h"
+
 #include <errno.h>
 #include <search.h>
 #include <stdlib.h>
@@ -119,6 +121,21 @@ bool pt_caller_exists(void)
     return self;
 }
 
+/* Names from Python are within the limit already, but those from C can have any length. */
+static uint32_t define_symbol(enum pt_kind kind, struct pt_text name, struct pt_text unit)
+{
+    char *name_copy, *unit_copy;
+    const struct pt_symbol symbol = {
+        .kind = kind,
+        .name = pt_truncate_characters(name, &name_copy),
+        .module = pt_truncate_characters(unit, &unit_copy),
+    };
+    uint32_t id = pt_record_symbol(&symbol);
+    free(name_copy);
+    free(unit_copy);
+    return id;
+}
+
 uint32_t pt_caller_symbol(struct pt_caller *caller, enum pt_kind kind, struct pt_text name,
                           struct pt_text unit)
 {
@@ -127,8 +144,7 @@ uint32_t pt_caller_symbol(struct pt_caller *caller, enum pt_kind kind, struct pt
     __auto_type known = &caller->names[hash % PT_CALLER_NAMES];
     if (known->hash != hash || !known->id) {
         known->hash = hash;
-        known->id =
-            pt_record_symbol(&(struct pt_symbol){.kind = kind, .name = name, .module = unit});
+        known->id = define_symbol(kind, name, unit);
     }
     if (!known->id)
         pt_record_lost();

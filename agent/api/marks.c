@@ -11,10 +11,8 @@ bool pt_mark_instant(struct pt_caller *caller, struct pt_text name)
 void pt_mark_argument(struct pt_caller *caller, const struct pt_argument *argument)
 {
     uint64_t label = pt_caller_symbol(caller, PT_KIND_LABEL, argument->name, (struct pt_text){0});
-    /* Even empty text takes a word: a reader skips an argument that has no value. */
     if (label && argument->type == PT_VALUE_TEXT)
-        pt_record_text_event(PT_EVENT_ARGUMENT, PT_VALUE_TEXT, label,
-                             argument->text.size ? argument->text : (struct pt_text){"", 1});
+        pt_record_text_event(PT_EVENT_ARGUMENT, PT_VALUE_TEXT, label, argument->text);
     else if (label)
         pt_record_event(PT_EVENT_ARGUMENT, argument->type, (uint64_t[]){label, argument->bits}, 2);
 }

@@ -1,5 +1,7 @@
 #include "agent/cpython/text.h"
 
+#include "agent/record/truncation.h"
+
 #include <stdlib.h>
 
 /* The interpreter's own encoders would cache the result in the object, or fail on surrogates. */
@@ -18,10 +20,10 @@ struct pt_text pt_text_copy(PyObject *string)
     if (string && pt_py.PyType_IsSubtype(pt_type_of(string), pt_py.PyUnicode_Type))
         length = pt_py.PyUnicode_GetLength(string);
     bool is_cut = length > PT_TEXT_CHARACTERS_MAX;
-    length = length < 0 ? 0 : is_cut ? PT_TEXT_CHARACTERS_MAX : length;
+    length = length < 0 ? 0 : is_cut ? PT_TEXT_CHARACTERS_MAX - 1 : length;
 
     /* It is converted in place, since no character grows. */
-    uint32_t *characters = malloc(4 * (size_t)length + 1);
+    uint32_t *characters = malloc(4 * (size_t)length + sizeof PT_TRUNCATION_MARK);
     uint8_t *bytes = (uint8_t *)characters, *at = bytes;
     if (!bytes)
         return (struct pt_text){0};
@@ -29,7 +31,7 @@ struct pt_text pt_text_copy(PyObject *string)
         length = 0;
     for (ssize_t i = 0; i < length; i++)
         at = put_character(at, is_cut ? pt_py.PyUnicode_ReadChar(string, i) : characters[i]);
-    *at = '\0';
+    at = (uint8_t *)stpcpy((char *)at, is_cut ? PT_TRUNCATION_MARK : "");
     return (struct pt_text){(char *)bytes, (size_t)(at - bytes)};
 }
 

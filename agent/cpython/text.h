@@ -4,10 +4,7 @@
 #include "agent/cpython/api.h"
 #include "format/bytes.h"
 
-/* Longer strings are cut to this many characters. */
-#define PT_TEXT_CHARACTERS_MAX 4096
-
-/* Copies a str as docs/format.md says; anything else, NULL too, is empty. It runs no Python code
+/* Copies a str as docs/format.md says, truncated to PT_TEXT_CHARACTERS_MAX; anything else, NULL too, is empty. It runs no Python code
  * and leaves the object as it is. The bytes end in a NUL; they are NULL if memory ran out. */
 struct pt_text pt_text_copy(PyObject *string);
 void pt_text_free(struct pt_text text);

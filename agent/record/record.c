@@ -3,6 +3,7 @@
 #include "agent/message.h"
 #include "agent/record/counters.h"
 #include "agent/record/pausing.h"
+#include "agent/record/truncation.h"
 
 static struct pt_recorder *running_recorder(void)
 {
@@ -92,13 +93,13 @@ void pt_record_text_event(enum pt_event_type type, unsigned detail, uint64_t fir
                           struct pt_text text)
 {
     uint64_t payload[PT_PAYLOAD_MAX];
-    size_t room = sizeof payload - sizeof first, size = text.size < room ? text.size : room;
-    unsigned words = 1 + (unsigned)((size + sizeof first - 1) / sizeof first);
-    payload[words - 1] = 0;
+    char *bytes = (char *)(payload + 1);
+    size_t size = pt_truncate_into(bytes, sizeof payload - sizeof first, text);
+    /* Even empty text takes a word: a reader skips an event that has no value. */
+    size_t text_words = size ? (size + sizeof first - 1) / sizeof first : 1;
+    memset(bytes + size, 0, text_words * sizeof first - size);
     payload[0] = first;
-    if (size)
-        memcpy(payload + 1, text.bytes, size);
-    pt_record_event(type, detail, payload, words);
+    pt_record_event(type, detail, payload, 1 + (unsigned)text_words);
 }
 
 void pt_record_entry(const struct pt_entry *entry)
@@ -116,7 +117,9 @@ void pt_record_thread_name(pthread_t thread, struct pt_text name)
     struct pt_section section;
     if (!running_lane() || !pt_section_enter(&section))
         return;
-    pt_recorder_name_thread(pt_recorder_get(), thread, name);
+    char kept[PT_THREAD_NAME_MAX];
+    size_t size = pt_truncate_into(kept, sizeof kept, name);
+    pt_recorder_name_thread(pt_recorder_get(), thread, (struct pt_text){kept, size});
     pt_section_leave(&section);
 }
 
