@@ -17,11 +17,19 @@ enum verdict {
     TOO_DEEP
 };
 
+/* Whether an argument would describe an instant, and what became of that instant. */
+enum last_instant {
+    NO_INSTANT,
+    INSTANT_KEPT,
+    INSTANT_DROPPED
+};
+
 struct held_event {
     uint64_t time_ns;
     uint32_t tag;
     uint32_t depth;
     size_t first_word;
+    bool is_of_frame;
 };
 
 struct filter {
@@ -35,11 +43,18 @@ struct filter {
     size_t held_count, released;
     uint64_t *words;
     size_t word_count;
+    enum last_instant last_instant;
 };
+
+/* Whether the event means nothing without the frame that it came in. */
+static bool needs_its_frame(const struct pt_event *event)
+{
+    return pt_tag_op(event->tag) == PT_OP_LINE || event->is_of_frame;
+}
 
 static void pass_event(struct filter *filter, const struct pt_event *event, size_t depth)
 {
-    if (pt_tag_op(event->tag) != PT_OP_LINE || depth == filter->announced)
+    if (!needs_its_frame(event) || depth == filter->announced)
         filter->next->event(filter->next, &filter->frames[filter->announced], event);
 }
 
@@ -48,7 +63,8 @@ static void release_events(struct filter *filter, size_t until)
     for (; filter->released < until; filter->released++) {
         const struct held_event *held = &filter->held[filter->released];
         const uint64_t *payload = filter->words ? filter->words + held->first_word : NULL;
-        pass_event(filter, &(struct pt_event){held->time_ns, held->tag, payload}, held->depth);
+        struct pt_event event = {held->time_ns, held->tag, payload, held->is_of_frame};
+        pass_event(filter, &event, held->depth);
     }
 }
 
@@ -82,6 +98,7 @@ PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
 {
     struct filter *filter = (struct filter *)sink;
     const struct pt_filter_rules *rules = &filter->rules;
+    filter->last_instant = NO_INSTANT;
     if ((rules->keeps && !rules->keeps[frame->function]) || frame->start_ns >= rules->to_ns) {
         frame->data = UNWANTED;
         return;
@@ -118,6 +135,7 @@ PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *original, 
 {
     struct filter *filter = (struct filter *)sink;
     struct pt_filter_rules *rules = &filter->rules;
+    filter->last_instant = NO_INSTANT;
     if (original->data != CANDIDATE) {
         filter->counts.too_deep += original->data == TOO_DEEP;
         return;
@@ -153,18 +171,30 @@ static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_
 static void hold(struct filter *filter, const struct pt_event *event)
 {
     PT_APPEND(filter->held, filter->held_count) = (struct held_event){
-        event->time_ns, event->tag, (uint32_t)filter->depth, filter->word_count};
+        event->time_ns, event->tag, (uint32_t)filter->depth, filter->word_count, event->is_of_frame};
     if (pt_tag_op(event->tag) == PT_OP_EXTENDED)
         for (unsigned i = 0; i < pt_tag_payload_words(event->tag); i++)
             PT_APPEND(filter->words, filter->word_count) = event->payload[i];
 }
 
-static void on_event(struct pt_sink *sink, struct pt_frame *original, const struct pt_event *event)
+static bool has_type(const struct pt_event *event, enum pt_event_type type)
+{
+    return pt_tag_op(event->tag) == PT_OP_EXTENDED && pt_tag_type(event->tag) == type;
+}
+
+static void on_event(struct pt_sink *sink, struct pt_frame *original, const struct pt_event *given)
 {
     struct filter *filter = (struct filter *)sink;
     const struct pt_filter_rules *rules = &filter->rules;
-    if (event->time_ns < rules->from_ns || event->time_ns >= rules->to_ns ||
-        (pt_tag_op(event->tag) == PT_OP_LINE && original->data != CANDIDATE))
+    struct pt_event copy = *given, *event = &copy;
+    bool is_wanted = event->time_ns >= rules->from_ns && event->time_ns < rules->to_ns;
+    if (has_type(event, PT_EVENT_ARGUMENT)) {
+        event->is_of_frame |= filter->last_instant == NO_INSTANT;
+        is_wanted &= event->is_of_frame || filter->last_instant == INSTANT_KEPT;
+    } else if (has_type(event, PT_EVENT_INSTANT)) {
+        filter->last_instant = is_wanted ? INSTANT_KEPT : INSTANT_DROPPED;
+    }
+    if (!is_wanted || (needs_its_frame(event) && original->data != CANDIDATE))
         return;
     if (event->time_ns - filter->frames[filter->depth].start_ns >= rules->min_ns ||
         filter->held_count + filter->word_count >= HELD_MAX)
@@ -179,6 +209,7 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
 {
     struct filter *filter = (struct filter *)sink;
     filter->frames[0] = (struct pt_frame){0};
+    filter->last_instant = NO_INSTANT;
     if (filter->next->begin_thread)
         filter->next->begin_thread(filter->next, thread);
 }

@@ -1,9 +1,9 @@
 /* A stage between the replay and a sink that drops frames and clips them to a window.
  *
  * A dropped frame's own time goes to its nearest kept caller, which also becomes the caller of its
- * kept callees. Its line events are dropped, and its other events go to that caller. The stage
- * keeps every promise of sink.h. To do so in bounded memory, it keeps a frame that is too short if
- * some 100,000 other events come while it is open. */
+ * kept callees. Its lines and arguments are dropped, and its other events go to that caller. The
+ * stage keeps every promise of sink.h. To do so in bounded memory, it keeps a frame that is too
+ * short if some 100,000 other events come while it is open. */
 #pragma once
 
 #include "viewer/replay/sink.h"

@@ -47,6 +47,9 @@ struct pt_event {
     uint64_t time_ns;
     uint32_t tag;
     const uint64_t *payload;
+    /* Set on an argument that describes the innermost frame, even if an instant seems to come just
+     * before it because the frames between the two were dropped. */
+    bool is_of_frame;
 };
 
 struct pt_calls;

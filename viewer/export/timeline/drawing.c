@@ -135,6 +135,8 @@ static void take_argument(struct pt_drawing *drawing, const struct pt_frame *fra
                           const struct pt_event *event)
 {
     struct pt_canvas *canvas = &drawing->canvas;
+    if (event->is_of_frame && drawing->held.has_instant)
+        release_instant(drawing);
     bool of_instant = drawing->held.has_instant;
     if (canvas->is_census || (of_instant ? !drawing->held.keeps_instant : !frame->depth))
         return;
