@@ -15,6 +15,8 @@
 struct writer {
     const char *directory;
     struct pt_nodes nodes;
+    const struct pt_function *functions;
+    char **names; /* by function */
     bool failed;
 };
 
@@ -32,7 +34,7 @@ static void put_row(struct pt_file *file, const char *name, const struct pt_prof
                   microseconds(row->total_ns), group);
 }
 
-static void put_profile(struct pt_file *file, struct pt_profile *group)
+static void put_profile(const struct writer *writer, struct pt_file *file, struct pt_profile *group)
 {
     struct pt_profile_row application = pt_application_row(&group->threads[0]);
     pt_file_print(file,
@@ -43,9 +45,8 @@ static void put_profile(struct pt_file *file, struct pt_profile *group)
     put_row(file, PT_TAU_APPLICATION, &application, "TAU_DEFAULT");
     pt_profile_sort_by_total(group);
     for (size_t i = 0; i < group->row_count; i++) {
-        char *name = pt_timer_name(group->rows[i].function, "");
-        put_row(file, name, &group->rows[i], "TAU_USER");
-        free(name);
+        const struct pt_profile_row *row = &group->rows[i];
+        put_row(file, writer->names[row->function - writer->functions], row, "TAU_USER");
     }
     pt_file_print(file, "0 aggregates\n");
 }
@@ -59,15 +60,18 @@ static bool write_thread(void *context, struct pt_profile *group)
     struct pt_file *file = pt_file_create(path, false);
     free(path);
     if (file)
-        put_profile(file, group);
+        put_profile(writer, file, group);
     writer->failed = !file || !pt_file_finish(file);
     return !writer->failed;
 }
 
 static bool write_threads(struct pt_input *input, const char *directory)
 {
-    struct writer writer = {directory, pt_nodes_begin(input, true)};
+    const struct pt_functions *functions = &input->trace->functions;
+    struct writer writer = {directory, pt_nodes_begin(input, true), functions->items,
+ pt_timer_names_unique(functions)};
     pt_profile_stream(input, PT_BY_THREAD, write_thread, &writer);
+    pt_timer_names_free(writer.names, functions);
     if (writer.nodes.renumbered)
         pt_say("TAU's nodes can't have gaps, so these ranks are numbered anew from 0, in order");
     return !writer.failed && pt_nodes_found_any(&writer.nodes);
