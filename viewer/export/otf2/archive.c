@@ -8,11 +8,19 @@
 #include "viewer/output/text.h"
 #include "viewer/output/units.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <otf2/otf2.h>
+#include <stdio.h>
+#include <unistd.h>
 
 #define CHUNK_SIZE (1 << 20)
 #define MACHINE 0 /* the system tree's root; the hosts follow */
+
+/* For each writer that it makes, libotf2 searches all the locations that the archive has had. So
+ * the locations' files are written in batches, each in an archive of its own, and then moved. */
+#define BATCH_SIZE 512
+#define BATCH_NAME "batch"
 
 struct location {
     const struct pt_thread *thread;
@@ -22,8 +30,9 @@ struct location {
 struct writer {
     struct pt_sink sink;
     const struct pt_trace *trace;
-    const char *shown_path;
-    OTF2_Archive *archive;
+    const char *directory, *name, *shown_path;
+    OTF2_Archive *batch; /* NULL between two batches */
+    size_t batch_start;  /* its first location */
     OTF2_EvtWriter *events;
     OTF2_GlobalDefWriter *definitions;
     struct pt_nodes nodes;
@@ -35,16 +44,21 @@ struct writer {
     struct pt_keys strings, hosts;
 };
 
-/* Every failure comes here, also those that libotf2 does not return. It can't be relied on to close
- * an archive after one, so this ends the program, which removes the scratch directory. */
+/* libotf2 can't be relied on to close an archive after a failure, so this ends the program, which
+ * removes the scratch directory. */
+static _Noreturn void fail(const struct writer *writer, const char *cause)
+{
+    pt_say("cannot write %s: %s", writer->shown_path, cause);
+    exit(PT_EXIT_FAILED);
+}
+
+/* Every failure of libotf2 comes here, also those that it does not return. */
 static OTF2_ErrorCode on_error(void *writer, const char *file, uint64_t line, const char *function,
                                OTF2_ErrorCode code, const char *format, va_list arguments)
 {
     if (code == OTF2_WARNING || code == OTF2_DEPRECATED)
         return code;
-    pt_say("cannot write %s: %s", ((struct writer *)writer)->shown_path,
-           OTF2_Error_GetDescription(code));
-    exit(PT_EXIT_FAILED);
+    fail(writer, OTF2_Error_GetDescription(code));
 }
 
 static OTF2_FlushType before_flush(void *context, OTF2_FileType type, OTF2_LocationRef location,
@@ -67,12 +81,63 @@ static void take_chunk_back(void *context, OTF2_FileType type, OTF2_LocationRef 
     *chunk = NULL;
 }
 
+static OTF2_Archive *open_archive(const struct writer *writer, const char *name)
+{
+    static const OTF2_FlushCallbacks flushing = {before_flush};
+    static const OTF2_MemoryCallbacks memory = {lend_chunk, take_chunk_back};
+    OTF2_Archive *archive = pt_allocated(
+        OTF2_Archive_Open(writer->directory, name, OTF2_FILEMODE_WRITE, CHUNK_SIZE, CHUNK_SIZE,
+                          OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE));
+    OTF2_Archive_SetFlushCallbacks(archive, &flushing, NULL);
+    OTF2_Archive_SetMemoryCallbacks(archive, &memory, NULL);
+    OTF2_Archive_SetSerialCollectiveCallbacks(archive);
+    OTF2_Archive_SetCreator(archive, "pytrace " PT_VERSION);
+    return archive;
+}
+
+static void move_from_batch(const struct writer *writer, size_t location, const char *extension)
+{
+    char *from = pt_format("%s/" BATCH_NAME "/%zu.%s", writer->directory, location, extension);
+    char *to = pt_format("%s/%s/%zu.%s", writer->directory, writer->name, location, extension);
+    if (rename(from, to))
+        fail(writer, strerror(errno));
+    free(from);
+    free(to);
+}
+
+static void finish_batch(struct writer *writer)
+{
+    OTF2_Archive *batch = writer->batch;
+    OTF2_Archive_CloseEvtFiles(batch);
+    /* Readers want a file of local definitions for each location, though it is empty. */
+    OTF2_Archive_OpenDefFiles(batch);
+    for (size_t i = writer->batch_start; i < writer->location_count; i++)
+        OTF2_Archive_CloseDefWriter(batch, OTF2_Archive_GetDefWriter(batch, i));
+    OTF2_Archive_CloseDefFiles(batch);
+    OTF2_Archive_Close(batch);
+    writer->batch = NULL;
+
+    for (; writer->batch_start < writer->location_count; writer->batch_start++) {
+        move_from_batch(writer, writer->batch_start, "evt");
+        move_from_batch(writer, writer->batch_start, "def");
+    }
+    /* libotf2 refuses to begin the next batch while this one's directory exists. */
+    char *emptied = pt_format("%s/" BATCH_NAME, writer->directory);
+    if (rmdir(emptied))
+        fail(writer, strerror(errno));
+    free(emptied);
+}
+
 static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
 {
     struct writer *writer = (struct writer *)sink;
     pt_nodes_place(&writer->nodes, thread);
+    if (!writer->batch) {
+        writer->batch = open_archive(writer, BATCH_NAME);
+        OTF2_Archive_OpenEvtFiles(writer->batch);
+    }
     writer->events =
-        pt_allocated(OTF2_Archive_GetEvtWriter(writer->archive, writer->location_count));
+        pt_allocated(OTF2_Archive_GetEvtWriter(writer->batch, writer->location_count));
     PT_APPEND(writer->locations, writer->location_count) =
         (struct location){thread, writer->nodes.node};
 }
@@ -100,7 +165,9 @@ static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
     struct writer *writer = (struct writer *)sink;
     OTF2_EvtWriter_GetNumberOfEvents(writer->events,
                                      &writer->locations[writer->location_count - 1].events);
-    OTF2_Archive_CloseEvtWriter(writer->archive, writer->events);
+    OTF2_Archive_CloseEvtWriter(writer->batch, writer->events);
+    if (writer->location_count - writer->batch_start == BATCH_SIZE)
+        finish_batch(writer);
 }
 
 static OTF2_StringRef define_string(struct writer *writer, const char *text)
@@ -175,15 +242,9 @@ static void define_region(struct writer *writer, OTF2_RegionRef region)
         OTF2_REGION_FLAG_NONE, define_string(writer, function->file), function->line, 0);
 }
 
-static void write_definitions(struct writer *writer)
+static void write_definitions(struct writer *writer, OTF2_Archive *archive)
 {
-    /* Readers want a file of local definitions for each location, though it is empty. */
-    OTF2_Archive_OpenDefFiles(writer->archive);
-    for (size_t i = 0; i < writer->location_count; i++)
-        OTF2_Archive_CloseDefWriter(writer->archive, OTF2_Archive_GetDefWriter(writer->archive, i));
-    OTF2_Archive_CloseDefFiles(writer->archive);
-
-    writer->definitions = pt_allocated(OTF2_Archive_GetGlobalDefWriter(writer->archive));
+    writer->definitions = pt_allocated(OTF2_Archive_GetGlobalDefWriter(archive));
     OTF2_GlobalDefWriter_WriteClockProperties(writer->definitions, PT_NS_PER_SECOND, 0,
                                               writer->trace->duration_ns + 1,
                                               writer->trace->start_unix_ns);
@@ -195,31 +256,25 @@ static void write_definitions(struct writer *writer)
 bool pt_otf2_write(struct pt_input *input, const char *directory, const char *name,
                    const char *shown_path)
 {
-    static const OTF2_FlushCallbacks flushing = {before_flush};
-    static const OTF2_MemoryCallbacks memory = {lend_chunk, take_chunk_back};
     struct writer writer = {
         .sink = {.begin_thread = on_begin_thread,
                  .enter = on_enter,
                  .leave = on_leave,
                  .end_thread = on_end_thread},
         .trace = input->trace,
+        .directory = directory,
+        .name = name,
         .shown_path = shown_path,
         .nodes = pt_nodes_begin(input, true),
         .regions = pt_alloc(input->trace->functions.count, sizeof *writer.regions),
     };
     OTF2_Error_RegisterCallback(on_error, &writer);
-    writer.archive =
-        pt_allocated(OTF2_Archive_Open(directory, name, OTF2_FILEMODE_WRITE, CHUNK_SIZE, CHUNK_SIZE,
-                                       OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE));
-    OTF2_Archive_SetFlushCallbacks(writer.archive, &flushing, NULL);
-    OTF2_Archive_SetMemoryCallbacks(writer.archive, &memory, NULL);
-    OTF2_Archive_SetSerialCollectiveCallbacks(writer.archive);
-    OTF2_Archive_SetCreator(writer.archive, "pytrace " PT_VERSION);
-    OTF2_Archive_OpenEvtFiles(writer.archive);
+    OTF2_Archive *archive = open_archive(&writer, name);
     pt_replay(input, &writer.sink);
-    OTF2_Archive_CloseEvtFiles(writer.archive);
-    write_definitions(&writer);
-    OTF2_Archive_Close(writer.archive);
+    if (writer.batch)
+        finish_batch(&writer);
+    write_definitions(&writer, archive);
+    OTF2_Archive_Close(archive);
     OTF2_Error_RegisterCallback(NULL, NULL);
     pt_keys_release(&writer.strings);
     pt_keys_release(&writer.hosts);
