@@ -24,6 +24,7 @@ struct follower {
     size_t freed_count;
     uint64_t stretch_ns;
     struct stretch stretch;
+    bool skips_earlier; /* the blocks from before the window */
 };
 
 static void add_point(struct pt_heap *heap, struct pt_heap_point point)
@@ -112,7 +113,9 @@ static void follow_window(struct follower *follower, struct pt_heap_log *log, ui
     struct pt_heap_change change;
     bool more;
     while ((more = pt_heap_log_next(log, &change)) && change.time_ns < from_ns)
-        apply(follower, &change);
+        if (!follower->skips_earlier)
+            apply(follower, &change);
+    follower->heap->earlier = (struct pt_heap_amount){follower->live_bytes, follower->live->count};
     if (follower->live_bytes && from_ns <= follower->heap->process->end_ns)
         measure(follower, from_ns);
     for (; more && change.time_ns < to_ns; more = pt_heap_log_next(log, &change)) {
@@ -151,6 +154,7 @@ void pt_heap_follow(struct pt_heap *heap, const struct pt_input *input,
         .heap = heap,
         .live = &heap->end_blocks,
         .stretch_ns = (last_ns > first_ns ? last_ns - first_ns : 0) / STRETCHES + 1,
+        .skips_earlier = input->only_new_blocks,
     };
     struct pt_heap_log *log = pt_heap_log_open(input, process);
     follow_window(&follower, log, from_ns, to_ns);

@@ -3,7 +3,7 @@
  * It reads the chunks itself, in time order, and keeps only the live blocks. Of the selection it
  * obeys just --from and --to, which bound the curve, the peak and the end: live bytes are the whole
  * process's. A block that the trace did not see allocated, as one inherited in a fork, is not
- * counted. */
+ * counted. Under the input's `only_new_blocks`, neither is one from before --from. */
 #pragma once
 
 #include "viewer/analysis/blocks.h"
@@ -31,6 +31,7 @@ struct pt_heap {
     const struct pt_process *process;
     /* The process's own. Its peak and end include blocks from before --from. */
     struct pt_heap_use total;
+    struct pt_heap_amount earlier; /* those blocks: what was live at --from */
     uint64_t peak_ns;
     /* By strictly rising time; none if nothing was allocated. Thinning keeps the highest, the
      * lowest and the last value of each stretch of time, and so the peak. */

@@ -20,7 +20,7 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
     pt_heap_follow(heap, builder->input, thread->process);
     if (heap->point_count)
         PT_APPEND(builder->profile.processes, builder->profile.process_count) =
-            (struct pt_process_heap){heap->process, heap->total, heap->peak_ns};
+            (struct pt_process_heap){heap->process, heap->total, heap->peak_ns, heap->earlier};
 }
 
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)

@@ -12,6 +12,7 @@ struct pt_process_heap {
     const struct pt_process *process;
     struct pt_heap_use use;
     uint64_t peak_ns;
+    struct pt_heap_amount earlier; /* live at --from, and so part of the peak and the end */
 };
 
 /* It has only those that allocated. */

@@ -44,7 +44,8 @@ static const struct pt_column function_columns[] = {
 };
 
 enum {
-    PEAK_TIME = FIGURE_COUNT,
+    EARLIER_BYTES = FIGURE_COUNT,
+    PEAK_TIME,
     PID,
     RANK,
     PROCESS_NAME
@@ -52,6 +53,7 @@ enum {
 
 static const struct pt_column process_columns[] = {
     FIGURE_COLUMNS,
+    [EARLIER_BYTES] = {"earlier_bytes", "at start", PT_COLUMN_BYTES},
     [PEAK_TIME] = {"peak_ns", "peak time", PT_COLUMN_DURATION, 1},
     [PID] = {"pid", "pid", PT_COLUMN_ID},
     [RANK] = {"rank", NULL, PT_COLUMN_ID},
@@ -90,6 +92,8 @@ static const struct pt_option options[] = {
      offsetof(struct arguments, sort), .choice = sort_name},
     {"top", 'n', "N", "only the first N functions (30 in text, else all; 0 for all)",
      pt_parse_count, offsetof(struct arguments, top), PT_ACCEPTS_COUNT},
+    {"only-new", 0, NULL, "leave out the blocks from before --from", pt_parse_flag,
+     offsetof(struct arguments, reading.input.only_new_blocks)},
     {0},
 };
 
@@ -139,10 +143,19 @@ static void fill_process(void *context, size_t index, struct pt_cell *cells)
     const struct pt_process_heap *row = &((struct report *)context)->profile.processes[index];
     int64_t rank = row->process->identity->rank;
     fill_figures(&row->use, cells);
+    cells[EARLIER_BYTES].number = row->earlier.bytes;
     cells[PEAK_TIME].number = row->peak_ns;
     cells[PID].number = row->process->identity->pid;
     cells[RANK] = (struct pt_cell){.number = (uint64_t)rank, .absent = rank < 0};
     cells[PROCESS_NAME].text = row->process->name;
+}
+
+static bool has_earlier_blocks(const struct pt_heap_profile *profile)
+{
+    for (size_t i = 0; i < profile->process_count; i++)
+        if (profile->processes[i].earlier.bytes)
+            return true;
+    return false;
 }
 
 static void print_text(const struct pt_table *functions, const struct pt_table *processes,
@@ -159,6 +172,8 @@ static void print_text(const struct pt_table *functions, const struct pt_table *
     putchar('\n');
     pt_table_print_text(processes);
     puts("\nA function's figures leave out its callees. The peak is each process's own.");
+    if (has_earlier_blocks(&report->profile))
+        puts("A process's peak and end include what was live at --from; --only-new leaves that out.");
     if (report->label.marks & PT_MARK_MUTED)
         puts("~ Muted while it ran; what it allocated after that counts as its callers'.");
     if (trace->truncated)
@@ -170,7 +185,11 @@ static void print_report(struct report *report, const struct pt_trace *trace)
     uint64_t top = pt_reading_top(arguments.top, arguments.format);
     struct pt_table functions = {function_columns, PT_COUNT_OF(function_columns),
                                  MIN(top, report->profile.function_count), fill_function, report};
-    struct pt_table processes = {process_columns, PT_COUNT_OF(process_columns),
+    struct pt_column columns[PT_COUNT_OF(process_columns)];
+    memcpy(columns, process_columns, sizeof columns);
+    if (!has_earlier_blocks(&report->profile))
+        columns[EARLIER_BYTES].heading = NULL;
+    struct pt_table processes = {columns, PT_COUNT_OF(process_columns),
                                  report->profile.process_count, fill_process, report};
     struct pt_json json = {0};
     if (arguments.format == PT_REPORT_TEXT) {

@@ -8,6 +8,7 @@ struct pt_input {
     struct pt_trace *trace;
     struct pt_selection selection;
     uint64_t jobs;     /* 0 for one a core; the result is the same for any number */
+    bool only_new_blocks; /* memory that was allocated before --from is left out */
     bool said_nothing; /* it has been said that the selection matches nothing */
 };
 

@@ -86,7 +86,7 @@ class Trace:
 
     def text(self, command: str = "summary", **options: object) -> str:
         """What a command prints for people."""
-        return self._run(command, *self._arguments(options)).decode()
+        return self._report(command, options).decode()
 
     def convert(self, output: Path, **options: object) -> None:
         """Writes the format that `format` names, or else the file's extension."""
@@ -101,8 +101,11 @@ class Trace:
     def _arguments(self, options: dict[str, object]) -> list[str]:
         return [*_program.flags({**self._selected(), **options}), "--", *self.paths]
 
+    def _report(self, command: str, options: dict[str, object]) -> bytes:
+        return self._run(command, *self._arguments(options))
+
     def _records(self, command: str, key: str, options: dict[str, object]) -> Records:
-        report = json.loads(self._run(command, *self._arguments({**options, "format": "json"})))
+        report = json.loads(self._report(command, {**options, "format": "json"}))
         return Records(report.pop(key), report)
 
 

@@ -51,5 +51,10 @@ class Region(Trace):
         trace._expected = self._expected
         return trace
 
+    def _report(self, command: str, options: dict[str, object]) -> bytes:
+        # Blocks from before the region are not its own. Some are this package's, from starting it.
+        defaults = {"only_new": True} if command == "memory" else {}
+        return super()._report(command, {**defaults, **options})
+
     def _selected(self) -> dict[str, object]:
         return {**self.window(), "pid": self._family() if self.has_company else None}
