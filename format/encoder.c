@@ -7,6 +7,10 @@
 #define ZSTD_STATIC_LINKING_ONLY /* for ZSTD_c_literalCompressionMode */
 #include <zstd.h>
 
+#if ZSTD_VERSION_NUMBER < 10501
+#define ZSTD_ps_enable ZSTD_lcm_huffman /* its name before zstd 1.5.1 */
+#endif
+
 /* Deltas are taken this many at a time, in a loop that the compiler vectorizes. */
 #define BLOCK 64
 

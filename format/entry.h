@@ -27,6 +27,8 @@ enum {
     PT_PROCESS_START_NS,
     PT_PROCESS_START_UNIX_NS,
     PT_PROCESS_FLAGS,
+    PT_PROCESS_RANK_START_UNIX_NS, /* this and the next are a pt_rank_start */
+    PT_PROCESS_RANK_START_RANK,
 };
 enum {
     PT_PROCESS_RUN,

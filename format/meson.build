@@ -1,5 +1,5 @@
 # The agent links these statically, so the library takes only the headers and each user the rest.
-zstd_dep = dependency('libzstd', version: '>=1.5.1')
+zstd_dep = dependency('libzstd', version: '>=1.4.4')
 xxhash_dep = dependency('libxxhash', version: '>=0.8')
 json_dep = dependency('json-c')
 pcre2_dep = dependency('libpcre2-8')
@@ -11,9 +11,11 @@ format_headers = [
 ]
 
 format_sources = files(
+  'ancestors.c',
   'encoder.c',
   'entry.c',
   'filter_file.c',
+  'launchers.c',
   'pattern.c',
   'record.c',
   'run.c',

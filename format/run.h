@@ -1,14 +1,21 @@
 /* A run: its id and its directory, and how processes hand them to their descendants. */
 #pragma once
 
+#include "format/launchers.h"
+
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 /* "ID:DIRECTORY". It is the tracer's own, and no setting. */
 #define PT_RUN_VARIABLE "PYTRACE_RUN"
-#define PT_RUN_ID_MAX 64
 #define PT_HOST_MAX 65
+
+/* One start of a rank: the moment at which a process under a launcher began the run, rather than
+ * joined it. Its descendants inherit this. All zero in a run that began outside a launcher. */
+struct pt_rank_start {
+    uint64_t unix_ns, rank;
+};
 
 struct pt_run {
     char id[PT_RUN_ID_MAX];   /* letters, digits, '-' and '_' */
@@ -16,6 +23,7 @@ struct pt_run {
     /* Outside a launcher, the directory with its {rank} and {host} left for ranks to come. Empty if
      * it has neither. */
     char for_ranks[PATH_MAX];
+    struct pt_rank_start rank_start;
 };
 
 /* Joins the run in the environment, unless there is none or `output` names another directory. */
@@ -38,9 +46,6 @@ enum pt_announcer pt_run_claim_announcement(const struct pt_run *run);
 /* Puts the run into the environment, and makes the paths among the settings that are
  * there absolute. False sets errno. */
 bool pt_run_export(const struct pt_run *run);
-
-/* The launcher's rank for this process, or -1. */
-int64_t pt_run_rank(void);
 
 /* The host's name, with anything but letters, digits, '-' and '_' replaced if `for_file_name`. */
 void pt_run_host(char host[PT_HOST_MAX], bool for_file_name);

@@ -96,6 +96,7 @@ viewer_sources = files(
   'trace/locate.c',
   'trace/losses.c',
   'trace/names.c',
+  'trace/restarts.c',
   'trace/trace.c',
   'view/browser.c',
   'view/page.c',

@@ -56,6 +56,8 @@ uint8_t *pt_opening_encode(const struct pt_birth *birth, bool has_live_file, siz
                 [PT_PROCESS_FLAGS] = (birth->forked ? PT_PROCESS_FORKED : 0) |
                                      (has_live_file ? PT_PROCESS_HAS_LIVE_FILE : 0) |
                                      (settings->keep_last ? PT_PROCESS_HAS_PARTS : 0),
+                [PT_PROCESS_RANK_START_UNIX_NS] = pt_config.run.rank_start.unix_ns,
+                [PT_PROCESS_RANK_START_RANK] = pt_config.run.rank_start.rank,
             },
             {
                 [PT_PROCESS_RUN] = pt_text_of(pt_config.run.id),

@@ -37,6 +37,11 @@ static enum pt_read_status adopt(struct pt_identity *identity, const struct pt_e
     identity->pid = (uint32_t)process->numbers[PT_PROCESS_PID];
     identity->ppid = (uint32_t)process->numbers[PT_PROCESS_PPID];
     identity->rank = (int64_t)process->numbers[PT_PROCESS_RANK_PLUS_ONE] - 1;
+    if (process->numbers[PT_PROCESS_RANK_START_UNIX_NS])
+        identity->rank_start = (struct pt_rank_start){
+            process->numbers[PT_PROCESS_RANK_START_UNIX_NS],
+            process->numbers[PT_PROCESS_RANK_START_RANK],
+        };
     identity->start_ns = process->numbers[PT_PROCESS_START_NS];
     identity->start_unix_ns = process->numbers[PT_PROCESS_START_UNIX_NS];
     identity->flags = process->numbers[PT_PROCESS_FLAGS];

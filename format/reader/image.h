@@ -4,6 +4,7 @@
 
 #include "format/chunk.h"
 #include "format/entry.h"
+#include "format/run.h"
 
 enum pt_read_status {
     PT_READ_OK,
@@ -24,6 +25,7 @@ struct pt_identity {
     bool may_be_trimmed;   /* a flight recorder wrote it: old chunks and whole files may go */
     uint32_t pid, ppid;
     int64_t rank; /* -1 for none */
+    struct pt_rank_start rank_start;
     uint64_t start_ns, start_unix_ns;
     uint64_t flags; /* enum pt_process_flag */
     char *run, *host, *python;

@@ -31,6 +31,22 @@ def open_mpi(ranks=3):
     return [need("mpirun.openmpi"), *flags.split()]
 
 
+def open_mpi_5_in_a_container():
+    """Every job has the same host name and pids, and only the loopback interface."""
+    mpirun = conda.environment(CACHE / "openmpi", "openmpi=5.0.8") / "bin/mpirun"
+    container = [need("unshare"), "--map-root-user", "--pid", "--net", "--fork", "--mount-proc"]
+    if run(*container, "true", status=None).returncode:
+        pytest.skip("this system allows no user namespaces")
+    start = ["sh", "-c", f'{need("ip")} link set lo up && exec "$@"', "sh"]
+    flags = "--allow-run-as-root --oversubscribe --bind-to none -n 3"
+    return [*container, *start, mpirun, *flags.split()]
+
+
+def in_slurm_pmix_step(launcher):
+    step = "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_PROCID=0 PMIX_NAMESPACE=slurm.pmix.7.0 PMIX_RANK=0"
+    return ["env", *step.split(), *launcher]
+
+
 def mpich(*hosts):
     """With several hosts there is a proxy for each, here all on this machine."""
     mpiexec = conda.environment(CACHE / "mpich", "mpich=5.0.2") / "bin/mpiexec"
@@ -40,7 +56,9 @@ def mpich(*hosts):
 
 LAUNCHERS = {
     "open-mpi": open_mpi,
+    "open-mpi-5-in-a-container": open_mpi_5_in_a_container,
     "mpich": mpich,
+    "mpich-under-slurms-pmix": lambda: in_slurm_pmix_step(mpich()),
     "mpich-two-proxies": lambda: mpich("127.0.0.1", "127.0.0.2"),
     "like-torchrun": lambda: [sys.executable, "-c", TORCHRUN],
 }

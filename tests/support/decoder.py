@@ -54,6 +54,7 @@ class Image:
     pid: int = 0
     ppid: int = 0
     flags: int = 0
+    rank_start: tuple = (0, 0)
     run: str = ""
     host: str = ""
     argv: list = field(default_factory=list)
@@ -113,6 +114,7 @@ def apply_entries(image, data):
         texts = [text.decode("utf-8", "surrogateescape") for text in raw] + [""] * 6
         if entry_type == 1:
             image.pid, image.ppid, _, image.start, _, image.flags = numbers[:6]
+            image.rank_start = tuple([*numbers, 0, 0][6:8])
             image.run, image.host, _, argv, image.buffers = texts[:5]
             image.argv = argv.split("\0")[:-1]
         elif entry_type == 2:

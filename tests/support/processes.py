@@ -16,7 +16,8 @@ from .paths import AGENT, ROOT, VIEWER
 # Only there to end a hang, so it is far above what a loaded machine needs.
 TIMEOUT = 180
 
-_DROPPED_PREFIXES = ("PYTRACE_", "PERFSTUBS_", "PYTHON", "PMI_", "PMIX_", "OMPI_", "SLURM_", "SSH_")
+_LAUNCHER_PREFIXES = ("PMI_", "PMIX_", "OMPI_", "SLURM_", "FLUX_", "LSB_")
+_DROPPED_PREFIXES = ("PYTRACE_", "PERFSTUBS_", "PYTHON", "SSH_", *_LAUNCHER_PREFIXES)
 _DROPPED_NAMES = {"LD_PRELOAD", "NO_COLOR", "COLUMNS", "VIRTUAL_ENV"}
 
 

@@ -98,6 +98,34 @@ static void set_all(const char *assignments)
 
 #define SLURM "SLURM_JOB_ID=77 SLURM_STEP_ID=2 SLURM_PROCID=0"
 #define TORCH "TORCHELASTIC_RUN_ID=job RANK=0 WORLD_SIZE=4 LOCAL_WORLD_SIZE=2 MASTER_PORT=1"
+#define SLURM_PMIX SLURM " PMIX_RANK=0 PMIX_NAMESPACE=slurm.pmix.77.2"
+#define JSRUN "LSB_JOBID=55 LSB_JOBINDEX=0 PMIX_NAMESPACE=1 PMIX_RANK=0 OMPI_COMM_WORLD_RANK=0"
+#define FLUX "FLUX_JOB_ID=\u01923ETxsR9H FLUX_TASK_RANK=0 PMI_RANK=0"
+#define OPEN_MPI_5 "PMIX_NAMESPACE=prterun-a-1@1 OMPI_COMM_WORLD_RANK=0 OMPI_COMM_WORLD_SIZE=2"
+
+static void inherited_variables_do_not_give_the_rank(void **state)
+{
+    const struct {
+        const char *variables;
+        int rank;
+    } cases[] = {
+        {SLURM_PMIX " MPI_LOCALRANKID=1 PMI_RANK=3", 3},
+        {SLURM_PMIX " PMI_RANK=0 MPI_LOCALRANKID=1 PMI_ID=3", 3},
+        {SLURM_PMIX " OMPI_COMM_WORLD_RANK=3", 3},
+        {SLURM_PMIX " " FLUX " FLUX_TASK_RANK=3", 3},
+        {SLURM_PMIX " SLURM_STEP_ID=4294967290", -1},
+        {"PMIX_RANK=2 PMIX_NAMESPACE=slurm.pmix.77.2", -1}, /* a Flux batch script under Slurm */
+        {"LSB_JOBID=55 PMIX_NAMESPACE=1 PMIX_RANK=0 MPI_LOCALRANKID=1 PMI_RANK=3", 3},
+        {"LSB_JOBID=55 PMIX_NAMESPACE=1 PMIX_RANK=0 " FLUX " FLUX_TASK_RANK=3", 3},
+        {FLUX " MPI_LOCALRANKID=1 PMI_RANK=3", 3},
+        {FLUX " " TORCH " RANK=3", 3},
+    };
+    for (size_t i = 0; i < PT_COUNT_OF(cases); i++) {
+        start_afresh(state);
+        set_all(cases[i].variables);
+        assert_int_equal(pt_run_rank(), cases[i].rank);
+    }
+}
 
 static void a_job_step_is_one_run_and_the_next_another(void **state)
 {
@@ -111,6 +139,20 @@ static void a_job_step_is_one_run_and_the_next_another(void **state)
          "/pytrace-slurm-77-2"},
         {SLURM " " TORCH, "RANK=3", "SLURM_STEP_ID=3", "/pytrace-slurm-77-2"},
         {TORCH, "RANK=3", "MASTER_PORT=2", "/pytrace-torch-job-????????"},
+        {JSRUN, "PMIX_RANK=1 OMPI_COMM_WORLD_RANK=1", "LSB_JOBID=56", "/pytrace-lsf-55-1"},
+        {JSRUN, "PMIX_RANK=1", "PMIX_NAMESPACE=2", "/pytrace-lsf-55-1"},
+        {JSRUN, "PMIX_RANK=1", "LSB_JOBINDEX=2", "/pytrace-lsf-55-1"},
+        /* Open MPI 4 under LSF may reach other hosts through ssh, without LSF's variables. */
+        {"PMIX_NAMESPACE=9 OMPI_COMM_WORLD_RANK=0 PMIX_RANK=0 OMPI_MCA_orte_hnp_uri=8.0",
+         "OMPI_COMM_WORLD_RANK=1 LSB_JOBID=55", "PMIX_NAMESPACE=10", "/pytrace-mpi-9"},
+        {FLUX, "FLUX_TASK_RANK=1 FLUX_URI=other-host", "FLUX_JOB_ID=f4", "/pytrace-flux-f3ETxsR9H"},
+        {FLUX " FLUX_JOB_ID_PATH=/f1/f2", "FLUX_TASK_RANK=1", "FLUX_JOB_ID_PATH=/f3/f2",
+         "/pytrace-flux-f3ETxsR9H-????????"},
+        {FLUX " FLUX_JOB_NNODES=1 FLUX_URI=a", "FLUX_TASK_RANK=1", "FLUX_URI=b",
+         "/pytrace-flux-f3ETxsR9H-????????"},
+        {OPEN_MPI_5 " OMPI_COMM_WORLD_LOCAL_SIZE=1 PMIX_SERVER_URI4=a",
+         "OMPI_COMM_WORLD_RANK=1 PMIX_SERVER_URI4=b", "PMIX_NAMESPACE=prterun-a-2@1",
+         "/pytrace-mpi-prterun-a-1_1"},
         /* Only the ranks on other hosts than mpirun's are in a Slurm step. */
         {"PMIX_RANK=0 PMIX_NAMESPACE=prterun-a/b-9@1", SLURM " PMIX_RANK=1",
          "OMPI_MCA_orte_precondition_transports=key", "/pytrace-mpi-prterun-a_b-9_1"},
@@ -170,6 +212,7 @@ int main(void)
         cmocka_unit_test_setup(descendants_join_unless_sent_elsewhere, start_afresh),
         cmocka_unit_test_setup(malformed_runs_are_not_joined, start_afresh),
         cmocka_unit_test_setup(rank_comes_from_the_innermost_launcher, start_afresh),
+        cmocka_unit_test_setup(inherited_variables_do_not_give_the_rank, start_afresh),
         cmocka_unit_test_setup(a_job_step_is_one_run_and_the_next_another, start_afresh),
         cmocka_unit_test_setup(an_allocations_shell_is_no_job_step, start_afresh),
         cmocka_unit_test_setup(each_rank_expands_what_its_driver_could_not, start_afresh),

@@ -2,6 +2,7 @@
 
 #include "format/record.h"
 #include "viewer/base/memory.h"
+#include "viewer/trace/restarts.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -27,8 +28,16 @@ static int has_trace_suffix(const struct dirent *entry)
     return entry->d_name[0] != '.' && suffix && !strcmp(suffix, PT_TRACE_SUFFIX);
 }
 
+/* Ids start with the date, which serves when a start is unknown. */
+static bool is_newer(const struct pt_identity *a, const struct pt_identity *b)
+{
+    return a->start_unix_ns && b->start_unix_ns ? a->start_unix_ns >= b->start_unix_ns
+                                                : strverscmp(a->run, b->run) > 0;
+}
+
 void pt_listing_find_newest_run(struct pt_listing *listing)
 {
+    pt_restarts_separate(listing);
     /* By run. A guessed identity has no start, and 0 - 1 puts it after those that do. */
     size_t *first = pt_alloc(listing->count, sizeof *first);
     for (size_t i = 0; i < listing->count; i++) {
@@ -43,11 +52,7 @@ void pt_listing_find_newest_run(struct pt_listing *listing)
     }
     for (size_t run = 0; run < listing->runs.count; run++) {
         const struct pt_identity *identity = &listing->files[first[run]].identity;
-        const struct pt_identity *newest = listing->newest;
-        /* Ids start with the date, which serves when a start is unknown. */
-        if (!newest || (identity->start_unix_ns && newest->start_unix_ns
-                            ? identity->start_unix_ns >= newest->start_unix_ns
-                            : strcmp(identity->run, newest->run) > 0))
+        if (!listing->newest || is_newer(identity, listing->newest))
             listing->newest = identity;
     }
     free(first);

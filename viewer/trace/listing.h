@@ -9,6 +9,7 @@ struct pt_candidate {
     enum pt_read_status status;
     int error;
     struct pt_identity identity; /* under PT_READ_OK */
+    bool is_duplicate;           /* see restarts.h */
 };
 
 /* The trace files of one directory, or of several that stand for one. */

@@ -5,17 +5,22 @@
 #include "viewer/output/units.h"
 #include "viewer/trace/listing.h"
 #include "viewer/trace/names.h"
+#include "viewer/trace/restarts.h"
 
 #include <errno.h>
 #include <glob.h>
 #include <inttypes.h>
+#include <sys/param.h>
 #include <sys/stat.h>
+
+#define RUNS_LISTED_MAX 20
 
 struct search {
     struct pt_trace *trace;
     const char *run;
     struct pt_file_list *files;
     struct pt_keys taken, runs_seen;
+    bool has_warned_of_duplicate;
 };
 
 const char *pt_read_status_text(enum pt_read_status status)
@@ -54,12 +59,24 @@ static bool is_first_mention(struct search *search, const struct pt_candidate *f
     struct stat status = {0};
     bool is_there = !stat(file->path, &status);
     const uint64_t inode[] = {status.st_dev, status.st_ino};
-    char *image = pt_format("%s %s %" PRIu32 " %" PRIu64 " %s", identity->run, identity->host,
-                            identity->pid, identity->start_ns, basename(file->path));
+    int id_size = (int)strcspn(identity->run, PT_RESTART_MARK);
+    char *image =
+        pt_format("%.*s %s %" PRIu32 " %" PRIu64 " %s", id_size, identity->run, identity->host,
+                  identity->pid, identity->start_ns, basename(file->path));
     bool is_first = (!is_there || pt_keys_claim(&search->taken, inode, sizeof inode)) &&
                     pt_keys_claim(&search->taken, image, strlen(image));
     free(image);
     return is_first;
+}
+
+static void warn_of_duplicate(struct search *search, const struct pt_candidate *file)
+{
+    if (!file->is_duplicate || search->has_warned_of_duplicate)
+        return;
+    pt_say("rank %" PRIu64 " of run %s ran the same command twice at the same time; both are "
+           "counted. If they were two jobs, give each its own PYTRACE_OUTPUT",
+           file->identity.rank_start.rank, file->identity.run);
+    search->has_warned_of_duplicate = true;
 }
 
 /* `run` is NULL for any. */
@@ -69,9 +86,11 @@ static bool take(struct search *search, const struct pt_candidate *file, const c
     const struct pt_identity *identity = &file->identity;
     if (file->status == PT_READ_OK) {
         pt_keys_add(&search->runs_seen, identity->run, strlen(identity->run));
-        if ((!run || !strcmp(run, identity->run)) && is_first_mention(search, file)) {
+        if ((!run || pt_restarts_include(run, identity->run)) && is_first_mention(search, file)) {
             PT_APPEND(search->files->paths, search->files->count) = pt_strdup(file->path);
             search->files->may_be_trimmed |= identity->may_be_trimmed;
+            pt_keys_add(&search->files->runs, identity->run, strlen(identity->run));
+            warn_of_duplicate(search, file);
         }
         return true;
     }
@@ -93,13 +112,50 @@ static bool take(struct search *search, const struct pt_candidate *file, const c
     return true;
 }
 
+static bool has_run(const struct pt_listing *listing, const char *wanted)
+{
+    for (size_t i = 0; i < listing->runs.count; i++)
+        if (pt_restarts_include(wanted, listing->runs.keys[i].bytes))
+            return true;
+    return false;
+}
+
 /* Only its name can say which run an unreadable file is of. */
 static bool is_of_another_run(const struct pt_listing *listing, const struct pt_candidate *file,
                               const char *run)
 {
-    struct pt_text named = {basename(file->path), strcspn(basename(file->path), ".")};
-    return file->status != PT_READ_OK && run && !pt_text_is(named, run) &&
-           pt_keys_find(&listing->runs, named.bytes, named.size) != PT_NO_KEY;
+    if (file->status == PT_READ_OK || !run)
+        return false;
+    char *named = pt_format("%.*s", (int)strcspn(basename(file->path), "."), basename(file->path));
+    bool is_of_another = !pt_restarts_include(named, run) && has_run(listing, named);
+    free(named);
+    return is_of_another;
+}
+
+/* The caller frees the list. */
+static char *list_runs(const struct pt_keys *runs)
+{
+    struct pt_keys shown = {runs->keys, MIN(runs->count, RUNS_LISTED_MAX)};
+    char *start = pt_join_keys(&shown, ", ");
+    if (shown.count == runs->count)
+        return start;
+    char *list = pt_format("%s and %zu more", start, runs->count - shown.count);
+    free(start);
+    return list;
+}
+
+static void say_newest_is_read(const struct pt_listing *listing, const char *name)
+{
+    const char *run = listing->newest->run;
+    char *runs = list_runs(&listing->runs);
+    pt_say("%s holds %zu runs; reading the newest, %s. --run takes all, or one of: %s", name,
+           listing->runs.count, run, runs);
+    free(runs);
+    int id_size = (int)strcspn(run, PT_RESTART_MARK);
+    if (run[id_size])
+        pt_say("a rank of %.*s started again after it had ended, so each start is a run. If they "
+               "were steps of one job, add them up with --run %.*s",
+               id_size, run, id_size, run);
 }
 
 static bool take_listing(struct search *search, const struct pt_listing *listing, const char *name)
@@ -107,10 +163,7 @@ static bool take_listing(struct search *search, const struct pt_listing *listing
     const char *run = search->run && strcmp(search->run, "all") != 0 ? search->run : NULL;
     if (!search->run && listing->newest && listing->runs.count > 1) {
         run = listing->newest->run;
-        char *runs = pt_join_keys(&listing->runs, ", ");
-        pt_say("%s holds %zu runs; reading the newest, %s. --run takes all, or one of: %s", name,
-               listing->runs.count, run, runs);
-        free(runs);
+        say_newest_is_read(listing, name);
     }
     bool ok = true, may_be_trimmed = false;
     for (size_t i = 0; i < listing->count; i++)
@@ -198,8 +251,7 @@ static bool take_newest(struct search *search, const char *pattern)
     for (size_t i = 0; i < matches.gl_pathc; i++) {
         struct pt_listing listing;
         if (pt_listing_read(matches.gl_pathv[i], &listing) && listing.count &&
-            (!search->run || !strcmp(search->run, "all") ||
-             pt_keys_find(&listing.runs, search->run, strlen(search->run)) != PT_NO_KEY) &&
+            (!search->run || !strcmp(search->run, "all") || has_run(&listing, search->run)) &&
             (!best.newest ||
              (listing.newest && listing.newest->start_unix_ns >= best.newest->start_unix_ns))) {
             pt_listing_release(&best);
@@ -255,12 +307,31 @@ static bool take_default(struct search *search)
 
 static void report_nothing_found(const struct search *search, const char *first_path)
 {
-    char *runs = pt_join_keys(&search->runs_seen, ", ");
+    char *runs = list_runs(&search->runs_seen);
     if (search->runs_seen.count)
         pt_say("there is no run '%s'; --run takes all, or one of: %s", search->run, runs);
     else
         pt_say("%s: nothing there can be read", first_path ? first_path : "the trace");
     free(runs);
+}
+
+/* Separate arguments can hold two jobs with one id, which only shows when they are seen together.
+ */
+static void count_runs_across_arguments(struct search *search)
+{
+    struct pt_file_list *files = search->files;
+    struct pt_listing listing = {0};
+    for (size_t i = 0; i < files->count; i++)
+        PT_APPEND(listing.files, listing.count) = pt_candidate_examine(pt_strdup(files->paths[i]));
+    pt_listing_find_newest_run(&listing);
+    for (size_t i = 0; i < listing.count; i++)
+        warn_of_duplicate(search, &listing.files[i]);
+    if (listing.runs.count > files->runs.count) {
+        pt_keys_release(&files->runs);
+        files->runs = listing.runs;
+        listing.runs = (struct pt_keys){0};
+    }
+    pt_listing_release(&listing);
 }
 
 bool pt_locate(struct pt_trace *trace, char *const *paths, const char *run,
@@ -271,6 +342,8 @@ bool pt_locate(struct pt_trace *trace, char *const *paths, const char *run,
     bool ok = *paths || take_default(&search);
     for (size_t i = 0; ok && paths[i]; i++)
         ok = take_path(&search, paths[i]);
+    if (ok && paths[0] && paths[1])
+        count_runs_across_arguments(&search);
     if (ok && !files->count)
         report_nothing_found(&search, paths[0]);
     pt_keys_release(&search.taken);
@@ -283,4 +356,5 @@ void pt_file_list_release(struct pt_file_list *files)
     for (size_t i = 0; i < files->count; i++)
         free(files->paths[i]);
     free((void *)files->paths);
+    pt_keys_release(&files->runs);
 }

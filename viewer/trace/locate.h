@@ -6,13 +6,14 @@
 struct pt_file_list {
     char **paths;
     size_t count;
+    struct pt_keys runs; /* that the files are of */
     bool may_be_trimmed; /* a flight recorder wrote one of them */
 };
 
 /* `paths` is any mix of directories and files, ending in NULL. With none it takes PYTRACE_OUTPUT,
  * else the newest pytrace-* directory here. `run` is an id, "all", or NULL for the newest run of
- * each directory. A directory with no trace files stands for its subdirectories. A file comes once
- * however often it is named.
+ * each directory; restarts.h says how one id can stand for several runs. A directory with no trace
+ * files stands for its subdirectories. A file comes once however often it is named.
  *
  * A file in a directory that can't be read is damage to `trace`. False means that it has said why
  * there is nothing to read. */

@@ -18,7 +18,7 @@ struct loader {
     const char *directory;
     bool may_be_trimmed;
     struct pt_catalog catalog;
-    struct pt_keys setting_names, messages, runs;
+    struct pt_keys setting_names, messages;
 };
 
 static const char *intern(struct loader *loader, struct pt_text text)
@@ -168,7 +168,6 @@ static void load_image(struct loader *loader, const char *path)
     if (status != PT_READ_OK)
         pt_trace_damaged(trace, path, "%s; skipped some names", pt_read_status_text(status));
     report_damage(trace, process.facts);
-    pt_keys_add(&loader->runs, process.identity->run, strlen(process.identity->run));
     trace->thread_count += process.thread_count;
     trace->events += process.events;
     trace->bytes += process.facts->bytes;
@@ -204,15 +203,14 @@ static void load_images(struct pt_trace *trace, const struct pt_file_list *files
     struct loader loader = {trace, .may_be_trimmed = files->may_be_trimmed};
     for (size_t i = 0; i < files->count; i++)
         load_image(&loader, files->paths[i]);
-    char *runs = pt_join_keys(&loader.runs, ",");
+    char *runs = pt_join_keys(&files->runs, ",");
     trace->run = intern(&loader, pt_text_of(runs));
-    if (loader.runs.count > 1 && !run_chosen)
-        pt_say("adding up the %zu runs that were named: %s", loader.runs.count, runs);
+    if (files->runs.count > 1 && !run_chosen)
+        pt_say("adding up the %zu runs that were named: %s", files->runs.count, runs);
     free(runs);
     pt_catalog_release(&loader.catalog);
     pt_keys_release(&loader.setting_names);
     pt_keys_release(&loader.messages);
-    pt_keys_release(&loader.runs);
 }
 
 struct pt_trace *pt_trace_open(char *const *paths, const char *run)

@@ -1,0 +1,17 @@
+/* Launchers, such as mpirun, srun and torchrun: which rank this process is, and of which job.
+ * docs/clusters.md lists the variables that each one sets. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define PT_RUN_ID_MAX 64
+
+/* The innermost launcher's rank for this process, or -1. */
+int64_t pt_run_rank(void);
+
+/* Gives a name that every rank of this job works out alike. It may hold any characters. False
+ * outside a job, and where the ranks have nothing in common to name it by.
+ *
+ * Two jobs can still get one name. Readers tell those apart: see viewer/trace/restarts.h. */
+bool pt_launcher_name_job(char name[PT_RUN_ID_MAX]);
