@@ -32,10 +32,9 @@ static bool copy_argv(char **argv)
  */
 static bool copy_text(const char **text, char **copy)
 {
-    if (*text && (!*copy || strcmp(*copy, *text) != 0)) {
-        free(*copy);
-        *copy = strdup(*text);
-    }
+    /* It is replaced before it is freed, so that a child forked in between can't free it again. */
+    if (*text && (!*copy || strcmp(*copy, *text) != 0))
+        free(__atomic_exchange_n(copy, strdup(*text), __ATOMIC_SEQ_CST));
     return !*text || (*text = *copy);
 }
 
@@ -61,7 +60,7 @@ static void complain(const char *message, bool is_fatal)
 
 static bool load_filter(const char *path)
 {
-    pt_filter_file_free(pt_config.filter);
+    pt_filter_file_free(__atomic_exchange_n(&pt_config.filter, NULL, __ATOMIC_SEQ_CST));
     pt_config.filter = path ? pt_filter_file_load(path, complain) : NULL;
     return !path || pt_config.filter;
 }
@@ -74,7 +73,7 @@ static bool claim_first_process(bool joined)
     if (first)
         return !strcmp(first, pid);
     /* A shell's second Python inherits nothing from its first. Each rank is a first, though. */
-    bool is_first = !joined || pt_run_rank() >= 0 || !pt_directory_run_size();
+    bool is_first = !joined || pt_run_rank() >= 0 || !pt_directory_has_run();
     setenv(FIRST_PID_VARIABLE, is_first ? pid : "0", 1);
     return is_first;
 }

@@ -116,12 +116,17 @@ bool pt_install_is_active(void)
     return main_is_traced;
 }
 
-static void on_process_exit(int status, void *unused)
+void pt_install_finish(void)
 {
-    (void)status, (void)unused;
     if (main_is_traced)
         report_gaps();
     pt_recorder_finish();
+}
+
+static void on_process_exit(int status, void *unused)
+{
+    (void)status, (void)unused;
+    pt_install_finish();
 }
 
 void pt_install_finish_at_exit(void)

@@ -20,5 +20,8 @@ void pt_install_remove(void);
 /* Whether the main interpreter is hooked. */
 bool pt_install_is_active(void);
 
+/* Writes the last notes and ends the recording, for a process that is about to exit. */
+void pt_install_finish(void);
+
 /* Has the recording finished as the process exits. It may be called again. */
 void pt_install_finish_at_exit(void);

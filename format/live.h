@@ -5,6 +5,7 @@
 #include "format/bytes.h"
 
 #include <stdatomic.h>
+#include <sys/stat.h>
 
 #define PT_LIVE_MAGIC "\x89PYTLIVE"
 #define PT_LIVE_SUFFIX ".live"
@@ -18,6 +19,13 @@
 static inline uint64_t pt_live_state(uint32_t sequence, uint32_t count)
 {
     return (uint64_t)sequence << 32 | count;
+}
+
+/* A live file's size without its holes, which it may get once its process has ended. */
+static inline uint64_t pt_live_disk_bytes(const struct stat *file)
+{
+    uint64_t size = (uint64_t)file->st_size, allocated = (uint64_t)file->st_blocks * 512;
+    return allocated < size ? allocated : size;
 }
 
 struct pt_live_header {

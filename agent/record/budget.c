@@ -1,6 +1,7 @@
 #include "agent/record/budget.h"
 
 #include "agent/config.h"
+#include "agent/record/directory.h"
 #include "agent/record/ledger.h"
 #include "agent/record/trim.h"
 
@@ -8,7 +9,7 @@
 #include <sys/statvfs.h>
 
 #define STOP_MARGIN_MAX ((uint64_t)16 << 20)
-#define CLOSING_RECORDS_SIZE 1024
+#define DIRECTORY_ENTRY_SIZE 256
 #define DISK_FLOOR_MAX 1000000000
 #define DISK_CHECK_INTERVAL_MAX ((uint64_t)1 << 20)
 
@@ -17,29 +18,73 @@ static uint64_t smaller(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
+static uint64_t size_limit(void)
+{
+    const struct pt_settings *settings = &pt_config.settings;
+    return settings->keep_last || !settings->max_size ? UINT64_MAX : settings->max_size;
+}
+
+static uint64_t stop_threshold(void)
+{
+    return size_limit() - smaller(STOP_MARGIN_MAX, size_limit() / 8);
+}
+
+static uint64_t trace_file_cost(uint64_t record_bytes)
+{
+    return DIRECTORY_ENTRY_SIZE + pt_whole_blocks(record_bytes + PT_BUDGET_CLOSING_SIZE);
+}
+
+/* Adds to one of the ledger's totals, unless that takes it past `limit`. */
+static bool add_within(uint64_t (*add)(int64_t), uint64_t bytes, uint64_t limit)
+{
+    if (!bytes || add((int64_t)bytes) <= limit)
+        return true;
+    add(-(int64_t)bytes);
+    return false;
+}
+
 void pt_budget_open(struct pt_budget *budget)
 {
     *budget = (struct pt_budget){0};
     pt_ledger_join();
+    pt_ledger_add((int64_t)trace_file_cost(0));
 }
 
-void pt_budget_close(struct pt_budget *budget, bool live_file_removed)
+void pt_budget_close(const struct pt_budget *budget, bool has_trace_file)
 {
-    if (live_file_removed)
-        pt_ledger_add(-(int64_t)budget->live_bytes);
+    if (!has_trace_file)
+        pt_ledger_add(-(int64_t)trace_file_cost(budget->record_bytes));
     pt_ledger_leave();
 }
 
-void pt_budget_charge_live(struct pt_budget *budget, uint64_t bytes)
+bool pt_budget_take(struct pt_budget *budget, uint64_t bytes)
 {
-    budget->live_bytes += bytes;
-    pt_ledger_add((int64_t)bytes);
+    /* This leaves room for the directory, and for the file that says that processes are missing. */
+    uint64_t limit = size_limit() - smaller(size_limit(), PT_DISK_BLOCK + trace_file_cost(0));
+    uint64_t before = budget->record_bytes;
+    if (!add_within(pt_ledger_add, trace_file_cost(before + bytes) - trace_file_cost(before), limit))
+        return false;
+    budget->record_bytes += bytes;
+    return true;
 }
 
-bool pt_budget_allows(const struct pt_budget *budget, uint64_t bytes)
+bool pt_budget_take_live(struct pt_budget *budget, uint64_t bytes)
 {
-    uint64_t limit = pt_config.settings.keep_last ? 0 : pt_config.settings.max_size;
-    return !limit || pt_ledger_add(0) - budget->live_bytes + bytes + CLOSING_RECORDS_SIZE <= limit;
+    if (!add_within(pt_ledger_add_live, bytes, size_limit() / 2))
+        return false;
+    if (!add_within(pt_ledger_add, bytes, stop_threshold())) {
+        pt_ledger_add_live(-(int64_t)bytes);
+        return false;
+    }
+    budget->live_bytes += bytes;
+    return true;
+}
+
+void pt_budget_give_back_live(struct pt_budget *budget, uint64_t bytes)
+{
+    budget->live_bytes -= bytes;
+    pt_ledger_add(-(int64_t)bytes);
+    pt_ledger_add_live(-(int64_t)bytes);
 }
 
 bool pt_budget_make_room(struct pt_budget *budget, uint64_t bytes)
@@ -63,7 +108,7 @@ static bool disk_is_low(struct pt_budget *budget, int fd)
 {
     struct statvfs disk;
     budget->until_disk_check = DISK_CHECK_INTERVAL_MAX;
-    if (fstatvfs(fd, &disk) || !disk.f_blocks)
+    if ((fd < 0 ? statvfs(pt_config.run.directory, &disk) : fstatvfs(fd, &disk)) || !disk.f_blocks)
         return false;
     uint64_t floor = smaller(DISK_FLOOR_MAX, (uint64_t)disk.f_blocks * disk.f_frsize / 20);
     uint64_t free = (uint64_t)disk.f_bavail * disk.f_frsize;
@@ -73,10 +118,9 @@ static bool disk_is_low(struct pt_budget *budget, int fd)
     return false;
 }
 
-enum pt_budget_verdict pt_budget_charge(struct pt_budget *budget, uint64_t bytes, int fd)
+enum pt_budget_verdict pt_budget_check(struct pt_budget *budget, uint64_t bytes, int fd)
 {
-    pt_ledger_add((int64_t)bytes);
-    if (!pt_budget_allows(budget, smaller(STOP_MARGIN_MAX, pt_config.settings.max_size / 8)))
+    if (pt_ledger_add(0) > stop_threshold())
         return PT_BUDGET_SIZE_REACHED;
     budget->until_disk_check -= smaller(budget->until_disk_check, bytes);
     return !budget->until_disk_check && disk_is_low(budget, fd) ? PT_BUDGET_DISK_LOW : PT_BUDGET_OK;

@@ -2,6 +2,7 @@
 
 #include "agent/config.h"
 #include "format/ledger.h"
+#include "format/live.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -60,12 +61,58 @@ char *pt_directory_image_path(const char *directory, pid_t pid, unsigned number,
     return path;
 }
 
-char *pt_directory_ledger_path(void)
+static char *ledger_path_in(const char *directory)
 {
     char prefix[PREFIX_MAX], *path;
     run_prefix(prefix);
-    return asprintf(&path, "%s/.%s" PT_LEDGER_SUFFIX, pt_config.run.directory, prefix) < 0 ? NULL
-                                                                                           : path;
+    return asprintf(&path, "%s/.%s" PT_LEDGER_SUFFIX, directory, prefix) < 0 ? NULL : path;
+}
+
+char *pt_directory_ledger_path(void)
+{
+    return ledger_path_in(pt_config.run.directory);
+}
+
+static bool has_ledger(const char *directory)
+{
+    char *path = ledger_path_in(directory);
+    bool found = path && !access(path, F_OK);
+    free(path);
+    return found;
+}
+
+/* The kernel lists each mapped file under the path that it has now. */
+static bool follow_ledger_of(const char *process)
+{
+    char maps_path[32], *line = NULL;
+    snprintf(maps_path, sizeof maps_path, "/proc/%s/maps", process);
+    FILE *maps = fopen(maps_path, "re");
+    if (!maps)
+        return false;
+    bool found = false;
+    for (size_t capacity = 0; !found && getline(&line, &capacity, maps) > 0;) {
+        char *directory = strchr(line, '/'), *name = strrchr(line, '/');
+        if (!name || !strstr(name, "." PT_LEDGER_SUFFIX "\n") || name - directory >= PATH_MAX)
+            continue;
+        *name = '\0';
+        found = has_ledger(directory);
+        if (found)
+            memcpy(pt_config.run.directory, directory, strlen(directory) + 1);
+    }
+    free(line);
+    (void)fclose(maps);
+    return found;
+}
+
+bool pt_directory_follow(void)
+{
+    int saved_errno = errno;
+    char parent[16];
+    snprintf(parent, sizeof parent, "%d", (int)getppid());
+    bool moved = !has_ledger(pt_config.run.directory) &&
+                 (follow_ledger_of("self") || follow_ledger_of(parent));
+    errno = saved_errno;
+    return moved;
 }
 
 bool pt_directory_visit(const char *path, pt_file_visitor *visit, void *context)
@@ -86,10 +133,15 @@ bool pt_directory_visit(const char *path, pt_file_visitor *visit, void *context)
     return true;
 }
 
+uint64_t pt_directory_disk_bytes(const char *name, const struct stat *file)
+{
+    return pt_whole_blocks(strstr(name, PT_LIVE_SUFFIX) ? pt_live_disk_bytes(file)
+                                                        : (uint64_t)file->st_size);
+}
+
 static void add_size(void *size, const char *name, const struct stat *file)
 {
-    (void)name;
-    *(uint64_t *)size += (uint64_t)file->st_size;
+    *(uint64_t *)size += pt_directory_disk_bytes(name, file);
 }
 
 uint64_t pt_directory_run_size(void)
@@ -97,4 +149,15 @@ uint64_t pt_directory_run_size(void)
     uint64_t size = 0;
     pt_directory_visit(pt_config.run.directory, add_size, &size);
     return size;
+}
+
+bool pt_directory_has_run(void)
+{
+    return has_ledger(pt_config.run.directory) ||
+           (!pt_directory_is_own_run() && pt_directory_run_size());
+}
+
+bool pt_directory_is_own_run(void)
+{
+    return pt_run_starter(pt_config.run.id) == getpid();
 }

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -64,10 +65,15 @@ bool pt_file_open_to_read(struct pt_file *file, char *path)
     return open_with(file, path, O_RDONLY);
 }
 
+static bool is_same_file(const struct pt_file *file, const struct stat *status)
+{
+    return status->st_dev == file->device && status->st_ino == file->inode;
+}
+
 /* The size counts too: a deleted file's inode number can pass to a file of the program's. */
 static bool is_ours(const struct pt_file *file, int fd, struct stat *status)
 {
-    return !fstat(fd, status) && status->st_dev == file->device && status->st_ino == file->inode &&
+    return !fstat(fd, status) && is_same_file(file, status) &&
            (uint64_t)status->st_size == file->size;
 }
 
@@ -174,30 +180,48 @@ void *pt_file_append_mapped(struct pt_file *file, size_t size)
     return memory;
 }
 
-static void close_if_ours(const struct pt_file *file)
+/* Another thread may fork at any moment, and the child then closes its copy of the file. So a path
+ * must leave the structure before it is freed, or the child would free it again. */
+static char *exchange_path(struct pt_file *file, char *path)
+{
+    return __atomic_exchange_n(&file->path, path, __ATOMIC_SEQ_CST);
+}
+
+void pt_file_follow(struct pt_file *file, const char *directory)
+{
+    char *path;
+    struct stat status;
+    if (!file->path || asprintf(&path, "%s%s", directory, strrchr(file->path, '/')) < 0)
+        return;
+    if (!lstat(path, &status) && is_same_file(file, &status))
+        path = exchange_path(file, path);
+    free(path);
+}
+
+/* Closes the file, and returns its path for the caller to free. */
+static char *close_and_take_path(struct pt_file *file)
 {
     struct stat status;
     /* The size is left out: in a forked child it is the parent's to change. */
-    if (file->path && !fstat(file->fd, &status) && status.st_dev == file->device &&
-        status.st_ino == file->inode)
+    if (file->path && !fstat(file->fd, &status) && is_same_file(file, &status))
         close(file->fd);
+    char *path = exchange_path(file, NULL);
+    *file = (struct pt_file){0};
+    return path;
 }
 
 void pt_file_close(struct pt_file *file)
 {
-    close_if_ours(file);
-    free(file->path);
-    *file = (struct pt_file){0};
+    free(close_and_take_path(file));
 }
 
 void pt_file_remove(struct pt_file *file)
 {
     int saved_errno = errno;
     /* Closed first, since NFS keeps an open file under another name. */
-    close_if_ours(file);
-    if (file->path)
-        unlink(file->path);
-    free(file->path);
-    *file = (struct pt_file){0};
+    char *path = close_and_take_path(file);
+    if (path)
+        unlink(path);
+    free(path);
     errno = saved_errno;
 }

@@ -24,7 +24,7 @@ bool pt_file_open(struct pt_file *file, char *path);
 bool pt_file_open_to_read(struct pt_file *file, char *path);
 
 /* A descriptor that is checked to be this file's, reopened if need be; else -1.
- * ENOENT means that the file was deleted. */
+ * ENOENT means that the file was deleted, and ESTALE that it was truncated or replaced. */
 int pt_file_descriptor(struct pt_file *file);
 
 /* Appends all of the bytes or none. */
@@ -33,6 +33,9 @@ bool pt_file_append(struct pt_file *file, const void *bytes, size_t size);
 /* Appends zeros whose disk space is reserved, and maps them shared. The file's size must be a whole
  * number of pages. NULL on failure. */
 void *pt_file_append_mapped(struct pt_file *file, size_t size);
+
+/* Takes a new path, if the file is now found under its old name in `directory`. */
+void pt_file_follow(struct pt_file *file, const char *directory);
 
 /* Closes the descriptor, if it is still ours. */
 void pt_file_close(struct pt_file *file);

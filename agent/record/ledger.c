@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define JOIN_TRIES 50
+#define RUN_ITSELF 1 /* among the users */
 
 static struct pt_ledger own;
 static struct pt_ledger *ledger = &own; /* a forked child inherits the mapping */
@@ -28,7 +29,11 @@ static bool become_user(struct pt_ledger *shared)
 
 static void set_up(struct pt_ledger *fresh)
 {
-    atomic_store(&fresh->bytes, pt_directory_run_size());
+    /* The process that begins a run has no earlier files to count. */
+    uint64_t earlier = pt_directory_is_own_run() ? 0 : pt_directory_run_size();
+    atomic_store(&fresh->bytes, earlier + pt_whole_blocks(sizeof *fresh));
+    atomic_store(&fresh->live_bytes, 0);
+    atomic_store(&fresh->notices, 0);
     atomic_store(&fresh->matched_patterns, 0);
     creator = getpid();
     pt_ledger_give_order(fresh, pt_config.settings.start_paused);
@@ -42,7 +47,7 @@ static struct pt_ledger *create(struct pt_file *file)
         return NULL;
     }
     set_up(shared);
-    atomic_store(&shared->users, 1);
+    atomic_store(&shared->users, RUN_ITSELF + 1);
     return shared;
 }
 
@@ -100,6 +105,21 @@ uint64_t pt_ledger_add(int64_t bytes)
     return atomic_fetch_add(&ledger->bytes, (uint64_t)bytes) + (uint64_t)bytes;
 }
 
+uint64_t pt_ledger_add_live(int64_t bytes)
+{
+    return atomic_fetch_add(&ledger->live_bytes, (uint64_t)bytes) + (uint64_t)bytes;
+}
+
+bool pt_ledger_claim_notice(enum pt_notice notice)
+{
+    return !(atomic_fetch_or(&ledger->notices, notice) & notice);
+}
+
+bool pt_ledger_is_shared(void)
+{
+    return ledger != &own;
+}
+
 void pt_ledger_set(uint64_t bytes)
 {
     atomic_store(&ledger->bytes, bytes);
@@ -112,7 +132,11 @@ const _Atomic uint64_t *pt_ledger_order(void)
 
 void pt_ledger_leave(void)
 {
-    if (ledger == &own || atomic_fetch_sub(&ledger->users, 1) > 1)
+    if (ledger == &own)
+        return;
+    atomic_fetch_sub(&ledger->users, 1);
+    if (!pt_directory_is_own_run() || !pt_order_is_first(atomic_load(&ledger->order)) ||
+        !atomic_compare_exchange_strong(&ledger->users, &(uint64_t){RUN_ITSELF}, 0))
         return;
     char *path = pt_directory_ledger_path();
     if (path)

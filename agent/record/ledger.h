@@ -7,14 +7,32 @@
  * the process counts on its own from the size that the directory has now. */
 void pt_ledger_join(void);
 
-/* Returns the new size. */
+/* Each returns the new total: of all the run's files, or of its live files alone. */
 uint64_t pt_ledger_add(int64_t bytes);
+uint64_t pt_ledger_add_live(int64_t bytes);
 void pt_ledger_set(uint64_t bytes);
+
+/* What is worth saying once in a run, however many processes it happens to. */
+enum pt_notice {
+    PT_NOTICE_NONE = 0,
+    PT_NOTICE_SIZE_REACHED = 1,
+    PT_NOTICE_DISK_LOW = 2,
+    PT_NOTICE_CANNOT_DISCARD = 4,
+    PT_NOTICE_BUFFERS_IN_MEMORY = 8,
+    PT_NOTICE_PROCESSES_MISSING = 16,
+};
+
+/* True for the first process that asks. */
+bool pt_ledger_claim_notice(enum pt_notice notice);
+
+/* False if this process counts on its own. */
+bool pt_ledger_is_shared(void);
 
 /* The address stays valid for good. */
 const _Atomic uint64_t *pt_ledger_order(void);
 
-/* The last process to leave removes the file. */
+/* The file stays for processes that start later. Only the process that began the run removes it, if
+ * it leaves last and there is no order to remember. */
 void pt_ledger_leave(void);
 
 /* After leaving, so that the next join is to another run's. */

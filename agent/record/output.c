@@ -15,9 +15,13 @@
 #include <unistd.h>
 
 #define NOTE_MAX 256
+#define FIRST_LIVE_SIZE (PT_LIVE_SLOTS_OFFSET + PT_LIVE_SLOT_SIZE)
 /* Kept free among the pending entries, so that the tracer's own notes always fit. */
 #define ROOM_FOR_NOTES (4 * (NOTE_MAX + 256))
+#define STOPPED "recording stopped"
+#define SIZE_REACHED "the trace reached PYTRACE_MAX_SIZE; raise it, or set it to 0 for no limit"
 #define IMAGES_PER_PID_MAX 100000
+#define OVER_SIZE_LIMIT (-1) /* stands in for an errno value */
 
 /* Static functions below expect the lock to be held, or the output not to be shared yet. */
 
@@ -36,70 +40,120 @@ static bool add_pending(struct pt_output *output, const struct pt_entry *entry, 
     return true;
 }
 
-static void tell(struct pt_output *output, enum pt_note_level level, const char *what,
-                 const char *reason)
+static void add_note(struct pt_output *output, enum pt_note_level level, const char *note)
 {
-    char note[NOTE_MAX];
-    snprintf(note, sizeof note, "%s: %s", what, reason);
-    pt_message("%s", note);
     add_pending(output,
                 &(struct pt_entry){PT_ENTRY_NOTE, {level, pt_clock_ns()}, {pt_text_of(note)}}, 0);
 }
 
-static void stop(struct pt_output *output, const char *reason)
+/* A `notice` other than 0 is printed only by the first process of the run that it happens to. */
+static void tell(struct pt_output *output, enum pt_note_level level, const char *what,
+                 const char *reason, enum pt_notice notice)
+{
+    char note[NOTE_MAX];
+    snprintf(note, sizeof note, "%s: %s", what, reason);
+    if (!notice || pt_ledger_claim_notice(notice))
+        pt_message("%s", note);
+    add_note(output, level, note);
+}
+
+static void stop_with_notice(struct pt_output *output, const char *reason, enum pt_notice notice)
 {
     if (atomic_exchange(&output->stopped, true))
         return;
     atomic_store(&output->buffers.header->stopped_ns, pt_clock_ns());
-    tell(output, PT_NOTE_LOSS, "recording stopped", reason);
+    tell(output, PT_NOTE_LOSS, STOPPED, reason, notice);
 }
 
-static void stop_at_size_limit(struct pt_output *output)
+static void stop(struct pt_output *output, const char *reason)
 {
-    stop(output, "the trace reached PYTRACE_MAX_SIZE; raise it, or set it to 0 for no limit");
+    stop_with_notice(output, reason, PT_NOTICE_NONE);
+}
+
+static void obey(struct pt_output *output, enum pt_budget_verdict verdict)
+{
+    if (verdict == PT_BUDGET_SIZE_REACHED)
+        stop_with_notice(output,
+                         SIZE_REACHED,
+                         PT_NOTICE_SIZE_REACHED);
+    else if (verdict == PT_BUDGET_DISK_LOW)
+        stop_with_notice(output, "the disk is nearly full; free some space or set PYTRACE_OUTPUT",
+                         PT_NOTICE_DISK_LOW);
 }
 
 static void stop_for_errno(struct pt_output *output)
 {
     char reason[NOTE_MAX / 2];
     snprintf(reason, sizeof reason, "cannot write the trace file: %m");
-    stop(output, errno == ENOENT ? "the trace file was deleted" : reason);
+    if (errno == ESTALE)
+        stop(output, "the trace file was truncated or replaced");
+    else if (errno != ENOENT)
+        stop(output, reason);
+    else if (pt_file_descriptor(&output->trace) < 0)
+        stop(output, "the trace file was deleted");
+    else
+        stop(output, "the trace directory was moved, and its new place cannot be found");
 }
 
+/* `cause` is an errno value, or OVER_SIZE_LIMIT. */
 static void tell_buffers_in_memory(struct pt_output *output, int cause)
 {
-    char reason[NOTE_MAX / 2];
+    char reason[NOTE_MAX / 2] = "PYTRACE_MAX_SIZE has no room for more live buffers";
     errno = cause;
-    snprintf(reason, sizeof reason, "cannot map a live file: %m");
+    if (cause != OVER_SIZE_LIMIT)
+        snprintf(reason, sizeof reason, "cannot map a live file: %m");
     if (!output->said_slots_in_memory)
-        tell(output, PT_NOTE_INFO, "buffering in memory, so a kill loses the last events", reason);
+        tell(output, PT_NOTE_INFO, "buffering in memory, so a kill loses the last events", reason,
+             PT_NOTICE_BUFFERS_IN_MEMORY);
     output->said_slots_in_memory = true;
+}
+
+/* True if the trace directory had been renamed, and the files' paths are now right again. */
+static bool follow_directory(struct pt_output *output)
+{
+    if (!pt_ledger_is_shared() || !pt_directory_follow())
+        return false;
+    pt_file_follow(&output->trace, pt_config.run.directory);
+    pt_file_follow(&output->parts.current, pt_config.run.directory);
+    pt_file_follow(&output->buffers.file, pt_config.run.directory);
+    return true;
 }
 
 static bool make_room(struct pt_output *output, size_t size)
 {
     bool had_discarded = output->budget.has_discarded;
-    bool made = pt_budget_make_room(&output->budget, size);
+    follow_directory(output);
+    bool made = pt_budget_make_room(&output->budget, size) ||
+                (follow_directory(output) && pt_budget_make_room(&output->budget, size));
     char reason[NOTE_MAX / 2];
     if (!made) {
         snprintf(reason, sizeof reason, "cannot discard old data for PYTRACE_KEEP_LAST: %m");
-        stop(output, errno == EFBIG ? "the running processes' names and buffers alone fill "
-                                      "PYTRACE_KEEP_LAST; raise it"
-                                    : reason);
+        stop_with_notice(output,
+                         errno == EFBIG ? "the running processes' names and buffers alone fill "
+                                          "PYTRACE_KEEP_LAST; raise it"
+                                        : reason,
+                         PT_NOTICE_CANNOT_DISCARD);
     }
     if (output->budget.has_discarded && !had_discarded)
         add_pending(output, &(struct pt_entry){PT_ENTRY_DISCARDED, {pt_clock_ns()}}, 0);
     return made;
 }
 
+static bool append(struct pt_output *output, struct pt_encoded record, bool to_part)
+{
+    return to_part ? pt_parts_append(&output->parts, output->trace.path, record.bytes, record.size)
+                   : pt_file_append(&output->trace, record.bytes, record.size);
+}
+
+/* Writes a record whose space has been taken from the budget. */
 static bool write_record(struct pt_output *output, struct pt_encoded record, bool to_part)
 {
     if (!record.size) {
         stop(output, "out of memory");
         return false;
     }
-    if (!(to_part ? pt_parts_append(&output->parts, output->trace.path, record.bytes, record.size)
-                  : pt_file_append(&output->trace, record.bytes, record.size))) {
+    if (!append(output, record, to_part) &&
+        !(follow_directory(output) && append(output, record, to_part))) {
         stop_for_errno(output);
         return false;
     }
@@ -107,32 +161,56 @@ static bool write_record(struct pt_output *output, struct pt_encoded record, boo
     return true;
 }
 
-/* Apart from writing, since a stop adds a note to the entries that were just written. */
-static void charge(struct pt_output *output, size_t size)
+static enum pt_write_result write_within_budget(struct pt_output *output, struct pt_encoded record,
+                                                bool to_part)
 {
-    enum pt_budget_verdict verdict = pt_budget_charge(&output->budget, size, output->trace.fd);
-    if (verdict == PT_BUDGET_SIZE_REACHED)
-        stop_at_size_limit(output);
-    else if (verdict == PT_BUDGET_DISK_LOW)
-        stop(output, "the disk is nearly full; free some space or set PYTRACE_OUTPUT");
+    if (!pt_budget_take(&output->budget, record.size)) {
+        obey(output, PT_BUDGET_SIZE_REACHED);
+        return PT_OVER_LIMIT;
+    }
+    return write_record(output, record, to_part) ? PT_WRITTEN : PT_WRITE_FAILED;
 }
 
-static bool write_pending(struct pt_output *output, struct pt_encoder *encoder)
+/* Apart from writing, since a stop adds a note to the entries that were just written. */
+static void check_budget(struct pt_output *output, size_t written)
 {
-    size_t size = pending_size(output);
-    if (!size)
-        return true;
-    struct pt_encoded record =
-        pt_encode_entries(encoder, pt_buffers_entries(&output->buffers), size);
-    if (!write_record(output, record, false))
-        return false;
-    pt_buffers_advance(&output->buffers.header->entries_state);
-    charge(output, record.size);
-    return true;
+    if (!output->closing)
+        obey(output, pt_budget_check(&output->budget, written, output->trace.fd));
+}
+
+static struct pt_encoded encode_pending(const struct pt_output *output, struct pt_encoder *encoder)
+{
+    return pt_encode_entries(encoder, pt_buffers_entries(&output->buffers), pending_size(output));
+}
+
+static enum pt_write_result write_pending(struct pt_output *output, struct pt_encoder *encoder)
+{
+    if (!pending_size(output))
+        return PT_WRITTEN;
+    struct pt_encoded record = encode_pending(output, encoder);
+    enum pt_write_result result = write_within_budget(output, record, false);
+    if (result == PT_WRITTEN) {
+        pt_buffers_advance(&output->buffers.header->entries_state);
+        check_budget(output, record.size);
+    }
+    return result;
+}
+
+/* Writes the pending entries into the space that every trace file keeps for its last notes. */
+static void write_last_notes(struct pt_output *output, struct pt_encoder *encoder)
+{
+    if (write_record(output, encode_pending(output, encoder), false))
+        pt_buffers_advance(&output->buffers.header->entries_state);
+}
+
+static void remove_live_file(struct pt_output *output)
+{
+    pt_buffers_remove_file(&output->buffers);
+    pt_budget_give_back_live(&output->budget, output->budget.live_bytes);
 }
 
 /* The live file comes first: a trace file without one would look as if it had been cut short. */
-static bool create_files(struct pt_output *output, int *live_error)
+static bool create_files(struct pt_output *output, bool wants_live_file, int *live_error)
 {
     const struct pt_settings *settings = &pt_config.settings;
     const char *directory = pt_config.run.directory;
@@ -141,12 +219,11 @@ static bool create_files(struct pt_output *output, int *live_error)
         pt_directory_make(settings->buffers, &created);
 
     for (unsigned number = 0; number < IMAGES_PER_PID_MAX; number++) {
-        *live_error = 0;
-        if (!settings->buffers_in_memory &&
-            !pt_buffers_open_file(&output->buffers,
-                                  pt_directory_image_path(settings->buffers ?: directory, getpid(),
-                                                          number, PT_LIVE_SUFFIX)))
-            *live_error = errno;
+        if (wants_live_file) {
+            char *path = pt_directory_image_path(settings->buffers ?: directory, getpid(), number,
+                                                 PT_LIVE_SUFFIX);
+            *live_error = pt_buffers_open_file(&output->buffers, path) ? 0 : errno;
+        }
         if (*live_error == EEXIST)
             continue;
         if (pt_file_create(&output->trace,
@@ -179,33 +256,69 @@ static void announce(bool created_directory)
     pt_config.announcer = PT_ANNOUNCER_OTHER; /* for forked children */
 }
 
+/* The trace file of the first process that finds no room speaks for all that follow it. */
+static void note_missing_processes(struct pt_output *output)
+{
+    add_note(output, PT_NOTE_LOSS,
+             "processes that started when there was no room left are missing from the trace");
+    /* This process has no live file to keep the notes in, and it may be killed. */
+    struct pt_encoder *encoder = pt_encoder_new();
+    if (encoder)
+        write_last_notes(output, encoder);
+    pt_encoder_free(encoder);
+}
+
+static void undo_opening(struct pt_output *output)
+{
+    int cause = errno;
+    pt_file_remove(&output->trace);
+    remove_live_file(output);
+    pt_budget_close(&output->budget, false);
+    pt_ledger_release();
+    errno = cause;
+}
+
 static bool open_files(struct pt_output *output, const struct pt_birth *birth)
 {
     const char *directory = pt_config.run.directory;
+    struct pt_budget *budget = &output->budget;
     bool created;
-    int live_error;
+    if (!pt_directory_is_own_run())
+        pt_directory_follow();
     if (!pt_directory_make(directory, &created))
         goto failed;
-    pt_budget_open(&output->budget);
-    if (!create_files(output, &live_error) || !write_opening(output, birth)) {
-        int cause = errno;
-        pt_file_remove(&output->trace);
-        pt_buffers_remove_file(&output->buffers);
-        pt_budget_close(&output->budget, false);
-        pt_ledger_release();
-        errno = cause;
+    pt_budget_open(budget);
+    enum pt_budget_verdict verdict = pt_budget_check(budget, 0, -1);
+    bool has_room = !verdict && pt_budget_make_room(budget, FIRST_LIVE_SIZE);
+    if (!has_room && !pt_ledger_claim_notice(PT_NOTICE_PROCESSES_MISSING) &&
+        !pt_config.starts_late) {
+        undo_opening(output);
+        return false;
+    }
+
+    /* The first thread's buffer is included: a live file without one would promise too much. */
+    bool wants_live_file = has_room && !pt_config.settings.buffers_in_memory;
+    int live_error =
+        wants_live_file && !pt_budget_take_live(budget, FIRST_LIVE_SIZE) ? OVER_SIZE_LIMIT : 0;
+    if (!create_files(output, wants_live_file && !live_error, &live_error) ||
+        !write_opening(output, birth)) {
+        undo_opening(output);
         goto failed;
     }
 
     announce(created);
-    output->closed = output->said_slots_in_memory = false;
+    output->closed = output->closing = output->said_slots_in_memory = false;
     atomic_store(&output->stopped, false);
-    if (live_error)
+    if (live_error) {
+        remove_live_file(output);
         tell_buffers_in_memory(output, live_error);
+    }
     atomic_store(&output->buffers.header->trace_size, output->trace.size);
-    pt_budget_charge_live(&output->budget, output->buffers.file.size);
-    charge(output, output->trace.size);
-    make_room(output, 0);
+    if (budget->has_discarded)
+        add_pending(output, &(struct pt_entry){PT_ENTRY_DISCARDED, {pt_clock_ns()}}, 0);
+    obey(output, pt_budget_take(budget, output->trace.size) ? verdict : PT_BUDGET_SIZE_REACHED);
+    if (!has_room && (verdict || !make_room(output, FIRST_LIVE_SIZE)))
+        note_missing_processes(output);
     return true;
 
 failed:
@@ -231,9 +344,9 @@ static bool write_large_entry(struct pt_output *output, const struct pt_entry *e
     if (bytes)
         record = pt_encode_entries(encoder, bytes, pt_entry_encode(entry, bytes));
     free(bytes);
-    if (!write_record(output, record, false))
+    if (write_within_budget(output, record, false) != PT_WRITTEN)
         return false;
-    charge(output, record.size);
+    check_budget(output, record.size);
     return true;
 }
 
@@ -252,7 +365,7 @@ bool pt_output_add_entry(struct pt_output *output, const struct pt_entry *entry)
     }
     pthread_mutex_lock(&output->lock);
     added = !output->closed && make_room(output, pending_size(output) + pt_entry_bound(entry)) &&
-            write_pending(output, taken->encoder) &&
+            write_pending(output, taken->encoder) == PT_WRITTEN &&
             (add_pending(output, entry, ROOM_FOR_NOTES) ||
              write_large_entry(output, entry, taken->encoder));
     pthread_mutex_unlock(&output->lock);
@@ -267,16 +380,12 @@ static enum pt_write_result write_chunk(struct pt_output *output, struct pt_enco
         return PT_WRITE_FAILED;
     if (!make_room(output, pending_size(output) + chunk.size))
         return PT_OVER_LIMIT;
-    if (!write_pending(output, encoder))
-        return PT_WRITE_FAILED;
-    if (!pt_budget_allows(&output->budget, chunk.size)) {
-        stop_at_size_limit(output);
-        return PT_OVER_LIMIT;
-    }
-    if (!write_record(output, chunk, pt_config.settings.keep_last))
-        return PT_WRITE_FAILED;
-    charge(output, chunk.size);
-    return PT_WRITTEN;
+    enum pt_write_result result = write_pending(output, encoder);
+    if (result == PT_WRITTEN)
+        result = write_within_budget(output, chunk, pt_config.settings.keep_last);
+    if (result == PT_WRITTEN)
+        check_budget(output, chunk.size);
+    return result;
 }
 
 enum pt_write_result pt_output_write_chunk(struct pt_output *output, struct pt_encoded chunk,
@@ -288,17 +397,29 @@ enum pt_write_result pt_output_write_chunk(struct pt_output *output, struct pt_e
     return result;
 }
 
+static struct pt_live_slot *add_file_slot(struct pt_output *output)
+{
+    struct pt_budget *budget = &output->budget;
+    /* The first slot's space was taken when the file was created. */
+    uint64_t needed = output->buffers.file.size + PT_LIVE_SLOT_SIZE - budget->live_bytes;
+    if (needed && !make_room(output, needed))
+        return NULL;
+    if (!pt_budget_take_live(budget, needed)) {
+        tell_buffers_in_memory(output, OVER_SIZE_LIMIT);
+        return NULL;
+    }
+    struct pt_live_slot *slot = pt_buffers_add_file_slot(&output->buffers);
+    if (!slot) {
+        tell_buffers_in_memory(output, errno);
+        pt_budget_give_back_live(budget, needed);
+    }
+    return slot;
+}
+
 struct pt_live_slot *pt_output_add_slot(struct pt_output *output, bool *durable)
 {
-    struct pt_live_slot *slot = NULL;
     pthread_mutex_lock(&output->lock);
-    if (output->buffers.file.path && make_room(output, PT_LIVE_SLOT_SIZE)) {
-        slot = pt_buffers_add_file_slot(&output->buffers);
-        if (slot)
-            pt_budget_charge_live(&output->budget, PT_LIVE_SLOT_SIZE);
-        else
-            tell_buffers_in_memory(output, errno);
-    }
+    struct pt_live_slot *slot = output->buffers.file.path ? add_file_slot(output) : NULL;
     *durable = slot;
     if (!slot)
         slot = pt_buffers_add_memory_slot();
@@ -326,6 +447,21 @@ static bool write_end(struct pt_output *output)
     return write_record(output, (struct pt_encoded){record, sizeof record}, false);
 }
 
+void pt_output_begin_closing(struct pt_output *output)
+{
+    pthread_mutex_lock(&output->lock);
+    output->closing = true;
+    pthread_mutex_unlock(&output->lock);
+}
+
+/* No chunk in the trace file uses the pending names, so they can give way to the reason. */
+static void replace_pending_with_size_note(struct pt_output *output, struct pt_encoder *encoder)
+{
+    pt_buffers_advance(&output->buffers.header->entries_state);
+    add_note(output, PT_NOTE_LOSS, STOPPED ": " SIZE_REACHED);
+    write_last_notes(output, encoder);
+}
+
 void pt_output_close(struct pt_output *output, bool slots_are_empty)
 {
     struct pt_pooled_encoder *taken = pt_encoders_take(&output->encoders);
@@ -334,12 +470,13 @@ void pt_output_close(struct pt_output *output, bool slots_are_empty)
     if (parts->count) /* so that a reader notices if the last is missing or cut short */
         add_pending(output, &(struct pt_entry){PT_ENTRY_PARTS, {parts->count, parts->current.size}},
                     0);
-    if (taken)
-        write_pending(output, taken->encoder);
+    follow_directory(output);
+    if (taken && write_pending(output, taken->encoder) == PT_OVER_LIMIT && slots_are_empty)
+        replace_pending_with_size_note(output, taken->encoder);
     bool all_written = write_end(output) && slots_are_empty && !pending_size(output);
     if (all_written)
-        pt_buffers_remove_file(&output->buffers);
-    pt_budget_close(&output->budget, all_written);
+        remove_live_file(output);
+    pt_budget_close(&output->budget, true);
     output->closed = true;
     atomic_store(&output->stopped, true);
     pthread_mutex_unlock(&output->lock);

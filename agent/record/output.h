@@ -17,6 +17,7 @@ struct pt_output {
     struct pt_encoders encoders;
     atomic_bool stopped; /* no new events are to be recorded */
     bool closed;
+    bool closing; /* the last records are being written, so a stop would lose nothing */
     bool said_slots_in_memory;
 };
 
@@ -32,7 +33,8 @@ enum pt_write_result {
     PT_WRITE_FAILED,
 };
 
-/* `output` is zeroed, or was released. A failure has been reported. */
+/* `output` is zeroed, or was released. A failure has been reported, by this process or an earlier
+ * one of the run. */
 bool pt_output_open(struct pt_output *output, const struct pt_birth *birth);
 
 /* False if the entry could not be kept, and then recording has stopped. */
@@ -53,6 +55,9 @@ static inline void pt_output_count_lost(struct pt_output *output, uint64_t event
 {
     atomic_fetch_add_explicit(&output->buffers.header->lost_events, events, memory_order_relaxed);
 }
+
+/* Tells that the chunks to come are the last, so that nearing a limit is no reason to stop. */
+void pt_output_begin_closing(struct pt_output *output);
 
 /* Marks the clean end. The live file stays if it still holds anything. */
 void pt_output_close(struct pt_output *output, bool slots_are_empty);

@@ -262,6 +262,7 @@ void pt_recorder_finish(void)
     pthread_mutex_lock(&recorder->lock);
     if (!recorder->output.closed) {
         bool slots_are_empty = true;
+        pt_output_begin_closing(&recorder->output);
         for (struct pt_lane *lane = recorder->lanes; lane; lane = lane->next)
             slots_are_empty &= pt_lane_finish(lane);
         pt_output_close(&recorder->output, slots_are_empty);

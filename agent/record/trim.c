@@ -59,7 +59,7 @@ static void list_file(void *context, const char *name, const struct stat *status
 {
     struct listing *listing = context;
     struct file file = {
-        .size = (uint64_t)status->st_size,
+        .size = pt_directory_disk_bytes(name, status),
         .written_ns = (uint64_t)status->st_mtime * 1000000000 + (uint64_t)status->st_mtim.tv_nsec,
     };
     if (!parse_name(name, &file))

@@ -18,6 +18,7 @@ struct pt_part_range {
 struct pt_snapshot {
     bool found;  /* there is such a file */
     bool usable; /* and its header is sound */
+    uint64_t disk_bytes;
     uint64_t trace_size, lost_events, stopped_ns;
     struct pt_buffer entries; /* well formed */
     size_t entries_size;

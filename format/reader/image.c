@@ -242,6 +242,7 @@ static enum pt_read_status survey_file(struct survey *survey)
     if (facts->complete && survey->end.offset != last.offset && facts->damage_count == damage_count)
         skip(survey, last.offset, 0, "the end record has moved: records were lost or added");
 
+    facts->bytes += image->live.disk_bytes;
     facts->tail_missing = !facts->complete && !image->live.usable;
     facts->lost_events = survey->end.lost_events > image->live.lost_events
                              ? survey->end.lost_events

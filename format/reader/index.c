@@ -136,8 +136,6 @@ bool pt_index_finish(struct pt_index *index, struct pt_image *image)
     size_t count = drop_misfits(image, rows, index->count, index->may_start_late);
     if (!list_threads(image, rows, count))
         return false;
-    for (size_t i = 0; i < count; i++)
-        image->facts.bytes += is_live(&rows[i]) ? rows[i].ref.size : 0;
 
     image->chunks = shrink_to_refs(index->rows.bytes, count);
     *index = (struct pt_index){0};

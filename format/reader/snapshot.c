@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <stddef.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #define SLOT_SIZE_MIN 128
 #define SLOT_SIZE_MAX 524288
@@ -95,15 +96,13 @@ static enum pt_read_status read_rising(int fd, uint64_t offset, uint64_t *word)
     return status;
 }
 
-/* Copies the bytes that a state guards. Its count is 0 if there are none, or they were sealed. */
+/* Copies the bytes that `state` guards, which was read from `state_offset` just before. Its count
+ * becomes 0 if they were sealed meanwhile. */
 static enum pt_read_status copy_guarded(int fd, uint64_t state_offset, uint64_t offset, size_t size,
                                         struct pt_buffer *copy, uint64_t *state)
 {
     uint64_t after;
-    enum pt_read_status status = read_rising(fd, state_offset, state);
-    if (status || !(uint32_t)*state)
-        return status;
-    status = pt_fd_load(fd, offset, copy, size);
+    enum pt_read_status status = pt_fd_load(fd, offset, copy, size);
     if (!status)
         status = read_word(fd, state_offset, &after);
     if (!status && after >> 32 != *state >> 32)
@@ -179,8 +178,9 @@ static enum pt_read_status keep_slot(struct copier *copier, struct pt_chunk_head
 static enum pt_read_status copy_slot(struct copier *copier, uint64_t offset)
 {
     uint64_t state;
-    enum pt_read_status status =
-        copy_guarded(copier->fd, offset, offset, copier->slot_size, &copier->slot, &state);
+    enum pt_read_status status = read_rising(copier->fd, offset, &state);
+    if (!status && (uint32_t)state)
+        status = copy_guarded(copier->fd, offset, offset, copier->slot_size, &copier->slot, &state);
     if (status || !(uint32_t)state)
         return status;
     const uint8_t *slot = copier->slot.bytes;
@@ -226,12 +226,15 @@ static enum pt_read_status copy_entries(struct copier *copier)
 {
     struct pt_snapshot *live = &copier->image->live;
     uint64_t state;
-    enum pt_read_status status =
-        copy_guarded(copier->fd, HEADER_AT(entries_state), PT_LIVE_ENTRIES_OFFSET,
-                     PT_LIVE_ENTRIES_CAPACITY, &live->entries, &state);
+    enum pt_read_status status = read_rising(copier->fd, HEADER_AT(entries_state), &state);
     if (status || !(uint32_t)state)
         return status;
+    /* The copy is kept as long as the image is open, so it takes only the bytes in use. */
     size_t size = (uint32_t)state;
+    status = copy_guarded(copier->fd, HEADER_AT(entries_state), PT_LIVE_ENTRIES_OFFSET,
+                          MIN(size, PT_LIVE_ENTRIES_CAPACITY), &live->entries, &state);
+    if (status || !(uint32_t)state)
+        return status;
     const uint8_t *start = live->entries.bytes;
     if (size <= PT_LIVE_ENTRIES_CAPACITY)
         live->entries_size = (size_t)(pt_entries_check(start, start + size) - start);
@@ -288,6 +291,9 @@ enum pt_read_status pt_snapshot_take(struct pt_image *image)
         return PT_READ_OK;
 
     image->live.found = true;
+    struct stat file;
+    if (!status && !fstat(copier.fd, &file))
+        image->live.disk_bytes = pt_live_disk_bytes(&file);
     if (!status)
         status = copy_file(&copier);
     pt_fd_close(copier.fd);

@@ -31,6 +31,9 @@ def sleeper(ready):
     ready.set()
     threading.Event().wait()
 
+def die(_):
+    os.kill(os.getpid(), 9)
+
 def worker(thousands, leave=sys.exit):
     pid = os.fork()
     if not pid:
@@ -102,7 +105,7 @@ def test_the_files_of_ended_workers_go(one_python, tmp_path, buffers):
     others = [tmp_path / buffers] if buffers else []
     with running(tmp_path, one_python, SERVER, keep_last=LIMIT, buffers=buffers) as program:
         pids = []
-        for leave in ["sys.exit", "os._exit"] * 15:
+        for leave in ["sys.exit", "die"] * 15:
             pids.append(int(program.ask(f"worker(30, {leave})")))
             assert sum(map(directory_size, (program.dir, *others))) <= LIMIT
         master, *workers = (process["pid"] for process in program.info()["processes"])
@@ -119,7 +122,7 @@ def test_it_is_read_while_it_discards(one_python, tmp_path):
         done = threading.Event()
 
         def keep_busy():
-            for request in itertools.cycle(["fill(100)", "worker(50, os._exit)", "worker(50)"]):
+            for request in itertools.cycle(["fill(100)", "worker(50, die)", "worker(50)"]):
                 if done.is_set():
                     return
                 program.ask(request)

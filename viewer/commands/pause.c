@@ -1,6 +1,7 @@
 /* `pause` and `resume`. */
 #include "format/ledger.h"
 #include "format/run.h"
+#include "viewer/base/keys.h"
 #include "viewer/base/memory.h"
 #include "viewer/commands/reading.h"
 #include "viewer/output/units.h"
@@ -23,9 +24,9 @@ static const struct pt_option options[] = {
 };
 
 struct tally {
-    char *ledger; /* the last one that was given the order */
+    struct pt_keys ledgers; /* those that were given the order */
     size_t elsewhere;
-    bool failed;
+    bool is_running, failed;
 };
 
 static bool give_order(const char *path, bool pause)
@@ -60,6 +61,23 @@ static char *ledger_beside(const char *trace_path, const char *run)
     return pt_allocated(path);
 }
 
+static bool is_running(pid_t pid)
+{
+    return pid > 0 && (!kill(pid, 0) || errno == EPERM);
+}
+
+static void reach_ledger(struct tally *tally, const char *ledger, const struct pt_identity *writer,
+                         bool pause)
+{
+    bool writer_is_running = is_running((pid_t)writer->pid);
+    if (!writer_is_running && pt_file_is_gone(ledger))
+        return;
+    /* Between two Python processes, the script that starts them is still running. */
+    tally->is_running |= writer_is_running || is_running(pt_run_starter(writer->run));
+    if (pt_keys_claim(&tally->ledgers, ledger, strlen(ledger)))
+        tally->failed |= !give_order(ledger, pause);
+}
+
 static void reach_writer(struct tally *tally, const char *trace_path, bool pause)
 {
     char host[PT_HOST_MAX];
@@ -69,13 +87,10 @@ static void reach_writer(struct tally *tally, const char *trace_path, bool pause
     pt_run_host(host, false);
     if (strcmp(writer.host, host) != 0) {
         tally->elsewhere++;
-    } else if ((pid_t)writer.pid > 0 && !strchr(writer.run, '/') &&
-               (!kill((pid_t)writer.pid, 0) || errno == EPERM)) {
+    } else if (!strchr(writer.run, '/')) {
         char *ledger = ledger_beside(trace_path, writer.run);
-        if (!tally->ledger || strcmp(tally->ledger, ledger) != 0)
-            tally->failed |= !give_order(ledger, pause);
-        free(tally->ledger);
-        tally->ledger = ledger;
+        reach_ledger(tally, ledger, &writer, pause);
+        free(ledger);
     }
     pt_identity_release(&writer);
 }
@@ -89,13 +104,15 @@ static enum pt_exit switch_run(char **paths, bool pause)
         return pt_trace_close(trace, PT_EXIT_FAILED);
     for (size_t i = 0; i < files.count; i++)
         reach_writer(&tally, files.paths[i], pause);
-    if (!tally.ledger)
-        pt_say("no process of this run is running on this host");
+    if (!tally.is_running)
+        pt_say("no process of this run is running on this host%s",
+               tally.ledgers.count && !tally.failed ? "; any that start later will follow the order"
+                                                    : "");
     if (tally.elsewhere)
         pt_say("this does not reach %s on other hosts; give the same command there",
                pt_show_counted(tally.elsewhere, "process", "processes").text);
-    enum pt_exit status = tally.ledger && !tally.failed ? PT_EXIT_DONE : PT_EXIT_FAILED;
-    free(tally.ledger);
+    enum pt_exit status = tally.is_running && !tally.failed ? PT_EXIT_DONE : PT_EXIT_FAILED;
+    pt_keys_release(&tally.ledgers);
     pt_file_list_release(&files);
     pt_trace_close(trace, status);
     return status;
