@@ -12,6 +12,7 @@ recorder_sources = files(
   'record/lane.c',
   'record/ledger.c',
   'record/memory.c',
+  'record/notes.c',
   'record/opening.c',
   'record/output.c',
   'record/parts.c',

@@ -20,6 +20,7 @@ struct pt_ledger {
     _Atomic uint64_t matched_patterns; /* a bit for each that any process has matched */
     _Atomic uint64_t live_bytes;       /* the part of `bytes` that is in live files */
     _Atomic uint64_t notices;          /* a bit for each notice that a process has given */
+    _Atomic uint64_t recounted_ns;     /* the directory's modification time at the last recount */
 };
 
 /* The pid of the process that began a run, from an id of the form DATE-TIME-PID-FRACTION. It is 0

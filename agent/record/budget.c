@@ -34,10 +34,16 @@ static uint64_t trace_file_cost(uint64_t record_bytes)
     return DIRECTORY_ENTRY_SIZE + pt_whole_blocks(record_bytes + PT_BUDGET_CLOSING_SIZE);
 }
 
+/* A flight recorder resets the total while other processes change it, so it may fall below zero. */
+static bool exceeds(uint64_t total, uint64_t limit)
+{
+    return (int64_t)total > 0 && total > limit;
+}
+
 /* Adds to one of the ledger's totals, unless that takes it past `limit`. */
 static bool add_within(uint64_t (*add)(int64_t), uint64_t bytes, uint64_t limit)
 {
-    if (!bytes || add((int64_t)bytes) <= limit)
+    if (!bytes || !exceeds(add((int64_t)bytes), limit))
         return true;
     add(-(int64_t)bytes);
     return false;
@@ -47,6 +53,8 @@ void pt_budget_open(struct pt_budget *budget)
 {
     *budget = (struct pt_budget){0};
     pt_ledger_join();
+    if (exceeds(pt_ledger_add(0) + trace_file_cost(0), stop_threshold()))
+        pt_ledger_recount();
     pt_ledger_add((int64_t)trace_file_cost(0));
 }
 
@@ -62,7 +70,8 @@ bool pt_budget_take(struct pt_budget *budget, uint64_t bytes)
     /* This leaves room for the directory, and for the file that says that processes are missing. */
     uint64_t limit = size_limit() - smaller(size_limit(), PT_DISK_BLOCK + trace_file_cost(0));
     uint64_t before = budget->record_bytes;
-    if (!add_within(pt_ledger_add, trace_file_cost(before + bytes) - trace_file_cost(before), limit))
+    if (!add_within(pt_ledger_add, trace_file_cost(before + bytes) - trace_file_cost(before),
+                    limit))
         return false;
     budget->record_bytes += bytes;
     return true;
@@ -120,7 +129,7 @@ static bool disk_is_low(struct pt_budget *budget, int fd)
 
 enum pt_budget_verdict pt_budget_check(struct pt_budget *budget, uint64_t bytes, int fd)
 {
-    if (pt_ledger_add(0) > stop_threshold())
+    if (exceeds(pt_ledger_add(0), stop_threshold()))
         return PT_BUDGET_SIZE_REACHED;
     budget->until_disk_check -= smaller(budget->until_disk_check, bytes);
     return !budget->until_disk_check && disk_is_low(budget, fd) ? PT_BUDGET_DISK_LOW : PT_BUDGET_OK;

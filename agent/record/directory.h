@@ -20,9 +20,15 @@ char *pt_directory_ledger_path(void);
  * mapped, and changes the run's directory in pt_config. True if it did. Keeps errno. */
 bool pt_directory_follow(void);
 
+static inline uint64_t pt_modified_ns(const struct stat *file)
+{
+    return (uint64_t)file->st_mtime * 1000000000 + (uint64_t)file->st_mtim.tv_nsec;
+}
+
 #define PT_DISK_BLOCK 4096
 
-/* Size limits count whole blocks, since thousands of small files take much more than their bytes. */
+/* Size limits count whole blocks, since thousands of small files take much more than their bytes.
+ */
 static inline uint64_t pt_whole_blocks(uint64_t bytes)
 {
     return (bytes + PT_DISK_BLOCK - 1) / PT_DISK_BLOCK * PT_DISK_BLOCK;

@@ -105,6 +105,22 @@ uint64_t pt_ledger_add(int64_t bytes)
     return atomic_fetch_add(&ledger->bytes, (uint64_t)bytes) + (uint64_t)bytes;
 }
 
+void pt_ledger_recount(void)
+{
+    struct stat directory;
+    if (atomic_load(&ledger->users) != RUN_ITSELF + 1 || stat(pt_config.run.directory, &directory))
+        return;
+    uint64_t modified_ns = pt_modified_ns(&directory), counted = pt_ledger_add(0);
+    if (atomic_exchange(&ledger->recounted_ns, modified_ns) == modified_ns)
+        return;
+    uint64_t found = pt_directory_run_size() + pt_whole_blocks(sizeof *ledger);
+    /* A listing leaves out what is set aside for each file, so a small difference means nothing. */
+    if (found > counted / 4 * 3)
+        return;
+    pt_ledger_add((int64_t)(found - counted));
+    atomic_store(&ledger->notices, 0);
+}
+
 uint64_t pt_ledger_add_live(int64_t bytes)
 {
     return atomic_fetch_add(&ledger->live_bytes, (uint64_t)bytes) + (uint64_t)bytes;

@@ -12,6 +12,10 @@ uint64_t pt_ledger_add(int64_t bytes);
 uint64_t pt_ledger_add_live(int64_t bytes);
 void pt_ledger_set(uint64_t bytes);
 
+/* Notices if someone has deleted the run's files. It lists the directory only if that has changed,
+ * and no other process is using the ledger. */
+void pt_ledger_recount(void);
+
 /* What is worth saying once in a run, however many processes it happens to. */
 enum pt_notice {
     PT_NOTICE_NONE = 0,

@@ -6,107 +6,18 @@
 #include "agent/record/directory.h"
 #include "agent/record/ledger.h"
 #include "agent/record/memory.h"
+#include "agent/record/notes.h"
 #include "agent/record/opening.h"
 #include "format/record.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#define NOTE_MAX 256
 #define FIRST_LIVE_SIZE (PT_LIVE_SLOTS_OFFSET + PT_LIVE_SLOT_SIZE)
-/* Kept free among the pending entries, so that the tracer's own notes always fit. */
-#define ROOM_FOR_NOTES (4 * (NOTE_MAX + 256))
-#define STOPPED "recording stopped"
-#define SIZE_REACHED "the trace reached PYTRACE_MAX_SIZE; raise it, or set it to 0 for no limit"
 #define IMAGES_PER_PID_MAX 100000
-#define OVER_SIZE_LIMIT (-1) /* stands in for an errno value */
 
 /* Static functions below expect the lock to be held, or the output not to be shared yet. */
-
-static size_t pending_size(const struct pt_output *output)
-{
-    return (uint32_t)atomic_load(&output->buffers.header->entries_state);
-}
-
-static bool add_pending(struct pt_output *output, const struct pt_entry *entry, size_t keep_free)
-{
-    size_t used = pending_size(output);
-    if (used + pt_entry_bound(entry) + keep_free > PT_LIVE_ENTRIES_CAPACITY)
-        return false;
-    size_t size = pt_entry_encode(entry, pt_buffers_entries(&output->buffers) + used);
-    atomic_fetch_add(&output->buffers.header->entries_state, size);
-    return true;
-}
-
-static void add_note(struct pt_output *output, enum pt_note_level level, const char *note)
-{
-    add_pending(output,
-                &(struct pt_entry){PT_ENTRY_NOTE, {level, pt_clock_ns()}, {pt_text_of(note)}}, 0);
-}
-
-/* A `notice` other than 0 is printed only by the first process of the run that it happens to. */
-static void tell(struct pt_output *output, enum pt_note_level level, const char *what,
-                 const char *reason, enum pt_notice notice)
-{
-    char note[NOTE_MAX];
-    snprintf(note, sizeof note, "%s: %s", what, reason);
-    if (!notice || pt_ledger_claim_notice(notice))
-        pt_message("%s", note);
-    add_note(output, level, note);
-}
-
-static void stop_with_notice(struct pt_output *output, const char *reason, enum pt_notice notice)
-{
-    if (atomic_exchange(&output->stopped, true))
-        return;
-    atomic_store(&output->buffers.header->stopped_ns, pt_clock_ns());
-    tell(output, PT_NOTE_LOSS, STOPPED, reason, notice);
-}
-
-static void stop(struct pt_output *output, const char *reason)
-{
-    stop_with_notice(output, reason, PT_NOTICE_NONE);
-}
-
-static void obey(struct pt_output *output, enum pt_budget_verdict verdict)
-{
-    if (verdict == PT_BUDGET_SIZE_REACHED)
-        stop_with_notice(output,
-                         SIZE_REACHED,
-                         PT_NOTICE_SIZE_REACHED);
-    else if (verdict == PT_BUDGET_DISK_LOW)
-        stop_with_notice(output, "the disk is nearly full; free some space or set PYTRACE_OUTPUT",
-                         PT_NOTICE_DISK_LOW);
-}
-
-static void stop_for_errno(struct pt_output *output)
-{
-    char reason[NOTE_MAX / 2];
-    snprintf(reason, sizeof reason, "cannot write the trace file: %m");
-    if (errno == ESTALE)
-        stop(output, "the trace file was truncated or replaced");
-    else if (errno != ENOENT)
-        stop(output, reason);
-    else if (pt_file_descriptor(&output->trace) < 0)
-        stop(output, "the trace file was deleted");
-    else
-        stop(output, "the trace directory was moved, and its new place cannot be found");
-}
-
-/* `cause` is an errno value, or OVER_SIZE_LIMIT. */
-static void tell_buffers_in_memory(struct pt_output *output, int cause)
-{
-    char reason[NOTE_MAX / 2] = "PYTRACE_MAX_SIZE has no room for more live buffers";
-    errno = cause;
-    if (cause != OVER_SIZE_LIMIT)
-        snprintf(reason, sizeof reason, "cannot map a live file: %m");
-    if (!output->said_slots_in_memory)
-        tell(output, PT_NOTE_INFO, "buffering in memory, so a kill loses the last events", reason,
-             PT_NOTICE_BUFFERS_IN_MEMORY);
-    output->said_slots_in_memory = true;
-}
 
 /* True if the trace directory had been renamed, and the files' paths are now right again. */
 static bool follow_directory(struct pt_output *output)
@@ -125,17 +36,10 @@ static bool make_room(struct pt_output *output, size_t size)
     follow_directory(output);
     bool made = pt_budget_make_room(&output->budget, size) ||
                 (follow_directory(output) && pt_budget_make_room(&output->budget, size));
-    char reason[NOTE_MAX / 2];
-    if (!made) {
-        snprintf(reason, sizeof reason, "cannot discard old data for PYTRACE_KEEP_LAST: %m");
-        stop_with_notice(output,
-                         errno == EFBIG ? "the running processes' names and buffers alone fill "
-                                          "PYTRACE_KEEP_LAST; raise it"
-                                        : reason,
-                         PT_NOTICE_CANNOT_DISCARD);
-    }
+    if (!made)
+        pt_notes_stop_for_keep_last(output, errno);
     if (output->budget.has_discarded && !had_discarded)
-        add_pending(output, &(struct pt_entry){PT_ENTRY_DISCARDED, {pt_clock_ns()}}, 0);
+        pt_pending_add(output, &(struct pt_entry){PT_ENTRY_DISCARDED, {pt_clock_ns()}}, 0);
     return made;
 }
 
@@ -149,12 +53,12 @@ static bool append(struct pt_output *output, struct pt_encoded record, bool to_p
 static bool write_record(struct pt_output *output, struct pt_encoded record, bool to_part)
 {
     if (!record.size) {
-        stop(output, "out of memory");
+        pt_notes_stop(output, "out of memory");
         return false;
     }
     if (!append(output, record, to_part) &&
         !(follow_directory(output) && append(output, record, to_part))) {
-        stop_for_errno(output);
+        pt_notes_stop_for_errno(output);
         return false;
     }
     atomic_store(&output->buffers.header->trace_size, output->trace.size);
@@ -165,7 +69,7 @@ static enum pt_write_result write_within_budget(struct pt_output *output, struct
                                                 bool to_part)
 {
     if (!pt_budget_take(&output->budget, record.size)) {
-        obey(output, PT_BUDGET_SIZE_REACHED);
+        pt_notes_stop_for_budget(output, PT_BUDGET_SIZE_REACHED);
         return PT_OVER_LIMIT;
     }
     return write_record(output, record, to_part) ? PT_WRITTEN : PT_WRITE_FAILED;
@@ -175,17 +79,19 @@ static enum pt_write_result write_within_budget(struct pt_output *output, struct
 static void check_budget(struct pt_output *output, size_t written)
 {
     if (!output->closing)
-        obey(output, pt_budget_check(&output->budget, written, output->trace.fd));
+        pt_notes_stop_for_budget(output,
+                                 pt_budget_check(&output->budget, written, output->trace.fd));
 }
 
 static struct pt_encoded encode_pending(const struct pt_output *output, struct pt_encoder *encoder)
 {
-    return pt_encode_entries(encoder, pt_buffers_entries(&output->buffers), pending_size(output));
+    return pt_encode_entries(encoder, pt_buffers_entries(&output->buffers),
+                             pt_pending_size(output));
 }
 
 static enum pt_write_result write_pending(struct pt_output *output, struct pt_encoder *encoder)
 {
-    if (!pending_size(output))
+    if (!pt_pending_size(output))
         return PT_WRITTEN;
     struct pt_encoded record = encode_pending(output, encoder);
     enum pt_write_result result = write_within_budget(output, record, false);
@@ -259,8 +165,8 @@ static void announce(bool created_directory)
 /* The trace file of the first process that finds no room speaks for all that follow it. */
 static void note_missing_processes(struct pt_output *output)
 {
-    add_note(output, PT_NOTE_LOSS,
-             "processes that started when there was no room left are missing from the trace");
+    pt_notes_add(output, PT_NOTE_LOSS,
+                 "processes that started when there was no room left are missing from the trace");
     /* This process has no live file to keep the notes in, and it may be killed. */
     struct pt_encoder *encoder = pt_encoder_new();
     if (encoder)
@@ -289,7 +195,8 @@ static bool open_files(struct pt_output *output, const struct pt_birth *birth)
         goto failed;
     pt_budget_open(budget);
     enum pt_budget_verdict verdict = pt_budget_check(budget, 0, -1);
-    bool has_room = !verdict && pt_budget_make_room(budget, FIRST_LIVE_SIZE);
+    int trim_error = verdict || pt_budget_make_room(budget, FIRST_LIVE_SIZE) ? 0 : errno;
+    bool has_room = !verdict && !trim_error;
     if (!has_room && !pt_ledger_claim_notice(PT_NOTICE_PROCESSES_MISSING) &&
         !pt_config.starts_late) {
         undo_opening(output);
@@ -299,7 +206,7 @@ static bool open_files(struct pt_output *output, const struct pt_birth *birth)
     /* The first thread's buffer is included: a live file without one would promise too much. */
     bool wants_live_file = has_room && !pt_config.settings.buffers_in_memory;
     int live_error =
-        wants_live_file && !pt_budget_take_live(budget, FIRST_LIVE_SIZE) ? OVER_SIZE_LIMIT : 0;
+        wants_live_file && !pt_budget_take_live(budget, FIRST_LIVE_SIZE) ? PT_OVER_SIZE_LIMIT : 0;
     if (!create_files(output, wants_live_file && !live_error, &live_error) ||
         !write_opening(output, birth)) {
         undo_opening(output);
@@ -311,13 +218,16 @@ static bool open_files(struct pt_output *output, const struct pt_birth *birth)
     atomic_store(&output->stopped, false);
     if (live_error) {
         remove_live_file(output);
-        tell_buffers_in_memory(output, live_error);
+        pt_notes_buffers_in_memory(output, live_error);
     }
     atomic_store(&output->buffers.header->trace_size, output->trace.size);
     if (budget->has_discarded)
-        add_pending(output, &(struct pt_entry){PT_ENTRY_DISCARDED, {pt_clock_ns()}}, 0);
-    obey(output, pt_budget_take(budget, output->trace.size) ? verdict : PT_BUDGET_SIZE_REACHED);
-    if (!has_room && (verdict || !make_room(output, FIRST_LIVE_SIZE)))
+        pt_pending_add(output, &(struct pt_entry){PT_ENTRY_DISCARDED, {pt_clock_ns()}}, 0);
+    pt_notes_stop_for_budget(
+        output, pt_budget_take(budget, output->trace.size) ? verdict : PT_BUDGET_SIZE_REACHED);
+    if (trim_error)
+        pt_notes_stop_for_keep_last(output, trim_error);
+    if (!has_room)
         note_missing_processes(output);
     return true;
 
@@ -353,7 +263,7 @@ static bool write_large_entry(struct pt_output *output, const struct pt_entry *e
 bool pt_output_add_entry(struct pt_output *output, const struct pt_entry *entry)
 {
     pthread_mutex_lock(&output->lock);
-    bool added = !output->closed && add_pending(output, entry, ROOM_FOR_NOTES);
+    bool added = !output->closed && pt_pending_add(output, entry, PT_ROOM_FOR_NOTES);
     pthread_mutex_unlock(&output->lock);
     if (added || atomic_load(&output->stopped))
         return added;
@@ -364,9 +274,9 @@ bool pt_output_add_entry(struct pt_output *output, const struct pt_entry *entry)
         return false;
     }
     pthread_mutex_lock(&output->lock);
-    added = !output->closed && make_room(output, pending_size(output) + pt_entry_bound(entry)) &&
+    added = !output->closed && make_room(output, pt_pending_size(output) + pt_entry_bound(entry)) &&
             write_pending(output, taken->encoder) == PT_WRITTEN &&
-            (add_pending(output, entry, ROOM_FOR_NOTES) ||
+            (pt_pending_add(output, entry, PT_ROOM_FOR_NOTES) ||
              write_large_entry(output, entry, taken->encoder));
     pthread_mutex_unlock(&output->lock);
     pt_encoders_give_back(taken);
@@ -378,7 +288,7 @@ static enum pt_write_result write_chunk(struct pt_output *output, struct pt_enco
 {
     if (output->closed)
         return PT_WRITE_FAILED;
-    if (!make_room(output, pending_size(output) + chunk.size))
+    if (!make_room(output, pt_pending_size(output) + chunk.size))
         return PT_OVER_LIMIT;
     enum pt_write_result result = write_pending(output, encoder);
     if (result == PT_WRITTEN)
@@ -405,12 +315,12 @@ static struct pt_live_slot *add_file_slot(struct pt_output *output)
     if (needed && !make_room(output, needed))
         return NULL;
     if (!pt_budget_take_live(budget, needed)) {
-        tell_buffers_in_memory(output, OVER_SIZE_LIMIT);
+        pt_notes_buffers_in_memory(output, PT_OVER_SIZE_LIMIT);
         return NULL;
     }
     struct pt_live_slot *slot = pt_buffers_add_file_slot(&output->buffers);
     if (!slot) {
-        tell_buffers_in_memory(output, errno);
+        pt_notes_buffers_in_memory(output, errno);
         pt_budget_give_back_live(budget, needed);
     }
     return slot;
@@ -424,7 +334,7 @@ struct pt_live_slot *pt_output_add_slot(struct pt_output *output, bool *durable)
     if (!slot)
         slot = pt_buffers_add_memory_slot();
     if (!slot)
-        stop(output, "out of memory");
+        pt_notes_stop(output, "out of memory");
     pthread_mutex_unlock(&output->lock);
     return slot;
 }
@@ -432,7 +342,7 @@ struct pt_live_slot *pt_output_add_slot(struct pt_output *output, bool *durable)
 void pt_output_stop(struct pt_output *output, const char *reason)
 {
     pthread_mutex_lock(&output->lock);
-    stop(output, reason);
+    pt_notes_stop(output, reason);
     pthread_mutex_unlock(&output->lock);
 }
 
@@ -458,7 +368,7 @@ void pt_output_begin_closing(struct pt_output *output)
 static void replace_pending_with_size_note(struct pt_output *output, struct pt_encoder *encoder)
 {
     pt_buffers_advance(&output->buffers.header->entries_state);
-    add_note(output, PT_NOTE_LOSS, STOPPED ": " SIZE_REACHED);
+    pt_notes_add(output, PT_NOTE_LOSS, PT_NOTE_STOPPED ": " PT_NOTE_SIZE_REACHED);
     write_last_notes(output, encoder);
 }
 
@@ -468,12 +378,12 @@ void pt_output_close(struct pt_output *output, bool slots_are_empty)
     pthread_mutex_lock(&output->lock);
     const struct pt_parts *parts = &output->parts;
     if (parts->count) /* so that a reader notices if the last is missing or cut short */
-        add_pending(output, &(struct pt_entry){PT_ENTRY_PARTS, {parts->count, parts->current.size}},
-                    0);
+        pt_pending_add(output,
+                       &(struct pt_entry){PT_ENTRY_PARTS, {parts->count, parts->current.size}}, 0);
     follow_directory(output);
     if (taken && write_pending(output, taken->encoder) == PT_OVER_LIMIT && slots_are_empty)
         replace_pending_with_size_note(output, taken->encoder);
-    bool all_written = write_end(output) && slots_are_empty && !pending_size(output);
+    bool all_written = write_end(output) && slots_are_empty && !pt_pending_size(output);
     if (all_written)
         remove_live_file(output);
     pt_budget_close(&output->budget, true);

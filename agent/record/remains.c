@@ -40,12 +40,14 @@ void pt_remains_shrink(pid_t child)
     const char *directory = pt_config.settings.buffers ?: pt_config.run.directory;
     struct pt_file file;
     struct stat before, after;
-    if (child <= 0 || !kill(child, 0) || errno != ESRCH || !was_only_image(child) ||
+    if (!pt_ledger_is_shared() || child <= 0 || !kill(child, 0) || errno != ESRCH ||
+        !was_only_image(child) ||
         !pt_file_open(&file, pt_directory_image_path(directory, child, 0, PT_LIVE_SUFFIX)))
         return;
     if (!fstat(file.fd, &before) && pt_live_disk_bytes(&before) == file.size) {
         punch_zero_blocks(file.fd, before.st_size);
-        int64_t freed = fstat(file.fd, &after) ? 0 : (int64_t)(file.size - pt_live_disk_bytes(&after));
+        int64_t freed =
+            fstat(file.fd, &after) ? 0 : (int64_t)(file.size - pt_live_disk_bytes(&after));
         pt_ledger_add(-freed);
         pt_ledger_add_live(-freed);
     }

@@ -60,7 +60,7 @@ static void list_file(void *context, const char *name, const struct stat *status
     struct listing *listing = context;
     struct file file = {
         .size = pt_directory_disk_bytes(name, status),
-        .written_ns = (uint64_t)status->st_mtime * 1000000000 + (uint64_t)status->st_mtim.tv_nsec,
+        .written_ns = pt_modified_ns(status),
     };
     if (!parse_name(name, &file))
         return;

@@ -72,7 +72,7 @@ struct pt_damage {
 struct pt_image_facts {
     const char *path;
     struct pt_identity identity;
-    uint64_t bytes;       /* of its files, counting the live buffers once compressed */
+    uint64_t bytes;       /* of its files, the live file included */
     uint64_t end_ns;      /* the last moment that the trace speaks for: open frames close here */
     uint64_t lost_events; /* as counted by the writer */
     bool complete;        /* the process ended cleanly */

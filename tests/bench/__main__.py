@@ -9,7 +9,7 @@ import pytest
 
 from support import interpreters
 
-from . import compare, features, footprint, instructions, reading, report, tools
+from . import compare, features, footprint, growth, instructions, reading, report, tools
 
 Part = collections.namedtuple("Part", "measure pythons rounds text")
 FOUR, TWO, ONE = ("3.13", "3.11", "3.14t", "3.15"), ("3.13", "3.11"), ("3.13",)
@@ -30,6 +30,7 @@ PARTS = {
     "convert": Part(reading.convert, ONE, 3, "writing Chrome JSON, beside VizTracer"),
     "scale": Part(reading.scale, ONE, 1, "a billion events, summarized and converted"),
     "threads": Part(footprint.threads, ONE, 1, "the agent's memory with many threads"),
+    "growth": Part(growth.growth, ONE, 1, "costs at their usual size and at ten times that"),
     "callgrind": Part(instructions.callgrind, TWO, 1, "instructions an event (only if asked for)"),
 }
 DEFAULT_PARTS = [name for name in PARTS if name != "callgrind"]

@@ -38,7 +38,9 @@ def test_the_oldest_parts_may_be_gone(tmp_path, ending, gone):
     assert (rows["tick"]["calls"], rows["main"]["calls"]) == (12 - gone, not gone)
     assert rows["main"]["total_ns"] == 1000 * (11 - gone) + 10
     assert decoder.totals_of_rows(rows.values()) == decoder.totals(decoder.read_directory(tmp_path))
-    assert Trace(tmp_path).info()["bytes"] == sum(file.stat().st_size for file in tmp_path.iterdir())
+    assert Trace(tmp_path).info()["bytes"] == sum(
+        file.stat().st_size for file in tmp_path.iterdir()
+    )
 
 
 @pytest.mark.parametrize("depth", [1, 2, 508])

@@ -113,6 +113,17 @@ def test_the_size_limit_holds_on_disk(one_python, trace, order, leave):
     pytrace("check", result.dir)
 
 
+def test_deleting_a_full_runs_files_makes_room_for_its_next_process(one_python, tmp_path):
+    (tmp_path / "app.py").write_text(FORKS)
+    script = (
+        '"$0" app.py 200 "in turn" "os._exit(0)"; rm t/*; "$0" app.py 3 together "os._exit(0)"; :'
+    )
+    flags = ["-o", "t", "--max-size", "700K"]
+    done = pytrace("run", *flags, "sh", "-c", script, one_python.path, cwd=tmp_path)
+    assert "reached PYTRACE_MAX_SIZE" in done.stderr
+    assert calls_of(Trace(tmp_path / "t"), "work") == 3
+
+
 def test_processes_beyond_the_room_for_live_files_are_still_recorded(one_python, trace):
     result = trace(
         one_python, FORKS, args=["50", "together", "os._exit(0)"], env={"max_size": "2M"}

@@ -1,0 +1,65 @@
+"""Costs that must not grow faster than the work: each at its usual size, and at ten times that."""
+
+import os
+import shutil
+
+import support
+
+from . import tools
+from .report import KB, MB, Figure
+
+STARTS = 10
+KILLED_FORKS = """
+import os, sys
+def work(): pass
+for _ in range(int(sys.argv[1])):
+    if not os.fork():
+        work(); os.kill(os.getpid(), 9)
+    os.wait()
+"""
+
+
+def _startup_ms(python, earlier_files, settings):
+    """The least CPU time of a process that joins a run which has so many files."""
+    with tools.scratch() as trace:
+        # The run's id names another process as the one that began it, as under a shell.
+        env = support.agent_env(trace, PYTRACE_RUN=f"20250101-120000-1-00000:{trace}", **settings)
+        command = (python.path, "-S", "-c", "pass")
+        support.run(*command, env=env)
+        (first,) = trace.glob("*.pytrace")
+        for number in range(earlier_files):
+            os.link(
+                first, first.with_name(first.name.replace(".0.pytrace", f".{number + 1}.pytrace"))
+            )
+        costs = [
+            tools.measured(*command, directory=trace.parent, env=env)[1] for _ in range(STARTS)
+        ]
+        return min(cost["cpu"] for cost in costs) * 1e3
+
+
+def earlier_files(python):
+    for settings in {}, {"PYTRACE_KEEP_LAST": "1G"}, {"PYTRACE_CHILDREN": "0"}:
+        label = " ".join(["start-up", *(f"{name}={value}" for name, value in settings.items())])
+        times = {count: _startup_ms(python, count, settings) for count in (0, 5_000, 50_000)}
+        for count, milliseconds in times.items():
+            yield Figure(f"{label} after {count:,} files", milliseconds, "ms of CPU")
+        yield Figure(f"{label}, 50,000 files over none", times[50_000] / times[0], "×", at_most=1.5)
+
+
+def killed_processes(python):
+    for count in 500, 5_000:
+        with tools.scratch() as trace:
+            assert shutil.disk_usage(trace.parent).free > 4 * count * 330 * KB, "too little disk"
+            command = (python.path, "-S", "-c", KILLED_FORKS, count)
+            support.run(*command, env=support.agent_env(trace), timeout=tools.TIMEOUT)
+            _, cost = tools.measured(support.VIEWER, "summary", trace, directory=trace.parent)
+        name = f"summary of {count:,} killed processes"
+        yield Figure(name, cost["peak"] / MB, "MB", at_most=10 + count * 5 * KB / MB)
+
+
+CASES = (earlier_files, killed_processes)
+
+
+def growth(options, python):
+    for case in CASES:
+        yield from case(python)
