@@ -1,4 +1,4 @@
-"""Programs that were built with a sanitizer, or have its runtime preloaded, run as they do untraced."""
+"""Programs that use a sanitizer run as they do untraced."""
 
 import pytest
 

@@ -6,8 +6,11 @@ with pytrace.trace("my-trace") as trace:
 trace.summary()
 """
 
+from . import _torch_import
 from ._agent import Span, counter, instant, recording, span
 from ._errors import Error, TraceError, TraceWarning, UsageError
+
+_torch_import.watch()
 
 # A program that only marks spans should not wait for `typing`, or for the files below.
 TYPE_CHECKING = False
