@@ -64,6 +64,7 @@ agent_sources = files(
   'install.c',
   'os/asan.c',
   'os/libraries.c',
+  'os/python_command.c',
   'own_work.c',
   'preload.c',
   'sources/arrows.c',
@@ -80,12 +81,14 @@ agent_sources = files(
   'sources/memory_allocators.c',
   'sources/memory_callbacks.c',
   'sources/memory_extensions.c',
+  'sources/nuitka.c',
   'sources/numba.c',
   'sources/processes.c',
   'sources/sources.c',
   'sources/task_patches.c',
   'sources/tasks.c',
   'sources/threads.c',
+  'sources/untraced_children.c',
 )
 
 exports = files('exports.map')

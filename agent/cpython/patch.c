@@ -5,9 +5,8 @@
 static bool is_read_only(const void *address)
 {
     struct pt_library library;
-    return pt_library_find(address, &library) &&
-           (!pt_library_holds(&library, address, 1, PF_W) ||
-            pt_library_is_relro(&library, address));
+    return pt_library_find(address, &library) && (!pt_library_holds(&library, address, 1, PF_W) ||
+                                                  pt_library_is_relro(&library, address));
 }
 
 static bool patch(void **place, void *replacement, void **original)

@@ -18,8 +18,8 @@ static void restore_name(void)
 /* The loader calls an indirect function's resolver as it relocates the library, which is the only
  * code of ours that runs before the program's preinit functions. It must call nothing, since the
  * runtime intercepts libc and can't start yet. */
-__attribute__((used, no_sanitize("address", "thread", "undefined"))) static void (*hide_name(void))(
-    void)
+__attribute__((used,
+               no_sanitize("address", "thread", "undefined"))) static void (*hide_name(void))(void)
 {
     for (struct link_map *map = __asan_init ? _r_debug.r_map : NULL; map; map = map->l_next) {
         if (map->l_ld == _DYNAMIC && *map->l_name) {

@@ -4,6 +4,7 @@
 #include "agent/record/record.h"
 #include "agent/record/recorder.h"
 #include "agent/sources/arrows.h"
+#include "agent/sources/untraced_children.h"
 
 static void on_bootstrap(const struct pt_call *call)
 {
@@ -19,6 +20,7 @@ static void on_bootstrap(const struct pt_call *call)
 
 static void on_spawn(const struct pt_call *call)
 {
+    pt_children_watch_subprocess();
     pt_recorder_expect_exec(pt_tag_enters(call->op));
 }
 
@@ -28,7 +30,14 @@ static void on_subprocess(const struct pt_call *call)
     pt_arrow_to_spawned(call);
 }
 
+static void start(bool main_interpreter)
+{
+    if (main_interpreter)
+        pt_children_watch_exec();
+}
+
 const struct pt_source_plugin pt_source_processes = {
+    .start = start,
     .watches =
         (const struct pt_watch[]){
             {"multiprocessing.process", "_bootstrap", PT_ANY_COUNT, on_bootstrap},
