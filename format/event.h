@@ -37,6 +37,12 @@ enum pt_event_type {
     PT_EVENT_STACK = 14,       /* stack id, open tags two to a word */
 };
 
+/* The detail of a tracer pause. */
+enum pt_pause_cause {
+    PT_PAUSE_SEALING = 0,
+    PT_PAUSE_OTHER = 1, /* short and frequent work, such as naming a function */
+};
+
 enum pt_value_type {
     PT_VALUE_INTEGER = 0,
     PT_VALUE_DOUBLE = 1,

@@ -7,14 +7,46 @@ static PyObject *borrowed(PyObject *object)
     return object;
 }
 
+/* From 3.12. Unlike PyEval_GetFrame it makes no object, which the program could notice. */
+static void *current_frame(void)
+{
+    const struct pt_layout *layout = &pt_py.layout;
+    PyThreadState *thread = pt_py.PyThreadState_GetUnchecked();
+    return layout->thread_current_frame ? PT_FIELD(void *, thread, layout->thread_current_frame)
+                                        : *PT_FIELD(void **, thread, layout->thread_c_frame);
+}
+
 PyObject *pt_frame_globals(void *frame, PyObject *code)
 {
-    if (frame)
-        return PT_FIELD(PyObject *, frame, pt_py.layout.frame_globals);
-    PyObject *current = pt_py.PyEval_GetFrame();
-    if (!current || borrowed(pt_py.PyFrame_GetCode(current)) != code)
+    if (!frame)
+        frame = current_frame();
+    if (!frame || pt_frame_code(frame) != code)
         return NULL;
-    return borrowed(pt_py.PyFrame_GetGlobals(current));
+    return PT_FIELD(PyObject *, frame, pt_py.layout.frame_globals);
+}
+
+bool pt_frame_is_resuming(void *frame)
+{
+    const struct pt_layout *layout = &pt_py.layout;
+    if (!(PT_FIELD(int, pt_frame_code(frame), layout->code_flags) & PT_CO_RESUMABLE))
+        return false;
+    if (layout->hook != PT_HOOK_EVAL_INLINING)
+        return PT_FIELD(int, frame, layout->frame_last_instruction) >= 0;
+    const uint8_t *instruction = PT_FIELD(uint8_t *, frame, layout->frame_last_instruction);
+    if (instruction[0] == PT_OPCODE_RESUME || instruction[0] == PT_OPCODE_RESUME_QUICK)
+        return instruction[1];
+    return instruction[0] != PT_OPCODE_RETURN_GENERATOR;
+}
+
+bool pt_frame_is_subscript(void *frame)
+{
+    const struct pt_layout *layout = &pt_py.layout;
+    void *caller = layout->hook == PT_HOOK_EVAL_INLINING
+                       ? PT_FIELD(void *, frame, layout->frame_previous)
+                       : NULL;
+    uint8_t opcode = caller ? *PT_FIELD(uint8_t *, caller, layout->frame_last_instruction) : 0;
+    return opcode == PT_OPCODE_BINARY_SUBSCR || (opcode >= PT_OPCODE_BINARY_SUBSCR_ADAPTIVE &&
+                                                 opcode <= PT_OPCODE_BINARY_SUBSCR_TUPLE_INT);
 }
 
 PyObject *pt_frame_argument(void *frame, unsigned index, const char *name)

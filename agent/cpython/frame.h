@@ -4,6 +4,25 @@
 
 #include "agent/cpython/api.h"
 
+/* Borrowed. From 3.14 the pointer's low bits are flags. */
+static inline PyObject *pt_frame_code(const void *frame)
+{
+    return (PyObject *)(PT_FIELD(uintptr_t, frame, pt_py.layout.frame_code) & ~(uintptr_t)7);
+}
+
+/* From 3.11 a frame object only points to the frame. */
+static inline void *pt_frame_of_object(PyObject *object)
+{
+    unsigned offset = pt_py.layout.frame_object_data;
+    return offset ? PT_FIELD(void *, object, offset) : object;
+}
+
+/* Up to 3.11, as a profile function is told of its entry: whether the frame has run before. */
+bool pt_frame_is_resuming(void *frame);
+
+/* In 3.11: whether a subscript called it, which the interpreter would inline if it ran untraced. */
+bool pt_frame_is_subscript(void *frame);
+
 /* Borrowed. NULL where `code` has no frame, as for Cython's functions. */
 PyObject *pt_frame_globals(void *frame, PyObject *code);
 

@@ -11,3 +11,11 @@ struct pt_gil_state {
     pthread_cond_t switch_cond; /* a thread that was asked to drop it waits here, once */
     pthread_mutex_t switch_mutex;
 };
+
+/* The whole structure, as 3.11 has it. */
+struct pt_gil {
+    unsigned long interval;
+    const void *last_holder; /* a thread state */
+    int locked;
+    struct pt_gil_state state;
+};

@@ -13,18 +13,19 @@
 #define MONITORING                                                                                 \
     WITH_GIL, .hook = PT_HOOK_MONITORING, .first_module = "_codecs", .builtin_vectorcall = 48,     \
               .code_flags = 48, .code_argument_count = 52, .code_first_line = 68,                  \
-              .code_file = 112, .code_name = 120, .code_qualified_name = 128
+              .code_file = 112, .code_name = 120, .code_qualified_name = 128, .frame_globals = 24, \
+              .frame_object_data = 24
 
 static const struct pt_layout layouts[] = {
     {8, FRAME_OBJECTS, .hook = PT_HOOK_EVAL_FRAME_ONLY, .first_module = "_io",
-     .interpreter_eval_frame = 568, .frame_last_instruction = 104, .frame_object_line = 108,
-     .frame_variables = 360},
+     .thread_use_tracing = 48, .interpreter_eval_frame = 568, .frame_last_instruction = 104,
+     .frame_object_line = 108, .frame_variables = 360},
     {9, FRAME_OBJECTS, .hook = PT_HOOK_EVAL_OBJECT, .first_module = "_codecs",
-     .interpreter_eval_frame = 1400, .frame_last_instruction = 104, .frame_object_line = 108,
-     .frame_variables = 360},
+     .thread_use_tracing = 48, .interpreter_eval_frame = 1400, .frame_last_instruction = 104,
+     .frame_object_line = 108, .frame_variables = 360},
     {10, FRAME_OBJECTS, .hook = PT_HOOK_EVAL_OBJECT, .first_module = "_codecs",
-     .interpreter_eval_frame = 1368, .frame_last_instruction = 96, .frame_object_line = 100,
-     .frame_variables = 352},
+     .thread_c_frame = 48, .interpreter_eval_frame = 1368, .frame_last_instruction = 96,
+     .frame_object_line = 100, .frame_variables = 352},
     {
         11,
         WITH_GIL,
@@ -34,7 +35,9 @@ static const struct pt_layout layouts[] = {
         .function_version = 128,
         .thread_tracing = 44,
         .thread_profile_function = 64,
+        .thread_c_frame = 56,
         .interpreter_eval_frame = 1424,
+        .runtime_gil = 360,
         .code_flags = 48,
         .code_argument_count = 56,
         .code_first_line = 72,
@@ -50,16 +53,18 @@ static const struct pt_layout layouts[] = {
         .frame_variables = 72,
         .frame_last_instruction = 56,
         .frame_owner = 69,
+        .frame_previous = 48,
         .frame_object_line = 40,
+        .frame_object_data = 24,
     },
-    {12, MONITORING, .thread_profile_function = 64, .star_call_opcode = 142, .exec_slot = 2,
-     .code_extra = 184, .code_first_traceable = 176},
-    {13, MONITORING, .thread_profile_function = 80, .star_call_opcode = 54, .exec_slot = 2,
-     .code_extra = 192, .code_first_traceable = 184},
-    {14, MONITORING, .thread_profile_function = 80, .star_call_opcode = 4, .exec_slot = 2,
-     .code_extra = 200, .code_first_traceable = 192},
-    {15, MONITORING, .thread_profile_function = 104, .star_call_opcode = 4, .exec_slot = 85,
-     .code_extra = 200, .code_first_traceable = 192},
+    {12, MONITORING, .thread_c_frame = 56, .thread_profile_function = 64, .star_call_opcode = 142,
+     .exec_slot = 2, .code_extra = 184, .code_first_traceable = 176},
+    {13, MONITORING, .thread_current_frame = 72, .thread_profile_function = 80,
+     .star_call_opcode = 54, .exec_slot = 2, .code_extra = 192, .code_first_traceable = 184},
+    {14, MONITORING, .thread_current_frame = 72, .thread_profile_function = 80,
+     .star_call_opcode = 4, .exec_slot = 2, .code_extra = 200, .code_first_traceable = 192},
+    {15, MONITORING, .thread_current_frame = 72, .thread_profile_function = 104,
+     .star_call_opcode = 4, .exec_slot = 85, .code_extra = 200, .code_first_traceable = 192},
     {
         14,
         .free_threaded = true,
@@ -80,6 +85,9 @@ static const struct pt_layout layouts[] = {
         .code_qualified_name = 144,
         .code_extra = 216,
         .code_first_traceable = 208,
+        .thread_current_frame = 72,
+        .frame_globals = 24,
+        .frame_object_data = 40,
     },
 };
 

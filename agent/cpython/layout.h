@@ -31,7 +31,11 @@ struct pt_layout {
     uint16_t thread_interpreter;
     uint16_t thread_tracing;
     uint16_t thread_profile_function; /* the trace function follows it */
+    uint16_t thread_use_tracing;      /* from 3.10 it is the first field of the C frame instead */
+    uint16_t thread_c_frame;          /* in 3.12 its first field is the current frame */
+    uint16_t thread_current_frame;
     uint16_t interpreter_eval_frame;
+    uint16_t runtime_gil;
     uint16_t star_call_opcode;
 
     uint16_t code_flags;
@@ -52,7 +56,9 @@ struct pt_layout {
     uint16_t frame_back;
     uint16_t frame_last_instruction;
     uint16_t frame_owner;
+    uint16_t frame_previous;
     uint16_t frame_object_line;
+    uint16_t frame_object_data;
 };
 
 /* Values that are the same in every version that needs them. */
@@ -60,8 +66,17 @@ enum {
     PT_CO_RESUMABLE = 0x20 | 0x80 | 0x200, /* generator, coroutine, asynchronous generator */
     PT_METH_FASTCALL = 0x80,
     PT_FRAME_OWNED_BY_GENERATOR = 1,
-    PT_OPCODE_RETURN_GENERATOR = 75, /* in 3.11 */
     PT_CODE_UNIT_SIZE = 2,
+};
+
+/* Opcodes of 3.11. The specialized forms of BINARY_SUBSCR lie between the last two. */
+enum {
+    PT_OPCODE_RETURN_GENERATOR = 75,
+    PT_OPCODE_RESUME_QUICK = 150,
+    PT_OPCODE_RESUME = 151,
+    PT_OPCODE_BINARY_SUBSCR = 25,
+    PT_OPCODE_BINARY_SUBSCR_ADAPTIVE = 17,
+    PT_OPCODE_BINARY_SUBSCR_TUPLE_INT = 21,
 };
 
 /* Offsets from the end of an object's header, which are the same in every version. */
@@ -83,7 +98,9 @@ enum {
 
 /* What a profile or trace function is called for. */
 enum {
+    PT_TRACE_CALL = 0,
     PT_TRACE_LINE = 2,
+    PT_TRACE_RETURN = 3,
     PT_TRACE_C_CALL = 4,
     PT_TRACE_C_EXCEPTION = 5,
     PT_TRACE_C_RETURN = 6,

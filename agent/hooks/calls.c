@@ -16,9 +16,11 @@ static uint64_t current_word(const struct pt_call *call)
         word = pt_code_word(call->code);
         if (pt_word_generation(word) != generation) {
             struct pt_aside aside;
+            uint64_t began_ns = pt_clock_ns();
             pt_python_step_aside(&aside);
             word = pt_word_learn(call->code, pt_frame_globals(call->frame, call->code), generation);
             pt_python_step_back(&aside);
+            pt_record_own_time(began_ns);
         }
         /* Else another thread ended that recording meanwhile, and the next has other ids. */
         if (pt_cursor->generation == generation)

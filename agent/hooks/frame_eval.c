@@ -2,6 +2,7 @@
 
 #include "agent/config.h"
 #include "agent/hooks/calls.h"
+#include "agent/hooks/deep_calls.h"
 #include "agent/hooks/native_stack.h"
 #include "agent/hooks/slots.h"
 #include "agent/hooks/subscript.h"
@@ -15,11 +16,10 @@ typedef PyObject *evaluator(PyThreadState *thread, void *frame, int throwing);
 typedef PyObject *frame_only_evaluator(void *frame, int throwing);
 
 static void *our_hook;
-static void *replaced_hook; /* as it stood in the interpreter: 3.11 has NULL for its own */
+static struct pt_frame_hook installed; /* 3.11 has NULL for its own evaluator */
 static void *next_evaluator;
 static void *left_beneath; /* the tool that had taken the hook when ours was to be removed */
 
-static unsigned unhooked_subtrees;
 static bool hook_was_taken, taker_passes_frames_on;
 
 static void **hook_of(const PyThreadState *thread)
@@ -57,28 +57,27 @@ static inline PyObject *evaluate(enum pt_call_hook kind, PyThreadState *thread, 
     return ((evaluator *)next_evaluator)(thread, frame, throwing);
 }
 
-/* The last resort when the C stack runs low: without the hook, calls need no more of it than they
- * would untraced. */
-static __attribute__((noinline, cold)) PyObject *evaluate_unhooked(PyThreadState *thread,
-                                                                   void *frame, int throwing)
+static __attribute__((noinline)) PyObject *hand_over(PyThreadState *thread, void *frame,
+                                                     int throwing)
 {
-    static bool reported;
-    if (!reported)
-        pt_record_note(PT_NOTE_LOSS, "calls are missing: recursion went deeper than the thread's "
-                                     "stack lets pytrace follow; give the thread a larger stack");
-    reported = true;
-    pt_record_lost();
-
-    void **hook = hook_of(thread);
-    bool unhooks = *hook == our_hook;
-    if (unhooks)
-        *hook = replaced_hook;
-    unhooked_subtrees++;
+    struct pt_deep_call *call = pt_deep_call_begin(thread, hook_of(thread), &installed);
     PyObject *result = evaluate(pt_py.layout.hook, thread, frame, throwing);
-    unhooked_subtrees--;
-    if (unhooks && *hook == replaced_hook)
-        *hook = our_hook;
+    pt_deep_call_end(call);
     return result;
+}
+
+static PyObject *trace_any_frame(PyThreadState *thread, void *frame, int throwing);
+
+/* These are all tail calls, so that a frame which is only passed on takes no more stack than it
+ * would untraced. */
+static __attribute__((noinline)) PyObject *evaluate_outside_allowance(PyThreadState *thread,
+                                                                      void *frame, int throwing)
+{
+    if (pt_deep_call_continues(thread))
+        return evaluate(pt_py.layout.hook, thread, frame, throwing);
+    if (pt_native_stack_has_room())
+        return trace_any_frame(thread, frame, throwing);
+    return hand_over(thread, frame, throwing);
 }
 
 static inline bool has_started(enum pt_call_hook kind, void *frame)
@@ -106,6 +105,36 @@ static __attribute__((noinline, cold)) void record_unwind(PyThreadState *thread,
         record(thread, frame, PT_OP_UNWIND);
 }
 
+static inline PyObject *leave_frame(PyThreadState *thread, void *frame, PyObject *result)
+{
+    if (PT_LIKELY(result))
+        record(thread, frame, PT_OP_EXIT);
+    else
+        record_unwind(thread, frame);
+    if (PT_UNLIKELY(*hook_of(thread) != our_hook) && !pt_deep_call_continues(thread))
+        hook_was_taken = true;
+    return result;
+}
+
+static __attribute__((noinline)) PyObject *leave_frame_object(void *frame, PyObject *result)
+{
+    return leave_frame(pt_py.PyThreadState_GetUnchecked(), frame, result);
+}
+
+/* Up to 3.10 every call takes C stack even untraced, and a profile function would add more than the
+ * hook does. So the hook stays, and only these two small functions remain on the stack: 16 bytes.
+ */
+static __attribute__((noinline)) PyObject *evaluate_frame_only(void *frame, int throwing)
+{
+    return leave_frame_object(frame, evaluate(PT_HOOK_EVAL_FRAME_ONLY, NULL, frame, throwing));
+}
+
+static __attribute__((noinline)) PyObject *evaluate_object(PyThreadState *thread, void *frame,
+                                                           int throwing)
+{
+    return leave_frame_object(frame, evaluate(PT_HOOK_EVAL_OBJECT, thread, frame, throwing));
+}
+
 static inline __attribute__((always_inline)) PyObject *trace_frame(enum pt_call_hook kind,
                                                                    bool uses_slots,
                                                                    PyThreadState *thread,
@@ -126,8 +155,6 @@ static inline __attribute__((always_inline)) PyObject *trace_frame(enum pt_call_
             return evaluate(kind, thread, frame, throwing);
         op = has_started(kind, frame) ? PT_OP_RESUME : PT_OP_CALL;
     }
-    if (PT_UNLIKELY(!pt_native_stack_has_room()))
-        return evaluate_unhooked(thread, frame, throwing);
 
     if (PT_UNLIKELY(hook_was_taken))
         taker_passes_frames_on |= *hook_of(thread) != our_hook;
@@ -137,49 +164,52 @@ static inline __attribute__((always_inline)) PyObject *trace_frame(enum pt_call_
             return evaluate(kind, thread, frame, throwing);
         record_slowly(thread, frame, op);
     }
+    if (!uses_slots && kind == PT_HOOK_EVAL_FRAME_ONLY)
+        return evaluate_frame_only(frame, throwing);
+    if (!uses_slots && kind == PT_HOOK_EVAL_OBJECT)
+        return evaluate_object(thread, frame, throwing);
     bool caller_has_lines = uses_slots && pt_slots_enter(thread, code);
     PyObject *result = evaluate(kind, thread, frame, throwing);
     if (uses_slots)
         pt_slots_leave(thread, caller_has_lines);
-    if (PT_LIKELY(result))
-        record(thread, frame, PT_OP_EXIT);
-    else
-        record_unwind(thread, frame);
+    return leave_frame(thread, frame, result);
+}
 
-    if (PT_UNLIKELY(*hook_of(thread) != our_hook) && !unhooked_subtrees)
-        hook_was_taken = true;
-    return result;
+static __attribute__((noinline)) PyObject *trace_any_frame(PyThreadState *thread, void *frame,
+                                                           int throwing)
+{
+    return trace_frame(pt_py.layout.hook, pt_slots_are_used, thread, frame, throwing);
+}
+
+static inline __attribute__((always_inline)) PyObject *
+hook(enum pt_call_hook kind, PyThreadState *thread, void *frame, int throwing)
+{
+    if (kind == PT_HOOK_EVAL_INLINING && PT_UNLIKELY(!pt_native_stack_is_within_allowance()))
+        return evaluate_outside_allowance(thread, frame, throwing);
+    if (PT_UNLIKELY(pt_slots_are_used))
+        return trace_any_frame(thread, frame, throwing);
+    return trace_frame(kind, false, thread, frame, throwing);
 }
 
 static PyObject *hook_frame_only(void *frame, int throwing)
 {
-    PyThreadState *thread = pt_py.PyThreadState_GetUnchecked();
-    return trace_frame(PT_HOOK_EVAL_FRAME_ONLY, pt_slots_are_used, thread, frame, throwing);
+    return hook(PT_HOOK_EVAL_FRAME_ONLY, pt_py.PyThreadState_GetUnchecked(), frame, throwing);
 }
 
 static PyObject *hook_object(PyThreadState *thread, void *frame, int throwing)
 {
-    return trace_frame(PT_HOOK_EVAL_OBJECT, pt_slots_are_used, thread, frame, throwing);
+    return hook(PT_HOOK_EVAL_OBJECT, thread, frame, throwing);
 }
 
-static __attribute__((noinline)) PyObject *trace_with_slots(PyThreadState *thread, void *frame,
-                                                            int throwing)
+static PyObject *hook_inlining(PyThreadState *thread, void *frame, int throwing)
 {
-    return trace_frame(PT_HOOK_EVAL_INLINING, true, thread, frame, throwing);
-}
-
-static inline __attribute__((always_inline)) PyObject *hook_inlining(PyThreadState *thread,
-                                                                     void *frame, int throwing)
-{
-    if (PT_UNLIKELY(pt_slots_are_used))
-        return trace_with_slots(thread, frame, throwing);
-    return trace_frame(PT_HOOK_EVAL_INLINING, false, thread, frame, throwing);
+    return hook(PT_HOOK_EVAL_INLINING, thread, frame, throwing);
 }
 
 static PyObject *hook_inlining_subscripts(PyThreadState *thread, void *frame, int throwing)
 {
     pt_subscript_before_frame(frame);
-    PyObject *result = hook_inlining(thread, frame, throwing);
+    PyObject *result = hook(PT_HOOK_EVAL_INLINING, thread, frame, throwing);
     if (result)
         pt_subscript_after_frame(frame);
     return result;
@@ -196,38 +226,38 @@ static void *choose_hook(void)
 
 bool pt_frame_eval_install(bool main_interpreter)
 {
-    void **hook = hook_of(pt_py.PyThreadState_GetUnchecked());
+    void **place = hook_of(pt_py.PyThreadState_GetUnchecked());
     void *own = pt_py._PyEval_EvalFrameDefault;
     Dl_info earlier_tool;
-    bool untouched = *hook == (pt_py.layout.hook == PT_HOOK_EVAL_INLINING ? NULL : own);
+    bool untouched = *place == (pt_py.layout.hook == PT_HOOK_EVAL_INLINING ? NULL : own);
     if (main_interpreter) {
         hook_was_taken = taker_passes_frames_on = false;
         pt_unseen_frames_reset();
+        installed.ours = our_hook = choose_hook();
     }
     /* Going on top of a tool that passes frames to us would make a loop. */
-    if (main_interpreter && *hook && (*hook == left_beneath || *hook == our_hook))
+    if (main_interpreter && *place && (*place == left_beneath || *place == our_hook))
         return true;
-    if (!untouched && (!main_interpreter || !dladdr(*hook, &earlier_tool)))
+    if (!untouched && (!main_interpreter || !dladdr(*place, &earlier_tool)))
         return false;
     if (main_interpreter) {
-        our_hook = choose_hook();
-        replaced_hook = *hook;
-        next_evaluator = *hook ?: own;
-        pt_native_stack_enlarge_threads();
+        installed.replaced = *place;
+        next_evaluator = *place ?: own;
         if (our_hook == hook_inlining_subscripts && pt_config.starts_late)
             pt_subscript_protect_all();
         if (our_hook == hook_inlining_subscripts)
             pt_subscript_watch_types();
     }
-    *hook = our_hook;
+    *place = our_hook;
     return true;
 }
 
 void pt_frame_eval_remove(void)
 {
-    void **hook = hook_of(pt_py.PyThreadState_GetUnchecked());
-    left_beneath = *hook == our_hook || *hook == replaced_hook ? NULL : *hook;
-    if (*hook == our_hook)
-        *hook = replaced_hook;
+    void **place = hook_of(pt_py.PyThreadState_GetUnchecked());
+    installed.ours = NULL;
+    left_beneath = *place == our_hook || *place == installed.replaced ? NULL : *place;
+    if (*place == our_hook)
+        *place = installed.replaced;
     pt_slots_release();
 }

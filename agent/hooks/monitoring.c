@@ -3,6 +3,7 @@
 #include "agent/config.h"
 #include "agent/cpython/frame.h"
 #include "agent/hooks/calls.h"
+#include "agent/own_work.h"
 #include "agent/sources/lines.h"
 
 PyObject *pt_monitoring_disable;
@@ -15,6 +16,32 @@ static inline bool has_code(PyObject *const *arguments, size_t count)
     return pt_callback_has_code(arguments, count, 2);
 }
 
+static PyObject *(*take_exception)(void),
+    *(*new_capsule)(void *, const char *, void (*)(PyObject *));
+static void (*set_exception)(PyObject *);
+static void *(*capsule_pointer)(PyObject *, const char *);
+
+static void raise_carried_exception(PyObject *capsule)
+{
+    set_exception(capsule_pointer(capsule, NULL));
+}
+
+/* Cython reports a generator's resumption with the exception that is thrown into it already set,
+ * and the interpreter turns a result that comes with an exception into a SystemError. So the
+ * exception travels inside the result, and is set again when the interpreter drops that. */
+static __attribute__((noinline)) PyObject *carry_exception(PyObject *result)
+{
+    PyObject *exception = take_exception();
+    if (!exception)
+        return result;
+    pt_own_work_depth++;
+    PyObject *carrier = new_capsule(exception, NULL, raise_carried_exception);
+    pt_own_work_depth--;
+    if (!carrier)
+        set_exception(exception);
+    return carrier;
+}
+
 static __attribute__((noinline)) PyObject *record_slowly(PyObject *code, enum pt_op op,
                                                          bool may_disable)
 {
@@ -22,15 +49,17 @@ static __attribute__((noinline)) PyObject *record_slowly(PyObject *code, enum pt
         pt_calls_record_slowly(code, op, NULL);
     } else if (may_disable) {
         atomic_store_explicit(&has_disabled, true, memory_order_relaxed);
-        return pt_monitoring_disable;
+        return carry_exception(pt_monitoring_disable);
     }
-    return pt_py._Py_NoneStruct;
+    return carry_exception(pt_py._Py_NoneStruct);
 }
 
 static inline PyObject *record(PyObject *const *arguments, size_t count, enum pt_op op,
                                bool may_disable)
 {
-    if (PT_LIKELY(has_code(arguments, count)) && !pt_calls_try(pt_code_word(arguments[0]), op))
+    if (PT_UNLIKELY(!has_code(arguments, count)))
+        return carry_exception(pt_py._Py_NoneStruct);
+    if (!pt_calls_try(pt_code_word(arguments[0]), op))
         return record_slowly(arguments[0], op, may_disable);
     return pt_py._Py_NoneStruct;
 }
@@ -174,6 +203,10 @@ bool pt_monitoring_install(bool main_interpreter)
 {
     if (!monitoring() || !pt_python_succeeded(CALL("use_tool_id", "s", "pytrace")))
         return false;
+    take_exception = pt_python_symbol("PyErr_GetRaisedException");
+    set_exception = pt_python_symbol("PyErr_SetRaisedException");
+    new_capsule = pt_python_symbol("PyCapsule_New");
+    capsule_pointer = pt_python_symbol("PyCapsule_GetPointer");
     if (main_interpreter && !pt_config.starts_late)
         outrun_stale_instrumentation();
     /* What an earlier recording dropped may be wanted now. */

@@ -1,21 +1,43 @@
-/* The frame-evaluation hook costs C stack for each Python call; in 3.11, where calls use none
- * untraced, it costs a whole interpreter frame. This keeps the program from running out.
- * A stack is only ever extended in place, since greenlet needs it contiguous. */
+/* The frame-evaluation hook costs C stack for each Python call. In 3.11, where calls use none
+ * untraced, it costs a whole activation of the interpreter. So the hook may use only a small share
+ * of each thread's stack, counted from the highest place at which the thread has run Python. */
 #pragma once
 
 #include "agent/record/cursor.h"
 
-extern PT_THREAD_LOCAL uintptr_t pt_native_stack_floor;
+/* The addresses at which the calling thread may use the hook. It starts empty. */
+extern PT_THREAD_LOCAL struct pt_stack_allowance {
+    uintptr_t lowest, size;
+} pt_native_stack_allowance;
 
-bool pt_native_stack_make_room(uintptr_t position);
-
-/* False if the thread is near the end of a stack that cannot grow. */
-static inline bool pt_native_stack_has_room(void)
+/* Taking a local variable's address instead would keep the caller from making tail calls. */
+static inline uintptr_t pt_native_stack_position(void)
 {
-    char here;
-    uintptr_t position = (uintptr_t)&here;
-    return PT_LIKELY(position >= pt_native_stack_floor) || pt_native_stack_make_room(position);
+    uintptr_t position;
+#ifdef __x86_64__
+    __asm__("mov %%rsp, %0" : "=r"(position));
+#else
+    __asm__("mov %0, sp" : "=r"(position));
+#endif
+    return position;
 }
 
-/* From now on, threads that the interpreter starts get a stack that fits its recursion limit. */
-void pt_native_stack_enlarge_threads(void);
+/* The hot path's test. When it fails, pt_native_stack_has_room has the final word. */
+static inline bool pt_native_stack_is_within_allowance(void)
+{
+    return pt_native_stack_position() - pt_native_stack_allowance.lowest <
+           pt_native_stack_allowance.size;
+}
+
+/* Works out the allowance anew, and tells whether the caller is within it. It never is on a stack
+ * of unknown size, such as a C coroutine's. */
+bool pt_native_stack_has_room(void);
+
+/* Empties the allowance until the next pt_native_stack_has_room. */
+static inline void pt_native_stack_close(void)
+{
+    pt_native_stack_allowance.size = 0;
+}
+
+/* The size of the calling thread's allowance, in bytes. */
+size_t pt_native_stack_share(void);

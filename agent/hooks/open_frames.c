@@ -52,13 +52,15 @@ static bool collect(struct open_frames *open, PyObject *code, PyObject *globals,
 
 static void collect_all(struct open_frames *open, const struct pt_call *next)
 {
-    /* The frame hook runs outside its frame, and a monitoring callback inside. */
+    /* The frame hook runs outside its frame; a monitoring callback or a profile function inside. */
     PyObject *frame = pt_py.PyEval_GetFrame();
-    if (next && next->frame && pt_tag_leaves(next->op))
-        collect(open, next->code, pt_frame_globals(next->frame, next->code), NULL);
-    else if (next && !next->frame && pt_tag_enters(next->op) && frame &&
-             pt_frame_object_code(frame) == next->code)
+    bool is_inside = next && frame &&
+                     (next->frame ? pt_frame_of_object(frame) == next->frame
+                                  : pt_frame_object_code(frame) == next->code);
+    if (is_inside && pt_tag_enters(next->op))
         frame = pt_frame_object_caller(frame);
+    else if (!is_inside && next && next->frame && pt_tag_leaves(next->op))
+        collect(open, next->code, pt_frame_globals(next->frame, next->code), NULL);
     while (frame && !pt_unseen_frames_include(frame) &&
            collect(open, pt_frame_object_code(frame), pt_frame_object_globals(frame), frame))
         frame = pt_frame_object_caller(frame);

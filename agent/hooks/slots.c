@@ -9,6 +9,7 @@ bool pt_slots_are_used;
 
 struct slot {
     pt_trace_function *wanted, *ours; /* `ours` outlasts a stop, after which threads give it up */
+    pt_trace_function *borrower;
     unsigned index;
     const char *note, *refusal;
     uint32_t noted_generation;
@@ -33,10 +34,24 @@ static pt_trace_function **place_of(const struct slot *slot, PyThreadState *thre
            slot->index;
 }
 
+static void set_through_api(struct slot *slot, pt_trace_function *function)
+{
+    if (slot->is_refused)
+        return;
+    PyObject *type, *value, *traceback;
+    pt_py.PyErr_Fetch(&type, &value, &traceback);
+    (slot == &profile ? pt_py.PyEval_SetProfile : pt_py.PyEval_SetTrace)(function, NULL);
+    pt_py.PyErr_Restore(type, value, traceback);
+    /* The interpreter prints each refusal, so it is not asked again. */
+    slot->is_refused = *place_of(slot, pt_py.PyThreadState_GetUnchecked()) != function;
+    if (slot->is_refused)
+        pt_record_note(PT_NOTE_LOSS, slot->refusal);
+}
+
 static __attribute__((noinline)) void change(struct slot *slot, pt_trace_function *held,
                                              pt_trace_function *wanted)
 {
-    if (slot->is_refused)
+    if (slot->is_refused || (held && held == slot->borrower))
         return;
     if (held && held != slot->ours) {
         if (wanted && slot->noted_generation != pt_cursor->generation)
@@ -44,14 +59,7 @@ static __attribute__((noinline)) void change(struct slot *slot, pt_trace_functio
         slot->noted_generation = wanted ? pt_cursor->generation : slot->noted_generation;
         return;
     }
-    PyObject *type, *value, *traceback;
-    pt_py.PyErr_Fetch(&type, &value, &traceback);
-    (slot == &profile ? pt_py.PyEval_SetProfile : pt_py.PyEval_SetTrace)(wanted, NULL);
-    pt_py.PyErr_Restore(type, value, traceback);
-    /* The interpreter prints each refusal, so it is not asked again. */
-    slot->is_refused = *place_of(slot, pt_py.PyThreadState_GetUnchecked()) != wanted;
-    if (slot->is_refused)
-        pt_record_note(PT_NOTE_LOSS, slot->refusal);
+    set_through_api(slot, wanted);
 }
 
 static inline void suit(struct slot *slot, PyThreadState *thread, bool is_wanted)
@@ -61,9 +69,14 @@ static inline void suit(struct slot *slot, PyThreadState *thread, bool is_wanted
         change(slot, held, wanted);
 }
 
+bool pt_slots_has_lines(PyThreadState *thread)
+{
+    return trace.ours && *place_of(&trace, thread) == trace.ours;
+}
+
 bool pt_slots_enter(PyThreadState *thread, PyObject *code)
 {
-    bool caller_has_lines = trace.ours && *place_of(&trace, thread) == trace.ours;
+    bool caller_has_lines = pt_slots_has_lines(thread);
     suit(&profile, thread, true);
     suit(&trace, thread, pt_word_flags(pt_code_word(code)) & PT_WORD_LINES);
     return caller_has_lines;
@@ -101,4 +114,72 @@ void pt_slots_release(void)
     pt_slots_are_used = false;
     pt_slots_refresh();
     profile.is_refused = trace.is_refused = false;
+}
+
+/* Up to 3.9 the interpreter also counts the threads that have a trace function. */
+static bool needs_api(const struct slot *slot)
+{
+    return slot == &trace && pt_py.layout.thread_use_tracing;
+}
+
+/* Unless the program has the slot. The API is avoided, since the program's audit hooks would hear
+ * of it though no source was asked for. */
+static bool replace(struct slot *slot, PyThreadState *thread, pt_trace_function *function)
+{
+    const struct pt_layout *layout = &pt_py.layout;
+    pt_trace_function **place = place_of(slot, thread), *held = *place;
+    if (held == function)
+        return true;
+    if (held && held != slot->ours && held != slot->borrower)
+        return false;
+    if (needs_api(slot) && !held != !function) {
+        set_through_api(slot, function);
+        return *place == function;
+    }
+    *place = function;
+    bool uses_tracing = !PT_FIELD(int, thread, layout->thread_tracing) &&
+                        (*place_of(&profile, thread) || *place_of(&trace, thread));
+    uint8_t *flag = layout->thread_use_tracing
+                        ? &PT_FIELD(uint8_t, thread, layout->thread_use_tracing)
+                        : PT_FIELD(uint8_t *, thread, layout->thread_c_frame);
+    *flag = uses_tracing ? UINT8_MAX : 0;
+    return true;
+}
+
+bool pt_slots_borrow(PyThreadState *thread, pt_trace_function *profiler, pt_trace_function *tracer)
+{
+    profile.borrower = profiler;
+    trace.borrower = tracer;
+    bool has_profiler = replace(&profile, thread, profiler);
+    bool wants_tracer = !has_profiler || trace.wanted || !needs_api(&trace);
+    return (wants_tracer && replace(&trace, thread, tracer)) || has_profiler;
+}
+
+bool pt_slots_are_borrowed(PyThreadState *thread)
+{
+    return *place_of(&profile, thread) == profile.borrower ||
+           *place_of(&trace, thread) == trace.borrower;
+}
+
+void pt_slots_give_back(PyThreadState *thread, bool to_c_calls, bool to_lines)
+{
+    replace(&profile, thread, to_c_calls && !profile.is_refused ? profile.wanted : NULL);
+    replace(&trace, thread, to_lines ? trace.wanted : NULL);
+}
+
+pt_trace_function *pt_slots_profile_function(PyThreadState *thread)
+{
+    return *place_of(&profile, thread);
+}
+
+void pt_slots_pass_to_profiler(PyObject *object, PyObject *frame, int what, PyObject *argument)
+{
+    if (profile.wanted)
+        profile.wanted(object, frame, what, argument);
+}
+
+void pt_slots_pass_to_tracer(PyObject *object, PyObject *frame, int what, PyObject *argument)
+{
+    if (trace.wanted)
+        trace.wanted(object, frame, what, argument);
 }

@@ -17,3 +17,21 @@ void pt_slots_leave(PyThreadState *thread, bool result_of_enter);
 
 /* Suits the slots to the running frame, as after a greenlet's switch. */
 void pt_slots_refresh(void);
+
+/* Whether the thread's trace function is the one for lines. */
+bool pt_slots_has_lines(PyThreadState *thread);
+
+/* Puts these two in the slots that the program does not have. False if it has both. */
+bool pt_slots_borrow(PyThreadState *thread, pt_trace_function *profiler, pt_trace_function *tracer);
+
+/* Whether either of the two is still there. */
+bool pt_slots_are_borrowed(PyThreadState *thread);
+
+/* Takes them out again. Each slot goes back to its source, or else is emptied. */
+void pt_slots_give_back(PyThreadState *thread, bool to_c_calls, bool to_lines);
+
+pt_trace_function *pt_slots_profile_function(PyThreadState *thread);
+
+/* The borrowers pass on the events that the sources would have had. */
+void pt_slots_pass_to_profiler(PyObject *object, PyObject *frame, int what, PyObject *argument);
+void pt_slots_pass_to_tracer(PyObject *object, PyObject *frame, int what, PyObject *argument);

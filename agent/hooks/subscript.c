@@ -12,7 +12,7 @@
 
 bool pt_subscript_is_inlined(void)
 {
-    return pt_py.micro < FIXED_IN_MICRO;
+    return pt_py.layout.hook == PT_HOOK_EVAL_INLINING && pt_py.micro < FIXED_IN_MICRO;
 }
 
 void pt_subscript_protect(PyObject *function)
@@ -21,6 +21,14 @@ void pt_subscript_protect(PyObject *function)
     uint32_t *version = &PT_FIELD(uint32_t, function, pt_py.layout.function_version);
     if (*version <= UINT16_MAX)
         *version = FIRST_VERSION | given++;
+}
+
+void pt_subscript_allow_inlining(void *frame)
+{
+    PyObject *function = PT_FIELD(PyObject *, frame, pt_py.layout.frame_function);
+    uint32_t *version = &PT_FIELD(uint32_t, function, pt_py.layout.function_version);
+    if (*version >= FIRST_VERSION)
+        *version = 0;
 }
 
 void pt_subscript_protect_in(PyObject *class_namespace)
@@ -48,6 +56,8 @@ void pt_subscript_watch_types(void)
 
 void pt_subscript_protect_all(void)
 {
+    struct pt_aside aside;
+    pt_python_step_aside(&aside);
     PyObject *root = PT_MEMBER(PyObject *, pt_py.PyType_Type, PT_TYPE_BASE);
     PyObject *types = pt_py.Py_BuildValue("[O]", root);
     for (ssize_t i = 0; types && i < pt_py.PyList_Size(types); i++) {
@@ -63,4 +73,5 @@ void pt_subscript_protect_all(void)
         pt_py.PyErr_Clear();
     }
     pt_python_succeeded(types);
+    pt_python_step_back(&aside);
 }

@@ -14,6 +14,9 @@ void pt_subscript_watch_types(void);
 void pt_subscript_protect(PyObject *function);
 void pt_subscript_protect_in(PyObject *class_namespace);
 
+/* Undoes that for the frame's function. */
+void pt_subscript_allow_inlining(void *frame);
+
 /* For a late start, when call sites may have inlined them already. */
 void pt_subscript_protect_all(void);
 

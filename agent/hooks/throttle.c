@@ -94,16 +94,6 @@ static bool hide(uint32_t symbol, bool enters)
     return spare && enters;
 }
 
-/* Of the event that was just recorded, which saves reading the clock again. */
-static uint64_t last_time_ns(const struct pt_cursor *cursor)
-{
-    uint32_t events = (uint32_t)cursor->state;
-    if (!cursor->slot)
-        return 0;
-    return cursor->slot->start_ns +
-           (events ? (cursor->slot->words[events - 1] >> 32) * PT_UNIT_NS : 0);
-}
-
 static void judge(uint32_t symbol, uint64_t now_ns)
 {
     const struct pt_settings *settings = &pt_config.settings;
@@ -124,7 +114,7 @@ static void count_exit(uint32_t symbol)
         continue;
     if (!(state & OPEN_FRAMES) || state & DRAINING)
         return;
-    uint64_t now_ns = last_time_ns(pt_cursor);
+    uint64_t now_ns = pt_cursor_last_ns(pt_cursor);
     count->balance_ns += now_ns;
     if (!pt_cursor_is_paused(pt_cursor) && ++count->calls == pt_config.settings.throttle_calls)
         judge(symbol, now_ns);
@@ -143,7 +133,7 @@ bool pt_throttle_record(uint32_t symbol, enum pt_op op)
         return true;
     pt_record(pt_tag(op, symbol));
     if (pt_tag_enters(op))
-        count->balance_ns -= last_time_ns(pt_cursor);
+        count->balance_ns -= pt_cursor_last_ns(pt_cursor);
     else
         count_exit(symbol);
     return false;

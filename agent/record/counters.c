@@ -42,21 +42,20 @@ static uint64_t read_resident_bytes(struct pt_file *file)
     return second ? strtoull(second, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
 }
 
-static void sample_memory(struct pt_recorder *recorder, uint64_t now_ns)
+/* 0 if another thread has sampled it lately. */
+static uint64_t sample_memory(struct pt_recorder *recorder, uint64_t now_ns)
 {
-    static struct pt_symbol_cache cache;
     struct pt_section section;
     uint64_t last_ns = atomic_load(&recorder->memory_sampled_ns);
     if (now_ns < last_ns + INTERVAL_NS || !pt_section_enter(&section))
-        return;
+        return 0;
     uint64_t bytes = 0;
     if (atomic_compare_exchange_strong(&recorder->memory_sampled_ns, &last_ns, IN_USE)) {
         bytes = read_resident_bytes(&recorder->memory_file);
         atomic_store(&recorder->memory_sampled_ns, now_ns);
     }
     pt_section_leave(&section);
-    if (bytes)
-        record_counter(&cache, "resident memory", "bytes", false, bytes);
+    return bytes;
 }
 
 bool pt_counters_are_due(const struct pt_lane *lane, uint64_t now_ns)
@@ -67,15 +66,17 @@ bool pt_counters_are_due(const struct pt_lane *lane, uint64_t now_ns)
 
 void pt_counters_sample(struct pt_recorder *recorder, struct pt_lane *lane, uint64_t now_ns)
 {
-    static struct pt_symbol_cache cache;
+    static struct pt_symbol_cache cpu_label, memory_label;
     struct timespec used;
-    if (!pt_counters_are_due(lane, now_ns))
-        return;
     lane->sampled_ns = now_ns;
-    if (!clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used))
-        record_counter(&cache, PT_COUNTER_CPU_TIME, "ns", true,
+    bool has_cpu_time = !clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    uint64_t bytes = sample_memory(recorder, now_ns);
+    pt_record_own_time(now_ns);
+    if (has_cpu_time)
+        record_counter(&cpu_label, PT_COUNTER_CPU_TIME, "ns", true,
                        (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec);
-    sample_memory(recorder, now_ns);
+    if (bytes)
+        record_counter(&memory_label, "resident memory", "bytes", false, bytes);
 }
 
 void pt_counters_release(struct pt_recorder *recorder)

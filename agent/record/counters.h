@@ -5,7 +5,7 @@
 
 bool pt_counters_are_due(const struct pt_lane *lane, uint64_t now_ns);
 
-/* The owner's, at a clock anchor: records those that are due. */
+/* The owner's, at a clock anchor: records them, once they are due. */
 void pt_counters_sample(struct pt_recorder *recorder, struct pt_lane *lane, uint64_t now_ns);
 
 /* Closes the file that they read. */

@@ -60,16 +60,28 @@ static inline bool pt_cursor_try(struct pt_cursor *cursor, uint32_t tag)
 static inline bool pt_cursor_try_with(struct pt_cursor *cursor, uint32_t tag,
                                       const uint64_t *payload, unsigned words)
 {
-    if (PT_UNLIKELY((uint32_t)cursor->state + words >= cursor->limit))
+    /* A thread that stops the recording may zero the limit at any moment, so it is read once. */
+    uint32_t limit = __atomic_load_n(&cursor->limit, __ATOMIC_RELAXED);
+    if (PT_UNLIKELY((uint32_t)cursor->state + words >= limit))
         return pt_tag_type(tag) != PT_EVENT_SWITCH && pt_cursor_is_paused(cursor);
     uint64_t elapsed = pt_clock_ticks() - cursor->anchor_ticks;
     if (PT_UNLIKELY(elapsed >= cursor->window))
         return false;
     for (unsigned i = 0; i < words; i++)
         cursor->slot->words[PT_LIVE_SLOT_WORDS - ++cursor->payload_count] = payload[i];
-    cursor->limit -= words;
+    cursor->limit = limit - words;
     pt_cursor_put(cursor, elapsed * cursor->rate + cursor->base, tag);
     return true;
+}
+
+/* The time of the last event, which saves reading the clock again; 0 if there is no buffer. */
+static inline uint64_t pt_cursor_last_ns(const struct pt_cursor *cursor)
+{
+    uint32_t events = (uint32_t)cursor->state;
+    if (!cursor->slot)
+        return 0;
+    return cursor->slot->start_ns +
+           (events ? (cursor->slot->words[events - 1] >> 32) * PT_UNIT_NS : 0);
 }
 
 /* Takes back the last event, if it has this tag and is still in the buffer. */

@@ -192,7 +192,7 @@ static bool renew(struct pt_lane *lane, struct pt_anchor *anchor)
     uint64_t pause_ns = anchor->ns - began_ns;
     if (pt_config.settings.keep_last)
         state_stack(lane, anchor);
-    put(lane, anchor, pt_tag_extended(PT_EVENT_TRACER_PAUSE, 1, 0), &pause_ns);
+    put(lane, anchor, pt_tag_extended(PT_EVENT_TRACER_PAUSE, 1, PT_PAUSE_SEALING), &pause_ns);
     return true;
 }
 
@@ -204,6 +204,19 @@ uint64_t pt_lane_record(struct pt_lane *lane, uint32_t tag, const uint64_t *payl
         return 0;
     put(lane, &anchor, tag, payload);
     return anchor.ns;
+}
+
+void pt_lane_record_pause(struct pt_lane *lane, uint64_t began_ns)
+{
+    struct pt_anchor anchor = pt_clock_anchor();
+    uint64_t last_ns = pt_cursor_last_ns(lane->cursor);
+    began_ns = began_ns > last_ns ? began_ns : last_ns;
+    uint64_t pause_ns = anchor.ns > began_ns ? anchor.ns - began_ns : 0;
+    /* Sealing records a pause of its own, which then starts earlier. */
+    if (has_room(lane, 1, anchor.ns))
+        put(lane, &anchor, pt_tag_extended(PT_EVENT_TRACER_PAUSE, 1, PT_PAUSE_OTHER), &pause_ns);
+    else
+        renew(lane, &(struct pt_anchor){.ns = began_ns});
 }
 
 bool pt_lane_renew(struct pt_lane *lane)

@@ -50,6 +50,9 @@ bool pt_lane_renew(struct pt_lane *lane);
  * go on from there. Returns that time; 0 if the event was lost. */
 uint64_t pt_lane_record(struct pt_lane *lane, uint32_t tag, const uint64_t *payload);
 
+/* The owner's: adds a tracer pause from that time, or from the last event if that is later. */
+void pt_lane_record_pause(struct pt_lane *lane, uint64_t began_ns);
+
 /* Any thread's: writes out what is there, for the last time. False if events remain in the slot. */
 bool pt_lane_finish(struct pt_lane *lane);
 

@@ -73,6 +73,12 @@ static bool is_awaiting_sequel(uint32_t tag)
             type == PT_EVENT_COUNTER);
 }
 
+static void sample_counters(struct pt_lane *lane, uint64_t now_ns)
+{
+    if (pt_counters_are_due(lane, now_ns))
+        pt_counters_sample(pt_recorder_get(), lane, now_ns);
+}
+
 void pt_record_slowly(uint32_t tag, const uint64_t *payload)
 {
     struct pt_lane *lane = running_lane();
@@ -80,13 +86,24 @@ void pt_record_slowly(uint32_t tag, const uint64_t *payload)
         lane->stack_id = payload[0];
     if (lane && lane->paused)
         return;
+    /* The counters are read outside the call that is entered or left, which may be a tiny one. */
+    bool enters = pt_tag_enters(tag);
+    if (lane && enters)
+        sample_counters(lane, pt_clock_ns());
     uint64_t now_ns = lane ? pt_lane_record(lane, tag, payload) : 0;
     if (!now_ns)
         pt_record_lost();
-    else if (!is_awaiting_sequel(tag))
-        pt_counters_sample(pt_recorder_get(), lane, now_ns);
-    else if (pt_counters_are_due(lane, now_ns))
+    else if (is_awaiting_sequel(tag) && pt_counters_are_due(lane, now_ns))
         lane->cursor->limit = 0; /* so that the next event comes here too */
+    else if (!enters)
+        sample_counters(lane, now_ns);
+}
+
+void pt_record_own_time(uint64_t began_ns)
+{
+    struct pt_lane *lane = pt_recorder_lane();
+    if (lane && !lane->paused && running_recorder())
+        pt_lane_record_pause(lane, began_ns);
 }
 
 void pt_record_text_event(enum pt_event_type type, unsigned detail, uint64_t first,

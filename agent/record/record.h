@@ -54,6 +54,10 @@ static inline void pt_record_event(enum pt_event_type type, unsigned detail,
 void pt_record_text_event(enum pt_event_type type, unsigned detail, uint64_t first,
                           struct pt_text text);
 
+/* Tells that the agent itself has kept the calling thread busy since that time, or since the
+ * thread's last event if that is later. Reports take such time out. */
+void pt_record_own_time(uint64_t began_ns);
+
 void pt_record_entry(const struct pt_entry *entry);
 void pt_record_thread_name(pthread_t thread, struct pt_text name);
 

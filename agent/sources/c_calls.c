@@ -169,7 +169,7 @@ static void start(bool main_interpreter)
 {
     (void)main_interpreter;
     is_on = true;
-    pt_set_profile_hide_return(pt_py.layout.hook == PT_HOOK_MONITORING ? NULL : on_profile);
+    pt_set_profile_hide_returns(pt_py.layout.hook == PT_HOOK_MONITORING ? NULL : on_profile);
     if (pt_py.layout.hook != PT_HOOK_MONITORING) {
         pt_slots_use_profile(on_profile);
         return;

@@ -5,6 +5,7 @@
 #include "agent/cpython/callable.h"
 #include "agent/cpython/frame.h"
 #include "agent/cpython/patch.h"
+#include "agent/hooks/deep_calls.h"
 #include "agent/hooks/open_frames.h"
 #include "agent/hooks/slots.h"
 #include "agent/hooks/unseen_frames.h"
@@ -35,6 +36,7 @@ static void record_switch(PyObject *origin, PyObject *target)
     pt_open_frames_switch(stack_id);
     pt_spans_enter_stack(stack_id);
     pt_frame_objects_end(begun);
+    pt_deep_calls_switch(stack_id);
     pt_slots_refresh();
     pt_python_step_back(&aside);
 }

@@ -12,10 +12,15 @@
 #elif PY_MINOR_VERSION <= 11
 #include <internal/pycore_interp.h>
 #endif
-#if PY_MINOR_VERSION == 11
+#if PY_MINOR_VERSION >= 11
 #include <internal/pycore_frame.h>
+#include <internal/pycore_runtime.h>
+#endif
+#if PY_MINOR_VERSION >= 14
+#include <internal/pycore_interpframe.h>
 #endif
 
+#include "agent/cpython/gil_state.h"
 #include "agent/cpython/layout.h"
 
 #ifdef Py_GIL_DISABLED
@@ -45,7 +50,9 @@ int main(void)
     FIELD(code_extra, PyCodeObject, co_extra);
     CONSTANT(PT_CO_RESUMABLE, CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
     CONSTANT(PT_METH_FASTCALL, METH_FASTCALL);
+    CONSTANT(PT_TRACE_CALL, PyTrace_CALL);
     CONSTANT(PT_TRACE_LINE, PyTrace_LINE);
+    CONSTANT(PT_TRACE_RETURN, PyTrace_RETURN);
     CONSTANT(PT_TRACE_C_CALL, PyTrace_C_CALL);
     CONSTANT(PT_TRACE_C_EXCEPTION, PyTrace_C_EXCEPTION);
     CONSTANT(PT_TRACE_C_RETURN, PyTrace_C_RETURN);
@@ -84,14 +91,47 @@ int main(void)
     FIELD(function_version, PyFunctionObject, func_version);
     FIELD(code_instructions, PyCodeObject, co_code_adaptive);
     FIELD(frame_function, _PyInterpreterFrame, f_func);
-    FIELD(frame_code, _PyInterpreterFrame, f_code);
-    FIELD(frame_globals, _PyInterpreterFrame, f_globals);
     FIELD(frame_locals, _PyInterpreterFrame, f_locals);
     FIELD(frame_variables, _PyInterpreterFrame, localsplus);
     FIELD(frame_last_instruction, _PyInterpreterFrame, prev_instr);
     FIELD(frame_owner, _PyInterpreterFrame, owner);
     CONSTANT(PT_FRAME_OWNED_BY_GENERATOR, FRAME_OWNED_BY_GENERATOR);
+    FIELD(frame_previous, _PyInterpreterFrame, previous);
+    FIELD(runtime_gil, _PyRuntimeState, ceval.gil);
+    VALUE("GIL_HOLDER", offsetof(struct pt_gil, last_holder),
+          offsetof(struct _gil_runtime_state, last_holder));
+    VALUE("GIL_LOCKED", offsetof(struct pt_gil, locked),
+          offsetof(struct _gil_runtime_state, locked));
+    VALUE("GIL_MUTEX", offsetof(struct pt_gil, state.mutex),
+          offsetof(struct _gil_runtime_state, mutex));
     CONSTANT(PT_OPCODE_RETURN_GENERATOR, RETURN_GENERATOR);
+    CONSTANT(PT_OPCODE_RESUME, RESUME);
+    CONSTANT(PT_OPCODE_RESUME_QUICK, RESUME_QUICK);
+    CONSTANT(PT_OPCODE_BINARY_SUBSCR, BINARY_SUBSCR);
+    CONSTANT(PT_OPCODE_BINARY_SUBSCR_ADAPTIVE, BINARY_SUBSCR_ADAPTIVE);
+    CONSTANT(PT_OPCODE_BINARY_SUBSCR_TUPLE_INT, BINARY_SUBSCR_TUPLE_INT);
+#endif
+#if PY_MINOR_VERSION <= 9
+    FIELD(thread_use_tracing, PyThreadState, use_tracing);
+#elif PY_MINOR_VERSION <= 12
+    FIELD(thread_c_frame, PyThreadState, cframe);
+#else
+    FIELD(thread_current_frame, PyThreadState, current_frame);
+    FIELD(frame_code, _PyInterpreterFrame, f_executable);
+#endif
+#if PY_MINOR_VERSION == 10
+    VALUE("USE_TRACING", 0, offsetof(CFrame, use_tracing));
+#elif PY_MINOR_VERSION == 11
+    VALUE("USE_TRACING", 0, offsetof(_PyCFrame, use_tracing));
+#elif PY_MINOR_VERSION == 12
+    VALUE("CURRENT_FRAME", 0, offsetof(_PyCFrame, current_frame));
+#endif
+#if PY_MINOR_VERSION == 11 || PY_MINOR_VERSION == 12
+    FIELD(frame_code, _PyInterpreterFrame, f_code);
+#endif
+#if PY_MINOR_VERSION >= 11
+    FIELD(frame_globals, _PyInterpreterFrame, f_globals);
+    FIELD(frame_object_data, PyFrameObject, f_frame);
 #endif
 #if PY_MINOR_VERSION >= 12
     VALUE("star_call_opcode", layout->star_call_opcode, CALL_FUNCTION_EX);

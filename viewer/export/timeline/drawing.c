@@ -186,7 +186,8 @@ static bool take_aside(struct pt_drawing *drawing, const struct pt_frame *frame,
             take_argument(drawing, frame, event);
         return true;
     case PT_EVENT_TRACER_PAUSE:
-        take_pause(drawing, frame, event);
+        if (pt_tag_detail(event->tag) == PT_PAUSE_SEALING)
+            take_pause(drawing, frame, event);
         return true;
     case PT_EVENT_COUNTER:
         if (has_number(event->tag))

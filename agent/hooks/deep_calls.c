@@ -1,0 +1,265 @@
+#include "agent/hooks/deep_calls.h"
+
+#include "agent/cpython/frame.h"
+#include "agent/hooks/calls.h"
+#include "agent/hooks/native_stack.h"
+#include "agent/hooks/open_frames.h"
+#include "agent/hooks/set_profile.h"
+#include "agent/hooks/slots.h"
+#include "agent/hooks/subscript.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+/* All of this runs under the GIL. */
+
+/* An upper bound for the C stack that one call of __getitem__ takes under a profile function. */
+#define BYTES_PER_SUBSCRIPT 768
+
+struct entered_frame {
+    void *frame;
+    size_t subscripts; /* how many of the frames up to this one were called by a subscript */
+};
+
+/* It is on the heap, since greenlet moves the C stack away. */
+struct pt_deep_call {
+    PyThreadState *thread;
+    uint64_t stack_id;
+    void **hook_address;
+    const struct pt_frame_hook *hook;
+    struct pt_deep_call *outer; /* in another interpreter, on the same thread */
+    bool caller_has_lines;
+    bool has_given_up;
+    bool is_parked;
+    struct entered_frame *frames; /* outermost first */
+    size_t depth, capacity;
+};
+
+static PT_THREAD_LOCAL struct pt_deep_call *running;
+static PT_THREAD_LOCAL uint64_t running_stack_id;
+
+/* A search tree of the calls whose greenlets are not running. */
+static void *parked;
+
+static int on_profile(PyObject *object, PyObject *frame, int what, PyObject *argument);
+static int on_trace(PyObject *object, PyObject *frame, int what, PyObject *argument);
+
+/* A note is made once in each recording. */
+static void note_loss(uint32_t *noted_generation, const char *note)
+{
+    if (*noted_generation != pt_cursor->generation)
+        pt_record_note(PT_NOTE_LOSS, note);
+    *noted_generation = pt_cursor->generation;
+    pt_record_lost();
+}
+
+static void note_eviction(void)
+{
+    static uint32_t noted_generation;
+    note_loss(&noted_generation, "calls are missing: in deep recursion pytrace needs the thread's "
+                                 "profile or trace function, and the program has set its own");
+}
+
+/* False if the program has both functions. */
+static bool keep_tracers(const struct pt_deep_call *call)
+{
+    return !call->has_given_up && call->hook->ours &&
+           pt_slots_borrow(call->thread, on_profile, on_trace);
+}
+
+static void give_up(struct pt_deep_call *call)
+{
+    static uint32_t noted_generation;
+    note_loss(&noted_generation, "calls are missing: recursion through __getitem__ went deeper "
+                                 "than the thread's stack lets pytrace follow");
+    for (size_t i = 0; pt_subscript_is_inlined() && i < call->depth; i++)
+        pt_subscript_allow_inlining(call->frames[i].frame);
+    call->has_given_up = true;
+    pt_slots_give_back(call->thread, false, false);
+}
+
+static void record(void *frame, enum pt_op op)
+{
+    PyObject *code = pt_frame_code(frame);
+    if (!pt_calls_try(pt_code_word(code), op))
+        pt_calls_record_slowly(code, op, frame);
+}
+
+static bool make_room(struct pt_deep_call *call)
+{
+    if (call->depth < call->capacity)
+        return true;
+    size_t capacity = 2 * call->capacity + 16;
+    struct entered_frame *frames = reallocarray(call->frames, capacity, sizeof *frames);
+    if (!frames) {
+        pt_record_lost();
+        return false;
+    }
+    call->frames = frames;
+    call->capacity = capacity;
+    return true;
+}
+
+static void enter(struct pt_deep_call *call, void *frame)
+{
+    if (!make_room(call))
+        return;
+    size_t subscripts = call->depth ? call->frames[call->depth - 1].subscripts : 0;
+    subscripts += pt_frame_is_subscript(frame);
+    call->frames[call->depth++] = (struct entered_frame){frame, subscripts};
+    record(frame, pt_frame_is_resuming(frame) ? PT_OP_RESUME : PT_OP_CALL);
+    if (pt_subscript_is_inlined())
+        pt_subscript_before_frame(frame);
+    /* Under a profile function the interpreter no longer inlines these, so they use C stack. */
+    if (subscripts > 1 && subscripts * BYTES_PER_SUBSCRIPT > pt_native_stack_share())
+        give_up(call);
+}
+
+static void leave(struct pt_deep_call *call, void *frame, PyObject *result)
+{
+    size_t depth = call->depth;
+    while (depth && call->frames[depth - 1].frame != frame)
+        depth--;
+    /* There was no entry if a signal handler raised as the function began. */
+    if (!depth)
+        return;
+    if (depth < call->depth) {
+        note_eviction();
+        pt_open_frames_switch(running_stack_id);
+    }
+    call->depth = depth - 1;
+    record(frame, result ? PT_OP_EXIT : PT_OP_UNWIND);
+    if (result && pt_subscript_is_inlined())
+        pt_subscript_after_frame(frame);
+}
+
+static void on_call_or_return(struct pt_deep_call *call, PyObject *frame, int what,
+                              PyObject *argument)
+{
+    if (what == PT_TRACE_CALL)
+        enter(call, pt_frame_of_object(frame));
+    else if (what == PT_TRACE_RETURN)
+        leave(call, pt_frame_of_object(frame), argument);
+}
+
+/* NULL once the recording has stopped, and then the thread's functions are given back. */
+static struct pt_deep_call *call_being_followed(void)
+{
+    if (running && keep_tracers(running))
+        return running;
+    pt_slots_give_back(pt_py.PyThreadState_GetUnchecked(), false, false);
+    return NULL;
+}
+
+static int on_profile(PyObject *object, PyObject *frame, int what, PyObject *argument)
+{
+    struct pt_deep_call *call = call_being_followed();
+    if (call && what >= PT_TRACE_C_CALL)
+        pt_slots_pass_to_profiler(object, frame, what, argument);
+    else if (call)
+        on_call_or_return(call, frame, what, argument);
+    return 0;
+}
+
+/* It stands in for the profile function while the program has one of its own. */
+static int on_trace(PyObject *object, PyObject *frame, int what, PyObject *argument)
+{
+    struct pt_deep_call *call = call_being_followed();
+    if (call && what == PT_TRACE_LINE)
+        pt_slots_pass_to_tracer(object, frame, what, argument);
+    else if (call && pt_slots_profile_function(call->thread) != on_profile)
+        on_call_or_return(call, frame, what, argument);
+    return 0;
+}
+
+static void run(struct pt_deep_call *call)
+{
+    pt_unhooked_thread_end();
+    running = call;
+    if (!call)
+        return;
+    pt_native_stack_close();
+    if (pt_py.layout.hook == PT_HOOK_EVAL_INLINING)
+        pt_unhooked_thread_begin(call->hook_address, call->hook);
+    keep_tracers(call);
+}
+
+struct pt_deep_call *pt_deep_call_begin(PyThreadState *thread, void **hook_address,
+                                        const struct pt_frame_hook *hook)
+{
+    struct pt_deep_call *call = malloc(sizeof *call);
+    if (!call)
+        return NULL;
+    if (!pt_cursor->limit && !PT_FIELD(int, thread, pt_py.layout.thread_tracing))
+        pt_open_frames_catch_up(NULL);
+    *call = (struct pt_deep_call){thread, running_stack_id, hook_address,
+                                  hook,   running,          pt_slots_has_lines(thread)};
+    pt_set_profile_hide_returns(on_profile);
+    run(call);
+    return call;
+}
+
+static int compare_parked(const void *left, const void *right)
+{
+    const struct pt_deep_call *a = left, *b = right;
+    return PT_COMPARE((uintptr_t)a->thread, (uintptr_t)b->thread)
+               ?: PT_COMPARE(a->stack_id, b->stack_id);
+}
+
+static void unpark(struct pt_deep_call *call)
+{
+    tdelete(call, &parked, compare_parked);
+    call->is_parked = false;
+}
+
+void pt_deep_call_end(struct pt_deep_call *call)
+{
+    if (!call)
+        return;
+    bool is_recording = call->hook->ours;
+    if (is_recording && !call->has_given_up &&
+        (call->depth || !pt_slots_are_borrowed(call->thread)))
+        note_eviction();
+    if (is_recording && call->depth)
+        pt_open_frames_switch(running_stack_id);
+    if (call->has_given_up && pt_subscript_is_inlined())
+        pt_subscript_protect_all();
+    if (call->is_parked)
+        unpark(call);
+    if (call == running) {
+        pt_slots_give_back(call->thread, true, call->caller_has_lines);
+        run(call->outer);
+    }
+    free(call->frames);
+    free(call);
+}
+
+bool pt_deep_call_continues(PyThreadState *thread)
+{
+    if (!running || running->thread != thread)
+        return false;
+    keep_tracers(running);
+    return true;
+}
+
+void pt_deep_calls_switch(uint64_t stack_id)
+{
+    PyThreadState *thread = pt_py.PyThreadState_GetUnchecked();
+    running_stack_id = stack_id;
+    if (running) {
+        struct pt_deep_call **node = tsearch(running, &parked, compare_parked);
+        /* An older entry is that of a greenlet which died at this address without unwinding. */
+        if (node)
+            *node = running;
+        running->is_parked = node;
+        pt_slots_give_back(thread, true, false);
+        run(NULL);
+    }
+    struct pt_deep_call **node =
+        parked ? tfind(&(struct pt_deep_call){thread, stack_id}, &parked, compare_parked) : NULL;
+    if (node) {
+        struct pt_deep_call *call = *node;
+        unpark(call);
+        run(call);
+    }
+}
