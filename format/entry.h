@@ -8,15 +8,16 @@
 
 enum pt_entry_type {
     PT_ENTRY_PROCESS = 1,
-    PT_ENTRY_SETTING = 2,      /* texts: name, value */
-    PT_ENTRY_SYMBOL = 3,       /* see below */
-    PT_ENTRY_THREAD_NAME = 4,  /* numbers: thread; texts: name */
-    PT_ENTRY_PROCESS_NAME = 5, /* texts: name */
-    PT_ENTRY_NOTE = 6,         /* numbers: pt_note_level, time; texts: message */
-    PT_ENTRY_SOURCE = 7,       /* numbers: symbol, first line; texts: source */
-    PT_ENTRY_MUTED = 8,        /* numbers: symbol, time */
-    PT_ENTRY_DISCARDED = 9,    /* numbers: time */
-    PT_ENTRY_PARTS = 10,       /* numbers: how many were written, size of the last */
+    PT_ENTRY_SETTING = 2,       /* texts: name, value */
+    PT_ENTRY_SYMBOL = 3,        /* see below */
+    PT_ENTRY_THREAD_NAME = 4,   /* numbers: thread; texts: name */
+    PT_ENTRY_PROCESS_NAME = 5,  /* texts: name */
+    PT_ENTRY_NOTE = 6,          /* numbers: pt_note_level, time; texts: message */
+    PT_ENTRY_SOURCE = 7,        /* numbers: symbol, first line; texts: source */
+    PT_ENTRY_MUTED = 8,         /* numbers: symbol, time */
+    PT_ENTRY_DISCARDED = 9,     /* numbers: time */
+    PT_ENTRY_PARTS = 10,        /* numbers: how many were written, size of the last */
+    PT_ENTRY_BEGAN_PAUSED = 13, /* no fields */
 };
 
 /* Where each field stands among an entry's numbers, and among its texts. */

@@ -40,6 +40,9 @@ struct pt_live_header {
     _Atomic uint64_t trace_size;    /* bytes of whole records in the trace file */
     _Atomic uint64_t lost_events;
     _Atomic uint64_t stopped_ns;
+    /* The last order of the ledger that the process has seen, or 0. The lowest bit says whether the
+     * process is paused, which its own pause() or resume() may have changed. */
+    _Atomic uint64_t followed_order;
 };
 
 struct pt_live_slot {
@@ -57,5 +60,5 @@ struct pt_live_slot {
 
 #define PT_LIVE_SLOT_WORDS ((PT_LIVE_SLOT_SIZE - sizeof(struct pt_live_slot)) / sizeof(uint64_t))
 
-_Static_assert(sizeof(struct pt_live_header) == 64, "the layout is part of the format");
+_Static_assert(sizeof(struct pt_live_header) == 72, "the layout is part of the format");
 _Static_assert(sizeof(struct pt_live_slot) == 64, "the layout is part of the format");

@@ -6,11 +6,20 @@
 static atomic_bool process_is_paused;
 static _Atomic uint64_t order_seen;
 
+/* Tells readers whether the open calls of this process go on counting. */
+static _Atomic uint64_t *followed_order(const struct pt_recorder *recorder)
+{
+    return &recorder->output.buffers.header->followed_order;
+}
+
 /* With the recorder's lock held. */
 static void adopt(struct pt_recorder *recorder, uint64_t order, bool paused)
 {
     atomic_store(&process_is_paused, paused);
     atomic_store(&order_seen, order);
+    bool is_first = !atomic_exchange(followed_order(recorder), (order & ~(uint64_t)1) | paused);
+    if (is_first && paused)
+        pt_output_add_entry(&recorder->output, &(struct pt_entry){PT_ENTRY_BEGAN_PAUSED});
     if (!paused || recorder->noted_as_paused)
         return;
     recorder->noted_as_paused = true;
@@ -41,7 +50,8 @@ bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_lane *lane)
     const _Atomic uint64_t *order = pt_ledger_order();
     if (lane->paused
             ? pt_cursor_is_paused(lane->cursor)
-            : atomic_load(order) == atomic_load(&order_seen) && !atomic_load(&process_is_paused))
+            : atomic_load(order) == atomic_load(&order_seen) && !atomic_load(&process_is_paused) &&
+                  atomic_load(followed_order(recorder)))
         return lane->paused;
 
     struct pt_section section;

@@ -1,4 +1,4 @@
-"""Traces that earlier versions wrote give the numbers that they gave then."""
+"""Traces that earlier versions wrote hold the counts and times that were measured then."""
 
 import json
 import tarfile
@@ -12,7 +12,7 @@ ARCHIVES = sorted(ROOT.glob("tests/golden/*/*.tar.xz"))
 
 @pytest.fixture(params=ARCHIVES, ids=lambda path: f"{path.parent.name}-{path.name.split('.')[0]}")
 def golden(request, tmp_path):
-    """The unpacked trace, and its expected totals."""
+    """The unpacked trace, and its expected totals as measured."""
     name = request.param.name.split(".")[0]
     with tarfile.open(request.param) as archive:
         for member in filter(tarfile.TarInfo.isfile, archive):
@@ -28,7 +28,10 @@ def test_the_first_version_is_there():
 def test_the_viewer_reads_them(golden):
     trace, expected = golden
     pytrace("check", trace.dir)
-    assert decoder.totals_of_rows(trace.summary("--show-importlib")["functions"]) == expected
+    found = decoder.totals_of_rows(trace.summary("--show-importlib")["functions"])
+    assert found == decoder.totals(decoder.read_directory(trace.dir))
+    counts = [{f: (r["calls"], r["resumes"]) for f, r in t.items()} for t in (found, expected)]
+    assert counts[0] == counts[1]
 
 
 @pytest.mark.parametrize("golden", [p for p in ARCHIVES if "everything" in p.name], indirect=True)
@@ -45,5 +48,5 @@ def test_the_optional_sources_are_read(golden):
 def test_the_second_decoder_reads_them(golden):
     trace, expected = golden
     images = decoder.read_directory(trace.dir)
-    assert decoder.totals(images) == expected
+    assert decoder.totals(images, measured=True) == expected
     assert {image.host for image in images} == {"golden"}

@@ -75,7 +75,8 @@ def test_real_traces(trace, main_pythons, ending, keep_last):
     totals = assert_agreement(trace(main_pythons, WORKLOAD, [ending], env, status=status))
     rows = {symbol.name: row for symbol, row in totals.items() if symbol.module == "__main__"}
     assert (rows["descend"]["calls"], rows["squares"]["resumes"]) == (5001, 60000)
-    assert rows["main"]["unfinished"] == (2 if ending == "killed" else 1)
+    # The child never leaves `main`, but that call is its parent's.
+    assert rows["main"]["unfinished"] == (1 if ending == "killed" else 0)
 
 
 def add_random_events(chance, thread, symbols):

@@ -1,6 +1,6 @@
 /* Turns a fuzzer's input into a trace file, its parts and a live file.
  *
- * | repair 1 | the trace file | parts | live header 64 | entries' size 1 | pending entries | slots
+ * | repair 1 | the trace file | parts | live header 72 | entries' size 1 | pending entries | slots
  * |
  *
  * A part starts at each further trace file's magic, and its minor version is its number. The live

@@ -3,7 +3,7 @@
 It is naive on purpose: it holds everything in memory, reads only what no longer changes, and raises
 Damaged where the real reader would step over something. Times are those of CLOCK_MONOTONIC.
 
-`python -m support.decoder DIRECTORY` prints each function's counts and times, as JSON.
+`python -m support.decoder DIRECTORY` prints each function's counts and measured times, as JSON.
 """
 
 import io
@@ -20,13 +20,13 @@ import zstandard
 
 EXTENDED, LINE, EXIT, UNWIND, CALL, RESUME, OPEN = range(7)
 TRACER_PAUSE, SWITCH, STACK = 1, 2, 14
-HAS_LIVE_FILE, HAS_PARTS = 2, 4
+FORKED, HAS_LIVE_FILE, HAS_PARTS = 1, 2, 4
 KINDS = ("python", "c", "span", "gc", "import", "gil", "numba", "label")
 TOTALS = ("calls", "resumes", "unfinished", "total_ns", "self_ns")
 
 Symbol = namedtuple("Symbol", "name module file line kind")
 Event = namedtuple("Event", "time op operand payload")
-Chunk = namedtuple("Chunk", "tid start depth frames events")
+Chunk = namedtuple("Chunk", "tid start depth frames events unit")
 Record = namedtuple("Record", "offset size type head body")
 
 
@@ -43,10 +43,12 @@ class Call:
     entered_by: int  # CALL, RESUME or OPEN
     start: int
     depth: int
-    recursive: bool  # within another frame of the same function
     end: int = 0
     closed_by: str = ""  # "exit", "unwind", "repair", "switch" or "unfinished"
     children_ns: int = 0
+    tracer_ns: int = 0  # of the tracer's pauses within it
+    own_tracer_ns: int = 0  # of those while it was the innermost
+    inherited: bool = False  # it was open already at the fork
 
 
 @dataclass
@@ -62,6 +64,7 @@ class Image:
     start: int = 0
     end: int = 0
     complete: bool = False
+    began_paused: bool = False
     lost_events: int = 0
     parts_written: tuple = ()
     settings: dict = field(default_factory=dict)
@@ -127,6 +130,8 @@ def apply_entries(image, data):
             image.notes.append((numbers[0], texts[0]))
         elif entry_type == 10:
             image.parts_written = tuple(numbers[:2])
+        elif entry_type == 13:
+            image.began_paused = True
 
 
 def records(data):
@@ -195,7 +200,7 @@ def add_chunk(image, head, body):
     require(sequence not in image.chunks[thread], "a chunk is repeated")
     frames = [tag >> 3 for tag in tags[:listed]]
     stated_depth = None if depth == 0xFFFFFFFF else depth
-    image.chunks[thread][sequence] = Chunk(tid, start, stated_depth, frames, events)
+    image.chunks[thread][sequence] = Chunk(tid, start, stated_depth, frames, events, unit)
 
 
 def add_slot(image, slot, unit):
@@ -205,7 +210,7 @@ def add_slot(image, slot, unit):
         units = itertools.accumulate((word >> 32 for word in words[:count]), max)
         tags = [word % 2**32 for word in words[:count]]
         events = make_events(tags, [start + unit * at for at in units], reversed(words[count:]))
-        chunk = Chunk(tid, start, None, [], events)
+        chunk = Chunk(tid, start, None, [], events, unit)
         if events[0].op == EXTENDED and events[0].operand % 256 == STACK and events[0].payload:
             halves = [half for word in events[0].payload[1:] for half in divmod(word, 2**32)[::-1]]
             frames = [tag >> 3 for tag in halves if tag]
@@ -243,28 +248,43 @@ def add_parts(image, path):
     return 0 not in files
 
 
+def mark_inherited(calls):
+    """The frames that a forked thread opens first, also where it opens them again later."""
+    at_fork, callers = [], []
+    for number, call in enumerate(calls):
+        if call.entered_by == OPEN and call.depth == number == len(at_fork):
+            at_fork.append(call.symbol)
+        del callers[call.depth :]
+        callers.append(call)
+        call.inherited = (
+            call.entered_by == OPEN
+            and at_fork[call.depth : call.depth + 1] == [call.symbol]
+            and (not call.depth or callers[-2].inherited)
+        )
+
+
 def replay_thread(image, thread, may_start_late):
-    stack, ids, running = [], [], Counter()
+    stack, ids = [], []
 
     def close(time, reason):
         call = stack.pop()
         ids.pop()
-        running[call.symbol] -= 1
         call.end, call.closed_by = time, reason
         if stack:
             stack[-1].children_ns += time - call.start
+            stack[-1].tracer_ns += call.tracer_ns
 
     def push(time, op, number):
         require(number in image.symbols, "a symbol has no entry")
         symbol = image.symbols[number]
-        stack.append(Call(symbol, thread, op, time, len(stack), running[symbol] > 0))
+        stack.append(Call(symbol, thread, op, time, len(stack)))
         image.calls.append(stack[-1])
         ids.append(number)
-        running[symbol] += 1
 
     chunks, now = image.chunks[thread], 0
     first = min(chunks)
     require(may_start_late or not first, "a thread's first chunks are missing")
+    previous, first_call = chunks[first].start, len(image.calls)
     for number in chunks[first].frames:
         push(chunks[first].start, OPEN, number)
     for sequence in range(first, first + len(chunks)):
@@ -274,17 +294,26 @@ def replay_thread(image, thread, may_start_late):
         if chunk.depth is not None:
             require((chunk.depth, chunk.frames) == (len(ids), ids[-4096:]), "a stack is misstated")
         for now, op, operand, payload in chunk.events:
+            event_type = operand % 256 if op == EXTENDED else None
+            if event_type == TRACER_PAUSE and payload and stack:
+                taken = min(payload[0], now - previous) // chunk.unit * chunk.unit
+                stack[-1].tracer_ns += taken
+                stack[-1].own_tracer_ns += taken
+            if event_type != STACK:
+                previous = now
             if op in (CALL, RESUME, OPEN):
                 push(now, op, operand)
             elif op in (EXIT, UNWIND) and operand in ids[-64:]:
                 while ids[-1] != operand:
                     close(now, "repair")
                 close(now, "exit" if op == EXIT else "unwind")
-            elif op == EXTENDED and operand % 256 == SWITCH and payload:
+            elif event_type == SWITCH and payload:
                 while stack:
                     close(now, "switch")
     while stack:
         close(max(image.end, now), "unfinished")
+    if image.flags & FORKED and not image.began_paused and not first and chunk.tid == image.pid:
+        mark_inherited(image.calls[first_call:])
 
 
 def read_image(path):
@@ -322,17 +351,35 @@ def read_directory(directory):
     return [read_image(path) for path in sorted(Path(directory).glob("*.pytrace"))]
 
 
-def totals(images):
-    """Each function's counts and times, under the keys of `pytrace summary`, by Symbol."""
+def takes_over(child, images):
+    """Whether a forked child carries on the frames that it inherited, as a daemon does."""
+    parent_ends = [image.end for image in images if image.pid == child.ppid]
+    siblings = [image for image in images if image.ppid == child.ppid and image.flags & FORKED]
+    is_last = child.end == max((image.end for image in siblings), default=0)
+    return is_last and all(end < (child.start + child.end) // 2 for end in parent_ends)
+
+
+def totals(images, measured=False):
+    """Each function's counts and times, under the keys of `pytrace summary`, by Symbol. Unless
+    `measured`, they leave out the tracer's pauses and the callees of inherited frames."""
     rows = defaultdict(lambda: dict.fromkeys(TOTALS, 0))
     for image in images:
+        shares_frames = not measured and not takes_over(image, images)
+        callers, counted = [], Counter()
         for call in image.calls:
+            while len(callers) > call.depth:
+                counted[callers.pop()] -= 1
+            is_parents = shares_frames and call.inherited
+            total = call.end - call.start - (0 if measured else call.tracer_ns)
+            own = call.end - call.start - call.children_ns - (0 if measured else call.own_tracer_ns)
             row = rows[call.symbol]
             row["calls"] += call.entered_by == CALL
             row["resumes"] += call.entered_by == RESUME
-            row["unfinished"] += call.closed_by == "unfinished"
-            row["total_ns"] += 0 if call.recursive else call.end - call.start
-            row["self_ns"] += call.end - call.start - call.children_ns
+            row["unfinished"] += call.closed_by == "unfinished" and not is_parents
+            row["total_ns"] += own if is_parents else 0 if counted[call.symbol] else total
+            row["self_ns"] += own
+            callers.append(None if is_parents else call.symbol)
+            counted[callers[-1]] += 1
     return dict(rows)
 
 
@@ -347,6 +394,6 @@ def totals_of_rows(rows):
 
 
 if __name__ == "__main__":
-    functions = sorted(totals(read_directory(sys.argv[1])).items())
+    functions = sorted(totals(read_directory(sys.argv[1]), measured=True).items())
     lines = [json.dumps({**symbol._asdict(), **row}) for symbol, row in functions]
     print("[", ",\n".join(lines), "]", sep="\n")

@@ -41,6 +41,7 @@ def test_info(tmp_path):
         "argv": image.argv,
         "python": "3.13.0",
         "complete": True,
+        "running": False,
         "forked": False,
         "start_ns": 0,
         "end_ns": 50,

@@ -47,6 +47,7 @@ def test_a_row_has_every_key(tmp_path):
         "mostly_overhead": None,
     }
     assert len(summary.pop("threads")) == 1
+    assert summary.pop("unfinished_threads") == []
     assert summary == {"settings": {"events": "calls"}, "lost_events": 0, "truncated": False}
     assert figures("subcalls self_ns", tmp_path)["main"] == (2, 40)
 

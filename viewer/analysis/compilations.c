@@ -3,6 +3,7 @@
 #include "format/numba.h"
 #include "viewer/base/memory.h"
 #include "viewer/base/order.h"
+#include "viewer/replay/payload.h"
 
 #define NONE SIZE_MAX
 
@@ -16,7 +17,7 @@ enum role {
 
 struct open_slice {
     enum role role;
-    uint64_t start_ns;
+    uint64_t start_ns, measured_start_ns;
     uint64_t inner_ns;       /* in the nearest passes and compilations above it */
     uint64_t llvm_before_ns; /* the thread's sum when it began */
     size_t compilation; /* its own; for a pass, the one it is in; for a lock, the one it guards */
@@ -29,6 +30,7 @@ struct builder {
     struct pt_compilations result;
     struct open_slice *open;
     size_t depth, capacity;
+    uint64_t tracer_ns; /* what has been taken out of the thread's times so far */
     uint64_t llvm_ns;
     unsigned llvm_depth;
 };
@@ -58,8 +60,9 @@ static size_t begin_compilation(struct builder *builder, const struct pt_frame *
 {
     size_t outer = enclosing_compilation(builder), index = builder->result.count;
     uint32_t depth = outer == NONE ? 0 : builder->result.items[outer].depth + 1;
-    PT_APPEND(builder->result.items, builder->result.count) = (struct pt_compilation){
-        &builder->functions[frame->function], builder->thread, frame->start_ns, .depth = depth};
+    PT_APPEND(builder->result.items, builder->result.count) =
+        (struct pt_compilation){&builder->functions[frame->function], builder->thread,
+                                frame->start_ns + builder->tracer_ns, .depth = depth};
     /* Numba takes the lock, looks in its cache, and only then compiles. */
     if (builder->depth && builder->open[builder->depth - 1].role == COMPILER_LOCK)
         builder->open[builder->depth - 1].compilation = index;
@@ -72,7 +75,8 @@ static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
     enum role role = role_of(&builder->functions[frame->function]);
     if (role == OTHER)
         return;
-    struct open_slice slice = {role, frame->start_ns, 0, builder->llvm_ns, NONE};
+    struct open_slice slice = {role, frame->start_ns,  frame->start_ns + builder->tracer_ns,
+                               0,    builder->llvm_ns, NONE};
     if (role == COMPILATION)
         slice.compilation = begin_compilation(builder, frame);
     else if (role == PASS)
@@ -113,8 +117,10 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
         return;
     const struct open_slice *slice = &builder->open[--builder->depth];
     uint64_t duration_ns = end_ns - slice->start_ns;
+    /* The locks' times are to match Numba's own timers, which include the tracer's. */
+    uint64_t measured_ns = end_ns + builder->tracer_ns - slice->measured_start_ns;
     if (slice->role == LLVM_LOCK && !--builder->llvm_depth)
-        builder->llvm_ns += duration_ns;
+        builder->llvm_ns += measured_ns;
     if (slice->role == PASS || slice->role == COMPILATION)
         charge_enclosing(builder, duration_ns);
     if (slice->compilation == NONE)
@@ -126,7 +132,7 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
         return;
     }
     /* The compilation's own figures stand unless the lock around it was selected too. */
-    compilation->compiler_lock_ns = duration_ns;
+    compilation->compiler_lock_ns = measured_ns;
     compilation->llvm_lock_ns = builder->llvm_ns - slice->llvm_before_ns;
     if (slice->role == COMPILATION) {
         compilation->total_ns = duration_ns;
@@ -135,9 +141,16 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
     }
 }
 
+static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+{
+    if (pt_tag_has_type(event->tag, PT_EVENT_TRACER_PAUSE) && pt_tag_payload_words(event->tag))
+        ((struct builder *)sink)->tracer_ns += event->payload[0];
+}
+
 static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
 {
     ((struct builder *)sink)->thread = thread;
+    ((struct builder *)sink)->tracer_ns = 0;
 }
 
 static int compare_passes(const void *left, const void *right)
@@ -155,10 +168,10 @@ static int compare_compilations(const void *left, const void *right)
 struct pt_compilations pt_compilations_build(struct pt_input *input)
 {
     struct builder builder = {
-        .sink = {on_begin_thread, on_enter, on_leave},
+        .sink = {on_begin_thread, on_enter, on_leave, on_event},
         .functions = input->trace->functions.items,
     };
-    pt_replay(input, &builder.sink);
+    pt_replay_with(input, &builder.sink, PT_REPLAY_WITHOUT_TRACER);
     free(builder.open);
     struct pt_compilations *result = &builder.result;
     for (size_t i = 0; i < result->count; i++)

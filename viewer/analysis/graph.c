@@ -59,7 +59,7 @@ struct pt_graph pt_graph_build(struct pt_input *input, const uint32_t *node_of, 
         .graph = {pt_alloc(node_count, sizeof *builder.graph.nodes)},
         .node_of = node_of,
     };
-    pt_replay(input, &builder.sink);
+    pt_replay_with(input, &builder.sink, PT_REPLAY_FOR_TOTALS);
     return builder.graph;
 }
 

@@ -101,7 +101,7 @@ void pt_profile_stream(struct pt_input *input, enum pt_grouping grouping, pt_pro
         .visit = visit,
         .context = context,
     };
-    pt_replay(input, &builder->sink);
+    pt_replay_with(input, &builder->sink, PT_REPLAY_FOR_TOTALS);
     finish_group(builder);
     free(builder->touched);
     free(builder);

@@ -182,11 +182,12 @@ struct pt_stacks pt_stacks_build(struct pt_input *input, struct pt_stack_rules r
         .rules = rules,
     };
     struct pt_stacks *stacks = &builder.stacks;
-    pt_replay(input, &builder.sink);
+    unsigned options = rules.weight == PT_WEIGHT_TIME ? PT_REPLAY_FOR_TOTALS : 0;
+    pt_replay_with(input, &builder.sink, options);
     if (builder.was_thinned) {
         builder.is_frozen = true;
         memset(stacks->figures, 0, stacks->pairs.count * sizeof *stacks->figures);
-        pt_replay(input, &builder.sink);
+        pt_replay_with(input, &builder.sink, options);
     }
     stacks->note = describe(&builder);
     if (stacks->note)

@@ -190,7 +190,7 @@ void pt_task_profile_stream(struct pt_input *input, pt_profile_visitor *visit, v
         .context = context,
     };
     for (; builder.pass < builder.pass_count && !builder.stopped; builder.pass++)
-        pt_replay(input, &builder.sink);
+        pt_replay_with(input, &builder.sink, PT_REPLAY_FOR_TOTALS);
     pt_task_window_release(&builder.window);
 }
 

@@ -63,7 +63,7 @@ struct pt_task_window pt_task_window_find(const struct pt_input *input)
     before.selection.min_duration_ns = 0;
     before.said_nothing = true;
     if (finder.window.from_ns)
-        pt_replay(&before, &finder.sink);
+        pt_replay_with(&before, &finder.sink, PT_REPLAY_WITHOUT_INHERITED);
     return finder.window;
 }
 

@@ -135,6 +135,7 @@ static void print_process_json(const struct pt_process *process, struct pt_json 
     pt_json_end(json, ']');
     pt_json_text(json, "python", identity->python);
     pt_json_bool(json, "complete", process->facts->complete);
+    pt_json_bool(json, "running", process->is_running);
     pt_json_bool(json, "forked", identity->flags & PT_PROCESS_FORKED);
     pt_json_count(json, "start_ns", process->start_ns);
     pt_json_count(json, "end_ns", process->end_ns);

@@ -6,6 +6,7 @@
 #include "viewer/commands/reading.h"
 #include "viewer/output/units.h"
 #include "viewer/trace/locate.h"
+#include "viewer/trace/running.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -50,17 +51,6 @@ static bool give_order(const char *path, bool pause)
     return ledger != MAP_FAILED;
 }
 
-static char *ledger_beside(const char *trace_path, const char *run)
-{
-    char host[PT_HOST_MAX], *path;
-    const char *slash = strrchr(trace_path, '/');
-    int directory_size = slash ? (int)(slash + 1 - trace_path) : 0;
-    pt_run_host(host, true);
-    if (asprintf(&path, "%.*s.%s.%s." PT_LEDGER_SUFFIX, directory_size, trace_path, run, host) < 0)
-        path = NULL;
-    return pt_allocated(path);
-}
-
 static bool is_running(pid_t pid)
 {
     return pid > 0 && (!kill(pid, 0) || errno == EPERM);
@@ -88,7 +78,7 @@ static void reach_writer(struct tally *tally, const char *trace_path, bool pause
     if (strcmp(writer.host, host) != 0) {
         tally->elsewhere++;
     } else if (!strchr(writer.run, '/')) {
-        char *ledger = ledger_beside(trace_path, writer.run);
+        char *ledger = pt_ledger_beside(trace_path, writer.run);
         reach_ledger(tally, ledger, &writer, pause);
         free(ledger);
     }

@@ -4,6 +4,7 @@
 #include "viewer/output/units.h"
 #include "viewer/report/common_keys.h"
 #include "viewer/report/functions.h"
+#include "viewer/report/unfinished.h"
 
 #include <stdio.h>
 #include <sys/param.h>
@@ -111,6 +112,7 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
 static void print_text(const struct pt_table *table, const struct report *report)
 {
     const struct pt_tree *tree = &report->tree;
+    pt_unfinished_print_text(&arguments.reading.input);
     if (!tree->count && !tree->pruned) {
         puts("No calls.");
         return;
@@ -149,6 +151,7 @@ static void print_report(struct report *report)
     } else {
         pt_json_begin(&json, NULL, '{');
         pt_common_keys_print(report->trace, &json);
+        pt_unfinished_print_json(&arguments.reading.input, &json);
         pt_json_count(&json, "total_ns", tree->total_ns);
         pt_json_count(&json, "pruned", tree->pruned);
         pt_json_text(&json, "note", tree->note);

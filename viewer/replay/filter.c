@@ -5,6 +5,7 @@
 
 #include "viewer/base/memory.h"
 #include "viewer/replay/follow.h"
+#include "viewer/replay/payload.h"
 
 #include <sys/param.h>
 
@@ -170,16 +171,12 @@ static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_
 
 static void hold(struct filter *filter, const struct pt_event *event)
 {
-    PT_APPEND(filter->held, filter->held_count) = (struct held_event){
-        event->time_ns, event->tag, (uint32_t)filter->depth, filter->word_count, event->is_of_frame};
+    PT_APPEND(filter->held, filter->held_count) =
+        (struct held_event){event->time_ns, event->tag, (uint32_t)filter->depth, filter->word_count,
+                            event->is_of_frame};
     if (pt_tag_op(event->tag) == PT_OP_EXTENDED)
         for (unsigned i = 0; i < pt_tag_payload_words(event->tag); i++)
             PT_APPEND(filter->words, filter->word_count) = event->payload[i];
-}
-
-static bool has_type(const struct pt_event *event, enum pt_event_type type)
-{
-    return pt_tag_op(event->tag) == PT_OP_EXTENDED && pt_tag_type(event->tag) == type;
 }
 
 static void on_event(struct pt_sink *sink, struct pt_frame *original, const struct pt_event *given)
@@ -188,10 +185,10 @@ static void on_event(struct pt_sink *sink, struct pt_frame *original, const stru
     const struct pt_filter_rules *rules = &filter->rules;
     struct pt_event copy = *given, *event = &copy;
     bool is_wanted = event->time_ns >= rules->from_ns && event->time_ns < rules->to_ns;
-    if (has_type(event, PT_EVENT_ARGUMENT)) {
+    if (pt_tag_has_type(event->tag, PT_EVENT_ARGUMENT)) {
         event->is_of_frame |= filter->last_instant == NO_INSTANT;
         is_wanted &= event->is_of_frame || filter->last_instant == INSTANT_KEPT;
-    } else if (has_type(event, PT_EVENT_INSTANT)) {
+    } else if (pt_tag_has_type(event->tag, PT_EVENT_INSTANT)) {
         filter->last_instant = is_wanted ? INSTANT_KEPT : INSTANT_DROPPED;
     }
     if (!is_wanted || (needs_its_frame(event) && original->data != CANDIDATE))
@@ -241,6 +238,11 @@ struct pt_sink *pt_filter_new(const struct pt_filter_rules *rules, struct pt_sin
     if (!rules->max_depth)
         filter->rules.max_depth = UINT64_MAX;
     return &filter->sink;
+}
+
+void pt_filter_move_end(struct pt_sink *sink, uint64_t to_ns)
+{
+    ((struct filter *)sink)->rules.to_ns = to_ns;
 }
 
 struct pt_filter_counts pt_filter_finish(struct pt_sink *sink)

@@ -23,5 +23,8 @@ struct pt_filter_counts {
 /* `next` must outlast the stage. */
 struct pt_sink *pt_filter_new(const struct pt_filter_rules *rules, struct pt_sink *next);
 
+/* Moves the window's end, which no frame or event so far may have passed in the current thread. */
+void pt_filter_move_end(struct pt_sink *sink, uint64_t to_ns);
+
 /* Frees the stage, and returns what it did. */
 struct pt_filter_counts pt_filter_finish(struct pt_sink *sink);

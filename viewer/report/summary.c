@@ -48,7 +48,7 @@ static bool add_group(void *context, struct pt_profile *group)
 
 struct pt_summary pt_summary_gather(struct pt_input *input, struct pt_summary_rules rules)
 {
-    struct pt_summary summary = {input->trace, rules};
+    struct pt_summary summary = {input, input->trace, rules};
     summary.drops_frames = pt_selection_drops_frames(&input->selection);
     pt_profile_stream(input, rules.grouping, add_group, &summary);
     keep_top(&summary);

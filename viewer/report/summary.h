@@ -19,6 +19,7 @@ struct pt_summary_rules {
 };
 
 struct pt_summary {
+    const struct pt_input *input;
     const struct pt_trace *trace;
     struct pt_summary_rules rules;
     bool drops_frames;           /* so a thread's total may be less than its time */

@@ -4,6 +4,7 @@
 #include "viewer/report/common_keys.h"
 #include "viewer/report/functions.h"
 #include "viewer/report/summary.h"
+#include "viewer/report/unfinished.h"
 
 #include <stdio.h>
 #include <sys/param.h>
@@ -209,6 +210,7 @@ static bool records_c_calls(const struct pt_trace *trace)
 static void print_text(const struct pt_table *table, const struct report *report)
 {
     const struct pt_summary *summary = report->summary;
+    pt_unfinished_print_text(summary->input);
     if (!summary->row_count) {
         puts("No calls.");
         return;
@@ -240,6 +242,7 @@ void pt_summary_print(const struct pt_summary *summary, enum pt_report_format fo
     } else {
         pt_json_begin(&json, NULL, '{');
         pt_common_keys_print(summary->trace, &json);
+        pt_unfinished_print_json(summary->input, &json);
         pt_table_print_json(&table, &json, "functions");
         pt_summary_print_threads(summary, &json);
         pt_json_end(&json, '}');

@@ -127,8 +127,8 @@ void pt_clocks_align(struct pt_trace *trace)
         if (start_ns == UINT64_MAX)
             continue;
         process->start_ns = believable(pt_clocks_convert(process, start_ns));
-        process->end_ns =
-            MAX(process->start_ns, believable(pt_clocks_convert(process, process->facts->end_ns)));
+        uint64_t end_ns = MAX(process->facts->end_ns, process->recording_at_ns);
+        process->end_ns = MAX(process->start_ns, believable(pt_clocks_convert(process, end_ns)));
         trace->duration_ns = MAX(trace->duration_ns, process->end_ns);
     }
     free(clocks);

@@ -5,9 +5,11 @@
 #include "viewer/base/order.h"
 #include "viewer/output/units.h"
 #include "viewer/trace/clocks.h"
+#include "viewer/trace/lineage.h"
 #include "viewer/trace/locate.h"
 #include "viewer/trace/losses.h"
 #include "viewer/trace/names.h"
+#include "viewer/trace/running.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -95,6 +97,9 @@ static bool take_entry(void *context, const struct pt_entry *entry)
         break;
     case PT_ENTRY_SETTING:
         take_setting(loader, entry);
+        break;
+    case PT_ENTRY_BEGAN_PAUSED:
+        loader->process->began_paused = true;
         break;
     case PT_ENTRY_NOTE:
         take_note(loader, entry);
@@ -217,6 +222,7 @@ struct pt_trace *pt_trace_open(char *const *paths, const char *run)
 {
     struct pt_trace *trace = pt_alloc(1, sizeof *trace);
     struct pt_file_list files;
+    uint64_t now_ns = pt_running_now_ns();
     pt_functions_init(&trace->functions);
     if (pt_locate(trace, paths, run, &files))
         load_images(trace, &files, run != NULL);
@@ -227,10 +233,12 @@ struct pt_trace *pt_trace_open(char *const *paths, const char *run)
         pt_trace_close(trace, PT_EXIT_FAILED);
         return NULL;
     }
+    pt_running_find(trace, now_ns);
     pt_clocks_align(trace);
     qsort(trace->processes, trace->process_count, sizeof *trace->processes, compare_processes);
     pt_losses_report(trace);
     hide_idle_forks(trace);
+    pt_lineage_find(trace);
     pt_names_complete(trace);
     return trace;
 }

@@ -30,6 +30,11 @@ struct pt_process {
     uint64_t shift_ns;   /* this and `drift` are for pt_clocks_convert */
     const struct pt_drift *drift;
     uint64_t start_ns, end_ns;
+    bool is_running;              /* see running.h */
+    uint64_t recording_at_ns;     /* a time by its own clock at which it still recorded, or 0 */
+    bool began_paused;            /* its first events came only after a pause */
+    bool was_replaced;            /* by a later image, through `exec` */
+    bool shares_inherited_frames; /* their time is another process's to count: see lineage.h */
     uint64_t events;
     struct pt_symbols symbols;
     struct pt_thread *threads;

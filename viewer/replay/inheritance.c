@@ -1,0 +1,172 @@
+/* The `data` of an inherited frame is the tag that continues its current line, or 0. */
+#include "viewer/replay/inheritance.h"
+
+#include "viewer/base/memory.h"
+#include "viewer/replay/follow.h"
+
+struct stage {
+    struct pt_sink sink;
+    struct pt_sink *next;
+    uint32_t *inherited; /* their functions, outermost first */
+    size_t inherited_count;
+    bool is_learning;        /* only inherited frames have come so far */
+    uint32_t open_inherited; /* the frames up to this depth are inherited ones */
+    struct pt_frame *frames; /* as the next sink sees them */
+    size_t depth, capacity;
+    uint32_t *open_counts;
+};
+
+bool pt_inheritance_applies(const struct pt_thread *thread)
+{
+    const struct pt_image_thread *recorded = thread->recorded;
+    return thread->process->shares_inherited_frames &&
+           recorded->tid == thread->process->identity->pid && !recorded->chunks[0].sequence;
+}
+
+PT_ALWAYS_INLINE void push(struct stage *stage, uint32_t function, enum pt_beginning beginning,
+                           uint64_t time_ns)
+{
+    if (PT_UNLIKELY(stage->depth + 1 == stage->capacity)) {
+        stage->capacity *= 2;
+        stage->frames = pt_resize(stage->frames, stage->capacity, sizeof *stage->frames);
+    }
+    struct pt_frame *caller = &stage->frames[stage->depth++];
+    caller->subcalls += beginning != PT_BEGAN_OPEN;
+    struct pt_frame *frame =
+        pt_follow_push(stage->open_counts, caller, function, beginning, time_ns);
+    if (stage->next->enter)
+        stage->next->enter(stage->next, frame);
+}
+
+PT_ALWAYS_INLINE void pop(struct stage *stage, uint64_t time_ns, enum pt_ending ending)
+{
+    struct pt_frame *frame = &stage->frames[stage->depth--];
+    pt_follow_pop(stage->open_counts, frame, time_ns);
+    stage->next->leave(stage->next, frame, time_ns, ending);
+}
+
+static void show_inherited(struct stage *stage, const struct pt_frame *frame, uint64_t time_ns)
+{
+    push(stage, frame->function, PT_BEGAN_OPEN, time_ns);
+    if (frame->data && stage->next->event)
+        stage->next->event(stage->next, &stage->frames[1],
+                           &(struct pt_event){time_ns, (uint32_t)frame->data});
+}
+
+/* After a switch, a pause or a gap the frames are opened again, and are known by their places. */
+static bool is_inherited(struct stage *stage, const struct pt_frame *frame)
+{
+    stage->is_learning &= frame->beginning == PT_BEGAN_OPEN;
+    if (stage->is_learning)
+        PT_APPEND(stage->inherited, stage->inherited_count) = frame->function;
+    return frame->beginning == PT_BEGAN_OPEN && frame->depth <= stage->inherited_count &&
+           stage->inherited[frame->depth - 1] == frame->function;
+}
+
+static void enter_above_inherited(struct stage *stage, struct pt_frame *frame)
+{
+    if (stage->open_inherited) {
+        stage->frames[1].subcalls += frame->beginning != PT_BEGAN_OPEN;
+        pop(stage, frame->start_ns, PT_ENDED_SUSPENDED);
+    }
+    frame->data = 0;
+    stage->open_inherited += is_inherited(stage, frame);
+    push(stage, frame->function, frame->beginning, frame->start_ns);
+}
+
+PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
+{
+    struct stage *stage = (struct stage *)sink;
+    if (PT_UNLIKELY(frame->depth == stage->open_inherited + 1))
+        enter_above_inherited(stage, frame);
+    else
+        push(stage, frame->function, frame->beginning, frame->start_ns);
+}
+
+static void leave_outermost(struct stage *stage, const struct pt_frame *frame, uint64_t end_ns,
+                            enum pt_ending ending)
+{
+    stage->is_learning = false;
+    if (frame->depth == stage->open_inherited) {
+        stage->open_inherited--;
+        if (ending <= PT_ENDED_UNWIND)
+            stage->inherited_count = stage->open_inherited;
+        /* Whether the call was finished is for the parent to say. */
+        if (ending == PT_ENDED_UNFINISHED)
+            ending = PT_ENDED_CLIPPED;
+    }
+    pop(stage, end_ns, ending);
+    if (stage->open_inherited)
+        show_inherited(stage, frame - 1, end_ns);
+}
+
+PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                               enum pt_ending ending)
+{
+    struct stage *stage = (struct stage *)sink;
+    if (PT_UNLIKELY(stage->depth == 1))
+        leave_outermost(stage, frame, end_ns, ending);
+    else
+        pop(stage, end_ns, ending);
+}
+
+static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns)
+{
+    pt_follow(calls, chunk, start_ns, on_enter, on_leave);
+}
+
+static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+{
+    struct stage *stage = (struct stage *)sink;
+    if (pt_tag_op(event->tag) == PT_OP_LINE)
+        frame->data = pt_tag(PT_OP_LINE, pt_tag_symbol(event->tag) | PT_LINE_CONTINUES);
+    else if (pt_tag_type(event->tag) == PT_EVENT_SWITCH)
+        stage->is_learning = false;
+    if (stage->next->event)
+        stage->next->event(stage->next, &stage->frames[stage->depth], event);
+}
+
+static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct stage *stage = (struct stage *)sink;
+    stage->frames[0] = (struct pt_frame){0};
+    stage->inherited_count = 0;
+    stage->is_learning = true;
+    if (stage->next->begin_thread)
+        stage->next->begin_thread(stage->next, thread);
+}
+
+static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct pt_sink *next = ((struct stage *)sink)->next;
+    if (next->end_thread)
+        next->end_thread(next, thread);
+}
+
+static bool has_failed(struct pt_sink *sink)
+{
+    struct pt_sink *next = ((struct stage *)sink)->next;
+    return next->has_failed && next->has_failed(next);
+}
+
+struct pt_sink *pt_inheritance_new(size_t function_count, struct pt_sink *next)
+{
+    struct stage *stage = pt_alloc(1, sizeof *stage);
+    *stage = (struct stage){
+        .sink = {on_begin_thread, on_enter, on_leave, on_event, on_end_thread, has_failed, follow},
+        .next = next,
+        .frames = pt_alloc(1, sizeof *stage->frames),
+        .capacity = 1,
+        .open_counts = pt_alloc(function_count, sizeof *stage->open_counts),
+    };
+    return &stage->sink;
+}
+
+void pt_inheritance_free(struct pt_sink *sink)
+{
+    struct stage *stage = (struct stage *)sink;
+    free(stage->inherited);
+    free(stage->frames);
+    free(stage->open_counts);
+    free(stage);
+}

@@ -1,0 +1,128 @@
+#include "viewer/report/unfinished.h"
+
+#include "viewer/analysis/last_stacks.h"
+#include "viewer/base/memory.h"
+#include "viewer/output/text.h"
+#include "viewer/output/units.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#define STACKS_SHOWN 5
+#define FRAMES_SHOWN 3
+
+static void print_running(const struct pt_input *input)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < input->trace->process_count; i++) {
+        const struct pt_process *process = &input->trace->processes[i];
+        count += process->recording_at_ns && pt_selection_has_process(&input->selection, process);
+    }
+    if (count && !input->selection.to.base)
+        printf("%s still running; open calls count until now.\n\n",
+               pt_show_counted(count, "process is", "processes are").text);
+}
+
+/* It frees `line`. */
+static void print_line(char *line)
+{
+    char *shown = pt_escape(line, PT_ESCAPE_TERMINAL);
+    puts(shown);
+    free(shown);
+    free(line);
+}
+
+/* The innermost frames, and the application's innermost if it is not among them. */
+static void print_frames(const struct pt_last_stacks *found, uint32_t stack,
+                         const struct pt_function *functions)
+{
+    size_t depth = pt_last_stack_depth(found, stack), shown = 0;
+    bool met_application = false;
+    for (size_t level = depth; level--;) {
+        const struct pt_function *function =
+            &functions[pt_last_stack_function(found, stack, level)];
+        bool is_application = function->kind == PT_KIND_PYTHON && function->group == PT_GROUP_APP;
+        if (shown >= FRAMES_SHOWN && (met_application || !is_application))
+            continue;
+        char *place = pt_function_place(function);
+        const char *relation = !shown ? "in" : level + shown + 1 == depth ? "from" : "under";
+        print_line(pt_format("    %-5s %s  %s", relation, function->name, place));
+        free(place);
+        met_application |= is_application;
+        shown++;
+    }
+}
+
+static void print_killed(const struct pt_last_stacks *found, const struct pt_function *functions)
+{
+    size_t processes = 0, shown_threads = 0, thread_counts[STACKS_SHOWN] = {0};
+    const struct pt_thread *first_threads[STACKS_SHOWN] = {0};
+    for (size_t i = 0; i < found->thread_count; i++) {
+        const struct pt_last_stack *last = &found->threads[i];
+        processes += !i || last->thread->process != last[-1].thread->process;
+        if (last->stack < STACKS_SHOWN && !thread_counts[last->stack]++)
+            first_threads[last->stack] = last->thread;
+    }
+    printf(
+        "%s killed, or can't be seen from here.\nThese calls were still open, for a time that is "
+        "not known:\n",
+        pt_show_counted(processes, "process was", "processes were").text);
+    for (uint32_t stack = 0; stack < STACKS_SHOWN && first_threads[stack]; stack++) {
+        const struct pt_thread *thread = first_threads[stack];
+        size_t others = thread_counts[stack] - 1;
+        print_line(
+            pt_format("  %s of process %" PRIu32 "%s%s", thread->name,
+                      thread->process->identity->pid, others ? ", and " : "",
+                      others ? pt_show_counted(others, "more thread", "more threads").text : ""));
+        print_frames(found, stack, functions);
+        shown_threads += thread_counts[stack];
+    }
+    if (shown_threads < found->thread_count)
+        printf("  %s elsewhere; --format json lists all.\n",
+               pt_show_counted(found->thread_count - shown_threads, "thread was", "threads were")
+                   .text);
+    putchar('\n');
+}
+
+void pt_unfinished_print_text(const struct pt_input *input)
+{
+    struct pt_last_stacks found = pt_last_stacks_find(input);
+    if (found.thread_count)
+        print_killed(&found, input->trace->functions.items);
+    pt_last_stacks_release(&found);
+    print_running(input);
+}
+
+static void print_frame_json(const struct pt_function *function, struct pt_json *json)
+{
+    pt_json_begin_line(json, NULL, '{');
+    pt_json_text(json, "name", function->name);
+    pt_json_text(json, "module", function->module);
+    pt_json_text(json, "file", function->file);
+    pt_json_count(json, "line", function->line);
+    pt_json_text(json, "kind", pt_kind_name(function->kind));
+    pt_json_end(json, '}');
+}
+
+void pt_unfinished_print_json(const struct pt_input *input, struct pt_json *json)
+{
+    struct pt_last_stacks found = pt_last_stacks_find(input);
+    const struct pt_function *functions = input->trace->functions.items;
+    pt_json_begin(json, "unfinished_threads", '[');
+    for (size_t i = 0; i < found.thread_count; i++) {
+        const struct pt_last_stack *last = &found.threads[i];
+        pt_json_begin(json, NULL, '{');
+        pt_json_count(json, "pid", last->thread->process->identity->pid);
+        pt_json_count(json, "tid", last->thread->recorded->tid);
+        pt_json_text(json, "thread", last->thread->name);
+        pt_json_count(json, "last_event_ns", last->last_event_ns);
+        pt_json_begin(json, "frames", '[');
+        for (size_t level = 0; level < pt_last_stack_depth(&found, last->stack); level++)
+            print_frame_json(&functions[pt_last_stack_function(&found, last->stack, level)], json);
+        pt_json_end(json, ']');
+        pt_json_end(json, '}');
+    }
+    pt_json_end(json, ']');
+    pt_last_stacks_release(&found);
+}

@@ -1,0 +1,17 @@
+/* Finds the processes that are still writing a trace.
+ *
+ * A pid proves nothing: it may have been used again, or be another host's or an earlier boot's, and
+ * the files may be a copy. So a process counts as running only if /proc shows that it has this very
+ * live file mapped. One that /proc does not show, such as another user's, counts as ended. */
+#pragma once
+
+#include "viewer/trace/trace.h"
+
+/* The monotonic time. Take it before the files are read, so that they hold every earlier event. */
+uint64_t pt_running_now_ns(void);
+
+/* Sets each process's `is_running` and `recording_at_ns`. */
+void pt_running_find(struct pt_trace *trace, uint64_t now_ns);
+
+/* The path of this host's ledger for a run, beside one of its trace files. The caller frees it. */
+char *pt_ledger_beside(const char *trace_path, const char *run);
