@@ -9,6 +9,11 @@ from . import tools
 from .report import KB, MB, Figure
 
 STARTS = 10
+SHORT_THREADS = """
+import sys, threading
+for _ in range(int(sys.argv[1])):
+    thread = threading.Thread(); thread.start(); thread.join()
+"""
 KILLED_FORKS = """
 import os, sys
 def work(): pass
@@ -57,7 +62,21 @@ def killed_processes(python):
         yield Figure(name, cost["peak"] / MB, "MB", at_most=10 + count * 5 * KB / MB)
 
 
-CASES = (earlier_files, killed_processes)
+def otf2_threads(python):
+    per_thread = []
+    for count in 5_000, 50_000:
+        with tools.scratch() as trace:
+            command = (python.path, "-S", "-c", SHORT_THREADS, count)
+            support.run(*command, env=support.agent_env(trace), timeout=tools.TIMEOUT)
+            convert = (support.VIEWER, "convert", trace, "-o", "threads.otf2")
+            _, cost = tools.measured(*convert, directory=trace.parent)
+        per_thread.append(cost["cpu"] / count)
+        yield Figure(f"convert -f otf2 of {count:,} threads", cost["cpu"], "s of CPU")
+    ratio = per_thread[1] / per_thread[0]
+    yield Figure("convert -f otf2, time a thread at 50,000 over 5,000", ratio, "×", at_most=1.5)
+
+
+CASES = (earlier_files, killed_processes, otf2_threads)
 
 
 def growth(options, python):

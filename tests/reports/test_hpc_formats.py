@@ -100,6 +100,21 @@ def test_otf2_takes_odd_names_empty_threads_and_many_chunks(tmp_path):
     assert r'"new\nline\x1b[31m"' in text
 
 
+@pytest.mark.full
+def test_otf2_has_every_thread_of_several_batches(tmp_path):
+    image = Image()
+    for number in range(1100):
+        record(image, [Call("f", 0, number + 1)], image.thread(f"t{number}"))
+    pytrace("convert", image.write(tmp_path / "t"), "-o", tmp_path / "out.otf2")
+    # otf2-print holds a descriptor and a chunk for each location that it reads.
+    for number in (0, 511, 512, 1023, 1024, 1099):
+        text = run(need("otf2-print"), "-Werror", "-L", number, tmp_path / "out.otf2").stdout
+        assert re.findall(r"^LEAVE +(\d+) +(\d+) ", text, re.MULTILINE) == [
+            (str(number), str(number + 1))
+        ]
+    assert len(os.listdir(tmp_path / "out")) == 2 * 1100
+
+
 def test_without_libotf2_the_error_says_so(tmp_path):
     program = compile_c(
         """
