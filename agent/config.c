@@ -2,6 +2,7 @@
 
 #include "agent/message.h"
 #include "agent/record/directory.h"
+#include "agent/record/truncation.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,10 +22,14 @@ static bool copy_argv(char **argv)
     size_t size = 0, count = 0;
     for (; argv && argv[count] && size + strlen(argv[count]) < ARGV_MAX; count++)
         size += strlen(argv[count]) + 1;
+    bool is_truncated = argv && argv[count];
+    size += is_truncated ? sizeof PT_TRUNCATION_MARK : 0;
     char *copy = malloc(size + 1);
     pt_config.argv = (struct pt_text){copy, size};
     for (size_t i = 0; copy && i < count; i++)
         copy = stpcpy(copy, argv[i]) + 1;
+    if (copy && is_truncated)
+        stpcpy(copy, PT_TRUNCATION_MARK);
     return copy;
 }
 

@@ -63,3 +63,9 @@ def test_task_and_thread_names(main_pythons, tmp_path):
     assert {"x" * 256, within_bytes("é" * 200, 256)} <= threads
     tasks = {row["task"] for row in trace.summary("--by", "task")["functions"]}
     assert within_bytes("€" * 1000, 2032) in tasks
+
+
+def test_the_command_line(one_python, trace):
+    result = trace(one_python, "pass", args=["x" * 100_000] * 11)
+    [process] = result.info()["processes"]
+    assert process["argv"][2:] == ["x" * 100_000] * 10 + ["…"]
