@@ -2,7 +2,7 @@ project(
   'pytrace',
   'c',
   version: '0.1.0',
-  meson_version: '>=1.0',
+  meson_version: '>=0.61',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=release', 'debug=true'],
 )
 

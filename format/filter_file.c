@@ -8,6 +8,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#if JSON_C_VERSION_NUM < (14 << 8) /* RHEL 8 has 0.13, which has the field but not its accessor */
+#define json_tokener_get_parse_end(tokener) ((size_t)(tokener)->char_offset)
+#endif
+
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 

@@ -81,9 +81,39 @@ quietly() {
     return 1
 }
 
+# meson_is_at_least VERSION
+meson_is_at_least() {
+    local version
+    version=$(meson --version 2>/dev/null) && printf '%s\n' "$1" "$version" | sort -C -V
+}
+
+# Where the system's Meson is missing or too old, puts one from PyPI first on PATH.
+provide_meson() {
+    local oldest cache=${XDG_CACHE_HOME:-$HOME/.cache}/pytrace-tests/meson
+    oldest=$(sed -n "s/^ *meson_version: '>=\(.*\)',$/\1/p" "$root/meson.build")
+    meson_is_at_least "$oldest" && return
+    # This directory holds only Meson, so that the venv's Python hides none of the user's.
+    export PATH=$cache/bin:$PATH
+    hash -r
+    meson_is_at_least "$oldest" && return
+    say "Fetching Meson into $cache/bin, since this system has none from $oldest on"
+    install_packages venv
+    {
+        quietly "$PYTRACE_TEST_RUNNER" -m venv --clear "$cache/venv" &&
+            quietly "$cache/venv/bin/python" -m pip install "meson>=$oldest" &&
+            mkdir -p "$cache/bin" && ln -sf ../venv/bin/meson "$cache/bin/meson"
+    } || die "Could not fetch Meson. Put version $oldest or later on PATH"
+    hash -r
+}
+
 # configure DIRECTORY [MESON_OPTION...]
 configure() {
+    provide_meson
     if [[ ! -e $1/build.ninja ]]; then
+        # Without dpkg-dev, Meson would install into lib64, which Debian's loader doesn't search.
+        if is_provided program dpkg && ! is_provided program dpkg-architecture; then
+            set -- "$1" --libdir=lib "${@:2}"
+        fi
         quietly meson setup "${@:2}" "$1" "$root"
     elif (($# > 1)) || [[ -n ${packages_changed:-} ]]; then
         quietly meson setup --reconfigure "${@:2}" "$1" "$root"

@@ -46,7 +46,7 @@ test(
     'faults.c',
     link_with: unit_support,
     link_args: fault_link_args,
-    dependencies: [dependency('libzstd', static: true), format_dep, cmocka_dep],
+    dependencies: [dependency('libzstd', static: true), format_dep, cmocka_dep, threads_dep],
   ),
   timeout: 300,
 )
