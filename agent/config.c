@@ -3,6 +3,7 @@
 #include "agent/message.h"
 #include "agent/record/directory.h"
 #include "agent/record/truncation.h"
+#include "format/pattern.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -101,6 +102,8 @@ bool pt_config_load(char **argv, bool starts_late)
     }
     if (!getcwd(pt_config.directory, sizeof pt_config.directory))
         pt_config.directory[0] = '\0';
+    snprintf(pt_config.pattern_base, sizeof pt_config.pattern_base, "%s",
+             getenv(PT_PATTERN_BASE_VARIABLE) ?: "");
     pt_config.starts_late = starts_late;
     if (!settings->children && !claim_first_process(joined))
         return false;

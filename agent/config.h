@@ -10,10 +10,11 @@ struct pt_config {
     struct pt_filter_file *filter; /* or NULL */
     struct pt_run run;
     enum pt_announcer announcer;
-    bool starts_late;         /* the program itself starts the recording, and may stop it */
-    struct pt_text argv;      /* each argument ends in a NUL */
-    char directory[PATH_MAX]; /* the working directory, or empty */
-    char python[32];          /* the interpreter's version */
+    bool starts_late;            /* the program itself starts the recording, and may stop it */
+    struct pt_text argv;         /* each argument ends in a NUL */
+    char directory[PATH_MAX];    /* the working directory, or empty */
+    char pattern_base[PATH_MAX]; /* where the run's patterns were given, or empty */
+    char python[32];             /* the interpreter's version */
 };
 
 extern struct pt_config pt_config;

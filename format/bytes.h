@@ -28,6 +28,11 @@ static inline struct pt_text pt_text_of(const char *string)
     return (struct pt_text){string, string ? strlen(string) : 0};
 }
 
+static inline bool pt_starts_with(const char *string, const char *start)
+{
+    return !strncmp(string, start, strlen(start));
+}
+
 static inline bool pt_text_is(struct pt_text text, const char *string)
 {
     return text.size == strlen(string) && (!text.size || !memcmp(text.bytes, string, text.size));

@@ -16,6 +16,7 @@ format_sources = files(
   'entry.c',
   'filter_file.c',
   'launchers.c',
+  'path_pattern.c',
   'pattern.c',
   'record.c',
   'run.c',

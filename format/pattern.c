@@ -1,10 +1,18 @@
 #include "format/pattern.h"
 
+#include "format/path_pattern.h"
+
 /* The text `head`, a separator and `tail`, without copying. With no head it is just the tail. */
 struct joined {
     struct pt_text head;
     char separator;
     struct pt_text tail;
+};
+
+/* How much of a text a glob must match. */
+enum reach {
+    WHOLE,
+    WHOLE_OR_DIRECTORY,
 };
 
 static const char *const group_names[] = {
@@ -72,10 +80,12 @@ static size_t match_element(struct pt_text glob, const struct joined *text, size
 }
 
 /* Only the last '*' is ever retried, so no glob takes more than quadratic time. */
-static bool match_from(struct pt_text glob, const struct joined *text, size_t at)
+static bool match_from(struct pt_text glob, const struct joined *text, size_t at, enum reach reach)
 {
     size_t size = joined_size(text), used = 0, star_used = 0, star_at = 0;
     while (at < size) {
+        if (reach == WHOLE_OR_DIRECTORY && used == glob.size && joined_at(text, at) == '/')
+            return true;
         if (used < glob.size && glob.bytes[used] == '*') {
             star_used = ++used;
             star_at = at;
@@ -95,7 +105,20 @@ static bool match_from(struct pt_text glob, const struct joined *text, size_t at
 
 static bool match(struct pt_text glob, struct pt_text text)
 {
-    return match_from(glob, &(struct joined){.tail = text}, 0);
+    return match_from(glob, &(struct joined){.tail = text}, 0, WHOLE);
+}
+
+static struct pt_text without_last_slashes(struct pt_text glob)
+{
+    while (glob.size > 1 && glob.bytes[glob.size - 1] == '/')
+        glob.size--;
+    return glob;
+}
+
+bool pt_glob_match_path(struct pt_text glob, struct pt_text path)
+{
+    return match_from(without_last_slashes(glob), &(struct joined){.tail = path}, 0,
+                      WHOLE_OR_DIRECTORY);
 }
 
 static struct pt_text without_dot_slash(struct pt_text path)
@@ -107,6 +130,8 @@ static bool match_path(struct pt_text glob, struct pt_text file, struct pt_text 
 {
     bool names_a_path = memchr(glob.bytes, '/', glob.size) ||
                         (glob.size >= 3 && pt_text_is(after(glob, glob.size - 3), ".py"));
+    /* "./lib" is one directory, not every one of that name. */
+    enum reach reach = without_dot_slash(glob).size == glob.size ? WHOLE_OR_DIRECTORY : WHOLE;
     glob = without_dot_slash(glob);
     file = without_dot_slash(file);
     if (match(glob, file))
@@ -120,9 +145,22 @@ static bool match_path(struct pt_text glob, struct pt_text file, struct pt_text 
              match(glob, after(file, directory.size + 1)))
         return true;
     for (size_t at = 0; names_a_path && at < joined_size(&path); at++)
-        if ((!at || joined_at(&path, at - 1) == '/') && match_from(glob, &path, at))
+        if ((!at || joined_at(&path, at - 1) == '/') &&
+            match_from(without_last_slashes(glob), &path, at, reach))
             return true;
     return false;
+}
+
+static bool match_place(struct pt_text glob, const struct pt_pattern_subject *subject)
+{
+    struct pt_text file = subject->file, directory = subject->directory,
+                   other = subject->other_base;
+    bool has_other =
+        other.size && glob.bytes[0] != '/' &&
+        (other.size != directory.size || memcmp(other.bytes, directory.bytes, other.size) != 0);
+    return match_path(glob, file, directory) ||
+           pt_path_pattern_match(glob, directory, file, directory) ||
+           (has_other && pt_path_pattern_match(glob, other, file, directory));
 }
 
 static bool match_subject(struct pt_text glob, const struct pt_pattern_subject *subject)
@@ -131,8 +169,8 @@ static bool match_subject(struct pt_text glob, const struct pt_pattern_subject *
     const char *dot = name.size ? memrchr(name.bytes, '.', name.size) : NULL;
     return match(glob, name) || (dot && match(glob, after(name, (size_t)(dot + 1 - name.bytes)))) ||
            match(glob, subject->module) ||
-           match_from(glob, &(struct joined){subject->module, '.', name}, 0) ||
-           (subject->file.size && match_path(glob, subject->file, subject->directory));
+           match_from(glob, &(struct joined){subject->module, '.', name}, 0, WHOLE) ||
+           (subject->file.size && match_place(glob, subject));
 }
 
 bool pt_patterns_take(const char **list, struct pt_text *item)

@@ -1,6 +1,7 @@
 #include "format/run.h"
 
 #include "format/bytes.h"
+#include "format/pattern.h"
 #include "format/settings.h"
 
 #include <errno.h>
@@ -181,13 +182,21 @@ static bool export_absolute(const char *name, const char *value)
                       !setenv(name, path, 1));
 }
 
+static bool export_pattern_base(const struct pt_settings *settings)
+{
+    char directory[PATH_MAX];
+    bool is_needed = settings->include || settings->exclude || settings->lines;
+    return !is_needed || !getcwd(directory, sizeof directory) ||
+           !setenv(PT_PATTERN_BASE_VARIABLE, directory, 0);
+}
+
 static bool export_paths(void)
 {
     struct pt_settings settings;
     char error[512];
     return !pt_settings_read(&settings, error, sizeof error) ||
            (export_absolute("PYTRACE_BUFFERS", settings.buffers) &&
-            export_absolute(PT_FILTER_VARIABLE, settings.filter));
+            export_absolute(PT_FILTER_VARIABLE, settings.filter) && export_pattern_base(&settings));
 }
 
 bool pt_run_export(const struct pt_run *run)

@@ -28,10 +28,15 @@ struct pt_inittab {
  * A member is NULL only in versions before its own. */
 /* clang-format off */
 #define PT_PYTHON_API(FUNCTION, DATA)                                                              \
+    DATA(PyBytes_Type, PyObject)                                                                   \
     DATA(PyCFunction_Type, PyObject)                                                               \
+    DATA(PyClassMethod_Type, PyObject)                                                             \
     DATA(PyCode_Type, PyObject)                                                                    \
+    DATA(PyComplex_Type, PyObject)                                                                 \
     DATA(PyDict_Type, PyObject)                                                                    \
+    DATA(PyExc_Exception, PyObject *)                                                              \
     DATA(PyFloat_Type, PyObject)                                                                   \
+    DATA(PyFrozenSet_Type, PyObject)                                                               \
     DATA(PyFunction_Type, PyObject)                                                                \
     DATA(PyImport_Inittab, struct pt_inittab *)                                                    \
     DATA(PyList_Type, PyObject)                                                                    \
@@ -40,6 +45,8 @@ struct pt_inittab {
     DATA(PyMethod_Type, PyObject)                                                                  \
     DATA(PyModuleDef_Type, PyObject)                                                               \
     DATA(PyModule_Type, PyObject)                                                                  \
+    DATA(PySlice_Type, PyObject)                                                                   \
+    DATA(PyStaticMethod_Type, PyObject)                                                            \
     DATA(PyTuple_Type, PyObject)                                                                   \
     DATA(PyType_Type, PyObject)                                                                    \
     DATA(PyUnicode_Type, PyObject)                                                                 \
@@ -49,16 +56,22 @@ struct pt_inittab {
     FUNCTION(8, PyCFunction_NewEx, NULL, PyObject *,                                               \
              (const struct pt_method_def *, PyObject *, PyObject *))                               \
     FUNCTION(8, PyCode_Addr2Line, NULL, int, (PyObject *, int))                                    \
+    FUNCTION(11, PyCode_GetCode, NULL, PyObject *, (PyObject *))                                   \
     FUNCTION(8, PyCode_NewEmpty, NULL, PyObject *, (const char *, const char *, int))              \
+    FUNCTION(8, PyComplex_ImagAsDouble, NULL, double, (PyObject *))                                \
+    FUNCTION(8, PyComplex_RealAsDouble, NULL, double, (PyObject *))                                \
     FUNCTION(8, PyDict_Clear, NULL, void, (PyObject *))                                            \
     FUNCTION(8, PyDict_GetItem, NULL, PyObject *, (PyObject *, PyObject *))                        \
     FUNCTION(8, PyDict_GetItemString, NULL, PyObject *, (PyObject *, const char *))                \
     FUNCTION(8, PyDict_Next, NULL, int, (PyObject *, ssize_t *, PyObject **, PyObject **))         \
     FUNCTION(8, PyDict_SetItemString, NULL, int, (PyObject *, const char *, PyObject *))           \
     FUNCTION(8, PyErr_Clear, NULL, void, (void))                                                   \
+    FUNCTION(8, PyErr_ExceptionMatches, NULL, int, (PyObject *))                                   \
     FUNCTION(8, PyErr_Fetch, NULL, void, (PyObject **, PyObject **, PyObject **))                  \
+    FUNCTION(8, PyErr_NormalizeException, NULL, void, (PyObject **, PyObject **, PyObject **))     \
     FUNCTION(8, PyErr_Occurred, NULL, PyObject *, (void))                                          \
     FUNCTION(8, PyErr_Restore, NULL, void, (PyObject *, PyObject *, PyObject *))                   \
+    FUNCTION(8, PyErr_SetObject, NULL, void, (PyObject *, PyObject *))                             \
     FUNCTION(8, PyEval_GetBuiltins, NULL, PyObject *, (void))                                      \
     FUNCTION(8, PyEval_GetFrame, NULL, PyObject *, (void))                                         \
     FUNCTION(8, PyEval_SetProfile, NULL, void, (pt_trace_function *, PyObject *))                  \
@@ -93,6 +106,7 @@ struct pt_inittab {
     FUNCTION(8, PyObject_SetAttrString, NULL, int, (PyObject *, const char *, PyObject *))         \
     FUNCTION(8, PyObject_Size, NULL, ssize_t, (PyObject *))                                        \
     FUNCTION(8, PyObject_Str, NULL, PyObject *, (PyObject *))                                      \
+    FUNCTION(8, PySet_Contains, NULL, int, (PyObject *, PyObject *))                               \
     FUNCTION(8, PySys_GetObject, NULL, PyObject *, (const char *))                                 \
     FUNCTION(8, PyThreadState_GetUnchecked, "_PyThreadState_UncheckedGet", PyThreadState *,        \
              (void))                                                                               \
@@ -100,6 +114,7 @@ struct pt_inittab {
     FUNCTION(8, PyTuple_Size, NULL, ssize_t, (PyObject *))                                         \
     FUNCTION(8, PyType_IsSubtype, NULL, int, (PyObject *, PyObject *))                             \
     FUNCTION(8, PyUnicode_AsUCS4, NULL, uint32_t *, (PyObject *, uint32_t *, ssize_t, int))        \
+    FUNCTION(8, PyUnicode_AsUTF8AndSize, NULL, const char *, (PyObject *, ssize_t *))              \
     FUNCTION(8, PyUnicode_CompareWithASCIIString, NULL, int, (PyObject *, const char *))           \
     FUNCTION(8, PyUnicode_FromString, NULL, PyObject *, (const char *))                            \
     FUNCTION(8, PyUnicode_GetLength, NULL, ssize_t, (PyObject *))                                  \
@@ -108,10 +123,12 @@ struct pt_inittab {
     FUNCTION(8, PyUnstable_Code_SetExtra, "_PyCode_SetExtra", int, (PyObject *, ssize_t, void *))  \
     FUNCTION(8, PyUnstable_Eval_RequestCodeExtraIndex, "_PyEval_RequestCodeExtraIndex", ssize_t,   \
              (void (*)(void *)))                                                                   \
+    FUNCTION(8, Py_AddPendingCall, NULL, int, (int (*)(void *), void *))                           \
     FUNCTION(8, Py_BuildValue, NULL, PyObject *, (const char *, ...))                              \
     FUNCTION(8, Py_DecRef, NULL, void, (PyObject *))                                               \
     FUNCTION(8, Py_GetRecursionLimit, NULL, int, (void))                                           \
     FUNCTION(8, Py_IncRef, NULL, void, (PyObject *))                                               \
+    FUNCTION(8, _PySet_NextEntry, NULL, int, (PyObject *, ssize_t *, PyObject **, ssize_t *))      \
     FUNCTION(8, _PyEval_EvalFrameDefault, NULL, PyObject *, (PyThreadState *, void *, int))
 /* clang-format on */
 

@@ -1,6 +1,7 @@
 #include "agent/cpython/callable.h"
 
 #include "agent/cpython/code.h"
+#include "agent/cpython/groups.h"
 #include "agent/cpython/text.h"
 
 #include <dlfcn.h>
@@ -157,7 +158,7 @@ static enum pt_group group_of(const void *function)
     if (!dladdr(function, &object) || !dladdr((void *)pt_py.Py_IncRef, &interpreter))
         return PT_GROUP_APP;
     return object.dli_fbase == interpreter.dli_fbase ? PT_GROUP_STDLIB
-                                                     : pt_code_group_of(object.dli_fname);
+                                                     : pt_group_of_file(object.dli_fname);
 }
 
 static void describe_builtin(PyObject *callable, const struct pt_method_def *definition,
@@ -183,7 +184,7 @@ static void describe_foreign(PyObject *callable, struct pt_symbol *symbol)
     struct pt_text file = pt_text_of_attribute(
         symbol->module.size ? pt_python_loaded_module(symbol->module.bytes) : NULL, "__file__");
     if (file.size)
-        symbol->group = pt_code_group_of(file.bytes);
+        symbol->group = pt_group_of_file(file.bytes);
     pt_text_free(file);
 }
 

@@ -1,17 +1,16 @@
 #include "agent/cpython/code.h"
 
+#include "agent/cpython/contents.h"
+#include "agent/cpython/groups.h"
+#include "agent/cpython/origin.h"
+#include "agent/cpython/owner.h"
 #include "agent/cpython/text.h"
-
-#include <stdio.h>
-#include <stdlib.h>
 
 #define PROBE_LINE 0x5eed
 #define PROBE_WORD 0x70726f6265
 
 ssize_t pt_code_extra_index;
 bool pt_code_is_prepared;
-
-static char *stdlib_directory; /* with a slash at its end */
 
 void pt_code_set_word(PyObject *code, uint64_t word)
 {
@@ -47,6 +46,8 @@ static bool layout_holds(void)
                  PT_FIELD(int, code, layout->code_first_line) == PROBE_LINE &&
                  field_is(code, layout->code_file, "co_filename") &&
                  field_is(code, layout->code_name, "co_name") &&
+                 field_is(code, pt_contents.code_constants, "co_consts") &&
+                 field_is(code, pt_contents.code_global_names, "co_names") &&
                  !PT_FIELD(void *, code, layout->code_extra) &&
                  !pt_py.PyUnstable_Code_SetExtra(code, pt_code_extra_index, (void *)PROBE_WORD) &&
                  pt_code_word(code) == PROBE_WORD;
@@ -55,31 +56,14 @@ static bool layout_holds(void)
     return holds;
 }
 
-static void find_stdlib(void)
-{
-    struct pt_text known = pt_text_copy(pt_py.PySys_GetObject("_stdlib_dir"));
-    struct pt_text prefix = pt_text_copy(pt_py.PySys_GetObject("base_prefix"));
-    struct pt_text lib = pt_text_copy(pt_py.PySys_GetObject("platlibdir"));
-    int size = -1;
-    free(stdlib_directory);
-    if (known.size)
-        size = asprintf(&stdlib_directory, "%s/", known.bytes);
-    else if (prefix.size)
-        size = asprintf(&stdlib_directory, "%s/%s/python3.%u/", prefix.bytes,
-                        lib.size ? lib.bytes : "lib", pt_py.layout.minor);
-    if (size < 0)
-        stdlib_directory = NULL;
-    pt_text_free(known);
-    pt_text_free(prefix);
-    pt_text_free(lib);
-}
-
 bool pt_code_prepare(bool main_interpreter)
 {
     ssize_t index = pt_py.PyUnstable_Eval_RequestCodeExtraIndex(NULL);
     if (main_interpreter) {
         pt_code_extra_index = index;
-        find_stdlib();
+        if (!pt_contents_select(pt_py.layout.minor, pt_py.layout.free_threaded))
+            return false;
+        pt_groups_prepare();
     }
     /* The hot path knows one index for all interpreters. */
     while (index >= 0 && index < pt_code_extra_index)
@@ -90,47 +74,45 @@ bool pt_code_prepare(bool main_interpreter)
     return prepared;
 }
 
-static bool starts_with(const char *text, const char *start)
+/* `replace(co_name=...)`, as decorators use it, leaves the old name in `co_qualname`. */
+static struct pt_text name_of(PyObject *code)
 {
-    return start && !strncmp(text, start, strlen(start));
+    PyObject *plain = PT_FIELD(PyObject *, code, pt_py.layout.code_name);
+    PyObject *qualified = PT_FIELD(PyObject *, code, pt_py.layout.code_qualified_name);
+    struct pt_text whole = pt_text_copy(qualified);
+    if (plain == qualified || !whole.bytes)
+        return whole;
+    struct pt_text last = pt_text_copy(plain);
+    size_t start = whole.size - last.size;
+    bool agrees = last.bytes && last.size <= whole.size &&
+                  !memcmp(whole.bytes + start, last.bytes, last.size) &&
+                  (!start || whole.bytes[start - 1] == '.');
+    pt_text_free(agrees ? last : whole);
+    return agrees ? whole : last;
 }
 
-enum pt_group pt_code_group_of(const char *file)
-{
-    if (strstr(file, "/site-packages/") || strstr(file, "/dist-packages/"))
-        return PT_GROUP_PACKAGES;
-    if (starts_with(file, "<frozen ") || starts_with(file, stdlib_directory))
-        return PT_GROUP_STDLIB;
-    return PT_GROUP_APP;
-}
-
-/* Code that was made from a string, as by dataclasses, belongs with the module that it is for. */
-static enum pt_group group_of_generated(const struct pt_symbol *symbol, PyObject *globals)
-{
-    if (starts_with(symbol->module.bytes, "namedtuple_"))
-        return PT_GROUP_STDLIB;
-    struct pt_text file = pt_text_copy(pt_py.PyDict_GetItemString(globals, "__file__"));
-    enum pt_group group = file.bytes ? pt_code_group_of(file.bytes) : PT_GROUP_APP;
-    pt_text_free(file);
-    return group;
-}
-
-bool pt_code_describe(PyObject *code, PyObject *globals, struct pt_symbol *symbol)
+bool pt_code_describe(const struct pt_code_use *use, struct pt_symbol *symbol)
 {
     const struct pt_layout *layout = &pt_py.layout;
+    PyObject *code = use->code, *globals = use->globals;
     int line = PT_FIELD(int, code, layout->code_first_line);
     *symbol = (struct pt_symbol){
         .kind = PT_KIND_PYTHON,
         .line = line > 0 ? (uint32_t)line : 0,
-        .name = pt_text_copy(PT_FIELD(PyObject *, code, layout->code_qualified_name)),
+        .name = name_of(code),
         .module = pt_text_copy(globals ? pt_py.PyDict_GetItemString(globals, "__name__") : NULL),
         .file = pt_text_copy(PT_FIELD(PyObject *, code, layout->code_file)),
     };
     if (!symbol->name.bytes || !symbol->module.bytes || !symbol->file.bytes)
         return false;
-    symbol->group = pt_code_group_of(symbol->file.bytes);
-    if (symbol->group == PT_GROUP_APP && symbol->file.bytes[0] == '<' && globals)
-        symbol->group = group_of_generated(symbol, globals);
+    pt_origin_locate(use, symbol);
+    if (symbol->file.bytes[0] == '<' && !pt_starts_with(symbol->file.bytes, "<frozen ")) {
+        struct pt_text method = pt_owner_method_name(use);
+        if (method.bytes) {
+            pt_text_free(symbol->name);
+            symbol->name = method;
+        }
+    }
     return true;
 }
 

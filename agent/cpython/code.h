@@ -29,9 +29,15 @@ void pt_code_set_word(PyObject *code, uint64_t word);
  * object. False if that interpreter cannot be traced. */
 bool pt_code_prepare(bool main_interpreter);
 
-/* `globals` may be NULL. False if memory ran out. Either way the symbol is to be released. */
-bool pt_code_describe(PyObject *code, PyObject *globals, struct pt_symbol *symbol);
-void pt_code_release_symbol(const struct pt_symbol *symbol);
+/* A code object, and what is known of the call in which it was met. */
+struct pt_code_use {
+    PyObject *code;
+    PyObject *globals; /* may be NULL */
+    bool is_starting;  /* the call is being entered, and was not running already */
+    void *frame;       /* of a call that is starting, as in frame.h */
+};
 
-/* Whose a source file or a shared library is. */
-enum pt_group pt_code_group_of(const char *file);
+/* Fills in all but the symbol's body. False if memory ran out. Either way the symbol is to be
+ * released. */
+bool pt_code_describe(const struct pt_code_use *use, struct pt_symbol *symbol);
+void pt_code_release_symbol(const struct pt_symbol *symbol);

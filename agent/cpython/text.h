@@ -4,10 +4,14 @@
 #include "agent/cpython/api.h"
 #include "format/bytes.h"
 
-/* Copies a str as docs/format.md says, truncated to PT_TEXT_CHARACTERS_MAX; anything else, NULL too, is empty. It runs no Python code
- * and leaves the object as it is. The bytes end in a NUL; they are NULL if memory ran out. */
+/* Copies a str as docs/format.md says, truncated to PT_TEXT_CHARACTERS_MAX; anything else, NULL
+ * too, is empty. It runs no Python code and leaves the object as it is. The bytes end in a NUL;
+ * they are NULL if memory ran out. */
 struct pt_text pt_text_copy(PyObject *string);
 void pt_text_free(struct pt_text text);
+
+/* The characters of a plain ASCII str, which last as long as it does. Else the bytes are NULL. */
+struct pt_text pt_text_view_ascii(PyObject *string);
 
 /* Copies the str at a path of attributes, as for pt_python_attribute_path. */
 struct pt_text pt_text_of_attribute(PyObject *object, const char *path);

@@ -18,7 +18,9 @@ static uint64_t current_word(const struct pt_call *call)
             struct pt_aside aside;
             uint64_t began_ns = pt_clock_ns();
             pt_python_step_aside(&aside);
-            word = pt_word_learn(call->code, pt_frame_globals(call->frame, call->code), generation);
+            const struct pt_code_use use = {call->code, pt_frame_globals(call->frame, call->code),
+                                            call->op == PT_OP_CALL, call->frame};
+            word = pt_word_learn_use(&use, generation);
             pt_python_step_back(&aside);
             pt_record_own_time(began_ns);
         }

@@ -70,8 +70,9 @@ static bool passes_filter_file(const struct pt_symbol *symbol)
 enum pt_choice pt_choice_make(const struct pt_symbol *symbol)
 {
     const struct pt_settings *settings = &pt_config.settings;
-    const struct pt_pattern_subject subject = {symbol->name, symbol->module, symbol->file,
-                                               pt_text_of(pt_config.directory), symbol->group};
+    const struct pt_pattern_subject subject = {symbol->name,  symbol->module,
+                                               symbol->file,  pt_text_of(pt_config.directory),
+                                               symbol->group, pt_text_of(pt_config.pattern_base)};
     bool is_python = symbol->kind == PT_KIND_PYTHON;
     if (is_our_package(symbol->module))
         return PT_CHOICE_DROP;

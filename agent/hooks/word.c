@@ -1,9 +1,11 @@
 #include "agent/hooks/word.h"
 
+#include "agent/cpython/fingerprint.h"
 #include "agent/hooks/choice.h"
 #include "agent/hooks/throttle.h"
 #include "agent/record/record.h"
 #include "agent/sources/lines.h"
+#include "agent/sources/source_text.h"
 #include "agent/sources/sources.h"
 
 #define MUTED (PT_WORD_DROPPED | PT_WORD_LASTING)
@@ -18,7 +20,7 @@ uint64_t pt_word_decide(const struct pt_symbol *symbol, uint32_t generation, uns
                         uint64_t earlier)
 {
     enum pt_choice choice = pt_choice_make(symbol);
-    if (has_all(earlier, NAMED_FOR_LINES))
+    if (has_all(earlier, NAMED_FOR_LINES) || flags & PT_WORD_LINES)
         flags |= NAMED_FOR_LINES;
     else if (choice == PT_CHOICE_LINES)
         flags |= PT_WORD_LINES;
@@ -36,16 +38,24 @@ uint64_t pt_word_decide(const struct pt_symbol *symbol, uint32_t generation, uns
     return pt_word(generation | flags, id);
 }
 
-uint64_t pt_word_learn(PyObject *code, PyObject *globals, uint32_t generation)
+uint64_t pt_word_learn_use(const struct pt_code_use *use, uint32_t generation)
 {
+    PyObject *code = use->code;
     struct pt_symbol symbol;
     uint64_t word = 0;
-    if (pt_code_describe(code, globals, &symbol))
-        word =
-            pt_word_decide(&symbol, generation, pt_watch_find(code, &symbol), pt_code_word(code));
+    if (pt_code_describe(use, &symbol)) {
+        if (use->is_starting && pt_text_is(symbol.name, "<module>"))
+            pt_source_text_expire(symbol.file.bytes);
+        symbol.body = pt_code_fingerprint(code);
+        symbol.compiler = pt_py.layout.minor * 100u + pt_py.micro;
+        unsigned flags = pt_watch_find(code, &symbol);
+        if (pt_lines_is_copy_of_decorated(use, &symbol))
+            flags |= NAMED_FOR_LINES;
+        word = pt_word_decide(&symbol, generation, flags, pt_code_word(code));
+    }
     /* First, since another thread that finds the word expects its lines to be reported. */
     if (pt_word_flags(word) & PT_WORD_LINES)
-        pt_lines_attach(code, &symbol, pt_word_symbol(word));
+        pt_lines_attach(use, &symbol, pt_word_symbol(word));
     if (word)
         pt_code_set_word(code, word);
     pt_code_release_symbol(&symbol);

@@ -39,8 +39,14 @@ static inline uint32_t pt_word_symbol(uint64_t word)
 uint64_t pt_word_decide(const struct pt_symbol *symbol, uint32_t generation, unsigned flags,
                         uint64_t earlier);
 
-/* The same for a code object, whose word it sets. `globals` may be NULL. */
-uint64_t pt_word_learn(PyObject *code, PyObject *globals, uint32_t generation);
+/* The same for a code object, whose word it sets. */
+uint64_t pt_word_learn_use(const struct pt_code_use *use, uint32_t generation);
+
+/* For a function that was running already. `globals` may be NULL. */
+static inline uint64_t pt_word_learn(PyObject *code, PyObject *globals, uint32_t generation)
+{
+    return pt_word_learn_use(&(struct pt_code_use){code, globals}, generation);
+}
 
 /* Whether its new calls are recorded: neither filtered out nor hidden by the throttle. */
 bool pt_word_is_recorded(uint64_t word);

@@ -1,5 +1,6 @@
 #include "agent/record/symbols.h"
 
+#include "format/body.h"
 #include "format/event.h"
 
 #include <stdlib.h>
@@ -9,24 +10,29 @@
 
 #define FIRST_CAPACITY 1024
 #define CAPACITY_MAX 131072
+/* A program that evaluates ever new text must not fill the trace with names. */
+#define BODIES_MAX 1000
 
-/* 96 bits of hash stand for the text. */
+/* 96 bits of hash stand for the text. The first function with some name and place is kept under
+ * the hash of those alone, and later ones under a hash that includes their body. */
 struct pt_known_symbol {
     uint64_t hash;
     uint32_t more_hash;
     uint32_t id; /* 0 for a free place */
+    uint32_t body;
+    uint32_t later_bodies;
 };
 
-static struct pt_known_symbol fingerprint(const struct pt_symbol *symbol)
+static struct pt_known_symbol fingerprint(const struct pt_symbol *symbol, uint32_t body)
 {
     const XXH128_hash_t parts[] = {
         XXH3_128bits(symbol->name.bytes, symbol->name.size),
         XXH3_128bits(symbol->module.bytes, symbol->module.size),
         XXH3_128bits(symbol->file.bytes, symbol->file.size),
-        {symbol->line, symbol->kind},
+        {symbol->line, (uint64_t)body << 32 | symbol->kind},
     };
     XXH128_hash_t hash = XXH3_128bits(parts, sizeof parts);
-    return (struct pt_known_symbol){hash.low64, (uint32_t)hash.high64, 0};
+    return (struct pt_known_symbol){hash.low64, (uint32_t)hash.high64};
 }
 
 static struct pt_known_symbol *place_of(const struct pt_symbols *symbols,
@@ -64,7 +70,7 @@ static bool make_room(struct pt_symbols *symbols)
 }
 
 static uint32_t define(struct pt_symbols *symbols, struct pt_output *output,
-                       const struct pt_symbol *symbol)
+                       const struct pt_symbol *symbol, uint32_t body)
 {
     if (symbols->last_id == PT_SYMBOL_MAX) {
         pt_output_stop(output, "the program has more functions than a trace can name");
@@ -77,6 +83,8 @@ static uint32_t define(struct pt_symbols *symbols, struct pt_output *output,
             [PT_SYMBOL_KIND] = symbol->kind,
             [PT_SYMBOL_LINE] = symbol->line,
             [PT_SYMBOL_GROUP] = symbol->group,
+            [PT_SYMBOL_BODY] = body,
+            [PT_SYMBOL_COMPILER] = symbol->compiler,
         },
         {
             [PT_SYMBOL_NAME] = symbol->name,
@@ -87,15 +95,38 @@ static uint32_t define(struct pt_symbols *symbols, struct pt_output *output,
     return pt_output_add_entry(output, &entry) ? ++symbols->last_id : 0;
 }
 
+/* Finds the place for a symbol whose body is not that of `first`, and fills in `wanted` for it. */
+static struct pt_known_symbol *place_of_later_body(const struct pt_symbols *symbols,
+                                                   struct pt_known_symbol *first,
+                                                   const struct pt_symbol *symbol,
+                                                   struct pt_known_symbol *wanted)
+{
+    *wanted = fingerprint(symbol, symbol->body);
+    wanted->body = symbol->body;
+    struct pt_known_symbol *place = place_of(symbols, wanted);
+    if (place->id)
+        return place;
+    if (first->later_bodies + 1 < BODIES_MAX) {
+        first->later_bodies++;
+        return place;
+    }
+    *wanted = fingerprint(symbol, PT_BODY_OTHER);
+    wanted->body = PT_BODY_OTHER;
+    return place_of(symbols, wanted);
+}
+
 uint32_t pt_symbols_intern(struct pt_symbols *symbols, struct pt_output *output,
                            const struct pt_symbol *symbol)
 {
-    struct pt_known_symbol wanted = fingerprint(symbol);
+    struct pt_known_symbol wanted = fingerprint(symbol, PT_BODY_UNKNOWN);
+    wanted.body = symbol->body;
     pthread_mutex_lock(&symbols->lock);
     if (make_room(symbols)) {
         struct pt_known_symbol *place = place_of(symbols, &wanted);
+        if (place->id && place->body != symbol->body)
+            place = place_of_later_body(symbols, place, symbol, &wanted);
         if (!place->id) {
-            wanted.id = define(symbols, output, symbol);
+            wanted.id = define(symbols, output, symbol, wanted.body);
             *place = wanted;
             symbols->count += wanted.id != 0;
         }

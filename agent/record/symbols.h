@@ -8,6 +8,7 @@ struct pt_symbol {
     enum pt_group group;
     uint32_t line;
     struct pt_text name, module, file;
+    uint32_t body, compiler; /* of a Python function: see format/body.h */
 };
 
 /* Zero-initialized, it is ready. */

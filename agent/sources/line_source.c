@@ -1,15 +1,17 @@
 /* The source text of a function whose lines are timed. */
+#include "agent/cpython/contents.h"
 #include "agent/cpython/text.h"
 #include "agent/record/record.h"
 #include "agent/sources/lines.h"
+#include "agent/sources/source_text.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #define TEXT_MAX (1u << 20)
 #define SAMPLES 256
+#define NAMES_CHECKED 64
 
 /* Looking up a line takes linear time, so a long function is only sampled. */
 static int last_line_of(PyObject *code)
@@ -32,76 +34,101 @@ struct excerpt {
     long kept; /* bytes, without blank lines at the end */
 };
 
-/* False once it has enough. */
-static bool take_line(struct excerpt *excerpt, const char *line)
+static struct pt_text without_indentation(struct pt_text line)
 {
-    if (++excerpt->number < excerpt->first)
-        return true;
-    if (excerpt->number == 1 && !strncmp(line, "\xef\xbb\xbf", 3))
-        line += 3;
-    size_t indentation = strspn(line, " \t\f"), size = strcspn(line, "\r\n");
-    if (excerpt->number == excerpt->first)
+    while (line.size && (line.bytes[0] == ' ' || line.bytes[0] == '\t' || line.bytes[0] == '\f'))
+        line = (struct pt_text){line.bytes + 1, line.size - 1};
+    return line;
+}
+
+static bool take_line(void *context, struct pt_text line)
+{
+    struct excerpt *excerpt = context;
+    size_t indentation = line.size - without_indentation(line).size;
+    if (++excerpt->number == excerpt->first)
         excerpt->indentation = indentation;
-    if ((excerpt->number > excerpt->last && size > indentation &&
+    if ((excerpt->number > excerpt->last && line.size > indentation &&
          indentation <= excerpt->indentation) ||
-        (size_t)ftell(excerpt->out) + size >= TEXT_MAX)
+        (size_t)ftell(excerpt->out) + line.size >= TEXT_MAX)
         return false;
-    fprintf(excerpt->out, "%.*s\n", (int)size, line);
-    if (size > indentation)
+    fprintf(excerpt->out, "%.*s\n", (int)line.size, line.bytes);
+    if (line.size > indentation)
         excerpt->kept = ftell(excerpt->out);
     return true;
 }
 
-/* A notebook's cells, and the like, are only in linecache. Their entries have no time of change. */
-static bool read_cached(struct excerpt *excerpt, PyObject *file)
+/* The compiler adds some names of its own, and changes private ones. */
+static bool mentions(const char *text, PyObject *name)
 {
-    PyObject *cache = pt_python_attribute(pt_python_loaded_module("linecache"), "cache");
-    PyObject *entry =
-        cache && pt_type_of(cache) == pt_py.PyDict_Type ? pt_py.PyDict_GetItem(cache, file) : NULL;
-    bool is_cell = entry && pt_type_of(entry) == pt_py.PyTuple_Type &&
-                   pt_py.PyTuple_Size(entry) == 4 &&
-                   pt_py.PyTuple_GetItem(entry, 1) == pt_py._Py_NoneStruct &&
-                   pt_type_of(pt_py.PyTuple_GetItem(entry, 2)) == pt_py.PyList_Type;
-    PyObject *lines = is_cell ? pt_py.PyTuple_GetItem(entry, 2) : NULL;
-    bool wants_more = true;
-    for (ssize_t i = 0; lines && wants_more && i < pt_py.PyList_Size(lines); i++) {
-        struct pt_text line = pt_text_copy(pt_py.PyList_GetItem(lines, i));
-        wants_more = line.bytes && take_line(excerpt, line.bytes);
-        pt_text_free(line);
-    }
-    pt_py.Py_DecRef(cache);
-    return is_cell;
+    struct pt_text word = pt_text_view_ascii(name);
+    return !word.size || strpbrk(word.bytes, "<@") || strstr(word.bytes, "__") ||
+           pt_text_is(word, "AssertionError") || strstr(text, word.bytes);
 }
 
-static void read_file(struct excerpt *excerpt, const char *path)
+/* A file name that is not an absolute path may stand for several texts, as "<string>" does. Wrong
+ * lines would be worse than none, so such a text must hold the names that the code uses. */
+static bool fits_code(const char *text, PyObject *code)
 {
-    struct stat status;
-    FILE *file = !stat(path, &status) && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
-    char *line = NULL;
-    size_t capacity = 0;
-    while (file && getline(&line, &capacity, file) > 0 && take_line(excerpt, line))
-        continue;
-    free(line);
-    if (file)
-        fclose(file);
+    PyObject *file = PT_FIELD(PyObject *, code, pt_py.layout.code_file);
+    if (pt_py.PyUnicode_GetLength(file) > 0 && pt_py.PyUnicode_ReadChar(file, 0) == '/')
+        return true;
+    PyObject *names = PT_FIELD(PyObject *, code, pt_contents.code_global_names);
+    for (ssize_t i = 0; i < NAMES_CHECKED && i < pt_py.PyTuple_Size(names); i++)
+        if (!mentions(text, pt_py.PyTuple_GetItem(names, i)))
+            return false;
+    return mentions(text, PT_FIELD(PyObject *, code, pt_py.layout.code_name));
 }
 
-void pt_lines_record_source(PyObject *code, const struct pt_symbol *symbol, uint32_t id)
+static int first_line_of(const struct pt_symbol *symbol)
+{
+    return symbol->line ? (int)symbol->line : 1;
+}
+
+void pt_lines_record_source(const struct pt_code_use *use, const struct pt_symbol *symbol,
+                            uint32_t id)
 {
     char *text = NULL;
     size_t size;
+    uint32_t generation = pt_cursor->generation;
     struct excerpt excerpt = {
-        .first = symbol->line ? (int)symbol->line : 1,
-        .last = pt_text_is(symbol->name, "<module>") ? INT_MAX : last_line_of(code),
+        .first = first_line_of(symbol),
+        .number = first_line_of(symbol) - 1,
+        .last = pt_text_is(symbol->name, "<module>") ? INT_MAX : last_line_of(use->code),
         .out = open_memstream(&text, &size),
     };
     if (!excerpt.out)
         return;
     excerpt.last = excerpt.last > excerpt.first ? excerpt.last : excerpt.first;
-    if (!read_cached(&excerpt, PT_FIELD(PyObject *, code, pt_py.layout.code_file)))
-        read_file(&excerpt, symbol->file.bytes);
-    if (!fclose(excerpt.out) && excerpt.kept > 0 && (size_t)excerpt.kept <= size)
+    pt_source_text_read(use, symbol, excerpt.first, take_line, &excerpt);
+    /* While a loader ran, another thread may have ended the recording that `id` belongs to. */
+    if (!fclose(excerpt.out) && excerpt.kept > 0 && (size_t)excerpt.kept <= size &&
+        fits_code(text, use->code) && pt_cursor->generation == generation)
         pt_record_entry(&(struct pt_entry){
             PT_ENTRY_SOURCE, {id, (uint64_t)excerpt.first}, {{text, (size_t)excerpt.kept}}});
     free(text);
+}
+
+struct decorators {
+    unsigned lines_seen;
+    bool has_profile;
+};
+
+/* A decorated function's first line is that of its first decorator. */
+static bool take_decorator(void *context, struct pt_text line)
+{
+    struct decorators *decorators = context;
+    char word[32];
+    line = without_indentation(line);
+    snprintf(word, sizeof word, "%.*s", (int)line.size, line.bytes);
+    word[strcspn(word, " \t#")] = '\0';
+    decorators->has_profile = !strcmp(word, "@profile") || !strcmp(word, "@line_profiler.profile");
+    return !decorators->has_profile && (decorators->lines_seen++ || word[0] == '@') &&
+           strcmp(word, "def") != 0 && strcmp(word, "async") != 0 && strcmp(word, "class") != 0;
+}
+
+bool pt_lines_source_is_decorated(const struct pt_code_use *use, const struct pt_symbol *symbol)
+{
+    struct decorators decorators = {0};
+    pt_source_text_read(use, symbol, first_line_of(symbol), take_decorator, &decorators);
+    return decorators.has_profile;
 }

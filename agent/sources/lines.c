@@ -101,9 +101,10 @@ static bool is_in_main_interpreter(void)
     return pt_interpreter_of(pt_py.PyThreadState_GetUnchecked()) == pt_py.PyInterpreterState_Main();
 }
 
-void pt_lines_attach(PyObject *code, const struct pt_symbol *symbol, uint32_t id)
+void pt_lines_attach(const struct pt_code_use *use, const struct pt_symbol *symbol, uint32_t id)
 {
-    pt_lines_record_source(code, symbol, id);
+    PyObject *code = use->code;
+    pt_lines_record_source(use, symbol, id);
     if (!uses_monitoring() || is_detached)
         return;
     /* This may wait for the other threads, one of which is stopping the recording. */
@@ -137,6 +138,15 @@ static bool wants_decorator(void)
         if (pt_pattern_is_decorator(item))
             return true;
     return false;
+}
+
+bool pt_lines_is_copy_of_decorated(const struct pt_code_use *use, const struct pt_symbol *symbol)
+{
+    /* A copy's globals have its module's `__file__`, but are not a real module's. */
+    return pt_config.settings.lines && use->globals && wants_decorator() &&
+           !pt_py.PyDict_GetItemString(use->globals, "__spec__") &&
+           pt_py.PyDict_GetItemString(use->globals, "__file__") &&
+           !pt_text_is(symbol->name, "<module>") && pt_lines_source_is_decorated(use, symbol);
 }
 
 void pt_lines_register(bool main_interpreter)

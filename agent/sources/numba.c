@@ -60,7 +60,7 @@ static bool describe_compilation(PyObject *data, struct pt_symbol *symbol)
         arguments ? pt_py.PyObject_CallFunctionObjArgs(pt_py.PyTuple_Type, arguments, NULL) : NULL;
     bool described = types && code && pt_type_of(code) == pt_py.PyCode_Type && globals &&
                      pt_type_of(globals) == pt_py.PyDict_Type;
-    if (described && pt_code_describe(code, globals, symbol)) {
+    if (described && pt_code_describe(&(struct pt_code_use){code, globals}, symbol)) {
         pt_text_free(symbol->name);
         symbol->name = name_compilation(function, types);
     }

@@ -1,4 +1,4 @@
-"""The layout table agrees with each interpreter's own headers."""
+"""The tables of offsets agree with each interpreter's own headers."""
 
 from pathlib import Path
 
@@ -7,11 +7,12 @@ import pytest
 from support import ROOT, compile_c, run
 
 
-def test_layout_agrees_with_the_headers(python, tmp_path):
+@pytest.mark.parametrize("name", ["layout", "contents"])
+def test_layout_agrees_with_the_headers(python, tmp_path, name):
     if not (python.include_dir / "Python.h").exists():
         pytest.skip(f"Python {python.name} has no headers")
-    source = Path(__file__).parent / "programs" / "layout_check.c"
-    table = ROOT / "agent" / "cpython" / "layout.c"
+    source = Path(__file__).parent / "programs" / f"{name}_check.c"
+    table = ROOT / "agent" / "cpython" / f"{name}.c"
     includes = [f"-I{python.include_dir}", f"-I{python.include_dir}/internal"]
     program = compile_c(source, tmp_path / "check", table, *includes)
     *lines, used = run(program).stdout.splitlines()

@@ -69,6 +69,7 @@ class Image:
     parts_written: tuple = ()
     settings: dict = field(default_factory=dict)
     symbols: dict = field(default_factory=dict)
+    bodies: dict = field(default_factory=dict)  # shared by the images of a directory
     thread_names: dict = field(default_factory=dict)
     notes: list = field(default_factory=list)
     chunks: dict = field(default_factory=lambda: defaultdict(dict))  # by thread, then sequence
@@ -108,6 +109,15 @@ def read_varint(stream):
     raise Damaged("a varint is too long")
 
 
+def name_body(image, symbol, body, compiler):
+    """The symbol under the name that tells its body from others at the same place."""
+    if body < 2:
+        return symbol._replace(name=symbol.name + " #other") if body else symbol
+    numbers = image.bodies.setdefault((symbol, compiler), {})
+    number = numbers.setdefault(body, len(numbers) + 1)
+    return symbol._replace(name=f"{symbol.name} #{number}") if number > 1 else symbol
+
+
 def apply_entries(image, data):
     stream = io.BytesIO(data)
     while stream.tell() < len(data):
@@ -123,7 +133,8 @@ def apply_entries(image, data):
         elif entry_type == 2:
             image.settings[texts[0]] = texts[1]
         elif entry_type == 3:
-            image.symbols[numbers[0]] = Symbol(*texts[:3], numbers[2], KINDS[numbers[1]])
+            symbol = Symbol(*texts[:3], numbers[2], KINDS[numbers[1]])
+            image.symbols[numbers[0]] = name_body(image, symbol, *numbers[4:6])
         elif entry_type == 4:
             image.thread_names[numbers[0]] = texts[0]
         elif entry_type == 6:
@@ -316,10 +327,11 @@ def replay_thread(image, thread, may_start_late):
         mark_inherited(image.calls[first_call:])
 
 
-def read_image(path):
+def read_image(path, bodies=None):
     path = Path(path)
     data = path.read_bytes()
     image, stopped = Image(), 0
+    image.bodies = {} if bodies is None else bodies
     for record in records(data):
         require(not image.complete, "a record follows the end")
         require((record.offset == 24) == (record.type == 1), "the process record is not first")
@@ -348,7 +360,8 @@ def read_image(path):
 
 
 def read_directory(directory):
-    return [read_image(path) for path in sorted(Path(directory).glob("*.pytrace"))]
+    bodies = {}
+    return [read_image(path, bodies) for path in sorted(Path(directory).glob("*.pytrace"))]
 
 
 def takes_over(child, images):

@@ -1,7 +1,9 @@
 #include "viewer/analysis/comparison.h"
 
+#include "format/body.h"
 #include "viewer/base/memory.h"
 
+#include <inttypes.h>
 #include <math.h>
 
 struct adder {
@@ -9,11 +11,32 @@ struct adder {
     enum pt_side side;
 };
 
-static struct pt_compared *find_row(struct pt_comparison *comparison,
+/* The caller frees it. */
+static char *identify(const struct pt_function *function, uint32_t body)
+{
+    return pt_format("%u %" PRIu32 " %zu %s%s", function->kind, body, strlen(function->module),
+                     function->module, function->plain_name);
+}
+
+void pt_comparison_prepare(struct pt_comparison *comparison, enum pt_side side,
+                           const struct pt_functions *functions)
+{
+    for (size_t i = 0; i < functions->count; i++) {
+        char *identity = identify(&functions->items[i], functions->items[i].body);
+        pt_keys_add(&comparison->bodies[side], identity, strlen(identity));
+        free(identity);
+    }
+}
+
+static struct pt_compared *find_row(struct pt_comparison *comparison, enum pt_side side,
                                     const struct pt_function *function)
 {
-    char *identity = pt_format("%u %zu %s%s", function->kind, strlen(function->module),
-                               function->module, function->name);
+    const struct pt_keys *others = &comparison->bodies[side == PT_BEFORE ? PT_AFTER : PT_BEFORE];
+    char *identity = identify(function, function->body);
+    if (pt_keys_find(others, identity, strlen(identity)) == PT_NO_KEY) {
+        free(identity);
+        identity = identify(function, PT_BODY_UNKNOWN);
+    }
     uint32_t number = pt_keys_add(&comparison->identities, identity, strlen(identity));
     free(identity);
     if (number == comparison->count)
@@ -38,7 +61,7 @@ static bool add_group(void *context, struct pt_profile *group)
     pt_profile_sort_by_total(group); /* so that the heaviest of namesakes gives the place */
     for (size_t i = 0; i < group->row_count; i++) {
         const struct pt_profile_row *row = &group->rows[i];
-        struct pt_compared *compared = find_row(adder->comparison, row->function);
+        struct pt_compared *compared = find_row(adder->comparison, adder->side, row->function);
         if (!compared->ran[adder->side]) {
             bool was_muted = compared->function.muted;
             compared->function = *row->function;
@@ -59,6 +82,8 @@ void pt_comparison_release(struct pt_comparison *comparison)
 {
     free(comparison->rows);
     pt_keys_release(&comparison->identities);
+    pt_keys_release(&comparison->bodies[PT_BEFORE]);
+    pt_keys_release(&comparison->bodies[PT_AFTER]);
 }
 
 double pt_compared_change(const struct pt_compared *row, enum pt_measure measure)

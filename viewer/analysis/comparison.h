@@ -1,5 +1,6 @@
 /* Two profiles side by side. Paths and lines move between runs, so functions are matched by kind,
- * module and qualified name; those of one run that share all three are added up. */
+ * module and qualified name. Those that share all three, as lambdas do, are matched by their
+ * bodies; the ones whose body the other run lacks, as after an edit, are added up. */
 #pragma once
 
 #include "viewer/analysis/profile.h"
@@ -29,7 +30,12 @@ struct pt_comparison {
     size_t count;
     struct pt_compared whole; /* its total time is the sum of the self times */
     struct pt_keys identities;
+    struct pt_keys bodies[PT_AFTER + 1]; /* each function that a run has, with its body */
 };
+
+/* Takes note of one run's functions. Call it for both runs before adding either. */
+void pt_comparison_prepare(struct pt_comparison *comparison, enum pt_side side,
+                           const struct pt_functions *functions);
 
 /* Replays the input. Add the earlier run first. */
 void pt_comparison_add(struct pt_comparison *comparison, enum pt_side side, struct pt_input *input);

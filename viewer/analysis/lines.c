@@ -61,7 +61,10 @@ static void move_innermost(struct builder *builder, struct owner *owner, uint32_
 
 static uint32_t find_owner(struct builder *builder, const struct pt_function *function)
 {
-    const uintptr_t key[] = {(uintptr_t)function->file, (uintptr_t)function->name, function->line};
+    /* A file may be imported under several names, but "<string>" is another text in each module. */
+    const char *module = function->file[0] == '<' ? function->module : NULL;
+    const uintptr_t key[] = {(uintptr_t)function->file, (uintptr_t)function->name, function->line,
+                             (uintptr_t)module};
     uint32_t index = pt_keys_add(&builder->owner_keys, key, sizeof key);
     if (index == builder->owner_count)
         PT_APPEND(builder->owners, builder->owner_count) = (struct owner){function};
@@ -134,7 +137,9 @@ static int compare_functions(const void *left, const void *right)
     int order = strcmp(a->file, b->file);
     if (!order)
         order = PT_COMPARE(a->line, b->line);
-    return order ? order : strcmp(a->name, b->name);
+    if (!order)
+        order = strverscmp(a->name, b->name);
+    return order ? order : strcmp(a->module, b->module);
 }
 
 static struct pt_lines collect(const struct builder *builder)

@@ -55,6 +55,8 @@ static int compare_rows(const void *left, const void *right, void *measure)
         order = strcmp(a->function.name, b->function.name);
     if (!order)
         order = strcmp(a->function.module, b->function.module);
+    if (!order)
+        order = PT_COMPARE(a->function.line, b->function.line);
     return order ? order : PT_COMPARE(a->function.kind, b->function.kind);
 }
 
@@ -137,6 +139,8 @@ static enum pt_exit compare(struct pt_input *before, struct pt_input *after)
         .gate = {arguments.limit, arguments.noise, arguments.gate},
     };
     compare_settings(before->trace, after->trace);
+    pt_comparison_prepare(&diff.comparison, PT_BEFORE, &before->trace->functions);
+    pt_comparison_prepare(&diff.comparison, PT_AFTER, &after->trace->functions);
     pt_comparison_add(&diff.comparison, PT_BEFORE, before);
     pt_comparison_add(&diff.comparison, PT_AFTER, after);
     sort_rows(&diff.comparison, arguments.sort);

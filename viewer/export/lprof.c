@@ -31,11 +31,21 @@ static void put_text(struct pt_file *file, const char *text)
     free(valid);
 }
 
-static void put_function(struct pt_file *file, const struct pt_timed_function *timed)
+static bool has_same_key(const struct pt_function *a, const struct pt_function *b)
+{
+    return a->file == b->file && a->line == b->line && a->name == b->name;
+}
+
+/* The key has no module, so the name takes it where the key would replace an earlier one. */
+static void put_function(struct pt_file *file, const struct pt_timed_function *timed,
+                         bool needs_module)
 {
     put_text(file, timed->function->file);
     pt_file_print(file, INT, (uint64_t)timed->function->line);
-    put_text(file, timed->function->name);
+    char *name =
+        needs_module ? pt_format("%s.%s", timed->function->module, timed->function->name) : NULL;
+    put_text(file, name ?: timed->function->name);
+    free(name);
     pt_file_print(file, TUPLE3 EMPTY_LIST);
     for (size_t i = 0; i < timed->line_count; i++) {
         const struct pt_line_timing *line = &timed->lines[i];
@@ -53,7 +63,9 @@ static bool write_lprof(const struct pt_export *export)
     pt_file_print(export->file,
                   PROTO_2 GLOBAL "line_profiler._line_profiler\nLineStats\n" EMPTY_DICT);
     for (size_t i = 0; i < lines.function_count; i++)
-        put_function(export->file, &lines.functions[i]);
+        put_function(
+            export->file, &lines.functions[i],
+            i && has_same_key(lines.functions[i - 1].function, lines.functions[i].function));
     pt_file_print(export->file, FLOAT "1e-09\n" TUPLE2 REDUCE STOP);
     pt_lines_release(&lines);
     return true;

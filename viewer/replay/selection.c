@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #define FIELD(name) offsetof(struct pt_selection, name)
 
@@ -80,14 +81,19 @@ bool *pt_selection_match_functions(const struct pt_selection *selection,
 {
     if (!selection->include && !selection->exclude)
         return NULL;
+    char *here = getcwd(NULL, 0);
     bool *keeps = pt_alloc(functions->count, sizeof *keeps);
     for (size_t i = 0; i < functions->count; i++) {
         const struct pt_function *function = &functions->items[i];
-        struct pt_pattern_subject subject = {
-            pt_text_of(function->name), pt_text_of(function->module), pt_text_of(function->file),
-            pt_text_of(function->directory), function->group};
+        struct pt_pattern_subject subject = {pt_text_of(function->plain_name),
+                                             pt_text_of(function->module),
+                                             pt_text_of(function->file),
+                                             pt_text_of(function->directory),
+                                             function->group,
+                                             pt_text_of(here)};
         keeps[i] = (!selection->include || pt_patterns_match(selection->include, &subject)) &&
                    !(selection->exclude && pt_patterns_match(selection->exclude, &subject));
     }
+    free(here);
     return keeps;
 }

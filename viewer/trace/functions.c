@@ -1,23 +1,30 @@
 #include "viewer/trace/functions.h"
 
+#include "format/body.h"
 #include "format/event.h"
 #include "viewer/base/memory.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 /* An id this far past twice the number defined is kept apart, so that it costs no memory. */
 #define DENSE_SLACK 256
+#define OTHER_BODIES UINT32_MAX
 
 void pt_functions_init(struct pt_functions *functions)
 {
     *functions = (struct pt_functions){0};
-    PT_APPEND(functions->items, functions->count) = (struct pt_function){"<root>", "", "", ""};
-    PT_APPEND(functions->items, functions->count) = (struct pt_function){"<unknown>", "", "", ""};
+    PT_APPEND(functions->items, functions->count) =
+        (struct pt_function){"<root>", "", "", "<root>", ""};
+    PT_APPEND(functions->items, functions->count) =
+        (struct pt_function){"<unknown>", "", "", "<unknown>", ""};
 }
 
 void pt_functions_release(struct pt_functions *functions)
 {
     free(functions->items);
+    free(functions->body_numbers);
+    pt_keys_release(&functions->bodies);
     pt_keys_release(&functions->identities);
     pt_keys_release(&functions->strings);
 }
@@ -38,6 +45,52 @@ const char *pt_functions_intern(struct pt_functions *functions, struct pt_text t
     return functions->strings.keys[number].bytes;
 }
 
+/* What identifies a function, apart from its body. */
+struct place {
+    const char *name, *module, *file;
+    uint32_t line, kind;
+};
+
+static uint32_t *find_body_number(struct pt_functions *functions, const struct place *place,
+                                  uint32_t compiler, uint32_t body)
+{
+    const struct {
+        struct place place;
+        uint32_t compiler, body;
+    } key = {*place, compiler, body};
+    size_t count = functions->bodies.count;
+    uint32_t index = pt_keys_add(&functions->bodies, &key, sizeof key);
+    if (index == count)
+        PT_APPEND(functions->body_numbers, count) = 0;
+    return &functions->body_numbers[index];
+}
+
+/* Numbers the bodies at one place from 1. Each version of Python compiles a function in its own
+ * way, so each counts for itself, and their first bodies are taken for the same function. */
+static uint32_t number_body(struct pt_functions *functions, const struct place *place,
+                            uint32_t compiler, uint32_t body)
+{
+    if (body < PT_BODY_FIRST_HASH)
+        return body == PT_BODY_OTHER ? OTHER_BODIES : 1;
+    uint32_t number = *find_body_number(functions, place, compiler, body);
+    if (!number) {
+        number = ++*find_body_number(functions, place, compiler, PT_BODY_UNKNOWN);
+        *find_body_number(functions, place, compiler, body) = number;
+    }
+    return number;
+}
+
+static const char *name_body(struct pt_functions *functions, const char *name, uint32_t number)
+{
+    if (number == 1)
+        return name;
+    char *text = number == OTHER_BODIES ? pt_format("%s #other", name)
+                                        : pt_format("%s #%" PRIu32, name, number);
+    name = pt_functions_intern(functions, pt_text_of(text));
+    free(text);
+    return name;
+}
+
 static uint32_t merge(struct pt_functions *functions, const struct pt_entry *entry,
                       const char *directory)
 {
@@ -47,14 +100,18 @@ static uint32_t merge(struct pt_functions *functions, const struct pt_entry *ent
         .file = pt_functions_intern(functions, entry->texts[PT_SYMBOL_FILE]),
         .directory = directory,
         .line = (uint32_t)MIN(entry->numbers[PT_SYMBOL_LINE], INT32_MAX),
+        .body = (uint32_t)entry->numbers[PT_SYMBOL_BODY],
         .kind = (uint8_t)MIN(entry->numbers[PT_SYMBOL_KIND], UINT8_MAX),
         .group = (uint8_t)MIN(entry->numbers[PT_SYMBOL_GROUP], UINT8_MAX),
     };
-    const uint64_t identity[] = {(uintptr_t)function.name, (uintptr_t)function.module,
-                                 (uintptr_t)function.file,
-                                 (uint64_t)function.kind << 32 | function.line};
+    struct place identity = {function.name, function.module, function.file, function.line,
+                             function.kind};
+    uint32_t compiler = (uint32_t)entry->numbers[PT_SYMBOL_COMPILER];
+    function.plain_name = function.name;
+    function.name = identity.name = name_body(
+        functions, function.name, number_body(functions, &identity, compiler, function.body));
     uint32_t number =
-        PT_UNKNOWN_FUNCTION + 1 + pt_keys_add(&functions->identities, identity, sizeof identity);
+        PT_UNKNOWN_FUNCTION + 1 + pt_keys_add(&functions->identities, &identity, sizeof identity);
     if (number == functions->count)
         PT_APPEND(functions->items, functions->count) = function;
     return number;

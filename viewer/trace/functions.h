@@ -1,5 +1,6 @@
-/* The functions of a whole trace: every image's symbols, merged by kind, name, module, file and
- * line. The table does not change once the trace is open, so arrays can be indexed by function. */
+/* The functions of a whole trace: every image's symbols, merged by kind, name, module, file, line
+ * and body. Where only the body differs, later ones are named "NAME #2", "NAME #3" and so on.
+ * The table does not change once the trace is open, so arrays can be indexed by function. */
 #pragma once
 
 #include "format/entry.h"
@@ -12,10 +13,12 @@
  * are one. */
 struct pt_function {
     const char *name, *module, *file;
-    const char *directory; /* the working directory of the first process that had it */
-    const char *source;    /* its text, as recorded for line timings; else NULL */
-    uint32_t source_line;  /* the number of that text's first line */
+    const char *plain_name; /* without the number of its body: what patterns match */
+    const char *directory;  /* the working directory of the first process that had it */
+    const char *source;     /* its text, as recorded for line timings; else NULL */
+    uint32_t source_line;   /* the number of that text's first line */
     uint32_t line;
+    uint32_t body; /* see format/body.h */
     uint8_t kind;  /* enum pt_kind, or one from a later version */
     uint8_t group; /* enum pt_group */
     bool muted;    /* some process stopped recording it */
@@ -25,6 +28,8 @@ struct pt_functions {
     struct pt_function *items;
     size_t count;
     struct pt_keys identities, strings;
+    struct pt_keys bodies;  /* a place and a compiler, with a body or without */
+    uint32_t *body_numbers; /* by key: that body's number, or without one how many there are */
 };
 
 /* One image's symbol ids. They are dense unless the file is damaged or forged. */

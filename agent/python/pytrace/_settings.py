@@ -29,7 +29,13 @@ class Settings(TypedDict, total=False):
 
 
 # The agent sets or rewrites these behind the back of os.environ.
-_RUN_VARIABLES = ("PYTRACE_RUN", "PYTRACE_FIRST_PID", "PYTRACE_RUN_FOR_RANKS", "PYTRACE_RANK_START")
+_RUN_VARIABLES = (
+    "PYTRACE_RUN",
+    "PYTRACE_FIRST_PID",
+    "PYTRACE_RUN_FOR_RANKS",
+    "PYTRACE_RANK_START",
+    "PYTRACE_PATTERN_BASE",
+)
 _REWRITTEN = ("PYTRACE_OUTPUT", "PYTRACE_BUFFERS", "PYTRACE_FILTER")
 
 
