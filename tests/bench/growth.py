@@ -76,7 +76,22 @@ def otf2_threads(python):
     yield Figure("convert -f otf2, time a thread at 50,000 over 5,000", ratio, "×", at_most=1.5)
 
 
-CASES = (earlier_files, killed_processes, otf2_threads)
+def timed_functions(python):
+    per_function = []
+    for count in 1_000, 10_000:
+        with tools.scratch() as trace:
+            program = trace.with_name("many.py")
+            bodies = (f"def f{i}():\n    return {i}\nf{i}()\n" for i in range(count))
+            program.write_text("".join(bodies))
+            env = support.agent_env(trace, lines="f[0-9]*")
+            _, cost = tools.measured(python.path, "-S", program, directory=trace.parent, env=env)
+        per_function.append(cost["cpu"] / count)
+        yield Figure(f"--lines on {count:,} functions of one file", cost["cpu"], "s of CPU")
+    ratio = per_function[1] / per_function[0]
+    yield Figure("--lines, time a function at 10,000 over 1,000", ratio, "×", at_most=1.5)
+
+
+CASES = (earlier_files, killed_processes, otf2_threads, timed_functions)
 
 
 def growth(options, python):
