@@ -170,7 +170,7 @@ struct pt_lines pt_lines_build(struct pt_input *input)
     struct builder *builder = pt_alloc(1, sizeof *builder);
     builder->sink = (struct pt_sink){.enter = on_enter, .leave = on_leave, .event = on_event};
     builder->functions = &input->trace->functions;
-    pt_replay(input, &builder->sink);
+    pt_replay_with(input, &builder->sink, PT_REPLAY_FOR_TOTALS);
     struct pt_lines lines = collect(builder);
     pt_keys_release(&builder->line_keys);
     pt_keys_release(&builder->owner_keys);

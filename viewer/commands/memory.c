@@ -173,7 +173,8 @@ static void print_text(const struct pt_table *functions, const struct pt_table *
     pt_table_print_text(processes);
     puts("\nA function's figures leave out its callees. The peak is each process's own.");
     if (has_earlier_blocks(&report->profile))
-        puts("A process's peak and end include what was live at --from; --only-new leaves that out.");
+        puts("A process's peak and end include what was live at --from; --only-new leaves that "
+             "out.");
     if (report->label.marks & PT_MARK_MUTED)
         puts("~ Muted while it ran; what it allocated after that counts as its callers'.");
     if (trace->truncated)

@@ -66,8 +66,9 @@ static char *harmless(char *raw)
 static char *add_place(char *name, const struct pt_function *function, const char *column)
 {
     char *place = harmless(pt_strdup(*function->file ? function->file : function->module));
-    char *whole = *place ? pt_format("%s [{%s} {%" PRIu32 "%s}]", name, place, function->line, column)
-                         : pt_strdup(name);
+    char *whole = *place
+                      ? pt_format("%s [{%s} {%" PRIu32 "%s}]", name, place, function->line, column)
+                      : pt_strdup(name);
     free(place);
     free(name);
     return whole;

@@ -27,7 +27,8 @@ bool pt_nodes_found_any(const struct pt_nodes *nodes);
 char *pt_timer_name(const struct pt_function *function, const char *column);
 
 /* By function, a name as pt_timer_name gives it, but one that no other function has even without
- * its place: TAU's `pprof` strips the place, and adds up the rows that are then alike. Free them with pt_timer_names_free. */
+ * its place: TAU's `pprof` strips the place, and adds up the rows that are then alike. Free them
+ * with pt_timer_names_free. */
 char **pt_timer_names_unique(const struct pt_functions *functions);
 void pt_timer_names_free(char **names, const struct pt_functions *functions);
 

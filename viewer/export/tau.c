@@ -69,7 +69,7 @@ static bool write_threads(struct pt_input *input, const char *directory)
 {
     const struct pt_functions *functions = &input->trace->functions;
     struct writer writer = {directory, pt_nodes_begin(input, true), functions->items,
- pt_timer_names_unique(functions)};
+                            pt_timer_names_unique(functions)};
     pt_profile_stream(input, PT_BY_THREAD, write_thread, &writer);
     pt_timer_names_free(writer.names, functions);
     if (writer.nodes.renumbered)

@@ -85,9 +85,9 @@ static OTF2_Archive *open_archive(const struct writer *writer, const char *name)
 {
     static const OTF2_FlushCallbacks flushing = {before_flush};
     static const OTF2_MemoryCallbacks memory = {lend_chunk, take_chunk_back};
-    OTF2_Archive *archive = pt_allocated(
-        OTF2_Archive_Open(writer->directory, name, OTF2_FILEMODE_WRITE, CHUNK_SIZE, CHUNK_SIZE,
-                          OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE));
+    OTF2_Archive *archive =
+        pt_allocated(OTF2_Archive_Open(writer->directory, name, OTF2_FILEMODE_WRITE, CHUNK_SIZE,
+                                       CHUNK_SIZE, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE));
     OTF2_Archive_SetFlushCallbacks(archive, &flushing, NULL);
     OTF2_Archive_SetMemoryCallbacks(archive, &memory, NULL);
     OTF2_Archive_SetSerialCollectiveCallbacks(archive);
@@ -136,8 +136,7 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
         writer->batch = open_archive(writer, BATCH_NAME);
         OTF2_Archive_OpenEvtFiles(writer->batch);
     }
-    writer->events =
-        pt_allocated(OTF2_Archive_GetEvtWriter(writer->batch, writer->location_count));
+    writer->events = pt_allocated(OTF2_Archive_GetEvtWriter(writer->batch, writer->location_count));
     PT_APPEND(writer->locations, writer->location_count) =
         (struct location){thread, writer->nodes.node};
 }
