@@ -55,6 +55,8 @@ struct pt_inittab {
     FUNCTION(8, PyBytes_AsString, NULL, const char *, (PyObject *))                                \
     FUNCTION(8, PyCFunction_NewEx, NULL, PyObject *,                                               \
              (const struct pt_method_def *, PyObject *, PyObject *))                               \
+    FUNCTION(8, PyCapsule_GetPointer, NULL, void *, (PyObject *, const char *))                    \
+    FUNCTION(8, PyCapsule_New, NULL, PyObject *, (void *, const char *, void (*)(PyObject *)))     \
     FUNCTION(8, PyCode_Addr2Line, NULL, int, (PyObject *, int))                                    \
     FUNCTION(11, PyCode_GetCode, NULL, PyObject *, (PyObject *))                                   \
     FUNCTION(8, PyCode_NewEmpty, NULL, PyObject *, (const char *, const char *, int))              \
@@ -69,6 +71,8 @@ struct pt_inittab {
     FUNCTION(8, PyErr_ExceptionMatches, NULL, int, (PyObject *))                                   \
     FUNCTION(8, PyErr_Fetch, NULL, void, (PyObject **, PyObject **, PyObject **))                  \
     FUNCTION(8, PyErr_NormalizeException, NULL, void, (PyObject **, PyObject **, PyObject **))     \
+    FUNCTION(12, PyErr_GetRaisedException, NULL, PyObject *, (void))                               \
+    FUNCTION(12, PyErr_SetRaisedException, NULL, void, (PyObject *))                               \
     FUNCTION(8, PyErr_Occurred, NULL, PyObject *, (void))                                          \
     FUNCTION(8, PyErr_Restore, NULL, void, (PyObject *, PyObject *, PyObject *))                   \
     FUNCTION(8, PyErr_SetObject, NULL, void, (PyObject *, PyObject *))                             \

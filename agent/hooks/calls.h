@@ -14,8 +14,8 @@ static inline bool pt_calls_try(uint64_t word, enum pt_op op)
 /* Whether the function's events can be ignored from now on. */
 static inline bool pt_calls_ignore(uint64_t word)
 {
-    return (word >> 32 | PT_WORD_LASTING) ==
-           (pt_cursor->generation | PT_WORD_DROPPED | PT_WORD_LASTING);
+    const uint32_t either_way = PT_WORD_LASTING | PT_WORD_FRAMELESS;
+    return (word >> 32 | either_way) == (pt_cursor->generation | PT_WORD_DROPPED | either_way);
 }
 
 /* For when pt_calls_try fails. `frame` is as in frame.h. An exception may be pending. */

@@ -16,14 +16,9 @@ static inline bool has_code(PyObject *const *arguments, size_t count)
     return pt_callback_has_code(arguments, count, 2);
 }
 
-static PyObject *(*take_exception)(void),
-    *(*new_capsule)(void *, const char *, void (*)(PyObject *));
-static void (*set_exception)(PyObject *);
-static void *(*capsule_pointer)(PyObject *, const char *);
-
 static void raise_carried_exception(PyObject *capsule)
 {
-    set_exception(capsule_pointer(capsule, NULL));
+    pt_py.PyErr_SetRaisedException(pt_py.PyCapsule_GetPointer(capsule, NULL));
 }
 
 /* Cython reports a generator's resumption with the exception that is thrown into it already set,
@@ -31,14 +26,14 @@ static void raise_carried_exception(PyObject *capsule)
  * exception travels inside the result, and is set again when the interpreter drops that. */
 static __attribute__((noinline)) PyObject *carry_exception(PyObject *result)
 {
-    PyObject *exception = take_exception();
+    PyObject *exception = pt_py.PyErr_GetRaisedException();
     if (!exception)
         return result;
     pt_own_work_depth++;
-    PyObject *carrier = new_capsule(exception, NULL, raise_carried_exception);
+    PyObject *carrier = pt_py.PyCapsule_New(exception, NULL, raise_carried_exception);
     pt_own_work_depth--;
     if (!carrier)
-        set_exception(exception);
+        pt_py.PyErr_SetRaisedException(exception);
     return carrier;
 }
 
@@ -203,10 +198,6 @@ bool pt_monitoring_install(bool main_interpreter)
 {
     if (!monitoring() || !pt_python_succeeded(CALL("use_tool_id", "s", "pytrace")))
         return false;
-    take_exception = pt_python_symbol("PyErr_GetRaisedException");
-    set_exception = pt_python_symbol("PyErr_SetRaisedException");
-    new_capsule = pt_python_symbol("PyCapsule_New");
-    capsule_pointer = pt_python_symbol("PyCapsule_GetPointer");
     if (main_interpreter && !pt_config.starts_late)
         outrun_stale_instrumentation();
     /* What an earlier recording dropped may be wanted now. */

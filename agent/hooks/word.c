@@ -33,8 +33,8 @@ uint64_t pt_word_decide(const struct pt_symbol *symbol, uint32_t generation, uns
     /* A forked child inherits instructions that no longer report. */
     if (has_all(earlier, MUTED) && pt_throttle_inherits(pt_word_generation(earlier), id))
         flags |= MUTED;
-    else if (!flags && pt_throttle_admit(id, generation))
-        flags = PT_WORD_COUNTED;
+    else if (!(flags & ~PT_WORD_FRAMELESS) && pt_throttle_admit(id, generation))
+        flags |= PT_WORD_COUNTED;
     return pt_word(generation | flags, id);
 }
 
@@ -48,7 +48,7 @@ uint64_t pt_word_learn_use(const struct pt_code_use *use, uint32_t generation)
             pt_source_text_expire(symbol.file.bytes);
         symbol.body = pt_code_fingerprint(code);
         symbol.compiler = pt_py.layout.minor * 100u + pt_py.micro;
-        unsigned flags = pt_watch_find(code, &symbol);
+        unsigned flags = pt_watch_find(code, &symbol) | (use->globals ? 0 : PT_WORD_FRAMELESS);
         if (pt_lines_is_copy_of_decorated(use, &symbol))
             flags |= NAMED_FOR_LINES;
         word = pt_word_decide(&symbol, generation, flags, pt_code_word(code));

@@ -1,4 +1,4 @@
-/* What the agent keeps of a function: | generation 20 | flags 12 | tag without its op 32 |.
+/* What the agent keeps of a function: | generation 18 | flags 14 | tag without its op 32 |.
  * With any flag set it never matches a cursor's generation, and so leaves the hot path. */
 #pragma once
 
@@ -11,6 +11,7 @@ enum {
     PT_WORD_COUNTED = 0x200, /* the throttle is looking at it */
     PT_WORD_LINES = 0x400,
     PT_WORD_LASTING = 0x800, /* it was muted, or chosen for lines by name: a fork keeps that */
+    PT_WORD_FRAMELESS = 0x1000, /* an extension sends its events, perhaps with an exception set */
     PT_WORD_FLAGS = (1 << PT_GENERATION_SHIFT) - 1,
 };
 

@@ -6,7 +6,7 @@
 #include "agent/record/symbols.h"
 
 /* Generations leave their low bits to those who store them. */
-#define PT_GENERATION_SHIFT 12
+#define PT_GENERATION_SHIFT 14
 
 struct pt_recorder {
     struct pt_output output;
