@@ -75,6 +75,7 @@ def test_a_pyinstaller_executable(main_pythons, tmp_path):
     assert {row["file"] for row in functions(result, "--include", "@app")} == {
         "app.py",
         "helper.py",
+        "<string>",  # The bootloader flushes the streams by running a string in __main__.
     }
     assert "my-thread" in {row["thread"] for row in functions(result, "--by", "thread")}
     assert "my-task" in {row["task"] for row in functions(result, "--by", "task")}
