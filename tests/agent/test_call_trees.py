@@ -301,6 +301,13 @@ ORACLE = """
 """
 
 
+def code_name(symbol, python):
+    """The function's co_name, which is all that the oracle knows."""
+    name = symbol.name.partition(" #")[0].split(".")[-1]
+    is_constructor = symbol.module.startswith("namedtuple_") and name == "__new__"
+    return "<lambda>" if is_constructor and python.version >= (3, 9) else name
+
+
 def test_counts_equal_a_profile_function_in_an_untraced_run(python, trace):
     result = trace(python, ORACLE, args=["traced"], env={"PYTHONHASHSEED": "1"})
     app = result.dir.parent / "app.py"
@@ -311,7 +318,7 @@ def test_counts_equal_a_profile_function_in_an_untraced_run(python, trace):
     calls = [call.symbol for call in image.calls if call.symbol.kind == "python"]
     names = [symbol.name for symbol in calls]
     during = calls[names.index("before") : names.index("after") + 1]
-    found = collections.Counter((s.file, s.line, s.name.split(".")[-1]) for s in during)
+    found = collections.Counter((s.file, s.line, code_name(s, python)) for s in during)
     assert len(expected) > 250
     assert dict(found) == expected
 
