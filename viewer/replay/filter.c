@@ -6,6 +6,7 @@
 #include "viewer/base/memory.h"
 #include "viewer/replay/follow.h"
 #include "viewer/replay/payload.h"
+#include "viewer/replay/stage.h"
 
 #include <sys/param.h>
 
@@ -34,8 +35,7 @@ struct held_event {
 };
 
 struct filter {
-    struct pt_sink sink;
-    struct pt_sink *next;
+    struct pt_stage base;
     struct pt_filter_rules rules;
     struct pt_filter_counts counts;
     struct pt_frame *frames; /* a pending frame's `data` is how many events were held before it */
@@ -56,7 +56,7 @@ static bool needs_its_frame(const struct pt_event *event)
 static void pass_event(struct filter *filter, const struct pt_event *event, size_t depth)
 {
     if (!needs_its_frame(event) || depth == filter->announced)
-        filter->next->event(filter->next, &filter->frames[filter->announced], event);
+        filter->base.next->event(filter->base.next, &filter->frames[filter->announced], event);
 }
 
 static void release_events(struct filter *filter, size_t until)
@@ -84,8 +84,8 @@ PT_ALWAYS_INLINE void announce_next(struct filter *filter)
         release_events(filter, frame->data);
     filter->announced++;
     frame[-1].subcalls += frame->beginning != PT_BEGAN_OPEN;
-    if (filter->next->enter)
-        filter->next->enter(filter->next, frame);
+    if (filter->base.next->enter)
+        filter->base.next->enter(filter->base.next, frame);
 }
 
 PT_ALWAYS_INLINE void announce_all(struct filter *filter)
@@ -156,7 +156,7 @@ PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *original, 
         filter->counts.kept++;
         filter->announced--;
         frame[-1].callees_ns += duration_ns;
-        filter->next->leave(filter->next, frame, end_ns, ending);
+        filter->base.next->leave(filter->base.next, frame, end_ns, ending);
     } else {
         filter->counts.too_short += in_window;
     }
@@ -193,6 +193,7 @@ static void on_event(struct pt_sink *sink, struct pt_frame *original, const stru
     }
     if (!is_wanted || (needs_its_frame(event) && original->data != CANDIDATE))
         return;
+    filter->counts.allocations += pt_is_allocation(event);
     if (event->time_ns - filter->frames[filter->depth].start_ns >= rules->min_ns ||
         filter->held_count + filter->word_count >= HELD_MAX)
         announce_all(filter);
@@ -207,37 +208,24 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
     struct filter *filter = (struct filter *)sink;
     filter->frames[0] = (struct pt_frame){0};
     filter->last_instant = NO_INSTANT;
-    if (filter->next->begin_thread)
-        filter->next->begin_thread(filter->next, thread);
-}
-
-static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
-{
-    struct pt_sink *next = ((struct filter *)sink)->next;
-    if (next->end_thread)
-        next->end_thread(next, thread);
-}
-
-static bool has_failed(struct pt_sink *sink)
-{
-    struct pt_sink *next = ((struct filter *)sink)->next;
-    return next->has_failed && next->has_failed(next);
+    if (filter->base.next->begin_thread)
+        filter->base.next->begin_thread(filter->base.next, thread);
 }
 
 struct pt_sink *pt_filter_new(const struct pt_filter_rules *rules, struct pt_sink *next)
 {
     struct filter *filter = pt_alloc(1, sizeof *filter);
     *filter = (struct filter){
-        .sink = {on_begin_thread, on_enter, on_leave, next->event ? on_event : NULL, on_end_thread,
-                 has_failed, follow},
-        .next = next,
+        .base.sink = {on_begin_thread, on_enter, on_leave, next->event ? on_event : NULL,
+                      pt_stage_end_thread, pt_stage_has_failed, follow},
+        .base.next = next,
         .rules = *rules,
         .frames = pt_alloc(1, sizeof *filter->frames),
         .capacity = 1,
     };
     if (!rules->max_depth)
         filter->rules.max_depth = UINT64_MAX;
-    return &filter->sink;
+    return &filter->base.sink;
 }
 
 void pt_filter_move_end(struct pt_sink *sink, uint64_t to_ns)

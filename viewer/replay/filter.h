@@ -18,6 +18,7 @@ struct pt_filter_rules {
 
 struct pt_filter_counts {
     uint64_t kept, too_deep, too_short;
+    uint64_t allocations; /* that were passed on */
 };
 
 /* `next` must outlast the stage. */

@@ -3,10 +3,10 @@
 
 #include "viewer/base/memory.h"
 #include "viewer/replay/follow.h"
+#include "viewer/replay/stage.h"
 
 struct stage {
-    struct pt_sink sink;
-    struct pt_sink *next;
+    struct pt_stage base;
     uint32_t *inherited; /* their functions, outermost first */
     size_t inherited_count;
     bool is_learning;        /* only inherited frames have come so far */
@@ -34,23 +34,23 @@ PT_ALWAYS_INLINE void push(struct stage *stage, uint32_t function, enum pt_begin
     caller->subcalls += beginning != PT_BEGAN_OPEN;
     struct pt_frame *frame =
         pt_follow_push(stage->open_counts, caller, function, beginning, time_ns);
-    if (stage->next->enter)
-        stage->next->enter(stage->next, frame);
+    if (stage->base.next->enter)
+        stage->base.next->enter(stage->base.next, frame);
 }
 
 PT_ALWAYS_INLINE void pop(struct stage *stage, uint64_t time_ns, enum pt_ending ending)
 {
     struct pt_frame *frame = &stage->frames[stage->depth--];
     pt_follow_pop(stage->open_counts, frame, time_ns);
-    stage->next->leave(stage->next, frame, time_ns, ending);
+    stage->base.next->leave(stage->base.next, frame, time_ns, ending);
 }
 
 static void show_inherited(struct stage *stage, const struct pt_frame *frame, uint64_t time_ns)
 {
     push(stage, frame->function, PT_BEGAN_OPEN, time_ns);
-    if (frame->data && stage->next->event)
-        stage->next->event(stage->next, &stage->frames[1],
-                           &(struct pt_event){time_ns, (uint32_t)frame->data});
+    if (frame->data && stage->base.next->event)
+        stage->base.next->event(stage->base.next, &stage->frames[1],
+                                &(struct pt_event){time_ns, (uint32_t)frame->data});
 }
 
 /* After a switch, a pause or a gap the frames are opened again, and are known by their places. */
@@ -122,8 +122,8 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
         frame->data = pt_tag(PT_OP_LINE, pt_tag_symbol(event->tag) | PT_LINE_CONTINUES);
     else if (pt_tag_type(event->tag) == PT_EVENT_SWITCH)
         stage->is_learning = false;
-    if (stage->next->event)
-        stage->next->event(stage->next, &stage->frames[stage->depth], event);
+    if (stage->base.next->event)
+        stage->base.next->event(stage->base.next, &stage->frames[stage->depth], event);
 }
 
 static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
@@ -132,34 +132,22 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
     stage->frames[0] = (struct pt_frame){0};
     stage->inherited_count = 0;
     stage->is_learning = true;
-    if (stage->next->begin_thread)
-        stage->next->begin_thread(stage->next, thread);
-}
-
-static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
-{
-    struct pt_sink *next = ((struct stage *)sink)->next;
-    if (next->end_thread)
-        next->end_thread(next, thread);
-}
-
-static bool has_failed(struct pt_sink *sink)
-{
-    struct pt_sink *next = ((struct stage *)sink)->next;
-    return next->has_failed && next->has_failed(next);
+    if (stage->base.next->begin_thread)
+        stage->base.next->begin_thread(stage->base.next, thread);
 }
 
 struct pt_sink *pt_inheritance_new(size_t function_count, struct pt_sink *next)
 {
     struct stage *stage = pt_alloc(1, sizeof *stage);
     *stage = (struct stage){
-        .sink = {on_begin_thread, on_enter, on_leave, on_event, on_end_thread, has_failed, follow},
-        .next = next,
+        .base.sink = {on_begin_thread, on_enter, on_leave, on_event, pt_stage_end_thread,
+                      pt_stage_has_failed, follow},
+        .base.next = next,
         .frames = pt_alloc(1, sizeof *stage->frames),
         .capacity = 1,
         .open_counts = pt_alloc(function_count, sizeof *stage->open_counts),
     };
-    return &stage->sink;
+    return &stage->base.sink;
 }
 
 void pt_inheritance_free(struct pt_sink *sink)

@@ -277,7 +277,7 @@ static void replay_parts(struct replay *replay, const struct pt_input *input, st
     pt_progress_clear();
 }
 
-/* Returns whether any frame was kept. */
+/* Returns whether anything matched: a frame or, without patterns, an allocation outside any. */
 static bool replay_filtered(struct replay *replay, const struct pt_input *input,
                             struct pt_sink *sink)
 {
@@ -288,7 +288,8 @@ static bool replay_filtered(struct replay *replay, const struct pt_input *input,
     replay->filter = pt_filter_new(&rules, sink);
     replay_parts(replay, input, replay->filter);
     free(keeps);
-    return pt_filter_finish(replay->filter).kept;
+    struct pt_filter_counts counts = pt_filter_finish(replay->filter);
+    return counts.kept || (counts.allocations && !selection->include && !selection->exclude);
 }
 
 void pt_replay(struct pt_input *input, struct pt_sink *sink)
