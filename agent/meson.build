@@ -1,104 +1,18 @@
-# The recorder knows nothing of Python, and is tested without it.
-recorder_sources = files(
-  'config.c',
-  'message.c',
-  'record/budget.c',
-  'record/buffers.c',
-  'record/clock.c',
-  'record/counters.c',
-  'record/directory.c',
-  'record/encoders.c',
-  'record/file.c',
-  'record/lane.c',
-  'record/ledger.c',
-  'record/memory.c',
-  'record/notes.c',
-  'record/opening.c',
-  'record/output.c',
-  'record/parts.c',
-  'record/pausing.c',
-  'record/record.c',
-  'record/recorder.c',
-  'record/remains.c',
-  'record/section.c',
-  'record/symbols.c',
-  'record/trim.c',
-  'record/truncation.c',
-)
+# In the order of the layers: each includes only those before it.
+subdir('os')
+subdir('storage')
+subdir('record')
+subdir('cpython')
+subdir('dispatch')
+subdir('hooks')
+subdir('sources')
+subdir('api')
+subdir('session')
 
-agent_sources = files(
-  'api/caller.c',
-  'api/marks.c',
-  'api/mirror.c',
-  'api/module/control.c',
-  'api/module/module.c',
-  'api/module/owners.c',
-  'api/module/points.c',
-  'api/module/python.c',
-  'api/module/span.c',
-  'api/module/values.c',
-  'api/spans.c',
-  'api/table.c',
-  'cpython/api.c',
-  'cpython/callable.c',
-  'cpython/code.c',
-  'cpython/contents.c',
-  'cpython/fingerprint.c',
-  'cpython/frame.c',
-  'cpython/got.c',
-  'cpython/groups.c',
-  'cpython/layout.c',
-  'cpython/origin.c',
-  'cpython/owner.c',
-  'cpython/patch.c',
-  'cpython/startup.c',
-  'cpython/text.c',
-  'hooks/calls.c',
-  'hooks/choice.c',
-  'hooks/cost.c',
-  'hooks/deep_calls.c',
-  'hooks/frame_eval.c',
-  'hooks/monitoring.c',
-  'hooks/native_stack.c',
-  'hooks/open_frames.c',
-  'hooks/set_profile.c',
-  'hooks/slots.c',
-  'hooks/subscript.c',
-  'hooks/throttle.c',
-  'hooks/unhooked_thread.c',
-  'hooks/unseen_frames.c',
-  'hooks/word.c',
-  'install.c',
-  'os/asan.c',
-  'os/libraries.c',
-  'os/python_command.c',
-  'own_work.c',
-  'preload.c',
-  'sources/arrows.c',
-  'sources/c_calls.c',
-  'sources/exits.c',
-  'sources/gc.c',
-  'sources/gil.c',
-  'sources/greenlets.c',
-  'sources/imports.c',
-  'sources/line_decorator.c',
-  'sources/line_source.c',
-  'sources/lines.c',
-  'sources/memory.c',
-  'sources/memory_allocators.c',
-  'sources/memory_callbacks.c',
-  'sources/memory_extensions.c',
-  'sources/nuitka.c',
-  'sources/numba.c',
-  'sources/processes.c',
-  'sources/source_encoding.c',
-  'sources/source_text.c',
-  'sources/sources.c',
-  'sources/task_patches.c',
-  'sources/tasks.c',
-  'sources/threads.c',
-  'sources/untraced_children.c',
-)
+# The recorder knows nothing of Python, and is tested without it.
+recorder_sources = os_files + storage_files + record_files
+agent_sources = cpython_files + dispatch_files + hooks_files + sources_files
+agent_sources += api_files + session_files
 
 exports = files('exports.map')
 

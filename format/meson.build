@@ -10,24 +10,13 @@ format_headers = [
   xxhash_dep.partial_dependency(compile_args: true, includes: true),
 ]
 
-format_sources = files(
-  'ancestors.c',
-  'encoder.c',
-  'entry.c',
-  'filter_file.c',
-  'launchers.c',
-  'path_pattern.c',
-  'pattern.c',
-  'record.c',
-  'run.c',
-  'settings.c',
-  'stack.c',
-)
+subdir('trace')
 subdir('reader')
+subdir('config')
 
 format_lib = static_library(
   'format',
-  format_sources + reader_sources,
+  trace_files + reader_files + config_files,
   include_directories: root_include,
   dependencies: format_headers,
   gnu_symbol_visibility: 'hidden',

@@ -1,4 +1,4 @@
-#include "format/record.h"
+#include "format/trace/record.h"
 #include "viewer/cli/spelling.h"
 #include "viewer/commands/command.h"
 

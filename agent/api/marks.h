@@ -1,9 +1,9 @@
 /* Instants, counters and arguments, for both the C header and the Python module. */
 #pragma once
 
-#include "agent/api/caller.h"
+#include "agent/record/span_thread.h"
 
-struct pt_argument {
+struct pt_mark_value {
     struct pt_text name;
     enum pt_value_type type;
     union {
@@ -15,10 +15,10 @@ struct pt_argument {
 };
 
 /* False if it was not recorded, so that its arguments would describe something else. */
-bool pt_mark_instant(struct pt_caller *caller, struct pt_text name);
+bool pt_mark_instant(struct pt_span_thread *caller, struct pt_text name);
 
 /* Describes the instant or the span that was recorded just before. */
-void pt_mark_argument(struct pt_caller *caller, const struct pt_argument *argument);
+void pt_mark_argument(struct pt_span_thread *caller, const struct pt_mark_value *argument);
 
 /* `sample` is a number. */
-void pt_mark_counter(const struct pt_argument *sample, struct pt_text unit);
+void pt_mark_counter(const struct pt_mark_value *sample, struct pt_text unit);

@@ -1,8 +1,8 @@
 #include "agent/cpython/api.h"
 
-#include "agent/message.h"
-#include "agent/own_work.h"
-#include "format/bytes.h"
+#include "agent/cpython/own_work.h"
+#include "agent/os/message.h"
+#include "format/base/bytes.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -139,18 +139,18 @@ static void add_to_tracing_depth(int change)
         PT_FIELD(int, pt_py.PyThreadState_GetUnchecked(), pt_py.layout.thread_tracing) += change;
 }
 
-void pt_python_step_aside(struct pt_aside *aside)
+void pt_own_work_begin(struct pt_own_work *work)
 {
-    aside->saved_errno = errno;
+    work->saved_errno = errno;
     pt_own_work_depth++;
-    pt_py.PyErr_Fetch(&aside->type, &aside->value, &aside->traceback);
+    pt_py.PyErr_Fetch(&work->type, &work->value, &work->traceback);
     add_to_tracing_depth(1);
 }
 
-void pt_python_step_back(const struct pt_aside *aside)
+void pt_own_work_end(const struct pt_own_work *work)
 {
     add_to_tracing_depth(-1);
-    pt_py.PyErr_Restore(aside->type, aside->value, aside->traceback);
+    pt_py.PyErr_Restore(work->type, work->value, work->traceback);
     pt_own_work_depth--;
-    errno = aside->saved_errno;
+    errno = work->saved_errno;
 }

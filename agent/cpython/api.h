@@ -199,9 +199,9 @@ PyObject *pt_python_loaded_module(const char *name);
 
 /* Brackets the agent's own use of the API inside a hook. The program's errno and pending exception
  * are put aside, and Python code that runs meanwhile is not recorded. */
-struct pt_aside {
+struct pt_own_work {
     PyObject *type, *value, *traceback;
     int saved_errno;
 };
-void pt_python_step_aside(struct pt_aside *aside);
-void pt_python_step_back(const struct pt_aside *aside);
+void pt_own_work_begin(struct pt_own_work *work);
+void pt_own_work_end(const struct pt_own_work *work);

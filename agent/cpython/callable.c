@@ -97,14 +97,14 @@ uint64_t pt_callable_hash(PyObject *callable)
         return hash_with((uintptr_t)definition, pt_text_of(definition->name));
     if (pt_type_is_named(pt_type_of(callable), UFUNC_TYPE))
         return hash_with(0, pt_text_of(PT_MEMBER(const char *, callable, UFUNC_NAME)));
-    struct pt_aside aside;
-    pt_python_step_aside(&aside);
+    struct pt_own_work work;
+    pt_own_work_begin(&work);
     struct pt_text name = foreign_name(callable),
                    module = pt_text_of_attribute(callable, "__module__");
     uint64_t hash = hash_with(hash_with(1, module), name);
     pt_text_free(name);
     pt_text_free(module);
-    pt_python_step_back(&aside);
+    pt_own_work_end(&work);
     return hash;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/cpython/api.h"
-#include "agent/record/symbols.h"
+#include "agent/record/symbol_table.h"
 
 /* The definition of a built-in function or method; else NULL. */
 static inline const struct pt_method_def *pt_callable_definition(PyObject *callable)

@@ -12,7 +12,7 @@
 ssize_t pt_code_extra_index;
 bool pt_code_is_prepared;
 
-void pt_code_set_word(PyObject *code, uint64_t word)
+void pt_code_set_state(PyObject *code, uint64_t word)
 {
     /* Early free-threaded builds do not lock this. Waiting for the lock could deadlock with a
      * stop-the-world pause, and the word is only a cache. */
@@ -50,7 +50,7 @@ static bool layout_holds(void)
                  field_is(code, pt_contents.code_global_names, "co_names") &&
                  !PT_FIELD(void *, code, layout->code_extra) &&
                  !pt_py.PyUnstable_Code_SetExtra(code, pt_code_extra_index, (void *)PROBE_WORD) &&
-                 pt_code_word(code) == PROBE_WORD;
+                 pt_code_state(code) == PROBE_WORD;
     pt_py.Py_DecRef(code);
     pt_py.PyErr_Clear();
     return holds;

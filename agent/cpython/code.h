@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/cpython/api.h"
-#include "agent/record/symbols.h"
+#include "agent/record/symbol_table.h"
 
 struct pt_code_extra {
     ssize_t size;
@@ -13,7 +13,7 @@ extern ssize_t pt_code_extra_index;
 extern bool pt_code_is_prepared; /* words can be read and set */
 
 /* 0 until one is set. */
-static inline uint64_t pt_code_word(const PyObject *code)
+static inline uint64_t pt_code_state(const PyObject *code)
 {
     const struct pt_code_extra *extra = __atomic_load_n(
         &PT_FIELD(struct pt_code_extra *, code, pt_py.layout.code_extra), __ATOMIC_ACQUIRE);
@@ -23,7 +23,7 @@ static inline uint64_t pt_code_word(const PyObject *code)
 }
 
 /* May do nothing, when another thread is setting one or memory has run out. */
-void pt_code_set_word(PyObject *code, uint64_t word);
+void pt_code_set_state(PyObject *code, uint64_t word);
 
 /* Takes the word's place in the current interpreter, and checks the layout against a real code
  * object. False if that interpreter cannot be traced. */

@@ -1,6 +1,6 @@
 #include "agent/cpython/contents.h"
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #define UP_TO_3_10                                                                                 \
     .code_bytes = 48, .code_constants = 56, .code_global_names = 64, .code_variable_names = 72,    \

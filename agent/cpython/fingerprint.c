@@ -3,7 +3,7 @@
 
 #include "agent/cpython/contents.h"
 #include "agent/cpython/text.h"
-#include "format/body.h"
+#include "format/trace/body.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/cpython/api.h"
-#include "format/entry.h"
+#include "format/trace/entry.h"
 
 /* Finds the standard library. Call it as the main interpreter starts. */
 void pt_groups_prepare(void);

@@ -1,6 +1,6 @@
 #include "agent/cpython/layout.h"
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #define WITH_GIL .object_type = 8, .module_def_slots = 72, .thread_interpreter = 16
 

@@ -1,10 +1,10 @@
 #include "agent/cpython/origin.h"
 
-#include "agent/config.h"
 #include "agent/cpython/contents.h"
 #include "agent/cpython/frame.h"
 #include "agent/cpython/groups.h"
 #include "agent/cpython/text.h"
+#include "agent/session/config.h"
 
 #include <stdio.h>
 #include <stdlib.h>

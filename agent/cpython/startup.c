@@ -1,7 +1,7 @@
 #include "agent/cpython/startup.h"
 
 #include "agent/cpython/api.h"
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #include <errno.h>
 

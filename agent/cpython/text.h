@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/cpython/api.h"
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 /* Copies a str as docs/format.md says, truncated to PT_TEXT_CHARACTERS_MAX; anything else, NULL
  * too, is empty. It runs no Python code and leaves the object as it is. The bytes end in a NUL;

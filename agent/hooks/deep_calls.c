@@ -1,12 +1,12 @@
 #include "agent/hooks/deep_calls.h"
 
 #include "agent/cpython/frame.h"
-#include "agent/hooks/calls.h"
-#include "agent/hooks/native_stack.h"
-#include "agent/hooks/open_frames.h"
+#include "agent/cpython/subscript.h"
+#include "agent/dispatch/calls.h"
+#include "agent/dispatch/open_frames.h"
+#include "agent/hooks/legacy_tracers.h"
 #include "agent/hooks/set_profile.h"
-#include "agent/hooks/slots.h"
-#include "agent/hooks/subscript.h"
+#include "agent/os/native_stack.h"
 
 #include <search.h>
 #include <stdlib.h>
@@ -64,7 +64,7 @@ static void note_eviction(void)
 static bool keep_tracers(const struct pt_deep_call *call)
 {
     return !call->has_given_up && call->hook->ours &&
-           pt_slots_borrow(call->thread, on_profile, on_trace);
+           pt_legacy_tracers_borrow(call->thread, on_profile, on_trace);
 }
 
 static void give_up(struct pt_deep_call *call)
@@ -75,13 +75,13 @@ static void give_up(struct pt_deep_call *call)
     for (size_t i = 0; pt_subscript_is_inlined() && i < call->depth; i++)
         pt_subscript_allow_inlining(call->frames[i].frame);
     call->has_given_up = true;
-    pt_slots_give_back(call->thread, false, false);
+    pt_legacy_tracers_give_back(call->thread, false, false);
 }
 
 static void record(void *frame, enum pt_op op)
 {
     PyObject *code = pt_frame_code(frame);
-    if (!pt_calls_try(pt_code_word(code), op))
+    if (!pt_calls_try(pt_code_state(code), op))
         pt_calls_record_slowly(code, op, frame);
 }
 
@@ -147,7 +147,7 @@ static struct pt_deep_call *call_being_followed(void)
 {
     if (running && keep_tracers(running))
         return running;
-    pt_slots_give_back(pt_py.PyThreadState_GetUnchecked(), false, false);
+    pt_legacy_tracers_give_back(pt_py.PyThreadState_GetUnchecked(), false, false);
     return NULL;
 }
 
@@ -155,7 +155,7 @@ static int on_profile(PyObject *object, PyObject *frame, int what, PyObject *arg
 {
     struct pt_deep_call *call = call_being_followed();
     if (call && what >= PT_TRACE_C_CALL)
-        pt_slots_pass_to_profiler(object, frame, what, argument);
+        pt_legacy_tracers_pass_to_profiler(object, frame, what, argument);
     else if (call)
         on_call_or_return(call, frame, what, argument);
     return 0;
@@ -166,8 +166,8 @@ static int on_trace(PyObject *object, PyObject *frame, int what, PyObject *argum
 {
     struct pt_deep_call *call = call_being_followed();
     if (call && what == PT_TRACE_LINE)
-        pt_slots_pass_to_tracer(object, frame, what, argument);
-    else if (call && pt_slots_profile_function(call->thread) != on_profile)
+        pt_legacy_tracers_pass_to_tracer(object, frame, what, argument);
+    else if (call && pt_legacy_tracers_profile_function(call->thread) != on_profile)
         on_call_or_return(call, frame, what, argument);
     return 0;
 }
@@ -193,7 +193,7 @@ struct pt_deep_call *pt_deep_call_begin(PyThreadState *thread, void **hook_addre
     if (!pt_cursor->limit && !PT_FIELD(int, thread, pt_py.layout.thread_tracing))
         pt_open_frames_catch_up(NULL);
     *call = (struct pt_deep_call){thread, running_stack_id, hook_address,
-                                  hook,   running,          pt_slots_has_lines(thread)};
+                                  hook,   running,          pt_legacy_tracers_has_lines(thread)};
     pt_set_profile_hide_returns(on_profile);
     run(call);
     return call;
@@ -218,7 +218,7 @@ void pt_deep_call_end(struct pt_deep_call *call)
         return;
     bool is_recording = call->hook->ours;
     if (is_recording && !call->has_given_up &&
-        (call->depth || !pt_slots_are_borrowed(call->thread)))
+        (call->depth || !pt_legacy_tracers_are_borrowed(call->thread)))
         note_eviction();
     if (is_recording && call->depth)
         pt_open_frames_switch(running_stack_id);
@@ -227,7 +227,7 @@ void pt_deep_call_end(struct pt_deep_call *call)
     if (call->is_parked)
         unpark(call);
     if (call == running) {
-        pt_slots_give_back(call->thread, true, call->caller_has_lines);
+        pt_legacy_tracers_give_back(call->thread, true, call->caller_has_lines);
         run(call->outer);
     }
     free(call->frames);
@@ -252,7 +252,7 @@ void pt_deep_calls_switch(uint64_t stack_id)
         if (node)
             *node = running;
         running->is_parked = node;
-        pt_slots_give_back(thread, true, false);
+        pt_legacy_tracers_give_back(thread, true, false);
         run(NULL);
     }
     struct pt_deep_call **node =

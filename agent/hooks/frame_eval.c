@@ -1,12 +1,12 @@
 #include "agent/hooks/frame_eval.h"
 
-#include "agent/config.h"
-#include "agent/hooks/calls.h"
+#include "agent/cpython/subscript.h"
+#include "agent/dispatch/calls.h"
+#include "agent/dispatch/unseen_frames.h"
 #include "agent/hooks/deep_calls.h"
-#include "agent/hooks/native_stack.h"
-#include "agent/hooks/slots.h"
-#include "agent/hooks/subscript.h"
-#include "agent/hooks/unseen_frames.h"
+#include "agent/hooks/legacy_tracers.h"
+#include "agent/os/native_stack.h"
+#include "agent/session/config.h"
 
 #include <dlfcn.h>
 
@@ -45,7 +45,7 @@ static __attribute__((noinline)) void record_slowly(PyThreadState *thread, void 
 
 static inline void record(PyThreadState *thread, void *frame, enum pt_op op)
 {
-    if (!pt_calls_try(pt_code_word(PT_FIELD(PyObject *, frame, pt_py.layout.frame_code)), op))
+    if (!pt_calls_try(pt_code_state(PT_FIELD(PyObject *, frame, pt_py.layout.frame_code)), op))
         record_slowly(thread, frame, op);
 }
 
@@ -94,7 +94,7 @@ static __attribute__((noinline, cold)) void record_unwind(PyThreadState *thread,
 {
     const struct pt_layout *layout = &pt_py.layout;
     PyObject *code = PT_FIELD(PyObject *, frame, layout->frame_code);
-    uint64_t word = pt_code_word(code);
+    uint64_t word = pt_code_state(code);
     bool was_refused = layout->hook == PT_HOOK_EVAL_INLINING
                            ? PT_FIELD(char *, frame, layout->frame_last_instruction) <
                                  (char *)code + layout->code_instructions
@@ -158,7 +158,7 @@ static inline __attribute__((always_inline)) PyObject *trace_frame(enum pt_call_
 
     if (PT_UNLIKELY(hook_was_taken))
         taker_passes_frames_on |= *hook_of(thread) != our_hook;
-    uint64_t word = pt_code_word(code);
+    uint64_t word = pt_code_state(code);
     if (!pt_calls_try(word, op)) {
         if (!uses_slots && pt_calls_ignore(word))
             return evaluate(kind, thread, frame, throwing);
@@ -168,17 +168,17 @@ static inline __attribute__((always_inline)) PyObject *trace_frame(enum pt_call_
         return evaluate_frame_only(frame, throwing);
     if (!uses_slots && kind == PT_HOOK_EVAL_OBJECT)
         return evaluate_object(thread, frame, throwing);
-    bool caller_has_lines = uses_slots && pt_slots_enter(thread, code);
+    bool caller_has_lines = uses_slots && pt_legacy_tracers_enter(thread, code);
     PyObject *result = evaluate(kind, thread, frame, throwing);
     if (uses_slots)
-        pt_slots_leave(thread, caller_has_lines);
+        pt_legacy_tracers_leave(thread, caller_has_lines);
     return leave_frame(thread, frame, result);
 }
 
 static __attribute__((noinline)) PyObject *trace_any_frame(PyThreadState *thread, void *frame,
                                                            int throwing)
 {
-    return trace_frame(pt_py.layout.hook, pt_slots_are_used, thread, frame, throwing);
+    return trace_frame(pt_py.layout.hook, pt_legacy_tracers_are_used, thread, frame, throwing);
 }
 
 static inline __attribute__((always_inline)) PyObject *
@@ -186,7 +186,7 @@ hook(enum pt_call_hook kind, PyThreadState *thread, void *frame, int throwing)
 {
     if (kind == PT_HOOK_EVAL_INLINING && PT_UNLIKELY(!pt_native_stack_is_within_allowance()))
         return evaluate_outside_allowance(thread, frame, throwing);
-    if (PT_UNLIKELY(pt_slots_are_used))
+    if (PT_UNLIKELY(pt_legacy_tracers_are_used))
         return trace_any_frame(thread, frame, throwing);
     return trace_frame(kind, false, thread, frame, throwing);
 }
@@ -259,5 +259,5 @@ void pt_frame_eval_remove(void)
     left_beneath = *place == our_hook || *place == installed.replaced ? NULL : *place;
     if (*place == our_hook)
         *place = installed.replaced;
-    pt_slots_release();
+    pt_legacy_tracers_release();
 }

@@ -1,10 +1,10 @@
 #include "agent/hooks/monitoring.h"
 
-#include "agent/config.h"
 #include "agent/cpython/frame.h"
-#include "agent/hooks/calls.h"
-#include "agent/own_work.h"
-#include "agent/sources/lines.h"
+#include "agent/cpython/own_work.h"
+#include "agent/dispatch/calls.h"
+#include "agent/session/config.h"
+#include "agent/sources/lines/lines.h"
 
 PyObject *pt_monitoring_disable;
 
@@ -40,7 +40,7 @@ static __attribute__((noinline)) PyObject *carry_exception(PyObject *result)
 static __attribute__((noinline)) PyObject *record_slowly(PyObject *code, enum pt_op op,
                                                          bool may_disable)
 {
-    if (!pt_calls_ignore(pt_code_word(code))) {
+    if (!pt_calls_ignore(pt_code_state(code))) {
         pt_calls_record_slowly(code, op, NULL);
     } else if (may_disable) {
         atomic_store_explicit(&has_disabled, true, memory_order_relaxed);
@@ -54,7 +54,7 @@ static inline PyObject *record(PyObject *const *arguments, size_t count, enum pt
 {
     if (PT_UNLIKELY(!has_code(arguments, count)))
         return carry_exception(pt_py._Py_NoneStruct);
-    if (!pt_calls_try(pt_code_word(arguments[0]), op))
+    if (!pt_calls_try(pt_code_state(arguments[0]), op))
         return record_slowly(arguments[0], op, may_disable);
     return pt_py._Py_NoneStruct;
 }

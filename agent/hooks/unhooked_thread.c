@@ -2,7 +2,7 @@
 
 #include "agent/cpython/api.h"
 #include "agent/cpython/gil_state.h"
-#include "agent/cpython/got.h"
+#include "agent/os/got.h"
 #include "agent/record/record.h"
 
 static struct pt_gil *gil;

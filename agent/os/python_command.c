@@ -1,6 +1,6 @@
 #include "agent/os/python_command.h"
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #include <fcntl.h>
 #include <stdio.h>

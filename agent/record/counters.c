@@ -1,7 +1,7 @@
 #include "agent/record/counters.h"
 
-#include "agent/config.h"
 #include "agent/record/record.h"
+#include "agent/session/config.h"
 
 #include <stdlib.h>
 #include <time.h>
@@ -28,15 +28,15 @@ static void record_counter(struct pt_symbol_cache *cache, const char *name, cons
 
 /* The file stays open: opening and closing it each time would race with a program that closes
  * descriptors and expects their numbers back. Returns 0 if it cannot be read. */
-static uint64_t read_resident_bytes(struct pt_file *file)
+static uint64_t read_resident_bytes(struct pt_guarded_file *file)
 {
     char text[128];
-    if (!file->path && !pt_file_open_to_read(file, strdup("/proc/self/statm")))
+    if (!file->path && !pt_guarded_file_open_to_read(file, strdup("/proc/self/statm")))
         return 0;
-    int fd = pt_file_descriptor(file);
+    int fd = pt_guarded_file_descriptor(file);
     ssize_t size = fd < 0 ? 0 : pread(fd, text, sizeof text - 1, 0);
     if (size <= 0)
-        pt_file_close(file);
+        pt_guarded_file_close(file);
     text[size > 0 ? size : 0] = '\0';
     const char *second = strchr(text, ' ');
     return second ? strtoull(second, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE) : 0;
@@ -45,26 +45,27 @@ static uint64_t read_resident_bytes(struct pt_file *file)
 /* 0 if another thread has sampled it lately. */
 static uint64_t sample_memory(struct pt_recorder *recorder, uint64_t now_ns)
 {
-    struct pt_section section;
+    struct pt_critical_section section;
     uint64_t last_ns = atomic_load(&recorder->memory_sampled_ns);
-    if (now_ns < last_ns + INTERVAL_NS || !pt_section_enter(&section))
+    if (now_ns < last_ns + INTERVAL_NS || !pt_critical_section_enter(&section))
         return 0;
     uint64_t bytes = 0;
     if (atomic_compare_exchange_strong(&recorder->memory_sampled_ns, &last_ns, IN_USE)) {
         bytes = read_resident_bytes(&recorder->memory_file);
         atomic_store(&recorder->memory_sampled_ns, now_ns);
     }
-    pt_section_leave(&section);
+    pt_critical_section_leave(&section);
     return bytes;
 }
 
-bool pt_counters_are_due(const struct pt_lane *lane, uint64_t now_ns)
+bool pt_counters_are_due(const struct pt_thread_buffer *lane, uint64_t now_ns)
 {
     return now_ns >= lane->sampled_ns + INTERVAL_NS &&
-           pt_config.settings.sources & PT_SOURCE_COUNTERS;
+           pt_config.settings.sources & PT_SOURCE_BIT(counters);
 }
 
-void pt_counters_sample(struct pt_recorder *recorder, struct pt_lane *lane, uint64_t now_ns)
+void pt_counters_sample(struct pt_recorder *recorder, struct pt_thread_buffer *lane,
+                        uint64_t now_ns)
 {
     static struct pt_symbol_cache cpu_label, memory_label;
     struct timespec used;
@@ -84,7 +85,7 @@ void pt_counters_release(struct pt_recorder *recorder)
     uint64_t last_ns = atomic_load(&recorder->memory_sampled_ns);
     if (last_ns != IN_USE &&
         atomic_compare_exchange_strong(&recorder->memory_sampled_ns, &last_ns, IN_USE)) {
-        pt_file_close(&recorder->memory_file);
+        pt_guarded_file_close(&recorder->memory_file);
         atomic_store(&recorder->memory_sampled_ns, 0);
     }
 }

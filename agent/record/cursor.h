@@ -1,9 +1,9 @@
 /* The hot path: one event into the calling thread's buffer, with no lock and no call. */
 #pragma once
 
-#include "agent/record/clock.h"
-#include "format/event.h"
-#include "format/live.h"
+#include "agent/os/clock.h"
+#include "format/trace/event.h"
+#include "format/trace/live.h"
 
 #define PT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 

@@ -1,6 +1,6 @@
 #include "agent/record/pausing.h"
 
-#include "agent/record/ledger.h"
+#include "agent/storage/run_state.h"
 
 /* Written under the recorder's lock. A forked child inherits them. */
 static atomic_bool process_is_paused;
@@ -28,34 +28,34 @@ static void adopt(struct pt_recorder *recorder, uint64_t order, bool paused)
                         &(struct pt_entry){PT_ENTRY_NOTE, {PT_NOTE_INFO, pt_clock_ns()}, {text}});
 }
 
-static void close_frames(struct pt_lane *lane)
+static void close_frames(struct pt_thread_buffer *lane)
 {
-    pt_lane_record(lane, pt_tag_extended(PT_EVENT_SWITCH, 1, 0), &lane->stack_id);
+    pt_thread_buffer_record(lane, pt_tag_extended(PT_EVENT_SWITCH, 1, 0), &lane->stack_id);
 }
 
-static void pause_lane(struct pt_lane *lane)
+static void pause_lane(struct pt_thread_buffer *lane)
 {
     /* Sealing is also how the stack's id comes to be known. */
-    if ((uint32_t)lane->cursor->state && pt_lane_renew(lane)) {
+    if ((uint32_t)lane->cursor->state && pt_thread_buffer_renew(lane)) {
         if (!lane->awaits_frames)
             lane->stack_id = lane->stack.id;
-        pt_lane_record(lane, pt_tag_extended(PT_EVENT_TASK_RUN, 1, 0), &(uint64_t){0});
+        pt_thread_buffer_record(lane, pt_tag_extended(PT_EVENT_TASK_RUN, 1, 0), &(uint64_t){0});
         close_frames(lane);
     }
     lane->awaits_frames = false;
 }
 
-bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_lane *lane)
+bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_thread_buffer *lane)
 {
-    const _Atomic uint64_t *order = pt_ledger_order();
+    const _Atomic uint64_t *order = pt_run_state_order();
     if (lane->paused
             ? pt_cursor_is_paused(lane->cursor)
             : atomic_load(order) == atomic_load(&order_seen) && !atomic_load(&process_is_paused) &&
                   atomic_load(followed_order(recorder)))
         return lane->paused;
 
-    struct pt_section section;
-    if (!pt_section_enter(&section))
+    struct pt_critical_section section;
+    if (!pt_critical_section_enter(&section))
         return lane->paused;
     pthread_mutex_lock(&recorder->lock);
     uint64_t latest = atomic_load(order);
@@ -64,7 +64,7 @@ bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_lane *lane)
     lane->cursor->order = order;
     atomic_store(&lane->cursor->paused_order, paused ? latest : 0);
     pthread_mutex_unlock(&recorder->lock);
-    pt_section_leave(&section);
+    pt_critical_section_leave(&section);
 
     if (paused && !lane->paused)
         pause_lane(lane);
@@ -75,7 +75,7 @@ bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_lane *lane)
     return paused;
 }
 
-bool pt_pausing_take_frames(struct pt_lane *lane)
+bool pt_pausing_take_frames(struct pt_thread_buffer *lane)
 {
     if (!lane->awaits_frames || lane->paused)
         return false;
@@ -87,23 +87,23 @@ bool pt_pausing_take_frames(struct pt_lane *lane)
 
 void pt_pausing_set(struct pt_recorder *recorder, bool paused)
 {
-    struct pt_section section;
-    if (!pt_section_enter(&section))
+    struct pt_critical_section section;
+    if (!pt_critical_section_enter(&section))
         return;
     pthread_mutex_lock(&recorder->lock);
-    adopt(recorder, atomic_load(pt_ledger_order()), paused);
-    for (struct pt_lane *lane = recorder->lanes; lane; lane = lane->next)
+    adopt(recorder, atomic_load(pt_run_state_order()), paused);
+    for (struct pt_thread_buffer *lane = recorder->lanes; lane; lane = lane->next)
         atomic_store(&lane->cursor->paused_order, 0);
     pthread_mutex_unlock(&recorder->lock);
-    pt_section_leave(&section);
-    struct pt_lane *own = pt_recorder_lane();
+    pt_critical_section_leave(&section);
+    struct pt_thread_buffer *own = pt_recorder_own_buffer();
     if (own)
         pt_pausing_follow(recorder, own);
 }
 
 bool pt_pausing_is_paused(void)
 {
-    uint64_t latest = atomic_load(pt_ledger_order());
+    uint64_t latest = atomic_load(pt_run_state_order());
     return latest == order_seen ? process_is_paused : pt_order_is_pause(latest);
 }
 

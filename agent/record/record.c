@@ -1,6 +1,6 @@
 #include "agent/record/record.h"
 
-#include "agent/message.h"
+#include "agent/os/message.h"
 #include "agent/record/counters.h"
 #include "agent/record/pausing.h"
 #include "agent/record/truncation.h"
@@ -12,19 +12,19 @@ static struct pt_recorder *running_recorder(void)
 }
 
 /* The calling thread's lane; NULL if it is not recording. */
-static struct pt_lane *running_lane(void)
+static struct pt_thread_buffer *running_lane(void)
 {
     struct pt_recorder *recorder = running_recorder();
-    struct pt_lane *lane = pt_recorder_lane();
-    struct pt_section section;
+    struct pt_thread_buffer *lane = pt_recorder_own_buffer();
+    struct pt_critical_section section;
     if (!recorder) {
         if (lane)
             lane->cursor->limit = 0;
         return NULL;
     }
-    if (!lane && pt_section_enter(&section)) {
+    if (!lane && pt_critical_section_enter(&section)) {
         lane = pt_recorder_attach(recorder);
-        pt_section_leave(&section);
+        pt_critical_section_leave(&section);
     }
     if (lane)
         pt_pausing_follow(recorder, lane);
@@ -33,7 +33,7 @@ static struct pt_lane *running_lane(void)
 
 uint32_t pt_record_generation(void)
 {
-    const struct pt_lane *lane = running_lane();
+    const struct pt_thread_buffer *lane = running_lane();
     return lane ? lane->cursor->generation : 0;
 }
 
@@ -47,11 +47,11 @@ void pt_record_lost(void)
 uint32_t pt_record_symbol(const struct pt_symbol *symbol)
 {
     struct pt_recorder *recorder = running_recorder();
-    struct pt_section section;
-    if (!recorder || !pt_section_enter(&section))
+    struct pt_critical_section section;
+    if (!recorder || !pt_critical_section_enter(&section))
         return 0;
-    uint32_t id = pt_symbols_intern(&recorder->symbols, &recorder->output, symbol);
-    pt_section_leave(&section);
+    uint32_t id = pt_symbol_table_intern(&recorder->symbols, &recorder->output, symbol);
+    pt_critical_section_leave(&section);
     return id;
 }
 
@@ -73,7 +73,7 @@ static bool is_awaiting_sequel(uint32_t tag)
             type == PT_EVENT_COUNTER);
 }
 
-static void sample_counters(struct pt_lane *lane, uint64_t now_ns)
+static void sample_counters(struct pt_thread_buffer *lane, uint64_t now_ns)
 {
     if (pt_counters_are_due(lane, now_ns))
         pt_counters_sample(pt_recorder_get(), lane, now_ns);
@@ -81,7 +81,7 @@ static void sample_counters(struct pt_lane *lane, uint64_t now_ns)
 
 void pt_record_slowly(uint32_t tag, const uint64_t *payload)
 {
-    struct pt_lane *lane = running_lane();
+    struct pt_thread_buffer *lane = running_lane();
     if (lane && payload && pt_tag_type(tag) == PT_EVENT_SWITCH)
         lane->stack_id = payload[0];
     if (lane && lane->paused)
@@ -90,7 +90,7 @@ void pt_record_slowly(uint32_t tag, const uint64_t *payload)
     bool enters = pt_tag_enters(tag);
     if (lane && enters)
         sample_counters(lane, pt_clock_ns());
-    uint64_t now_ns = lane ? pt_lane_record(lane, tag, payload) : 0;
+    uint64_t now_ns = lane ? pt_thread_buffer_record(lane, tag, payload) : 0;
     if (!now_ns)
         pt_record_lost();
     else if (is_awaiting_sequel(tag) && pt_counters_are_due(lane, now_ns))
@@ -101,9 +101,9 @@ void pt_record_slowly(uint32_t tag, const uint64_t *payload)
 
 void pt_record_own_time(uint64_t began_ns)
 {
-    struct pt_lane *lane = pt_recorder_lane();
+    struct pt_thread_buffer *lane = pt_recorder_own_buffer();
     if (lane && !lane->paused && running_recorder())
-        pt_lane_record_pause(lane, began_ns);
+        pt_thread_buffer_record_pause(lane, began_ns);
 }
 
 void pt_record_text_event(enum pt_event_type type, unsigned detail, uint64_t first,
@@ -122,22 +122,22 @@ void pt_record_text_event(enum pt_event_type type, unsigned detail, uint64_t fir
 void pt_record_entry(const struct pt_entry *entry)
 {
     struct pt_recorder *recorder = running_recorder();
-    struct pt_section section;
-    if (!recorder || !pt_section_enter(&section))
+    struct pt_critical_section section;
+    if (!recorder || !pt_critical_section_enter(&section))
         return;
     pt_output_add_entry(&recorder->output, entry);
-    pt_section_leave(&section);
+    pt_critical_section_leave(&section);
 }
 
 void pt_record_thread_name(pthread_t thread, struct pt_text name)
 {
-    struct pt_section section;
-    if (!running_lane() || !pt_section_enter(&section))
+    struct pt_critical_section section;
+    if (!running_lane() || !pt_critical_section_enter(&section))
         return;
     char kept[PT_THREAD_NAME_MAX];
     size_t size = pt_truncate_into(kept, sizeof kept, name);
     pt_recorder_name_thread(pt_recorder_get(), thread, (struct pt_text){kept, size});
-    pt_section_leave(&section);
+    pt_critical_section_leave(&section);
 }
 
 void pt_record_note(enum pt_note_level level, const char *message)

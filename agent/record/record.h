@@ -3,8 +3,8 @@
 #pragma once
 
 #include "agent/record/cursor.h"
-#include "agent/record/symbols.h"
-#include "format/event.h"
+#include "agent/record/symbol_table.h"
+#include "format/trace/event.h"
 
 /* Readies the calling thread, and returns the generation of valid symbol ids; 0 if it is not
  * recording. An id that was obtained under another generation must not be recorded. */

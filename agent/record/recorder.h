@@ -1,16 +1,16 @@
 /* The recorder of this process image, and the lanes of its threads. */
 #pragma once
 
-#include "agent/record/lane.h"
-#include "agent/record/section.h"
-#include "agent/record/symbols.h"
+#include "agent/os/critical_section.h"
+#include "agent/record/symbol_table.h"
+#include "agent/record/thread_buffer.h"
 
 /* Generations leave their low bits to those who store them. */
 #define PT_GENERATION_SHIFT 14
 
 struct pt_recorder {
     struct pt_output output;
-    struct pt_symbols symbols;
+    struct pt_symbol_table symbols;
     /* A forked child has a new recorder and new symbol ids, while its code objects still hold the
      * parent's. Whatever keeps an id keeps this with it. It is never 0. */
     uint32_t generation;
@@ -18,13 +18,13 @@ struct pt_recorder {
     struct pt_birth birth;
 
     pthread_mutex_t lock; /* taken before any other */
-    struct pt_lane *lanes, *free_lanes;
+    struct pt_thread_buffer *lanes, *free_lanes;
     uint32_t thread_count;
     bool noted_as_paused;
 
     /* The counters'. Whoever moves the time on may use the file. */
     _Atomic uint64_t memory_sampled_ns;
-    struct pt_file memory_file;
+    struct pt_guarded_file memory_file;
 };
 
 /* Before the first event. False if the process cannot be traced, which has been reported. */
@@ -41,10 +41,10 @@ void pt_recorder_stop(void);
 struct pt_recorder *pt_recorder_get(void);
 
 /* The calling thread's lane, if it has one in this process. */
-struct pt_lane *pt_recorder_lane(void);
+struct pt_thread_buffer *pt_recorder_own_buffer(void);
 
 /* Gives the calling thread a lane. NULL if recording has stopped. */
-struct pt_lane *pt_recorder_attach(struct pt_recorder *recorder);
+struct pt_thread_buffer *pt_recorder_attach(struct pt_recorder *recorder);
 
 /* True once for a thread with open frames that its lane has not seen: in a forked child, after a
  * pause or after a late start. The caller records them. */

@@ -2,7 +2,7 @@
  * UTF-8 character is split. docs/api.md states the limits. */
 #pragma once
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #define PT_TRUNCATION_MARK "\xe2\x80\xa6" /* an ellipsis */
 

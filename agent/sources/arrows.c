@@ -1,14 +1,14 @@
 #include "agent/sources/arrows.h"
 
-#include "agent/config.h"
 #include "agent/cpython/callable.h"
 #include "agent/cpython/frame.h"
-#include "agent/cpython/got.h"
-#include "agent/hooks/open_frames.h"
-#include "agent/record/ledger.h"
+#include "agent/dispatch/open_frames.h"
+#include "agent/os/got.h"
 #include "agent/record/record.h"
 #include "agent/record/recorder.h"
-#include "format/run.h"
+#include "agent/session/config.h"
+#include "agent/storage/run_state.h"
+#include "format/config/run.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -61,7 +61,7 @@ static int (*real_create)(pthread_t *, const pthread_attr_t *, void *(*)(void *)
 static int create_thread(pthread_t *thread, const pthread_attr_t *attributes,
                          void *(*start)(void *), void *argument)
 {
-    struct launch *launch = is_on && pt_recorder_lane() ? malloc(sizeof *launch) : NULL;
+    struct launch *launch = is_on && pt_recorder_own_buffer() ? malloc(sizeof *launch) : NULL;
     if (!launch)
         return real_create(thread, attributes, start, argument);
     *launch = (struct launch){start, argument, begin_arrow()};
@@ -124,7 +124,7 @@ static void start(bool main_interpreter)
                         (void **)&real_create);
     if (!has_started || !pt_config.starts_late)
         follow_forks();
-    if (!has_started && !pt_config.starts_late && !pt_ledger_is_ours())
+    if (!has_started && !pt_config.starts_late && !pt_run_state_is_ours())
         record(PT_EVENT_FLOW_END, arrow_id(getppid(), (uint64_t)getpid()));
     has_started = true;
 }
@@ -134,4 +134,4 @@ static void stop(void)
     is_on = false;
 }
 
-const struct pt_source_plugin pt_source_arrows = {.start = start, .stop = stop};
+const struct pt_source pt_source_arrows = {.start = start, .stop = stop};

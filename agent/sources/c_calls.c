@@ -1,10 +1,10 @@
 /* Calls of functions that are written in C. */
 #include "agent/cpython/callable.h"
-#include "agent/hooks/calls.h"
+#include "agent/dispatch/calls.h"
+#include "agent/dispatch/open_frames.h"
+#include "agent/hooks/legacy_tracers.h"
 #include "agent/hooks/monitoring.h"
-#include "agent/hooks/open_frames.h"
 #include "agent/hooks/set_profile.h"
-#include "agent/hooks/slots.h"
 
 #include <dlfcn.h>
 
@@ -56,15 +56,15 @@ static bool takes_our_slot(const struct pt_symbol *symbol)
 
 static uint64_t learn(PyObject *callable, uint32_t generation)
 {
-    struct pt_aside aside;
+    struct pt_own_work work;
     struct pt_symbol symbol;
     uint64_t word = 0;
-    pt_python_step_aside(&aside);
+    pt_own_work_begin(&work);
     if (pt_callable_describe(callable, &symbol))
-        word = takes_our_slot(&symbol) ? pt_word(generation | PT_WORD_DROPPED, 0)
-                                       : pt_word_decide(&symbol, generation, 0, 0);
+        word = takes_our_slot(&symbol) ? pt_function_state(generation | PT_FUNCTION_DROPPED, 0)
+                                       : pt_function_decide(&symbol, generation, 0, 0);
     pt_code_release_symbol(&symbol);
-    pt_python_step_back(&aside);
+    pt_own_work_end(&work);
     return word;
 }
 
@@ -74,13 +74,13 @@ record_slowly(PyObject *callable, const struct pt_method_def *definition, enum p
     uint32_t generation = pt_cursor->limit ? pt_cursor->generation : pt_open_frames_catch_up(NULL);
     struct known *place = generation ? place_of(callable, definition) : NULL;
     uint64_t held = place ? place->word : 0, word = held;
-    if (generation && pt_word_generation(word) != generation)
+    if (generation && pt_function_generation(word) != generation)
         word = learn(callable, generation);
     if (!word) {
         pt_record_lost();
         return;
     }
-    word = pt_word_record(word, op);
+    word = pt_function_record(word, op);
     if (place && word != held)
         place->word = word;
 }
@@ -101,14 +101,14 @@ static inline void record(PyObject *callable, enum pt_op op)
 /* Such a call of a method object has no event for its return. */
 static bool is_star_call(PyObject *const *arguments)
 {
-    struct pt_aside aside;
-    pt_python_step_aside(&aside);
+    struct pt_own_work work;
+    pt_own_work_begin(&work);
     PyObject *bytes = pt_python_attribute(arguments[0], "co_code");
     long offset = pt_py.PyLong_AsLong(arguments[1]);
     bool is_star = bytes && offset >= 0 && offset < pt_py.PyObject_Size(bytes) &&
                    (uint8_t)pt_py.PyBytes_AsString(bytes)[offset] == pt_py.layout.star_call_opcode;
     pt_py.Py_DecRef(bytes);
-    pt_python_step_back(&aside);
+    pt_own_work_end(&work);
     return is_star;
 }
 
@@ -159,7 +159,7 @@ static int on_profile(PyObject *object, PyObject *frame, int what, PyObject *cal
     };
     (void)object, (void)frame;
     if (PT_UNLIKELY(!is_on))
-        pt_slots_refresh(); /* on a thread other than the one that stopped the recording */
+        pt_legacy_tracers_refresh(); /* on a thread other than the one that stopped the recording */
     else if (what >= PT_TRACE_C_CALL && what <= PT_TRACE_C_RETURN)
         record(callable, ops[what]);
     return 0;
@@ -171,7 +171,7 @@ static void start(bool main_interpreter)
     is_on = true;
     pt_set_profile_hide_returns(pt_py.layout.hook == PT_HOOK_MONITORING ? NULL : on_profile);
     if (pt_py.layout.hook != PT_HOOK_MONITORING) {
-        pt_slots_use_profile(on_profile);
+        pt_legacy_tracers_use_profile(on_profile);
         return;
     }
     long call = pt_monitoring_register("CALL", on_call);
@@ -185,8 +185,8 @@ static void stop(void)
     is_on = false;
 }
 
-const struct pt_source_plugin pt_source_c_calls = {
-    .source = PT_SOURCE_C,
+const struct pt_source pt_source_c_calls = {
+    .source = PT_SOURCE_BIT(c),
     .start = start,
     .stop = stop,
 };

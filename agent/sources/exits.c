@@ -1,10 +1,10 @@
 /* Processes that end without running exit handlers, as the workers of `multiprocessing` do. */
 #include "agent/cpython/frame.h"
 #include "agent/cpython/patch.h"
-#include "agent/install.h"
-#include "agent/record/remains.h"
-#include "agent/record/section.h"
+#include "agent/os/critical_section.h"
+#include "agent/session/session.h"
 #include "agent/sources/sources.h"
+#include "agent/storage/remains.h"
 
 #include <limits.h>
 
@@ -65,17 +65,17 @@ static void on_poll(const struct pt_call *call)
     PyObject *child = pt_frame_argument(call->frame, 0, "self");
     PyObject *status = pt_python_attribute(child, "returncode");
     PyObject *pid = pt_python_attribute(child, "pid");
-    struct pt_section section;
+    struct pt_critical_section section;
     if (status && pid && pt_type_of(status) == pt_py.PyLong_Type &&
         pt_type_of(pid) == pt_py.PyLong_Type && pt_py.PyLong_AsLong(status) < 0 &&
-        pt_section_enter(&section)) {
+        pt_critical_section_enter(&section)) {
         pt_remains_shrink((pid_t)pt_py.PyLong_AsLong(pid));
-        pt_section_leave(&section);
+        pt_critical_section_leave(&section);
     }
     PT_PYTHON_RELEASE(pid, status, child);
 }
 
-const struct pt_source_plugin pt_source_exits = {
+const struct pt_source pt_source_exits = {
     .start = start,
     .watches =
         (const struct pt_watch[]){

@@ -1,7 +1,7 @@
 /* Garbage collections, from an entry in gc.callbacks. */
 #include "agent/cpython/callable.h"
+#include "agent/record/slices.h"
 #include "agent/sources/sources.h"
-#include "agent/sources/span.h"
 
 static struct pt_fixed_symbol generations[] = {
     PT_FIXED_SYMBOL(PT_KIND_GC, PT_GROUP_STDLIB, "gc generation 0"),
@@ -44,8 +44,8 @@ static PyObject *on_collection(PyObject *self, PyObject *const *arguments, ssize
 
     bool starts = pt_py.PyUnicode_GetLength(arguments[0]) == sizeof "start" - 1;
     for (size_t i = 0; !starts && i < PT_COUNT_OF(details); i++)
-        pt_span_argument(&details[i], number_in(arguments[1], details[i].symbol.name.bytes));
-    pt_span_record(pt_span_id(&generations[generation]), starts ? PT_OP_CALL : PT_OP_EXIT);
+        pt_slice_argument(&details[i], number_in(arguments[1], details[i].symbol.name.bytes));
+    pt_slice_record(pt_slice_id(&generations[generation]), starts ? PT_OP_CALL : PT_OP_EXIT);
     return pt_python_none();
 }
 
@@ -139,4 +139,4 @@ static void stop(void)
     pt_py.Py_DecRef(callbacks);
 }
 
-const struct pt_source_plugin pt_source_gc = {.source = PT_SOURCE_GC, .start = start, .stop = stop};
+const struct pt_source pt_source_gc = {.source = PT_SOURCE_BIT(gc), .start = start, .stop = stop};

@@ -3,9 +3,9 @@
  * A forced hand-over is a wait of its own, for the thread that yields.
  * Recording may compress and write, so it is never done while that mutex is held. */
 #include "agent/cpython/gil_state.h"
-#include "agent/cpython/got.h"
+#include "agent/os/got.h"
+#include "agent/record/slices.h"
 #include "agent/sources/sources.h"
-#include "agent/sources/span.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -39,7 +39,7 @@ static bool begins_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
 static void record_beginning(pthread_mutex_t *mutex)
 {
     real_unlock(mutex);
-    pt_span_record(pt_span_id(&wait_symbol), PT_OP_CALL);
+    pt_slice_record(pt_slice_id(&wait_symbol), PT_OP_CALL);
     pthread_mutex_lock(mutex);
     waiting_with = mutex;
 }
@@ -91,7 +91,7 @@ static __attribute__((noinline)) int end_wait(pthread_mutex_t *mutex)
 {
     waiting_with = NULL;
     int result = real_unlock(mutex);
-    pt_span_record(pt_span_id(&wait_symbol), PT_OP_EXIT);
+    pt_slice_record(pt_slice_id(&wait_symbol), PT_OP_EXIT);
     return result;
 }
 
@@ -134,8 +134,8 @@ static void stop(void)
     atomic_store(&runtime_size, 0);
 }
 
-const struct pt_source_plugin pt_source_gil = {
-    .source = PT_SOURCE_GIL,
+const struct pt_source pt_source_gil = {
+    .source = PT_SOURCE_BIT(gil),
     .start = start,
     .stop = stop,
 };

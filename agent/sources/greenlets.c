@@ -1,14 +1,14 @@
 /* A stack for each greenlet, from greenlet's trace function. A thread has only one, so ours carries
  * the program's, and settrace and gettrace are made to speak of that one. */
-#include "agent/api/spans.h"
-#include "agent/config.h"
 #include "agent/cpython/callable.h"
 #include "agent/cpython/frame.h"
 #include "agent/cpython/patch.h"
+#include "agent/dispatch/open_frames.h"
+#include "agent/dispatch/unseen_frames.h"
 #include "agent/hooks/deep_calls.h"
-#include "agent/hooks/open_frames.h"
-#include "agent/hooks/slots.h"
-#include "agent/hooks/unseen_frames.h"
+#include "agent/hooks/legacy_tracers.h"
+#include "agent/record/spans.h"
+#include "agent/session/config.h"
 
 #define MODULE "greenlet._greenlet"
 
@@ -26,8 +26,8 @@ static uint64_t stack_id_of(PyObject *greenlet)
 
 static void record_switch(PyObject *origin, PyObject *target)
 {
-    struct pt_aside aside;
-    pt_python_step_aside(&aside);
+    struct pt_own_work work;
+    pt_own_work_begin(&work);
     uint64_t stack_id = stack_id_of(target);
     bool begun = pt_frame_objects_begin();
     if (pt_unseen_frames_are_tracked())
@@ -37,8 +37,8 @@ static void record_switch(PyObject *origin, PyObject *target)
     pt_spans_enter_stack(stack_id);
     pt_frame_objects_end(begun);
     pt_deep_calls_switch(stack_id);
-    pt_slots_refresh();
-    pt_python_step_back(&aside);
+    pt_legacy_tracers_refresh();
+    pt_own_work_end(&work);
 }
 
 /* Called as (event, (origin, target)) in the target. `programs` is None if there is none. */
@@ -112,10 +112,10 @@ static void trace_this_thread(void)
 static int initialize(PyObject *greenlet, PyObject *arguments, PyObject *keywords)
 {
     if (is_on) {
-        struct pt_aside aside;
-        pt_python_step_aside(&aside);
+        struct pt_own_work work;
+        pt_own_work_begin(&work);
         trace_this_thread();
-        pt_python_step_back(&aside);
+        pt_own_work_end(&work);
     }
     return real_init(greenlet, arguments, keywords);
 }
@@ -165,8 +165,8 @@ static void stop(void)
     is_on = false;
 }
 
-const struct pt_source_plugin pt_source_greenlets = {
-    .source = PT_SOURCE_GREENLETS,
+const struct pt_source pt_source_greenlets = {
+    .source = PT_SOURCE_BIT(greenlets),
     .start = start,
     .stop = stop,
     .greet_thread = greet_thread,

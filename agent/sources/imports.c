@@ -1,8 +1,8 @@
 /* A slice for each module that is imported. */
 #include "agent/cpython/frame.h"
 #include "agent/cpython/text.h"
+#include "agent/record/slices.h"
 #include "agent/sources/sources.h"
-#include "agent/sources/span.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,13 +25,13 @@ static void on_load(const struct pt_call *call)
 {
     PyObject *name = pt_frame_argument(call->frame, 0, "name");
     struct pt_text module = pt_text_copy(name);
-    pt_span_record(symbol_for(module), call->op);
+    pt_slice_record(symbol_for(module), call->op);
     pt_text_free(module);
     pt_py.Py_DecRef(name);
 }
 
-const struct pt_source_plugin pt_source_imports = {
-    .source = PT_SOURCE_IMPORTS,
+const struct pt_source pt_source_imports = {
+    .source = PT_SOURCE_BIT(imports),
     .watches =
         (const struct pt_watch[]){
             /* Importing importlib renames the module. */

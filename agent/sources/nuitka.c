@@ -43,7 +43,7 @@ static void start(bool main_interpreter)
         note_if_compiled();
 }
 
-const struct pt_source_plugin pt_source_nuitka = {
+const struct pt_source pt_source_nuitka = {
     .start = start,
     .watches =
         (const struct pt_watch[]){

@@ -1,9 +1,9 @@
 /* Numba's compilations, passes and locks, from the two functions that broadcast its events. */
-#include "format/numba.h"
-#include "agent/api/spans.h"
+#include "format/trace/numba.h"
 #include "agent/cpython/frame.h"
 #include "agent/cpython/text.h"
-#include "agent/hooks/calls.h"
+#include "agent/dispatch/calls.h"
+#include "agent/record/spans.h"
 #include "agent/sources/sources.h"
 
 #include <stdio.h>
@@ -144,12 +144,12 @@ static void on_start(const struct pt_call *call)
     struct pt_open_span span = {.key = (uintptr_t)kind, .owner = kind};
     span.symbol = symbol_for(kind, call);
     uint32_t beneath = outermost_helper(call);
-    struct pt_caller *caller = pt_caller_enter();
+    struct pt_span_thread *caller = pt_span_thread_enter();
     if (!caller)
         return;
     if (pt_span_open(caller, span, PT_OP_CALL, beneath))
         pt_span_settle(caller);
-    pt_caller_leave(caller);
+    pt_span_thread_leave(caller);
 }
 
 static void on_end(const struct pt_call *call)
@@ -182,8 +182,8 @@ static void on_import(const struct pt_call *call)
         give_up();
 }
 
-const struct pt_source_plugin pt_source_numba = {
-    .source = PT_SOURCE_NUMBA,
+const struct pt_source pt_source_numba = {
+    .source = PT_SOURCE_BIT(numba),
     .watches =
         (const struct pt_watch[]){
             {"numba", "<module>", 0, on_import, true},

@@ -36,7 +36,7 @@ static void start(bool main_interpreter)
         pt_children_watch_exec();
 }
 
-const struct pt_source_plugin pt_source_processes = {
+const struct pt_source pt_source_processes = {
     .start = start,
     .watches =
         (const struct pt_watch[]){

@@ -1,14 +1,14 @@
 #include "agent/sources/sources.h"
 
-#include "agent/config.h"
 #include "agent/cpython/text.h"
+#include "agent/session/config.h"
 
-extern const struct pt_source_plugin pt_source_arrows, pt_source_c_calls, pt_source_exits,
-    pt_source_gc, pt_source_gil, pt_source_greenlets, pt_source_imports, pt_source_lines,
-    pt_source_memory, pt_source_nuitka, pt_source_numba, pt_source_processes, pt_source_spans,
-    pt_source_tasks, pt_source_threads;
+extern const struct pt_source pt_source_arrows, pt_source_c_calls, pt_source_exits, pt_source_gc,
+    pt_source_gil, pt_source_greenlets, pt_source_imports, pt_source_lines, pt_source_memory,
+    pt_source_nuitka, pt_source_numba, pt_source_processes, pt_source_spans, pt_source_tasks,
+    pt_source_threads;
 
-static const struct pt_source_plugin *const sources[] = {
+static const struct pt_source *const sources[] = {
     &pt_source_arrows, &pt_source_c_calls,   &pt_source_exits,     &pt_source_gc,
     &pt_source_gil,    &pt_source_greenlets, &pt_source_imports,   &pt_source_lines,
     &pt_source_memory, /* after all that register sys.monitoring callbacks, which
@@ -17,7 +17,7 @@ static const struct pt_source_plugin *const sources[] = {
     &pt_source_tasks,  &pt_source_threads,
 };
 
-static bool is_on(const struct pt_source_plugin *plugin)
+static bool is_on(const struct pt_source *plugin)
 {
     return !plugin->source || (pt_config.settings.sources & plugin->source);
 }

@@ -3,9 +3,9 @@
 #pragma once
 
 #include "agent/cpython/api.h"
-#include "agent/record/symbols.h"
-#include "format/event.h"
-#include "format/settings.h"
+#include "agent/record/symbol_table.h"
+#include "format/config/settings.h"
+#include "format/trace/event.h"
 
 /* A watched function is being entered or left. `frame` is as in cpython/frame.h. */
 struct pt_call {
@@ -26,7 +26,7 @@ struct pt_watch {
 
 #define PT_ANY_COUNT (-1)
 
-struct pt_source_plugin {
+struct pt_source {
     /* The PYTRACE_EVENTS bit that it needs, or 0 if it is always on. */
     unsigned source;
     /* Runs as each interpreter starts. May be NULL. */

@@ -1,8 +1,8 @@
 /* The names that `threading` gives to threads. */
-#include "agent/config.h"
 #include "agent/cpython/frame.h"
 #include "agent/cpython/text.h"
 #include "agent/record/record.h"
+#include "agent/session/config.h"
 #include "agent/sources/sources.h"
 
 #include <sys/syscall.h>
@@ -62,7 +62,7 @@ static void greet_thread(void)
     pt_py.Py_DecRef(running);
 }
 
-const struct pt_source_plugin pt_source_threads = {
+const struct pt_source pt_source_threads = {
     .start = start,
     .greet_thread = greet_thread,
     .watches =

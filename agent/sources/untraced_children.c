@@ -1,14 +1,14 @@
 #include "agent/sources/untraced_children.h"
 
-#include "agent/config.h"
-#include "agent/cpython/got.h"
 #include "agent/cpython/patch.h"
 #include "agent/cpython/text.h"
-#include "agent/install.h"
+#include "agent/os/got.h"
 #include "agent/os/libraries.h"
 #include "agent/os/python_command.h"
 #include "agent/record/record.h"
 #include "agent/record/recorder.h"
+#include "agent/session/config.h"
+#include "agent/session/session.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -216,16 +216,16 @@ static void check_candidates(PyObject *const *given, char *const *environment)
 
 static void check_fork_exec(PyObject *const *given)
 {
-    struct pt_aside aside;
+    struct pt_own_work work;
     if (!children_should_join())
         return;
-    pt_python_step_aside(&aside);
+    pt_own_work_begin(&work);
     char **own_environment = copy_strings(given[FORK_EXEC_ENVIRONMENT]);
     char *const *environment = own_environment ? own_environment : environ;
     if (!has_variables(environment))
         check_candidates(given, environment);
     free_strings(own_environment);
-    pt_python_step_back(&aside);
+    pt_own_work_end(&work);
 }
 
 static PyObject *(*next_fork_exec)(PyObject *module, PyObject *const *given, ssize_t count);

@@ -1,6 +1,6 @@
 #include "format/reader/catalog.h"
 
-#include "format/part.h"
+#include "format/trace/part.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -2,9 +2,9 @@
  * The process may still be running. Nothing in these files is trusted. */
 #pragma once
 
-#include "format/chunk.h"
-#include "format/entry.h"
-#include "format/run.h"
+#include "format/config/run.h"
+#include "format/trace/chunk.h"
+#include "format/trace/entry.h"
 
 enum pt_read_status {
     PT_READ_OK,

@@ -1,4 +1,4 @@
-reader_sources = files(
+reader_files = files(
   'catalog.c',
   'columns.c',
   'decoder.c',

@@ -2,9 +2,9 @@
  * and once it is gone, so are all before it. */
 #include "format/reader/parts.h"
 
-#include "format/part.h"
 #include "format/reader/catalog.h"
 #include "format/reader/columns.h"
+#include "format/trace/part.h"
 
 #include <errno.h>
 #include <stdlib.h>

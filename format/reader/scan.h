@@ -2,7 +2,7 @@
 #pragma once
 
 #include "format/reader/file.h"
-#include "format/record.h"
+#include "format/trace/record.h"
 
 struct pt_record {
     uint64_t offset;

@@ -1,9 +1,9 @@
 #include "format/reader/snapshot.h"
 
-#include "format/encoder.h"
-#include "format/live.h"
-#include "format/part.h"
 #include "format/reader/entries.h"
+#include "format/trace/encoder.h"
+#include "format/trace/live.h"
+#include "format/trace/part.h"
 
 #include <errno.h>
 #include <limits.h>

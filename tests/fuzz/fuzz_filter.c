@@ -1,5 +1,5 @@
 /* The input is a PerfStubs filter file. */
-#include "format/filter_file.h"
+#include "format/config/filter_file.h"
 #include "tests/fuzz/target.h"
 
 static bool was_refused;

@@ -1,6 +1,6 @@
 /* The input is | a byte that picks a variable | its value |. */
-#include "format/run.h"
-#include "format/settings.h"
+#include "format/config/run.h"
+#include "format/config/settings.h"
 #include "tests/fuzz/target.h"
 
 #include <stdlib.h>

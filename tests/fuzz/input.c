@@ -1,7 +1,7 @@
 #include "tests/fuzz/input.h"
 
-#include "format/live.h"
-#include "format/part.h"
+#include "format/trace/live.h"
+#include "format/trace/part.h"
 
 #include <fcntl.h>
 #include <limits.h>

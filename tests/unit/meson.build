@@ -54,6 +54,7 @@ test(
 recording = static_library(
   'recording',
   'recording.c',
+  '../../agent/session/config.c',
   recorder_sources,
   dependencies: [format_dep, cmocka_dep, threads_dep],
 )

@@ -1,6 +1,6 @@
 #include "tests/unit/reading.h"
 
-#include "format/record.h"
+#include "format/trace/record.h"
 
 #undef NDEBUG
 #include <assert.h>

@@ -1,9 +1,9 @@
 #include "tests/unit/recording.h"
 
-#include "agent/config.h"
-#include "agent/message.h"
+#include "agent/os/message.h"
 #include "agent/record/record.h"
 #include "agent/record/recorder.h"
+#include "agent/session/config.h"
 #include "tests/unit/sample.h"
 
 #include <fcntl.h>

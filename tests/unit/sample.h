@@ -1,9 +1,9 @@
 /* Builds trace files and live files in a scratch directory. */
 #pragma once
 
-#include "format/encoder.h"
-#include "format/live.h"
-#include "format/record.h"
+#include "format/trace/encoder.h"
+#include "format/trace/live.h"
+#include "format/trace/record.h"
 #include "tests/unit/reading.h"
 
 #include <limits.h>

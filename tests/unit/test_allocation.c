@@ -1,6 +1,6 @@
 /* Fails the Nth allocation, for every N: the result is right or a plain failure, and nothing leaks.
  */
-#include "format/part.h"
+#include "format/trace/part.h"
 #include "tests/unit/faults.h"
 #include "tests/unit/sample.h"
 

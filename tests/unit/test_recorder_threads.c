@@ -98,7 +98,8 @@ static void buffers_in_memory(void **state)
 static void a_stop_takes_the_buffers_from_the_writers(void **state)
 {
 #ifdef __SANITIZE_THREAD__
-    skip(); /* pt_lane_retire races with the hot path on purpose, to keep that free of atomics */
+    skip(); /* pt_thread_buffer_retire races with the hot path on purpose, to keep that free of
+               atomics */
 #endif
     finish = pt_recorder_stop;
     all_before_the_finish_is_kept(state);

@@ -1,4 +1,4 @@
-#include "format/run.h"
+#include "format/config/run.h"
 #include "tests/unit/sample.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "format/settings.h"
+#include "format/config/settings.h"
 #include "tests/unit/sample.h"
 
 #include <stdlib.h>
@@ -20,7 +20,8 @@ static void empty_values_give_the_defaults(void **state)
     for (const struct pt_setting *setting = pt_setting_table; setting->variable; setting++) {
         assert_true(read_with(setting->variable, ""));
         assert_true(!settings.output && !settings.buffers && !settings.buffers_in_memory);
-        assert_true(settings.children && !settings.quiet && settings.sources & PT_SOURCE_CALLS);
+        assert_true(settings.children && !settings.quiet &&
+                    settings.sources & PT_SOURCE_BIT(calls));
         assert_int_equal(settings.mode, 0600);
         assert_int_equal(settings.max_size, UINT64_C(10) << 30);
     }
@@ -37,9 +38,10 @@ static void good_values(void **state)
     assert_true(read_with("PYTRACE_BUFFERS", "memory") && settings.buffers_in_memory);
     assert_true(read_with("PYTRACE_BUFFERS", "./memory") && !settings.buffers_in_memory);
     assert_string_equal(settings.buffers, "./memory");
-    assert_true(read_with("PYTRACE_EVENTS", "-calls") && !(settings.sources & PT_SOURCE_CALLS));
+    assert_true(read_with("PYTRACE_EVENTS", "-calls") &&
+                !(settings.sources & PT_SOURCE_BIT(calls)));
     assert_true(read_with("PYTRACE_EVENTS", "-calls, calls,") &&
-                settings.sources & PT_SOURCE_CALLS);
+                settings.sources & PT_SOURCE_BIT(calls));
 }
 
 static void bad_values_name_their_variable(void **state)
@@ -88,7 +90,7 @@ static void sources_are_written_within_the_buffer(void **state)
 {
     (void)state;
     char text[16];
-    pt_sources_format(PT_SOURCE_CALLS, text, sizeof text);
+    pt_sources_format(PT_SOURCE_BIT(calls), text, sizeof text);
     assert_string_equal(text, "calls");
     pt_sources_format(UINT_MAX, text, 3);
     assert_string_equal(text, "ca");

@@ -1,6 +1,6 @@
 #include "viewer/analysis/comparison.h"
 
-#include "format/body.h"
+#include "format/trace/body.h"
 #include "viewer/base/memory.h"
 
 #include <inttypes.h>

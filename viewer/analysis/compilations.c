@@ -1,6 +1,6 @@
 #include "viewer/analysis/compilations.h"
 
-#include "format/numba.h"
+#include "format/trace/numba.h"
 #include "viewer/base/memory.h"
 #include "viewer/base/order.h"
 #include "viewer/replay/payload.h"

@@ -2,7 +2,7 @@
  * that it holds. It takes one byte a bucket, and only for the range that it has seen. */
 #pragma once
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #define PT_HISTOGRAM_BITS 5
 

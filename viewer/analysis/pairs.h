@@ -2,7 +2,7 @@
  * call, which base/keys.h is not. Keep values in an array beside it. */
 #pragma once
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #define PT_NO_PAIR UINT32_MAX
 

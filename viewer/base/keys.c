@@ -1,6 +1,6 @@
 #include "viewer/base/keys.h"
 
-#include "format/record.h"
+#include "format/trace/record.h"
 #include "viewer/base/memory.h"
 
 static uint32_t *find_slot(const struct pt_keys *keys, const void *key, size_t size)

@@ -1,7 +1,7 @@
 /* A set of byte strings, numbered from 0 in the order added. Keep values in an array beside it. */
 #pragma once
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #define PT_NO_KEY UINT32_MAX
 

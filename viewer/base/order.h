@@ -1,7 +1,7 @@
 /* Sorting. */
 #pragma once
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 /* Finds what a mistyped word was meant to be. */
 #pragma once
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 /* Set `typed` and zero the rest. */
 struct pt_spelling {

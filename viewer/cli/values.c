@@ -1,6 +1,6 @@
 #include "viewer/cli/values.h"
 
-#include "format/pattern.h"
+#include "format/config/pattern.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/units.h"
 

@@ -47,6 +47,6 @@ pt_value_parser pt_parse_moment;   /* struct pt_moment */
 /* These add to the field when the option is repeated. */
 pt_value_parser pt_parse_ranges;   /* struct pt_ranges */
 pt_value_parser pt_parse_list;     /* char *, a comma list */
-pt_value_parser pt_parse_patterns; /* char *, a list for format/pattern.h */
+pt_value_parser pt_parse_patterns; /* char *, a list for format/config/pattern.h */
 
 bool pt_ranges_hold(const struct pt_ranges *ranges, int64_t number);

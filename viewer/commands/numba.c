@@ -1,4 +1,4 @@
-#include "format/numba.h"
+#include "format/trace/numba.h"
 #include "viewer/analysis/compilations.h"
 #include "viewer/base/memory.h"
 #include "viewer/commands/reading.h"

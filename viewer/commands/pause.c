@@ -1,6 +1,6 @@
 /* `pause` and `resume`. */
-#include "format/ledger.h"
-#include "format/run.h"
+#include "format/config/run.h"
+#include "format/trace/run_state.h"
 #include "viewer/base/keys.h"
 #include "viewer/base/memory.h"
 #include "viewer/commands/reading.h"
@@ -33,7 +33,7 @@ struct tally {
 static bool give_order(const char *path, bool pause)
 {
     struct stat file;
-    struct pt_ledger *ledger = MAP_FAILED;
+    struct pt_run_state *ledger = MAP_FAILED;
     int fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
     if (fd >= 0 && !fstat(fd, &file)) {
         errno = EINVAL;
@@ -43,7 +43,7 @@ static bool give_order(const char *path, bool pause)
     if (ledger == MAP_FAILED) {
         pt_say("%s: %m; the run's processes take orders through that file", path);
     } else {
-        pt_ledger_give_order(ledger, pause);
+        pt_run_state_give_order(ledger, pause);
         munmap(ledger, sizeof *ledger);
     }
     if (fd >= 0)
@@ -78,7 +78,7 @@ static void reach_writer(struct tally *tally, const char *trace_path, bool pause
     if (strcmp(writer.host, host) != 0) {
         tally->elsewhere++;
     } else if (!strchr(writer.run, '/')) {
-        char *ledger = pt_ledger_beside(trace_path, writer.run);
+        char *ledger = pt_run_state_beside(trace_path, writer.run);
         reach_ledger(tally, ledger, &writer, pause);
         free(ledger);
     }

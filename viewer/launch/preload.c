@@ -1,6 +1,6 @@
 #include "viewer/launch/preload.h"
 
-#include "format/record.h"
+#include "format/trace/record.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/message.h"
 

@@ -1,4 +1,4 @@
-#include "format/settings.h"
+#include "format/config/settings.h"
 #include "viewer/base/memory.h"
 #include "viewer/manual/manual.h"
 #include "viewer/replay/selection.h"

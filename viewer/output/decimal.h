@@ -2,7 +2,7 @@
  * number, and may touch PT_DECIMAL_MAX bytes. */
 #pragma once
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #define PT_DECIMAL_MAX 32
 

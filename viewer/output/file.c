@@ -1,7 +1,7 @@
 #include "viewer/output/file.h"
 
-#include "format/live.h"
-#include "format/record.h"
+#include "format/trace/live.h"
+#include "format/trace/record.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/message.h"
 #include "viewer/output/scratch.h"

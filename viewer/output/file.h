@@ -4,7 +4,7 @@
  * pt_file_finish reports it. "-" is stdout. A device or a FIFO is written in place. */
 #pragma once
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #define PT_FILE_BUFFER_SIZE (256 << 10)
 

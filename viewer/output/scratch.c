@@ -1,6 +1,6 @@
 #include "viewer/output/scratch.h"
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 #include "viewer/base/memory.h"
 
 #include <dirent.h>

@@ -1,6 +1,6 @@
 #include "viewer/output/units.h"
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "viewer/replay/calls.h"
 
-#include "format/stack.h"
+#include "format/trace/stack.h"
 #include "viewer/base/memory.h"
 #include "viewer/replay/follow.h"
 

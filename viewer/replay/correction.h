@@ -8,7 +8,7 @@
  * end moves like any other moment. */
 #pragma once
 
-#include "format/chunk.h"
+#include "format/trace/chunk.h"
 
 /* Set the window, and zero the rest. All times are the trace's, as measured. */
 struct pt_correction {

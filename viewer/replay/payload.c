@@ -1,6 +1,6 @@
 #include "viewer/replay/payload.h"
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 #include "viewer/base/memory.h"
 
 char *pt_payload_text(const struct pt_event *event)

@@ -1,6 +1,6 @@
 #include "viewer/replay/selection.h"
 
-#include "format/pattern.h"
+#include "format/config/pattern.h"
 #include "viewer/base/memory.h"
 
 #include <inttypes.h>

@@ -40,9 +40,9 @@ static inline uint64_t pt_frame_self_ns(const struct pt_frame *frame, uint64_t e
     return end_ns - frame->start_ns - frame->callees_ns;
 }
 
-/* A line or an extended event: see format/event.h. Its payload is as the file has it, so check the
- * number of words, and turn symbols into labels with pt_symbols_find. A switch comes after the
- * leaves that it causes. */
+/* A line or an extended event: see format/trace/event.h. Its payload is as the file has it, so
+ * check the number of words, and turn symbols into labels with pt_symbols_find. A switch comes
+ * after the leaves that it causes. */
 struct pt_event {
     uint64_t time_ns;
     uint32_t tag;

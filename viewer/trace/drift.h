@@ -5,7 +5,7 @@
  * than 0.1%. */
 #pragma once
 
-#include "format/chunk.h"
+#include "format/trace/chunk.h"
 
 /* One moment by both clocks. */
 struct pt_anchor {

@@ -1,7 +1,7 @@
 #include "viewer/trace/functions.h"
 
-#include "format/body.h"
-#include "format/event.h"
+#include "format/trace/body.h"
+#include "format/trace/event.h"
 #include "viewer/base/memory.h"
 
 #include <inttypes.h>

@@ -3,7 +3,7 @@
  * The table does not change once the trace is open, so arrays can be indexed by function. */
 #pragma once
 
-#include "format/entry.h"
+#include "format/trace/entry.h"
 #include "viewer/base/keys.h"
 
 #define PT_NO_FUNCTION 0      /* the root of every stack */
@@ -18,7 +18,7 @@ struct pt_function {
     const char *source;     /* its text, as recorded for line timings; else NULL */
     uint32_t source_line;   /* the number of that text's first line */
     uint32_t line;
-    uint32_t body; /* see format/body.h */
+    uint32_t body; /* see format/trace/body.h */
     uint8_t kind;  /* enum pt_kind, or one from a later version */
     uint8_t group; /* enum pt_group */
     bool muted;    /* some process stopped recording it */

@@ -1,6 +1,6 @@
 #include "viewer/trace/locate.h"
 
-#include "format/record.h"
+#include "format/trace/record.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/units.h"
 #include "viewer/trace/listing.h"

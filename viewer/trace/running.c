@@ -1,9 +1,9 @@
 #include "viewer/trace/running.h"
 
-#include "format/ledger.h"
-#include "format/live.h"
-#include "format/part.h"
-#include "format/run.h"
+#include "format/config/run.h"
+#include "format/trace/live.h"
+#include "format/trace/part.h"
+#include "format/trace/run_state.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/units.h"
 
@@ -22,12 +22,12 @@ uint64_t pt_running_now_ns(void)
     return (uint64_t)now.tv_sec * PT_NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
-char *pt_ledger_beside(const char *trace_path, const char *run)
+char *pt_run_state_beside(const char *trace_path, const char *run)
 {
     char host[PT_HOST_MAX];
     int directory_size = (int)(basename(trace_path) - trace_path);
     pt_run_host(host, true);
-    return pt_format("%.*s.%s.%s." PT_LEDGER_SUFFIX, directory_size, trace_path, run, host);
+    return pt_format("%.*s.%s.%s." PT_RUN_STATE_SUFFIX, directory_size, trace_path, run, host);
 }
 
 /* Without symbolic links, as /proc gives it; NULL if there is no such file. The caller frees it. */
@@ -91,8 +91,8 @@ static uint64_t read_word(const char *path, size_t offset)
 /* A process whose threads are all blocked has not yet seen the run's latest order. */
 static bool is_paused(const struct pt_process *process, const char *live)
 {
-    char *ledger = pt_ledger_beside(process->facts->path, process->identity->run);
-    uint64_t order = read_word(ledger, offsetof(struct pt_ledger, order));
+    char *ledger = pt_run_state_beside(process->facts->path, process->identity->run);
+    uint64_t order = read_word(ledger, offsetof(struct pt_run_state, order));
     uint64_t followed = read_word(live, offsetof(struct pt_live_header, followed_order));
     free(ledger);
     return pt_order_is_pause(order >> 1 > followed >> 1 ? order : followed);

@@ -14,4 +14,4 @@ uint64_t pt_running_now_ns(void);
 void pt_running_find(struct pt_trace *trace, uint64_t now_ns);
 
 /* The path of this host's ledger for a run, beside one of its trace files. The caller frees it. */
-char *pt_ledger_beside(const char *trace_path, const char *run);
+char *pt_run_state_beside(const char *trace_path, const char *run);

@@ -1,6 +1,6 @@
 #include "viewer/trace/trace.h"
 
-#include "format/part.h"
+#include "format/trace/part.h"
 #include "viewer/base/memory.h"
 #include "viewer/base/order.h"
 #include "viewer/output/units.h"

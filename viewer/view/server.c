@@ -1,6 +1,6 @@
 #include "viewer/view/server.h"
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/message.h"
 #include "viewer/output/text.h"

@@ -1,9 +1,9 @@
 #include "agent/api/module/owners.h"
 
 #include "agent/api/module/python.h"
-#include "agent/api/spans.h"
 #include "agent/cpython/frame.h"
-#include "agent/hooks/calls.h"
+#include "agent/dispatch/calls.h"
+#include "agent/record/spans.h"
 #include "agent/sources/sources.h"
 
 #include <search.h>
@@ -46,7 +46,7 @@ static void forget(struct owned *owned)
     free(owned);
 }
 
-void pt_owner_adopt(const struct pt_caller *caller, struct pt_open_span span)
+void pt_owner_adopt(const struct pt_span_thread *caller, struct pt_open_span span)
 {
     if (!span.owner)
         return;
@@ -91,7 +91,7 @@ static void on_call(const struct pt_call *call)
     const void *frame = NULL;
     if (pt_tag_enters(call->op))
         frame = call->frame ? call->frame : pt_py.PyEval_GetFrame();
-    struct pt_caller *caller = frame ? pt_caller_enter() : NULL;
+    struct pt_span_thread *caller = frame ? pt_span_thread_enter() : NULL;
     if (!caller)
         return;
     pthread_mutex_lock(&lock);
@@ -103,13 +103,13 @@ static void on_call(const struct pt_call *call)
         for (size_t i = 0; owned && i < owned->count; i++)
             pt_span_open(caller, owned->spans[i], PT_OP_RESUME, 0);
     pthread_mutex_unlock(&lock);
-    pt_caller_leave(caller);
+    pt_span_thread_leave(caller);
 }
 
 /* It matches no function by name: pt_owner_find puts it on those that turn out to need it. */
 static const struct pt_watch watches[] = {{"pytrace", "", PT_ANY_COUNT, on_call}, {0}};
 
-const struct pt_source_plugin pt_source_spans = {.watches = watches};
+const struct pt_source pt_source_spans = {.watches = watches};
 
 static bool is_resumable(PyObject *frame)
 {

@@ -2,7 +2,7 @@
  * when it yields, and are resumed with it. */
 #pragma once
 
-#include "agent/api/caller.h"
+#include "agent/record/span_thread.h"
 
 struct pt_owner {
     const void *frame; /* NULL unless it can be resumed */
@@ -15,5 +15,5 @@ struct pt_owner {
 struct pt_owner pt_owner_find(void);
 
 /* Has the span resumed with its owner, if it has one, until it is released. */
-void pt_owner_adopt(const struct pt_caller *caller, struct pt_open_span span);
+void pt_owner_adopt(const struct pt_span_thread *caller, struct pt_open_span span);
 void pt_owner_release(const void *frame, uintptr_t key);

@@ -18,17 +18,17 @@ PyObject *pt_module_instant(PyObject *module, PyObject *const *arguments, ssize_
     if (!pt_named_call_parse(&call, "instant", arguments, count, keywords) ||
         !pt_check_name("instant", call.name))
         return NULL;
-    if (!pt_api_enabled())
+    if (!pt_spans_are_enabled())
         return pt_python_none();
 
     struct pt_values values = {0};
     pt_caller_catch_up();
-    bool copied = !pt_api_recording() || pt_values_copy(&values, &call);
-    struct pt_caller *caller = copied ? pt_caller_enter() : NULL;
+    bool copied = !pt_spans_are_recorded() || pt_values_copy(&values, &call);
+    struct pt_span_thread *caller = copied ? pt_span_thread_enter() : NULL;
     if (caller) {
         if (values.name.bytes && pt_mark_instant(caller, values.name))
             pt_values_record(caller, &values);
-        pt_caller_leave(caller);
+        pt_span_thread_leave(caller);
     }
     pt_values_release(&values);
     return copied ? pt_python_none() : NULL;
@@ -54,9 +54,9 @@ static bool parse_counter(PyObject *given[PARAMETER_COUNT], PyObject *const *arg
            (!given[UNIT] || pt_is_instance(given[UNIT], pt_py.PyUnicode_Type));
 }
 
-static bool set_number(struct pt_argument *sample, PyObject *value)
+static bool set_number(struct pt_mark_value *sample, PyObject *value)
 {
-    if (pt_argument_set_integer(sample, value))
+    if (pt_mark_value_set_integer(sample, value))
         return true;
     if (!pt_py.PyErr_Occurred()) {
         sample->type = PT_VALUE_DOUBLE;
@@ -70,12 +70,12 @@ PyObject *pt_module_counter(PyObject *module, PyObject *const *arguments, ssize_
 {
     (void)module;
     PyObject *given[PARAMETER_COUNT] = {0};
-    struct pt_argument sample;
+    struct pt_mark_value sample;
     if (!parse_counter(given, arguments, count, keywords))
         return PT_TYPE_ERROR("counter() takes a name, a value and, optionally, a str as its unit");
     if (!pt_check_name("counter", given[NAME]) || !set_number(&sample, given[VALUE]))
         return NULL;
-    if (pt_api_enabled()) {
+    if (pt_spans_are_enabled()) {
         struct pt_text unit = pt_text_copy(given[UNIT]);
         sample.name = pt_text_copy(given[NAME]);
         pt_mark_counter(&sample, unit);
@@ -91,5 +91,5 @@ PyObject *pt_module_recording(PyObject *module, PyObject *const *arguments, ssiz
     (void)module, (void)arguments;
     if (count || keywords)
         return PT_TYPE_ERROR("recording() takes no arguments");
-    return pt_module_py.PyBool_FromLong(pt_api_recording());
+    return pt_module_py.PyBool_FromLong(pt_spans_are_recorded());
 }

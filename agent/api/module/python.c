@@ -1,6 +1,6 @@
 #include "agent/api/module/python.h"
 
-#include "format/bytes.h"
+#include "format/base/bytes.h"
 
 struct pt_module_api pt_module_py;
 

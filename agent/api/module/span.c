@@ -3,7 +3,7 @@
 #include "agent/api/module/functions.h"
 #include "agent/api/module/owners.h"
 #include "agent/api/module/values.h"
-#include "agent/api/spans.h"
+#include "agent/record/spans.h"
 
 enum {
     SLOT_CALL = 50,
@@ -97,18 +97,19 @@ static void deallocate(PyObject *self)
 static void record_opening(PyObject *self, const struct pt_values *values, enum pt_op op,
                            const struct pt_owner *owner)
 {
-    struct pt_caller *caller = pt_caller_enter();
+    struct pt_span_thread *caller = pt_span_thread_enter();
     if (!caller)
         return;
     struct pt_open_span span = {.key = (uintptr_t)self, .owner = owner->frame};
     if (values->name.bytes)
-        span.symbol = pt_caller_symbol(caller, PT_KIND_SPAN, values->name, (struct pt_text){0});
+        span.symbol =
+            pt_span_thread_symbol(caller, PT_KIND_SPAN, values->name, (struct pt_text){0});
     if (pt_span_open(caller, span, op, owner->helper_symbol)) {
         pt_values_record(caller, values);
         pt_span_settle(caller);
         pt_owner_adopt(caller, span);
     }
-    pt_caller_leave(caller);
+    pt_span_thread_leave(caller);
 }
 
 /* False raises. A resumption has no arguments. */
@@ -120,7 +121,7 @@ static bool begin(PyObject *self, enum pt_op op, bool has_owner)
     struct pt_values values = {0};
     struct pt_owner owner = {0};
     pt_caller_catch_up();
-    bool recording = pt_api_recording(), copied = !recording || pt_values_copy(&values, &call);
+    bool recording = pt_spans_are_recorded(), copied = !recording || pt_values_copy(&values, &call);
     if (copied && recording && has_owner)
         owner = pt_owner_find();
     if (copied)
@@ -132,12 +133,12 @@ static bool begin(PyObject *self, enum pt_op op, bool has_owner)
 static PyObject *enter(PyObject *self, PyObject *const *arguments, ssize_t count)
 {
     (void)arguments, (void)count;
-    return !pt_api_enabled() || begin(self, PT_OP_CALL, true) ? new_reference(self) : NULL;
+    return !pt_spans_are_enabled() || begin(self, PT_OP_CALL, true) ? new_reference(self) : NULL;
 }
 
 static PyObject *leave(PyObject *self, PyObject *const *arguments, ssize_t count)
 {
-    if (pt_api_enabled()) {
+    if (pt_spans_are_enabled()) {
         bool raised = count && arguments[0] != pt_py._Py_NoneStruct;
         pt_owner_release(pt_span_close((uintptr_t)self, raised ? PT_OP_UNWIND : PT_OP_EXIT),
                          (uintptr_t)self);
@@ -148,7 +149,7 @@ static PyObject *leave(PyObject *self, PyObject *const *arguments, ssize_t count
 /* For the decorators, whose spans never stay open across a yield: _begin(resumes). */
 static PyObject *begin_stretch(PyObject *self, PyObject *const *arguments, ssize_t count)
 {
-    if (!pt_api_enabled())
+    if (!pt_spans_are_enabled())
         return pt_python_none();
     int resumes = count ? pt_py.PyObject_IsTrue(arguments[0]) : 0;
     bool begun = resumes >= 0 && begin(self, resumes ? PT_OP_RESUME : PT_OP_CALL, false);

@@ -29,7 +29,7 @@ bool pt_check_name(const char *function, PyObject *name)
     return false;
 }
 
-bool pt_argument_set_integer(struct pt_argument *argument, PyObject *value)
+bool pt_mark_value_set_integer(struct pt_mark_value *argument, PyObject *value)
 {
     int overflow = 0;
     if (!pt_module_py.PyIndex_Check(value))
@@ -49,9 +49,9 @@ static bool drop_failure(void)
     return true;
 }
 
-static bool copy_value(struct pt_argument *argument, PyObject *value)
+static bool copy_value(struct pt_mark_value *argument, PyObject *value)
 {
-    if (pt_argument_set_integer(argument, value))
+    if (pt_mark_value_set_integer(argument, value))
         return true;
     if (!drop_failure())
         return false;
@@ -78,7 +78,7 @@ bool pt_values_copy(struct pt_values *values, const struct pt_named_call *call)
         PyObject *keyword = pt_py.PyTuple_GetItem(call->keywords, i);
         if (call->values[i] == call->name && pt_text_equals(keyword, "name"))
             continue;
-        struct pt_argument *argument = &values->items[values->count++];
+        struct pt_mark_value *argument = &values->items[values->count++];
         argument->name = pt_text_copy(keyword);
         if (!copy_value(argument, call->values[i]))
             return false;
@@ -86,7 +86,7 @@ bool pt_values_copy(struct pt_values *values, const struct pt_named_call *call)
     return true;
 }
 
-void pt_values_record(struct pt_caller *caller, const struct pt_values *values)
+void pt_values_record(struct pt_span_thread *caller, const struct pt_values *values)
 {
     for (size_t i = 0; i < values->count; i++)
         pt_mark_argument(caller, &values->items[i]);

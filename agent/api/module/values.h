@@ -22,15 +22,15 @@ bool pt_check_name(const char *function, PyObject *name);
 /* Copies of a call's name and arguments. */
 struct pt_values {
     struct pt_text name;
-    struct pt_argument *items;
+    struct pt_mark_value *items;
     size_t count;
 };
 
 /* May run the program's __str__ and __index__ methods. It ignores their failures, and is false only
  * for the likes of KeyboardInterrupt. Either way the values are to be released. */
 bool pt_values_copy(struct pt_values *values, const struct pt_named_call *call);
-void pt_values_record(struct pt_caller *caller, const struct pt_values *values);
+void pt_values_record(struct pt_span_thread *caller, const struct pt_values *values);
 void pt_values_release(const struct pt_values *values);
 
 /* Sets the argument to an integer that fits 64 bits, or is false and may have raised. */
-bool pt_argument_set_integer(struct pt_argument *argument, PyObject *value);
+bool pt_mark_value_set_integer(struct pt_mark_value *argument, PyObject *value);

@@ -11,7 +11,7 @@ __all__ = ["Span", "counter", "instant", "recording", "span"]
 
 TYPE_CHECKING = False
 NAME = "pytrace._libpytrace"
-INTERFACE = 1  # as in agent/api/module/module.c
+INTERFACE = 1  # as in agent/session/python_module.c
 
 
 def _import_library() -> str | None:

@@ -1,6 +1,6 @@
 #include "viewer/export/timeline/canvas.h"
 
-#include "format/record.h"
+#include "format/trace/record.h"
 #include "viewer/base/memory.h"
 
 struct pt_track pt_canvas_add_track(struct pt_canvas *canvas, enum pt_track_kind kind,

@@ -1,0 +1,9 @@
+api_files = files(
+  'c_interface.c',
+  'marks.c',
+  'module/owners.c',
+  'module/points.c',
+  'module/python.c',
+  'module/span.c',
+  'module/values.c',
+)

@@ -1,0 +1,17 @@
+cpython_files = files(
+  'api.c',
+  'callable.c',
+  'code.c',
+  'contents.c',
+  'fingerprint.c',
+  'frame.c',
+  'groups.c',
+  'layout.c',
+  'origin.c',
+  'own_work.c',
+  'owner.c',
+  'patch.c',
+  'startup.c',
+  'subscript.c',
+  'text.c',
+)

@@ -1,0 +1,90 @@
+#include "agent/dispatch/unseen_frames.h"
+
+#include "agent/cpython/frame.h"
+#include "agent/session/config.h"
+
+#include <search.h>
+#include <stdlib.h>
+
+#define WHOLE_THREAD UINT64_MAX
+
+/* A frame and its code, or a thread state and the id of a stack that was met. */
+struct pair {
+    const void *object;
+    uint64_t detail;
+};
+
+static void *pairs; /* a search tree */
+static bool is_incomplete;
+
+bool pt_unseen_frames_are_tracked(void)
+{
+    return pt_config.starts_late && pt_py.layout.hook != PT_HOOK_MONITORING;
+}
+
+static int compare(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(struct pair));
+}
+
+/* False if it was there already. */
+static bool add(struct pair pair)
+{
+    if (tfind(&pair, &pairs, compare))
+        return false;
+    struct pair *copy = malloc(sizeof *copy);
+    if (copy)
+        *copy = pair;
+    if (!copy || !tsearch(copy, &pairs, compare)) {
+        free(copy);
+        is_incomplete = true;
+    }
+    return true;
+}
+
+static struct pair pair_of_frame(PyObject *frame)
+{
+    return (struct pair){frame, (uintptr_t)pt_frame_object_code(frame)};
+}
+
+static struct pair pair_of_stack(uint64_t id)
+{
+    return (struct pair){pt_py.PyThreadState_GetUnchecked(), id};
+}
+
+static void meet(uint64_t stack_id)
+{
+    if (!add(pair_of_stack(stack_id)))
+        return;
+    for (PyObject *frame = pt_py.PyEval_GetFrame(); frame; frame = pt_frame_object_caller(frame))
+        add(pair_of_frame(frame));
+}
+
+void pt_unseen_frames_reset(void)
+{
+    tdestroy(pairs, free);
+    pairs = NULL;
+    is_incomplete = false;
+}
+
+void pt_unseen_frames_meet_thread(void)
+{
+    if (pt_unseen_frames_are_tracked())
+        meet(WHOLE_THREAD);
+}
+
+void pt_unseen_frames_meet_stack(uint64_t origin_id, uint64_t target_id)
+{
+    /* The origin's frames were met with the thread, if the thread has been met. */
+    if (!add(pair_of_stack(WHOLE_THREAD)))
+        add(pair_of_stack(origin_id));
+    meet(target_id);
+}
+
+bool pt_unseen_frames_include(PyObject *frame)
+{
+    if (!pt_unseen_frames_are_tracked())
+        return false;
+    struct pair pair = pair_of_frame(frame);
+    return is_incomplete || tfind(&pair, &pairs, compare);
+}

@@ -1,0 +1,188 @@
+#include "agent/hooks/legacy_tracers.h"
+
+#include "agent/cpython/frame.h"
+#include "agent/dispatch/calls.h"
+
+/* All of this runs under the GIL. */
+
+bool pt_legacy_tracers_are_used;
+
+struct slot {
+    pt_trace_function *wanted, *ours; /* `ours` outlasts a stop, after which threads give it up */
+    pt_trace_function *borrower;
+    unsigned index;
+    const char *note, *refusal;
+    uint32_t noted_generation;
+    bool is_refused;
+};
+
+static struct slot profile = {
+    .index = 0,
+    .note = "C calls are missing: they pause while the program has a profile function of its own",
+    .refusal = "C calls are missing: an audit hook of the program refused sys.setprofile",
+};
+
+static struct slot trace = {
+    .index = 1,
+    .note = "lines are missing: they pause while the program has a trace function of its own",
+    .refusal = "lines are missing: an audit hook of the program refused sys.settrace",
+};
+
+static pt_trace_function **place_of(const struct slot *slot, PyThreadState *thread)
+{
+    return &PT_FIELD(pt_trace_function *, thread, pt_py.layout.thread_profile_function) +
+           slot->index;
+}
+
+static void set_through_api(struct slot *slot, pt_trace_function *function)
+{
+    if (slot->is_refused)
+        return;
+    PyObject *type, *value, *traceback;
+    pt_py.PyErr_Fetch(&type, &value, &traceback);
+    (slot == &profile ? pt_py.PyEval_SetProfile : pt_py.PyEval_SetTrace)(function, NULL);
+    pt_py.PyErr_Restore(type, value, traceback);
+    /* The interpreter prints each refusal, so it is not asked again. */
+    slot->is_refused = *place_of(slot, pt_py.PyThreadState_GetUnchecked()) != function;
+    if (slot->is_refused)
+        pt_record_note(PT_NOTE_LOSS, slot->refusal);
+}
+
+static __attribute__((noinline)) void change(struct slot *slot, pt_trace_function *held,
+                                             pt_trace_function *wanted)
+{
+    if (slot->is_refused || (held && held == slot->borrower))
+        return;
+    if (held && held != slot->ours) {
+        if (wanted && slot->noted_generation != pt_cursor->generation)
+            pt_record_note(PT_NOTE_LOSS, slot->note);
+        slot->noted_generation = wanted ? pt_cursor->generation : slot->noted_generation;
+        return;
+    }
+    set_through_api(slot, wanted);
+}
+
+static inline void suit(struct slot *slot, PyThreadState *thread, bool is_wanted)
+{
+    pt_trace_function *held = *place_of(slot, thread), *wanted = is_wanted ? slot->wanted : NULL;
+    if (PT_UNLIKELY(held != wanted))
+        change(slot, held, wanted);
+}
+
+bool pt_legacy_tracers_has_lines(PyThreadState *thread)
+{
+    return trace.ours && *place_of(&trace, thread) == trace.ours;
+}
+
+bool pt_legacy_tracers_enter(PyThreadState *thread, PyObject *code)
+{
+    bool caller_has_lines = pt_legacy_tracers_has_lines(thread);
+    suit(&profile, thread, true);
+    suit(&trace, thread, pt_function_flags(pt_code_state(code)) & PT_FUNCTION_LINES);
+    return caller_has_lines;
+}
+
+void pt_legacy_tracers_leave(PyThreadState *thread, bool result_of_enter)
+{
+    suit(&profile, thread, true);
+    suit(&trace, thread, result_of_enter);
+}
+
+void pt_legacy_tracers_refresh(void)
+{
+    PyObject *frame = profile.ours || trace.ours ? pt_py.PyEval_GetFrame() : NULL;
+    if (frame)
+        pt_legacy_tracers_enter(pt_py.PyThreadState_GetUnchecked(), pt_frame_object_code(frame));
+}
+
+void pt_legacy_tracers_use_profile(pt_trace_function *function)
+{
+    profile.wanted = profile.ours = function;
+    pt_legacy_tracers_are_used = true;
+    pt_legacy_tracers_refresh();
+}
+
+void pt_legacy_tracers_use_trace(pt_trace_function *function)
+{
+    trace.wanted = trace.ours = function;
+    pt_legacy_tracers_are_used = true;
+}
+
+void pt_legacy_tracers_release(void)
+{
+    profile.wanted = trace.wanted = NULL;
+    pt_legacy_tracers_are_used = false;
+    pt_legacy_tracers_refresh();
+    profile.is_refused = trace.is_refused = false;
+}
+
+/* Up to 3.9 the interpreter also counts the threads that have a trace function. */
+static bool needs_api(const struct slot *slot)
+{
+    return slot == &trace && pt_py.layout.thread_use_tracing;
+}
+
+/* Unless the program has the slot. The API is avoided, since the program's audit hooks would hear
+ * of it though no source was asked for. */
+static bool replace(struct slot *slot, PyThreadState *thread, pt_trace_function *function)
+{
+    const struct pt_layout *layout = &pt_py.layout;
+    pt_trace_function **place = place_of(slot, thread), *held = *place;
+    if (held == function)
+        return true;
+    if (held && held != slot->ours && held != slot->borrower)
+        return false;
+    if (needs_api(slot) && !held != !function) {
+        set_through_api(slot, function);
+        return *place == function;
+    }
+    *place = function;
+    bool uses_tracing = !PT_FIELD(int, thread, layout->thread_tracing) &&
+                        (*place_of(&profile, thread) || *place_of(&trace, thread));
+    uint8_t *flag = layout->thread_use_tracing
+                        ? &PT_FIELD(uint8_t, thread, layout->thread_use_tracing)
+                        : PT_FIELD(uint8_t *, thread, layout->thread_c_frame);
+    *flag = uses_tracing ? UINT8_MAX : 0;
+    return true;
+}
+
+bool pt_legacy_tracers_borrow(PyThreadState *thread, pt_trace_function *profiler,
+                              pt_trace_function *tracer)
+{
+    profile.borrower = profiler;
+    trace.borrower = tracer;
+    bool has_profiler = replace(&profile, thread, profiler);
+    bool wants_tracer = !has_profiler || trace.wanted || !needs_api(&trace);
+    return (wants_tracer && replace(&trace, thread, tracer)) || has_profiler;
+}
+
+bool pt_legacy_tracers_are_borrowed(PyThreadState *thread)
+{
+    return *place_of(&profile, thread) == profile.borrower ||
+           *place_of(&trace, thread) == trace.borrower;
+}
+
+void pt_legacy_tracers_give_back(PyThreadState *thread, bool to_c_calls, bool to_lines)
+{
+    replace(&profile, thread, to_c_calls && !profile.is_refused ? profile.wanted : NULL);
+    replace(&trace, thread, to_lines ? trace.wanted : NULL);
+}
+
+pt_trace_function *pt_legacy_tracers_profile_function(PyThreadState *thread)
+{
+    return *place_of(&profile, thread);
+}
+
+void pt_legacy_tracers_pass_to_profiler(PyObject *object, PyObject *frame, int what,
+                                        PyObject *argument)
+{
+    if (profile.wanted)
+        profile.wanted(object, frame, what, argument);
+}
+
+void pt_legacy_tracers_pass_to_tracer(PyObject *object, PyObject *frame, int what,
+                                      PyObject *argument)
+{
+    if (trace.wanted)
+        trace.wanted(object, frame, what, argument);
+}

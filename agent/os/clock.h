@@ -1,0 +1,43 @@
+/* Time: CLOCK_MONOTONIC, and the cycle counter that stands in for it between two readings. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Event times are kept in units of 8 ns, about what reading the counter takes. */
+#define PT_UNIT_SHIFT 3
+#define PT_UNIT_NS (1u << PT_UNIT_SHIFT)
+
+/* Ties the counter to the clock. Within `window` ticks after it, the time is
+ * ns + (elapsed ticks * rate >> 32). A window of 0 means that the counter is not to be read. */
+struct pt_clock_anchor {
+    uint64_t ns;
+    uint64_t ticks;
+    uint64_t rate;
+    uint64_t window;
+};
+
+static inline uint64_t pt_clock_ticks(void)
+{
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    uint64_t ticks;
+    __asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+    return ticks;
+#else
+#error "pytrace supports x86-64 and AArch64"
+#endif
+}
+
+/* Finds out whether the kernel trusts the counter, and starts to measure its rate. */
+void pt_clock_init(void);
+bool pt_clock_uses_counter(void);
+
+uint64_t pt_clock_ns(void);
+
+/* The Unix time of a recent moment. */
+uint64_t pt_clock_to_unix(uint64_t ns);
+
+/* Any thread may call it. Each call refines the rate. */
+struct pt_clock_anchor pt_clock_take_anchor(void);

@@ -1,0 +1,104 @@
+#include "agent/os/got.h"
+
+#include "agent/os/libraries.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#ifdef __x86_64__
+#define JUMP_SLOT R_X86_64_JUMP_SLOT
+#define GLOB_DAT R_X86_64_GLOB_DAT
+#else
+#define JUMP_SLOT R_AARCH64_JUMP_SLOT
+#define GLOB_DAT R_AARCH64_GLOB_DAT
+#endif
+
+struct request {
+    const char *name;
+    void *replacement;
+    void **original;
+};
+
+typedef bool entry_action(const struct pt_library *library, const struct request *request,
+                          void **entry);
+
+static bool redirect_entry(const struct pt_library *library, const struct request *request,
+                           void **entry)
+{
+    if (*entry == request->replacement)
+        return true;
+    /* An entry that is not bound yet points back into the library, and would undo our change. */
+    bool bound = !pt_library_holds(library, *entry, 1, 0);
+    void *original = bound ? *entry : dlsym(RTLD_DEFAULT, request->name);
+    uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    void *page = (char *)entry - ((uintptr_t)entry & (page_size - 1));
+    bool read_only = pt_library_is_relro(library, entry);
+    if (!original || pt_library_holds(library, original, 1, 0) ||
+        (read_only && mprotect(page, page_size, PROT_READ | PROT_WRITE)))
+        return false;
+    *request->original = original;
+    __atomic_store_n(entry, request->replacement, __ATOMIC_RELEASE);
+    if (read_only)
+        mprotect(page, page_size, PROT_READ);
+    return true;
+}
+
+static bool act_in_table(const struct pt_library *library, const struct request *request,
+                         entry_action *act, Elf64_Sxword table_tag, Elf64_Sxword size_tag)
+{
+    const Elf64_Rela *relocations = pt_library_dynamic_table(library, table_tag);
+    const Elf64_Sym *symbols = pt_library_dynamic_table(library, DT_SYMTAB);
+    const char *names = pt_library_dynamic_table(library, DT_STRTAB);
+    size_t count = pt_library_dynamic_value(library, size_tag) / sizeof *relocations;
+    /* The relative relocations come first, and are nearly all of them. */
+    size_t first = table_tag == DT_RELA ? pt_library_dynamic_value(library, DT_RELACOUNT) : 0;
+    bool acted = false;
+    for (size_t i = first; relocations && symbols && names && i < count; i++) {
+        uint64_t type = ELF64_R_TYPE(relocations[i].r_info);
+        const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
+        if ((type == JUMP_SLOT || type == GLOB_DAT) && symbol->st_shndx == SHN_UNDEF &&
+            !strcmp(names + symbol->st_name, request->name))
+            acted |= act(library, request, (void **)(library->base + relocations[i].r_offset));
+    }
+    return acted;
+}
+
+/* Runs `act` on each GOT entry of the requested function. True if it was true for any. */
+static bool act_on_entries(const struct pt_library *library, const struct request *request,
+                           entry_action *act)
+{
+    bool acted = act_in_table(library, request, act, DT_JMPREL, DT_PLTRELSZ);
+    return act_in_table(library, request, act, DT_RELA, DT_RELASZ) || acted;
+}
+
+bool pt_got_redirect(const void *address, const char *name, void *replacement, void **original)
+{
+    struct pt_library library;
+    return pt_library_find(address, &library) &&
+           act_on_entries(&library, &(struct request){name, replacement, original}, redirect_entry);
+}
+
+static bool accept_entry(const struct pt_library *library, const struct request *request,
+                         void **entry)
+{
+    (void)library, (void)request, (void)entry;
+    return true;
+}
+
+static bool has_entry(const struct pt_library *library, void *request)
+{
+    return act_on_entries(library, request, accept_entry);
+}
+
+static void redirect_library(const struct pt_library *library, void *request)
+{
+    act_on_entries(library, request, redirect_entry);
+}
+
+void pt_got_redirect_everywhere(const char *name, void *replacement, void **original)
+{
+    pt_libraries_change(has_entry, redirect_library,
+                        &(struct request){name, replacement, original});
+}

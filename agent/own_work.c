@@ -1,3 +1,0 @@
-#include "agent/own_work.h"
-
-PT_THREAD_LOCAL unsigned pt_own_work_depth;

@@ -1,0 +1,12 @@
+record_files = files(
+  'counters.c',
+  'pausing.c',
+  'record.c',
+  'recorder.c',
+  'shadow_stack.c',
+  'span_thread.c',
+  'spans.c',
+  'symbol_table.c',
+  'thread_buffer.c',
+  'truncation.c',
+)

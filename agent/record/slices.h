@@ -1,0 +1,48 @@
+/* Slices that are no function's: a collection, an import, a wait. They lie on the thread's stack
+ * like calls, so each must begin and end within one frame. */
+#pragma once
+
+#include "agent/record/record.h"
+
+#define PT_LITERAL_TEXT(literal)                                                                   \
+    {                                                                                              \
+        (literal), sizeof(literal) - 1                                                             \
+    }
+
+/* A symbol that is known when the agent is compiled. */
+struct pt_fixed_symbol {
+    struct pt_symbol symbol;
+    struct pt_symbol_cache cache;
+};
+
+#define PT_FIXED_SYMBOL(symbol_kind, symbol_group, literal)                                        \
+    {                                                                                              \
+        .symbol = {                                                                                \
+            .kind = (symbol_kind),                                                                 \
+            .group = (symbol_group),                                                               \
+            .name = PT_LITERAL_TEXT(literal)                                                       \
+        }                                                                                          \
+    }
+
+static inline uint32_t pt_slice_id(struct pt_fixed_symbol *fixed)
+{
+    return pt_record_cached_symbol(&fixed->cache, &fixed->symbol);
+}
+
+/* Get the id anew for each end of a span: the process may have forked between them. */
+static inline void pt_slice_record(uint32_t id, enum pt_op op)
+{
+    if (id)
+        pt_record(pt_tag(op, id));
+    else
+        pt_record_lost();
+}
+
+static inline void pt_slice_argument(struct pt_fixed_symbol *label, int64_t value)
+{
+    const uint64_t payload[] = {pt_slice_id(label), (uint64_t)value};
+    if (payload[0])
+        pt_record_event(PT_EVENT_ARGUMENT, PT_VALUE_INTEGER, payload, PT_COUNT_OF(payload));
+    else
+        pt_record_lost();
+}

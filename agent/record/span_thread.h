@@ -1,0 +1,69 @@
+/* The thread that calls the API: whether it is recording, and what is kept for it. */
+#pragma once
+
+#include "agent/record/record.h"
+#include "agent/record/shadow_stack.h"
+
+#define PT_CACHED_NAMES 64
+
+struct pt_open_span {
+    uintptr_t key;     /* what its end will name */
+    const void *owner; /* the frame that takes it up again when resumed, or NULL */
+    uint32_t symbol;
+    uint32_t depth; /* its place in the mirror */
+};
+
+struct pt_span_list {
+    struct pt_open_span *items; /* outermost first */
+    size_t count, capacity;
+};
+
+struct pt_span_thread {
+    uint32_t generation;
+    struct pt_shadow_stack shadow;
+    struct pt_span_list spans;
+    void *parked; /* a search tree of the spans on other stacks */
+    uintptr_t last_key;
+    struct {
+        uint64_t hash;
+        uint32_t id;
+    } names[PT_CACHED_NAMES];
+    bool busy;
+    int saved_errno;
+};
+
+/* A parked list's node in that tree. */
+struct pt_parked_spans {
+    uint64_t stack_id;
+    struct pt_span_list spans;
+};
+
+extern atomic_bool pt_spans_switch;
+
+/* Until this is called, once the recorder is initialized, the API does nothing. */
+void pt_spans_enable(void);
+void pt_spans_disable(void);
+
+static inline bool pt_spans_are_enabled(void)
+{
+    return atomic_load_explicit(&pt_spans_switch, memory_order_acquire);
+}
+
+bool pt_spans_are_recorded(void);
+
+/* Comes before a mark. After a late start or a pause, a thread's open frames are recorded with its
+ * first call, which would end a span that began earlier. Python code may run. */
+void pt_caller_catch_up(void);
+
+/* Brackets each use of the recorder; no Python code may run inside. NULL if the thread is not
+ * recording, and an event that is lost for that has been counted. */
+struct pt_span_thread *pt_span_thread_enter(void);
+void pt_span_thread_leave(struct pt_span_thread *caller);
+
+/* Whether the calling thread has ever entered. */
+bool pt_span_thread_exists(void);
+
+/* The id of a span or a label, without the recorder's lock if the thread used it lately. 0 if
+ * recording has stopped. */
+uint32_t pt_span_thread_symbol(struct pt_span_thread *caller, enum pt_kind kind,
+                               struct pt_text name, struct pt_text unit);

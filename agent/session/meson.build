@@ -1,0 +1,7 @@
+session_files = files(
+  'config.c',
+  'preload.c',
+  'python_control.c',
+  'python_module.c',
+  'session.c',
+)

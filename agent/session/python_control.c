@@ -1,0 +1,156 @@
+/* The functions that start, stop and steer a recording. The package checks their arguments. */
+#include "agent/api/module/functions.h"
+#include "agent/cpython/code.h"
+#include "agent/os/message.h"
+#include "agent/record/pausing.h"
+#include "agent/record/record.h"
+#include "agent/session/config.h"
+#include "agent/session/preload.h"
+#include "agent/session/session.h"
+#include "agent/sources/lines/lines.h"
+
+/* Held, never waited for, by the thread that is changing the recording. */
+static atomic_flag is_changing = ATOMIC_FLAG_INIT;
+static bool is_configured;
+
+static PyObject *fail(const char *exception, const char *message)
+{
+    PyObject **type = pt_python_symbol(exception);
+    return pt_module_py.PyErr_Format(type ? *type : *pt_module_py.PyExc_Exception, "%s", message);
+}
+
+static struct pt_recorder *recorder_in_use(void)
+{
+    return pt_install_is_active() ? pt_recorder_get() : NULL;
+}
+
+static PyObject *directory(void)
+{
+    PyObject *(*decode)(const char *) = pt_python_symbol("PyUnicode_DecodeFSDefault");
+    return decode(pt_config.run.directory);
+}
+
+/* False raises. */
+static bool begin_change(bool needs_recording)
+{
+    const char *refusal = NULL;
+    if (pt_interpreter_of(pt_py.PyThreadState_GetUnchecked()) != pt_py.PyInterpreterState_Main())
+        refusal = "only the main interpreter can start or stop a recording";
+    else if (atomic_flag_test_and_set(&is_changing))
+        refusal = "another thread is starting or stopping a recording";
+    else if (needs_recording == pt_install_is_active() &&
+             (!needs_recording || pt_config.starts_late))
+        return true;
+    else
+        atomic_flag_clear(&is_changing);
+    fail("PyExc_RuntimeError", refusal           ? refusal
+                               : needs_recording ? "there is no recording that start() began"
+                                                 : "this process has a recording already");
+    return false;
+}
+
+static PyObject *end_change(PyObject *result)
+{
+    pt_message_capture(NULL);
+    atomic_flag_clear(&is_changing);
+    return result;
+}
+
+PyObject *pt_module_state(PyObject *module, PyObject *const *arguments, ssize_t count,
+                          PyObject *keywords)
+{
+    (void)module, (void)arguments, (void)count, (void)keywords;
+    if (!recorder_in_use())
+        return pt_python_none();
+    return pt_py.Py_BuildValue("(NsN)", directory(), pt_config.run.id,
+                               pt_module_py.PyBool_FromLong(pt_pausing_is_paused()));
+}
+
+PyObject *pt_module_configure(PyObject *module, PyObject *const *arguments, ssize_t count,
+                              PyObject *keywords)
+{
+    (void)module, (void)arguments, (void)count, (void)keywords;
+    char failure[PT_MESSAGE_MAX] = "PYTRACE_CHILDREN=0 leaves this process out";
+    if (!begin_change(false))
+        return NULL;
+    pt_message_capture(failure);
+    is_configured = pt_config_load(pt_preload_arguments(), true);
+    return end_change(is_configured ? pt_py.Py_BuildValue("(Ns)", directory(), pt_config.run.id)
+                                    : fail("PyExc_ValueError", failure));
+}
+
+static bool is_code(PyObject *object)
+{
+    return pt_type_of(object) == pt_py.PyCode_Type;
+}
+
+PyObject *pt_module_start(PyObject *module, PyObject *const *arguments, ssize_t count,
+                          PyObject *keywords)
+{
+    (void)module, (void)keywords;
+    char failure[PT_MESSAGE_MAX] = "cannot start a recording";
+    for (ssize_t i = 0; i < count; i++)
+        if (!is_code(arguments[i]))
+            return PT_TYPE_ERROR("start() takes code objects");
+    if (!begin_change(false))
+        return NULL;
+    if (!is_configured)
+        return end_change(fail("PyExc_RuntimeError", "configure() must come before start()"));
+    is_configured = false;
+    pt_message_capture(failure);
+    enum pt_install_result result = pt_install_late();
+    if (result != PT_INSTALLED)
+        return end_change(fail(
+            result == PT_INSTALL_CANNOT_WRITE ? "PyExc_OSError" : "PyExc_RuntimeError", failure));
+    for (ssize_t i = 0; i < count; i++)
+        pt_lines_choose(arguments[i], true);
+    return end_change(pt_python_none());
+}
+
+PyObject *pt_module_stop(PyObject *module, PyObject *const *arguments, ssize_t count,
+                         PyObject *keywords)
+{
+    (void)module, (void)arguments, (void)count, (void)keywords;
+    if (!begin_change(true))
+        return NULL;
+    pt_install_remove();
+    return end_change(pt_python_none());
+}
+
+PyObject *pt_module_set_paused(PyObject *module, PyObject *const *arguments, ssize_t count,
+                               PyObject *keywords)
+{
+    (void)module, (void)keywords;
+    struct pt_recorder *recorder = recorder_in_use();
+    if (!recorder)
+        return fail("PyExc_RuntimeError", "there is no recording");
+    pt_pausing_set(recorder, count && arguments[0] == pt_py._Py_TrueStruct);
+    return pt_python_none();
+}
+
+PyObject *pt_module_moment(PyObject *module, PyObject *const *arguments, ssize_t count,
+                           PyObject *keywords)
+{
+    (void)module, (void)arguments, (void)count, (void)keywords;
+    const struct pt_recorder *recorder = recorder_in_use();
+    uint64_t now_ns = pt_clock_ns();
+    if (!recorder)
+        return pt_py.Py_BuildValue("K", (unsigned long long)pt_clock_to_unix(now_ns));
+    struct pt_thread_buffer *lane = pt_recorder_own_buffer();
+    if (lane && !lane->durable)
+        pt_thread_buffer_renew(lane);
+    return pt_py.Py_BuildValue(
+        "K", (unsigned long long)(recorder->birth.unix_ns + now_ns - recorder->birth.ns));
+}
+
+PyObject *pt_module_time_lines(PyObject *module, PyObject *const *arguments, ssize_t count,
+                               PyObject *keywords)
+{
+    (void)module, (void)keywords;
+    if (count != 2 || !is_code(arguments[0]))
+        return PT_TYPE_ERROR("time_lines() takes a code object and a bool");
+    bool chosen = arguments[1] == pt_py._Py_TrueStruct;
+    if (pt_install_is_active() || (!chosen && pt_code_is_prepared))
+        pt_lines_choose(arguments[0], chosen);
+    return pt_python_none();
+}

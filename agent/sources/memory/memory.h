@@ -1,0 +1,67 @@
+/* What the parts of the memory source share. Its hooks run on any thread, with or without the GIL,
+ * and call no Python. */
+#pragma once
+
+#include "agent/cpython/own_work.h"
+#include "agent/record/record.h"
+
+#define PT_MEMORY_OWN_BLOCKS 8
+
+struct pt_memory_thread {
+    bool in_allocator; /* a large block passes through two domains, and only the first records it */
+    uint8_t reached_hooks; /* a bit for each domain whose hook passed on a `malloc` unrecorded */
+    /* What Python's allocators last gave out, and where that was before a `realloc`; else 0. */
+    uint64_t last_address, last_size, last_moved_from;
+    /* The agent's latest blocks since the program's last, whose frees are left out too. */
+    unsigned own_count;
+    uint64_t own_blocks[PT_MEMORY_OWN_BLOCKS];
+};
+
+extern PT_THREAD_LOCAL struct pt_memory_thread pt_memory_thread;
+
+/* A hook can't always be taken out again, so each asks this first. The store in the source's
+ * `start` pairs with the load before a free. */
+extern atomic_bool pt_memory_is_on;
+
+/* Py_IsFinalizing. The interpreter frees nearly everything as it ends, which would hide each leak,
+ * so recording stops at that point. */
+extern int (*pt_memory_is_finalizing)(void);
+
+void pt_memory_add_own(uint64_t address);
+bool pt_memory_remove_own(uint64_t address);
+
+static inline void pt_memory_record_allocation(uint64_t address, uint64_t size,
+                                               enum pt_allocator allocator)
+{
+    if (PT_UNLIKELY(!atomic_load_explicit(&pt_memory_is_on, memory_order_relaxed)))
+        return;
+    if (PT_UNLIKELY(pt_own_work_depth)) {
+        pt_memory_add_own(address);
+        return;
+    }
+    pt_memory_thread.own_count = 0;
+    pt_record_event(PT_EVENT_ALLOCATE, allocator, (const uint64_t[]){address, size}, 2);
+}
+
+/* The agent's own work can free the program's blocks, so this records during it too. */
+static inline void pt_memory_record_free(uint64_t address, enum pt_allocator allocator)
+{
+    if (PT_UNLIKELY(!atomic_load_explicit(&pt_memory_is_on, memory_order_acquire)) ||
+        (PT_UNLIKELY(pt_memory_thread.own_count) && pt_memory_remove_own(address)))
+        return;
+    if (PT_UNLIKELY(pt_memory_is_finalizing()))
+        atomic_store(&pt_memory_is_on, false);
+    else
+        pt_record_event(PT_EVENT_FREE, allocator, &address, 1);
+}
+
+/* memory_allocators.c: Python's three domains. */
+bool pt_memory_hook_allocators(void);
+/* False if someone else had taken the hooks out. */
+bool pt_memory_unhook_allocators(void);
+
+/* memory_extensions.c: blocks that extensions report to tracemalloc. False if it can't be done. */
+bool pt_memory_hook_extensions(void);
+
+/* memory_callbacks.c: integers that the current interpreter makes only to call the agent. */
+void pt_memory_wrap_callbacks(void);

@@ -1,0 +1,29 @@
+/* The open buffers of a process: in its live file where that can be mapped, else in memory. */
+#pragma once
+
+#include "agent/storage/guarded_file.h"
+#include "format/trace/live.h"
+
+struct pt_live_file {
+    struct pt_guarded_file file; /* closed if there is no live file */
+    struct pt_live_header *header;
+};
+
+/* Creates and maps the live file, and takes `path`. False sets errno. */
+bool pt_live_file_open_file(struct pt_live_file *buffers, char *path);
+bool pt_live_file_open_memory(struct pt_live_file *buffers);
+
+/* Removes the live file. The mappings stay, since other threads may be writing to them. */
+void pt_live_file_remove_file(struct pt_live_file *buffers);
+
+/* A new empty slot; NULL sets errno. */
+struct pt_live_slot *pt_live_file_add_file_slot(struct pt_live_file *buffers);
+struct pt_live_slot *pt_live_file_add_memory_slot(void);
+
+static inline uint8_t *pt_live_file_entries(const struct pt_live_file *buffers)
+{
+    return (uint8_t *)buffers->header + PT_LIVE_ENTRIES_OFFSET;
+}
+
+/* Empties a buffer whose content is now in the trace file. */
+void pt_live_file_advance(_Atomic uint64_t *state);

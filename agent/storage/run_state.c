@@ -1,0 +1,177 @@
+#include "agent/storage/run_state.h"
+
+#include "agent/os/mappings.h"
+#include "agent/session/config.h"
+#include "agent/storage/directory.h"
+#include "agent/storage/guarded_file.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#define JOIN_TRIES 50
+#define RUN_ITSELF 1 /* among the users */
+
+static struct pt_run_state own;
+static struct pt_run_state *ledger = &own; /* a forked child inherits the mapping */
+static pid_t creator;
+
+static bool become_user(struct pt_run_state *shared)
+{
+    uint64_t users = atomic_load(&shared->users);
+    while (users && !atomic_compare_exchange_weak(&shared->users, &users, users + 1))
+        continue;
+    return users;
+}
+
+static void set_up(struct pt_run_state *fresh)
+{
+    /* The process that begins a run has no earlier files to count. */
+    uint64_t earlier = pt_directory_is_own_run() ? 0 : pt_directory_run_size();
+    atomic_store(&fresh->bytes, earlier + pt_whole_blocks(sizeof *fresh));
+    atomic_store(&fresh->live_bytes, 0);
+    atomic_store(&fresh->notices, 0);
+    atomic_store(&fresh->matched_patterns, 0);
+    creator = getpid();
+    pt_run_state_give_order(fresh, pt_config.settings.start_paused);
+}
+
+static struct pt_run_state *create(struct pt_guarded_file *file)
+{
+    struct pt_run_state *shared = pt_guarded_file_append_mapped(file, sizeof *shared);
+    if (!shared) {
+        pt_guarded_file_remove(file);
+        return NULL;
+    }
+    set_up(shared);
+    atomic_store(&shared->users, RUN_ITSELF + 1);
+    return shared;
+}
+
+/* EAGAIN means that another process is creating or removing the file. */
+static struct pt_run_state *attach(const struct pt_guarded_file *file)
+{
+    if (file->size >= sizeof(struct pt_run_state)) {
+        struct pt_run_state *shared =
+            mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED, file->fd, 0);
+        if (shared == MAP_FAILED)
+            return NULL;
+        if (become_user(shared))
+            return shared;
+        munmap(shared, sizeof *shared);
+    }
+    errno = EAGAIN;
+    return NULL;
+}
+
+static struct pt_run_state *create_or_attach(void)
+{
+    struct pt_guarded_file file;
+    struct pt_run_state *shared = NULL;
+    if (pt_guarded_file_create(&file, pt_directory_run_state_path()))
+        shared = create(&file);
+    else if (errno == EEXIST && pt_guarded_file_open(&file, pt_directory_run_state_path()))
+        shared = attach(&file);
+    int cause = errno;
+    pt_guarded_file_close(&file);
+    errno = cause;
+    return shared;
+}
+
+void pt_run_state_join(void)
+{
+    if (ledger != &own && become_user(ledger))
+        return;
+    creator = 0;
+    for (int i = 0; i < JOIN_TRIES; i++) {
+        struct pt_run_state *shared = create_or_attach();
+        if (shared) {
+            ledger = pt_mapping_move(shared, sizeof *shared, ledger == &own ? NULL : ledger);
+            return;
+        }
+        if (errno != EAGAIN && errno != ENOENT)
+            break;
+        nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+    }
+    ledger = &own;
+    set_up(&own);
+}
+
+uint64_t pt_run_state_add(int64_t bytes)
+{
+    return atomic_fetch_add(&ledger->bytes, (uint64_t)bytes) + (uint64_t)bytes;
+}
+
+void pt_run_state_recount(void)
+{
+    struct stat directory;
+    if (atomic_load(&ledger->users) != RUN_ITSELF + 1 || stat(pt_config.run.directory, &directory))
+        return;
+    uint64_t modified_ns = pt_modified_ns(&directory), counted = pt_run_state_add(0);
+    if (atomic_exchange(&ledger->recounted_ns, modified_ns) == modified_ns)
+        return;
+    uint64_t found = pt_directory_run_size() + pt_whole_blocks(sizeof *ledger);
+    /* A listing leaves out what is set aside for each file, so a small difference means nothing. */
+    if (found > counted / 4 * 3)
+        return;
+    pt_run_state_add((int64_t)(found - counted));
+    atomic_store(&ledger->notices, 0);
+}
+
+uint64_t pt_run_state_add_live(int64_t bytes)
+{
+    return atomic_fetch_add(&ledger->live_bytes, (uint64_t)bytes) + (uint64_t)bytes;
+}
+
+bool pt_run_state_claim_notice(enum pt_notice notice)
+{
+    return !(atomic_fetch_or(&ledger->notices, notice) & notice);
+}
+
+bool pt_run_state_is_shared(void)
+{
+    return ledger != &own;
+}
+
+void pt_run_state_set(uint64_t bytes)
+{
+    atomic_store(&ledger->bytes, bytes);
+}
+
+const _Atomic uint64_t *pt_run_state_order(void)
+{
+    return &ledger->order;
+}
+
+void pt_run_state_leave(void)
+{
+    if (ledger == &own)
+        return;
+    atomic_fetch_sub(&ledger->users, 1);
+    if (!pt_directory_is_own_run() || !pt_order_is_first(atomic_load(&ledger->order)) ||
+        !atomic_compare_exchange_strong(&ledger->users, &(uint64_t){RUN_ITSELF}, 0))
+        return;
+    char *path = pt_directory_run_state_path();
+    if (path)
+        unlink(path);
+    free(path);
+}
+
+void pt_run_state_release(void)
+{
+    if (ledger != &own)
+        pt_mapping_blank(ledger, sizeof *ledger);
+}
+
+uint64_t pt_run_state_add_matches(uint64_t patterns)
+{
+    return atomic_fetch_or(&ledger->matched_patterns, patterns) | patterns;
+}
+
+bool pt_run_state_is_ours(void)
+{
+    return creator == getpid();
+}

@@ -1,0 +1,181 @@
+#include "agent/storage/trim.h"
+
+#include "agent/session/config.h"
+#include "agent/storage/directory.h"
+#include "format/trace/live.h"
+#include "format/trace/part.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* In the order in which an image's files are deleted. Without its trace file, a live file is
+ * ignored; the other way round, the trace file would look damaged. */
+enum kind {
+    KIND_PART,
+    KIND_TRACE,
+    KIND_LIVE,
+    KIND_COUNT,
+};
+
+static const char *const suffixes[KIND_COUNT] = {PT_PART_SUFFIX, PT_TRACE_SUFFIX, PT_LIVE_SUFFIX};
+
+struct file {
+    uint64_t pid, image, kind, part;
+    uint64_t size;
+    uint64_t written_ns; /* UINT64_MAX if it has to stay */
+};
+
+struct listing {
+    struct file *files;
+    size_t count, capacity;
+    uint64_t size;
+    bool failed;
+};
+
+/* Takes a number, and the dot before it unless it is the first. */
+static bool take_number(const char **at, bool first, uint64_t *number)
+{
+    const char *start = *at + !first;
+    if ((!first && **at != '.') || *start < '0' || *start > '9')
+        return false;
+    *number = strtoull(start, (char **)at, 10);
+    return true;
+}
+
+static bool parse_name(const char *name, struct file *file)
+{
+    if (!take_number(&name, true, &file->pid) || !take_number(&name, false, &file->image))
+        return false;
+    bool is_numbered = take_number(&name, false, &file->part);
+    for (file->kind = 0; file->kind < KIND_COUNT; file->kind++)
+        if (!strcmp(name, suffixes[file->kind]))
+            return is_numbered == (file->kind == KIND_PART);
+    return false;
+}
+
+static void list_file(void *context, const char *name, const struct stat *status)
+{
+    struct listing *listing = context;
+    struct file file = {
+        .size = pt_directory_disk_bytes(name, status),
+        .written_ns = pt_modified_ns(status),
+    };
+    if (!parse_name(name, &file))
+        return;
+    if (listing->count == listing->capacity) {
+        size_t capacity = 2 * listing->capacity + 128;
+        struct file *files = reallocarray(listing->files, capacity, sizeof file);
+        if (!files) {
+            listing->failed = true;
+            return;
+        }
+        listing->files = files;
+        listing->capacity = capacity;
+    }
+    listing->files[listing->count++] = file;
+    listing->size += file.size;
+}
+
+static bool has_own_directory(const char *buffers)
+{
+    struct stat one, other;
+    return buffers && !stat(buffers, &one) && !stat(pt_config.run.directory, &other) &&
+           (one.st_dev != other.st_dev || one.st_ino != other.st_ino);
+}
+
+static bool list_run(struct listing *listing)
+{
+    const char *buffers = pt_config.settings.buffers;
+    if (!pt_directory_visit(pt_config.run.directory, list_file, listing) ||
+        (has_own_directory(buffers) && !pt_directory_visit(buffers, list_file, listing)))
+        return false;
+    errno = ENOMEM;
+    return !listing->failed;
+}
+
+static int compare_images(const struct file *a, const struct file *b)
+{
+    return PT_COMPARE(a->pid, b->pid) ?: PT_COMPARE(a->image, b->image);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    const struct file *a = left, *b = right;
+    return compare_images(a, b) ?: PT_COMPARE(a->kind, b->kind) ?: PT_COMPARE(a->part, b->part);
+}
+
+static int compare_ages(const void *left, const void *right)
+{
+    const struct file *a = left, *b = right;
+    return PT_COMPARE(a->written_ns, b->written_ns) ?: compare_names(a, b);
+}
+
+/* Gives one image's files ages that keep them in order whatever the wall clock did, with the trace
+ * file and the live file together. `next` is the file after them, or NULL. */
+static void settle_ages(struct file *files, size_t count, const struct file *next)
+{
+    uint64_t latest = 0;
+    for (size_t i = 0; i < count; i++) {
+        latest = files[i].written_ns > latest ? files[i].written_ns : latest;
+        files[i].written_ns = latest;
+    }
+    /* A pid that comes round again can take a low image number that was freed. */
+    bool was_replaced = next && next->pid == files->pid && next->written_ns >= latest;
+    bool is_running = !was_replaced && (!kill((pid_t)files->pid, 0) || errno != ESRCH);
+    for (size_t i = 0; i < count; i++)
+        if (files[i].kind != KIND_PART)
+            files[i].written_ns = is_running ? UINT64_MAX : latest;
+}
+
+static void sort_by_age(struct file *files, size_t count)
+{
+    qsort(files, count, sizeof *files, compare_names);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && !compare_images(&files[first], &files[end]))
+            end++;
+        settle_ages(files + first, end - first, end < count ? &files[end] : NULL);
+    }
+    qsort(files, count, sizeof *files, compare_ages);
+}
+
+static bool delete_file(const struct file *file)
+{
+    const char *buffers = file->kind == KIND_LIVE ? pt_config.settings.buffers : NULL;
+    char *path = pt_directory_image_path(buffers ?: pt_config.run.directory, (pid_t)file->pid,
+                                         (unsigned)file->image, suffixes[file->kind ?: KIND_TRACE]);
+    if (path && file->kind == KIND_PART) {
+        char *trace_path = path;
+        path = pt_part_path(trace_path, file->part);
+        free(trace_path);
+    }
+    bool is_gone = path && (!unlink(path) || errno == ENOENT);
+    int cause = errno;
+    free(path);
+    errno = cause;
+    return is_gone;
+}
+
+bool pt_trim(uint64_t target, struct pt_trimmed *trimmed)
+{
+    struct listing listing = {0};
+    bool succeeded = list_run(&listing);
+    if (succeeded && listing.count)
+        sort_by_age(listing.files, listing.count);
+    *trimmed = (struct pt_trimmed){listing.size, false};
+    for (size_t i = 0; succeeded && i < listing.count; i++) {
+        const struct file *file = &listing.files[i];
+        if (file->written_ns == UINT64_MAX ||
+            (trimmed->remaining <= target && file->kind != KIND_LIVE))
+            break;
+        if ((succeeded = delete_file(file))) {
+            trimmed->remaining -= file->size;
+            trimmed->discarded = true;
+        }
+    }
+    int cause = errno;
+    free(listing.files);
+    errno = cause;
+    return succeeded;
+}

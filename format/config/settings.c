@@ -1,0 +1,364 @@
+#include "format/config/settings.h"
+
+#include "format/config/pattern.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* The traced program owns the locale, so nothing here uses <ctype.h> or strtod. */
+
+#define DEFAULT_TOOL_ID 5
+#define DEFAULT_MAX_SIZE ((uint64_t)10 << 30)
+#define KEEP_LAST_MIN ((uint64_t)4 << 20)
+#define DEFAULT_THROTTLE_CALLS 10000
+#define DEFAULT_THROTTLE_MEAN_NS 10000
+#define THROTTLE_CALLS_MAX 1000000000
+#define THROTTLE_MEAN_MAX_NS 1000000000
+#define SHOWN_VALUE_MAX 60
+#define ACCEPTS_PATTERNS "a comma list of globs and the groups @app, @stdlib and @packages"
+
+#define SOURCE_ROW(name, default, ...) {#name, default},
+static const struct {
+    const char *name;
+    enum pt_source_default is_on;
+} source_table[] = {PT_SOURCE_TABLE(SOURCE_ROW, SOURCE_ROW)};
+
+/* The sources that can be switched, as the pieces of one string literal. */
+#define NAME_IF_PT_ON(name) " " #name ","
+#define NAME_IF_PT_OFF(name) " " #name ","
+#define NAME_IF_PT_ALWAYS(name)
+#define NAME_ROW(name, default, ...) NAME_IF_##default(name)
+#define SOURCE_NAMES PT_SOURCE_TABLE(NAME_ROW, NAME_ROW)
+
+static bool is_space(char c)
+{
+    return c == ' ' || c == '\t' || c == '\r' || c == '\n';
+}
+
+static struct pt_text trim(struct pt_text text)
+{
+    while (text.size && is_space(text.bytes[0]))
+        text = (struct pt_text){text.bytes + 1, text.size - 1};
+    while (text.size && is_space(text.bytes[text.size - 1]))
+        text.size--;
+    return text;
+}
+
+/* Compares with a lower-case keyword, ignoring case and surrounding space. */
+static bool is_keyword(struct pt_text text, const char *keyword)
+{
+    text = trim(text);
+    if (text.size != strlen(keyword))
+        return false;
+    for (size_t i = 0; i < text.size; i++) {
+        int c = (unsigned char)text.bytes[i];
+        if ((c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c) != keyword[i])
+            return false;
+    }
+    return true;
+}
+
+/* Consumes digits from the front. False if there are none, or too many. */
+static bool take_number(struct pt_text *text, unsigned base, uint64_t *value)
+{
+    size_t size = text->size;
+    for (*value = 0; text->size && (unsigned)(text->bytes[0] - '0') < base; text->size--)
+        if (__builtin_mul_overflow(*value, base, value) ||
+            __builtin_add_overflow(*value, *text->bytes++ - '0', value))
+            return false;
+    return text->size < size;
+}
+
+static bool parse_number(const char *value, unsigned base, uint64_t most, uint64_t *number)
+{
+    struct pt_text text = trim(pt_text_of(value));
+    return take_number(&text, base, number) && !text.size && *number <= most;
+}
+
+static bool parse_size_unit(struct pt_text text, unsigned *shift)
+{
+    static const char *const units[][3] = {
+        {"", "b", "b"},     {"k", "kb", "kib"}, {"m", "mb", "mib"},
+        {"g", "gb", "gib"}, {"t", "tb", "tib"},
+    };
+    for (unsigned unit = 0; unit < PT_COUNT_OF(units); unit++)
+        for (size_t form = 0; form < PT_COUNT_OF(units[0]); form++)
+            if (is_keyword(text, units[unit][form])) {
+                *shift = 10 * unit;
+                return true;
+            }
+    return false;
+}
+
+struct decimal {
+    uint64_t whole, fraction, denominator;
+};
+
+/* Consumes the likes of "2" and "1.5" from the front. */
+static bool take_decimal(struct pt_text *text, struct decimal *number)
+{
+    *number = (struct decimal){.denominator = 1};
+    if (!take_number(text, 10, &number->whole))
+        return false;
+    if (!text->size || text->bytes[0] != '.')
+        return true;
+    *text = (struct pt_text){text->bytes + 1, text->size - 1};
+    size_t before = text->size;
+    if (!take_number(text, 10, &number->fraction) || before - text->size > 6)
+        return false;
+    for (size_t digit = text->size; digit < before; digit++)
+        number->denominator *= 10;
+    return true;
+}
+
+bool pt_size_parse(const char *text, uint64_t *bytes)
+{
+    struct pt_text rest = trim(pt_text_of(text));
+    struct decimal size;
+    unsigned shift;
+    if (!take_decimal(&rest, &size) || !parse_size_unit(rest, &shift) ||
+        size.whole > (uint64_t)INT64_MAX >> shift)
+        return false;
+    *bytes = (size.whole << shift) + (size.fraction << shift) / size.denominator;
+    /* A fraction of a byte must not turn into 0, which means no limit. */
+    return *bytes || !size.fraction;
+}
+
+static bool parse_mean(struct pt_text text, uint64_t *ns)
+{
+    static const struct {
+        const char *name;
+        uint64_t ns;
+    } units[] = {{"ns", 1}, {"us", 1000}, {"\xc2\xb5s", 1000}, {"ms", 1000000}, {"s", 1000000000}};
+    struct decimal mean;
+    *ns = 0;
+    if (!take_decimal(&text, &mean) || mean.whole > THROTTLE_MEAN_MAX_NS)
+        return false;
+    for (size_t i = 0; i < PT_COUNT_OF(units); i++)
+        if (is_keyword(text, units[i].name))
+            *ns = mean.whole * units[i].ns + mean.fraction * units[i].ns / mean.denominator;
+    return *ns && *ns <= THROTTLE_MEAN_MAX_NS;
+}
+
+static bool parse_switch(const char *value, bool *on)
+{
+    static const char *const words[] = {"0", "1", "no", "yes", "false", "true", "off", "on"};
+    for (size_t i = 0; i < PT_COUNT_OF(words); i++)
+        if (is_keyword(pt_text_of(value), words[i])) {
+            *on = i % 2;
+            return true;
+        }
+    return false;
+}
+
+static bool parse_output(const char *value, struct pt_settings *settings)
+{
+    settings->output = value;
+    return true;
+}
+
+static bool parse_mode(const char *value, struct pt_settings *settings)
+{
+    uint64_t mode;
+    if (!parse_number(value, 8, 0777, &mode) || (mode & 0600) != 0600)
+        return false;
+    settings->mode = (unsigned)mode;
+    return true;
+}
+
+static bool parse_buffers(const char *value, struct pt_settings *settings)
+{
+    settings->buffers_in_memory = is_keyword(pt_text_of(value), "memory");
+    settings->buffers = settings->buffers_in_memory ? NULL : value;
+    return true;
+}
+
+static bool parse_tool_id(const char *value, struct pt_settings *settings)
+{
+    uint64_t id;
+    if (!parse_number(value, 10, 5, &id))
+        return false;
+    settings->tool_id = (int)id;
+    return true;
+}
+
+static bool apply_source(struct pt_text item, pt_source_set *sources)
+{
+    item = trim(item);
+    if (!item.size)
+        return true;
+    bool removes = item.bytes[0] == '-';
+    if (removes || item.bytes[0] == '+')
+        item = (struct pt_text){item.bytes + 1, item.size - 1};
+    for (size_t i = 0; i < PT_COUNT_OF(source_table); i++)
+        if (source_table[i].is_on != PT_ALWAYS && is_keyword(item, source_table[i].name)) {
+            pt_source_set source = (pt_source_set)1 << i;
+            *sources = removes ? *sources & ~source : *sources | source;
+            return true;
+        }
+    return false;
+}
+
+static bool parse_events(const char *value, struct pt_settings *settings)
+{
+    for (;;) {
+        size_t size = strcspn(value, ",");
+        if (!apply_source((struct pt_text){value, size}, &settings->sources))
+            return false;
+        if (!value[size])
+            return true;
+        value += size + 1;
+    }
+}
+
+static bool parse_include(const char *value, struct pt_settings *settings)
+{
+    return pt_patterns_valid(settings->include = value);
+}
+
+static bool parse_exclude(const char *value, struct pt_settings *settings)
+{
+    return pt_patterns_valid(settings->exclude = value);
+}
+
+static bool parse_lines(const char *value, struct pt_settings *settings)
+{
+    return pt_patterns_valid_for_lines(settings->lines = value);
+}
+
+static bool parse_filter(const char *value, struct pt_settings *settings)
+{
+    settings->filter = value;
+    return true;
+}
+
+static bool parse_throttle(const char *value, struct pt_settings *settings)
+{
+    bool on;
+    if (parse_switch(value, &on)) {
+        settings->throttle_calls = on ? DEFAULT_THROTTLE_CALLS : 0;
+        settings->throttle_mean_ns = DEFAULT_THROTTLE_MEAN_NS;
+        return true;
+    }
+    struct pt_text rest = trim(pt_text_of(value));
+    uint64_t *calls = &settings->throttle_calls;
+    if (!take_number(&rest, 10, calls) || !*calls || *calls > THROTTLE_CALLS_MAX)
+        return false;
+    rest = trim(rest);
+    return rest.size && rest.bytes[0] == ':' &&
+           parse_mean(trim((struct pt_text){rest.bytes + 1, rest.size - 1}),
+                      &settings->throttle_mean_ns);
+}
+
+static bool parse_max_size(const char *value, struct pt_settings *settings)
+{
+    return pt_size_parse(value, &settings->max_size);
+}
+
+static bool parse_keep_last(const char *value, struct pt_settings *settings)
+{
+    return pt_size_parse(value, &settings->keep_last) &&
+           (!settings->keep_last || settings->keep_last >= KEEP_LAST_MIN);
+}
+
+static bool parse_start(const char *value, struct pt_settings *settings)
+{
+    settings->start_paused = is_keyword(pt_text_of(value), "paused");
+    return settings->start_paused || is_keyword(pt_text_of(value), "recording");
+}
+
+static bool parse_children(const char *value, struct pt_settings *settings)
+{
+    return parse_switch(value, &settings->children);
+}
+
+static bool parse_quiet(const char *value, struct pt_settings *settings)
+{
+    return parse_switch(value, &settings->quiet);
+}
+
+const struct pt_setting pt_setting_table[] = {
+    {"PYTRACE_OUTPUT", "output", 'o', "DIR", NULL,
+     "the trace directory; {pid}, {host} and {rank} are expanded", "a directory", parse_output},
+    {"PYTRACE_EVENTS", "events", 'e', "LIST", NULL, "what to record: name adds, -name removes",
+     "a comma list of" SOURCE_NAMES " each with an optional '-' before it", parse_events},
+    {"PYTRACE_INCLUDE", "include", 0, "PATTERNS", NULL,
+     "record only these functions: globs for names, modules and paths, or @app, @stdlib, @packages",
+     ACCEPTS_PATTERNS, parse_include},
+    {"PYTRACE_EXCLUDE", "exclude", 0, "PATTERNS", NULL,
+     "leave these functions out; their own time goes to their callers", ACCEPTS_PATTERNS,
+     parse_exclude},
+    {PT_FILTER_VARIABLE, "filter", 0, "FILE", NULL, "a PerfStubs JSON filter file", "a file",
+     parse_filter},
+    {"PYTRACE_LINES", "lines", 0, "PATTERNS", NULL,
+     "time these functions line by line; @profile provides that decorator",
+     ACCEPTS_PATTERNS ", or @profile", parse_lines},
+    {"PYTRACE_THROTTLE", "throttle", 0, "CALLS:MEAN", "1",
+     "mute functions that prove hot and tiny (10000:10us)", "0, 1, or CALLS:MEAN such as 10000:2us",
+     parse_throttle},
+    {"PYTRACE_MAX_SIZE", "max-size", 0, "SIZE", NULL,
+     "stop when the run's trace on this host is this large (10G; 0 for no limit)",
+     "a size such as 500M or 10G, or 0 for no limit", parse_max_size},
+    {"PYTRACE_KEEP_LAST", "keep-last", 0, "SIZE", NULL,
+     "keep only the newest part of the run, within this size on each host",
+     "a size from 4M up, such as 200M", parse_keep_last},
+    {"PYTRACE_START", "start", 0, "paused|recording", NULL, "paused waits for `pytrace resume`",
+     "paused or recording", parse_start},
+    {"PYTRACE_MODE", "mode", 0, "OCTAL", NULL, "the files' permissions (600)",
+     "octal permissions that let the owner read and write, such as 600 or 644", parse_mode},
+    {"PYTRACE_BUFFERS", "buffers", 0, "DIR|memory", NULL,
+     "where the live buffers are kept (the trace directory)", "a directory, or memory",
+     parse_buffers},
+    {"PYTRACE_TOOL_ID", "tool-id", 0, "N", NULL, "the sys.monitoring id to take (5)",
+     "a number from 0 to 5", parse_tool_id},
+    {"PYTRACE_CHILDREN", "children", 0, "0|1", NULL, "0 traces only the first Python process",
+     "0 or 1", parse_children},
+    {"PYTRACE_QUIET", "quiet", 0, "0|1", "1", "print nothing but errors", "0 or 1", parse_quiet},
+    {0},
+};
+
+static void describe_bad_value(const struct pt_setting *setting, const char *value, char *error,
+                               size_t error_size)
+{
+    char shown[SHOWN_VALUE_MAX + 1];
+    size_t size = 0;
+    for (; value[size] && size < SHOWN_VALUE_MAX; size++)
+        shown[size] = (char)(value[size] >= ' ' && value[size] <= '~' ? value[size] : '?');
+    shown[size] = '\0';
+    snprintf(error, error_size, "%s is '%s%s': expected %s", setting->variable, shown,
+             value[size] ? "..." : "", setting->accepted);
+}
+
+bool pt_settings_read(struct pt_settings *settings, char *error, size_t error_size)
+{
+    *settings = (struct pt_settings){
+        .mode = 0600,
+        .tool_id = DEFAULT_TOOL_ID,
+        .max_size = DEFAULT_MAX_SIZE,
+        .children = true,
+    };
+    const char *foreign_filter = getenv("PERFSTUBS_PYTHON_FILTER_FILENAME");
+    settings->filter = foreign_filter && *foreign_filter ? foreign_filter : NULL;
+    for (size_t i = 0; i < PT_COUNT_OF(source_table); i++)
+        if (source_table[i].is_on != PT_OFF)
+            settings->sources |= (pt_source_set)1 << i;
+
+    for (const struct pt_setting *setting = pt_setting_table; setting->variable; setting++) {
+        const char *value = getenv(setting->variable);
+        if (value && *value && !setting->parse(value, settings)) {
+            describe_bad_value(setting, value, error, error_size);
+            return false;
+        }
+    }
+    return true;
+}
+
+void pt_sources_format(pt_source_set sources, char *out, size_t size)
+{
+    size_t used = 0;
+    out[0] = '\0';
+    for (size_t i = 0; i < PT_COUNT_OF(source_table) && used < size; i++)
+        if (sources >> i & 1 && source_table[i].is_on != PT_ALWAYS)
+            used += (size_t)snprintf(out + used, size - used, "%s%s", used ? "," : "",
+                                     source_table[i].name);
+}

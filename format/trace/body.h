@@ -1,0 +1,16 @@
+/* The numbers of a symbol entry that tell apart functions with the same name and place. */
+#pragma once
+
+#include "format/trace/entry.h"
+
+/* Where they stand among the entry's numbers. */
+enum {
+    PT_SYMBOL_BODY = PT_SYMBOL_GROUP + 1, /* a hash of the function's code, or as below */
+    PT_SYMBOL_COMPILER, /* hashes can be compared only where this is equal: see docs/format.md */
+};
+
+enum {
+    PT_BODY_UNKNOWN = 0,
+    PT_BODY_OTHER = 1, /* stands for all further bodies at a place that has too many */
+    PT_BODY_FIRST_HASH = 2,
+};

@@ -1,0 +1,64 @@
+/* The live file: a process's open buffers, mapped into it so that they outlast any ending.
+ * | pt_live_header | pending entries | slot | slot | ...     docs/format.md has the protocol. */
+#pragma once
+
+#include "format/base/bytes.h"
+
+#include <stdatomic.h>
+#include <sys/stat.h>
+
+#define PT_LIVE_MAGIC "\x89PYTLIVE"
+#define PT_LIVE_SUFFIX ".live"
+#define PT_LIVE_ENTRIES_OFFSET 128
+#define PT_LIVE_SLOTS_OFFSET 65536 /* a whole number of pages on every machine */
+#define PT_LIVE_ENTRIES_CAPACITY (PT_LIVE_SLOTS_OFFSET - PT_LIVE_ENTRIES_OFFSET)
+#define PT_LIVE_SLOT_SIZE 262144
+
+/* A state is | sequence 32 | count 32 |, so that one store empties a buffer and renumbers it.
+ * The writer stores it with release order after the data; readers load it before and after. */
+static inline uint64_t pt_live_state(uint32_t sequence, uint32_t count)
+{
+    return (uint64_t)sequence << 32 | count;
+}
+
+/* A live file's size without its holes, which it may get once its process has ended. */
+static inline uint64_t pt_live_disk_bytes(const struct stat *file)
+{
+    uint64_t size = (uint64_t)file->st_size, allocated = (uint64_t)file->st_blocks * 512;
+    return allocated < size ? allocated : size;
+}
+
+struct pt_live_header {
+    char magic[8];
+    uint16_t major;
+    uint16_t minor;
+    uint32_t slot_size;
+    uint32_t unit_ns;
+    uint32_t checksum; /* of the fields above */
+    _Atomic uint64_t slot_count;
+    _Atomic uint64_t entries_state; /* counts bytes */
+    _Atomic uint64_t trace_size;    /* bytes of whole records in the trace file */
+    _Atomic uint64_t lost_events;
+    _Atomic uint64_t stopped_ns;
+    /* The last order of the ledger that the process has seen, or 0. The lowest bit says whether the
+     * process is paused, which its own pause() or resume() may have changed. */
+    _Atomic uint64_t followed_order;
+};
+
+struct pt_live_slot {
+    _Atomic uint64_t state; /* counts events; its sequence rises across the slot's threads */
+    uint32_t thread;
+    uint32_t tid;
+    uint32_t first_sequence; /* the state's sequence at the thread's chunk 0 */
+    uint32_t reserved;
+    uint64_t start_ns;
+    uint64_t start_unix_ns;
+    uint64_t padding[3];
+    /* Events, as | time 32 | tag 32 |, from the first word up; payload from the last word down. */
+    uint64_t words[];
+};
+
+#define PT_LIVE_SLOT_WORDS ((PT_LIVE_SLOT_SIZE - sizeof(struct pt_live_slot)) / sizeof(uint64_t))
+
+_Static_assert(sizeof(struct pt_live_header) == 72, "the layout is part of the format");
+_Static_assert(sizeof(struct pt_live_slot) == 64, "the layout is part of the format");

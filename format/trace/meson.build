@@ -1,0 +1,6 @@
+trace_files = files(
+  'encoder.c',
+  'entry.c',
+  'record.c',
+  'stack.c',
+)

@@ -1,0 +1,26 @@
+/* Parts: the files that hold an image's chunks when old ones may be discarded. */
+#pragma once
+
+#include "format/trace/record.h"
+
+#include <stdio.h>
+
+#define PT_PART_SUFFIX ".part"
+
+/* The length of a trace file's path or name, without its suffix if it has one. */
+static inline size_t pt_stem_size(const char *trace_path)
+{
+    const char *suffix = strrchr(trace_path, '.');
+    return suffix && !strcmp(suffix, PT_TRACE_SUFFIX) ? (size_t)(suffix - trace_path)
+                                                      : strlen(trace_path);
+}
+
+/* The allocated path of a trace file's part with this number, or NULL. */
+static inline char *pt_part_path(const char *trace_path, uint64_t number)
+{
+    char *path;
+    int stem_size = (int)pt_stem_size(trace_path);
+    int size = asprintf(&path, "%.*s.%llu" PT_PART_SUFFIX, stem_size, trace_path,
+                        (unsigned long long)number);
+    return size < 0 ? NULL : path;
+}

@@ -1,0 +1,59 @@
+/* The table of sources: everything that adds to a trace. The settings, the help text, the agent's
+ * list of sources and the names of the kinds all follow from it.
+ *
+ *   SOURCE(name, default, help)
+ *   SOURCE_WITH_KIND(name, default, help, KIND, number, "kind")
+ *
+ * `name` is its word in PYTRACE_EVENTS, and the agent must define pt_source_NAME. A source that
+ * records slices of its own kind gives that kind: PT_KIND_KIND in the code, `number` on disk, and
+ * "kind" in reports. A number is never used again; the next free one is 8. */
+#pragma once
+
+#include <stdint.h>
+
+enum pt_source_default {
+    PT_OFF,
+    PT_ON,
+    PT_ALWAYS, /* it has no word in PYTRACE_EVENTS */
+};
+
+/* clang-format off */
+#define PT_SOURCE_TABLE(SOURCE, SOURCE_WITH_KIND)                                                  \
+    SOURCE_WITH_KIND(calls, PT_ON, "calls of Python functions", PYTHON, 0, "python")               \
+    SOURCE_WITH_KIND(gc, PT_ON, "garbage collections", GC, 3, "gc")                                \
+    SOURCE_WITH_KIND(imports, PT_ON, "a slice for each imported module", IMPORT, 4, "import")      \
+    SOURCE_WITH_KIND(gil, PT_ON, "waits for the GIL", GIL, 5, "gil")                               \
+    SOURCE(tasks, PT_ON, "asyncio's tasks")                                                        \
+    SOURCE_WITH_KIND(numba, PT_ON, "Numba's compilations", NUMBA, 6, "numba")                      \
+    SOURCE(greenlets, PT_ON, "a stack for each greenlet")                                          \
+    SOURCE(counters, PT_ON, "CPU time and resident memory")                                        \
+    SOURCE_WITH_KIND(c, PT_OFF, "calls of C functions", C, 1, "c")                                 \
+    SOURCE(memory, PT_OFF, "allocations and frees")                                                \
+    SOURCE(arrows, PT_ALWAYS, "arrows to new threads and processes")                               \
+    SOURCE(exits, PT_ALWAYS, "a clean ending for os._exit")                                        \
+    SOURCE(lines, PT_ALWAYS, "the lines of the functions that PYTRACE_LINES chooses")              \
+    SOURCE(nuitka, PT_ALWAYS, "a note on code that Nuitka compiled")                               \
+    SOURCE(processes, PT_ALWAYS, "the names of worker processes")                                  \
+    SOURCE(threads, PT_ALWAYS, "the names of threads")                                             \
+    SOURCE(untraced_children, PT_ALWAYS, "a note on children that can't join the run")
+/* clang-format on */
+
+#define PT_SOURCE_NUMBER_ROW(name, ...) PT_SOURCE_NUMBER_##name,
+enum {
+    PT_SOURCE_TABLE(PT_SOURCE_NUMBER_ROW, PT_SOURCE_NUMBER_ROW) PT_SOURCE_COUNT
+};
+
+/* A set of sources has a bit for each. */
+typedef uint64_t pt_source_set;
+_Static_assert(PT_SOURCE_COUNT <= 64, "pt_source_set needs a wider type");
+#define PT_SOURCE_BIT(name) ((pt_source_set)1 << PT_SOURCE_NUMBER_##name)
+
+#define PT_SKIP_ROW(...)
+#define PT_KIND_ROW(name, default, help, kind, number, text) PT_KIND_##kind = (number),
+
+/* What a symbol stands for. */
+enum pt_kind {
+    PT_KIND_SPAN = 2,  /* a region that the program marked itself */
+    PT_KIND_LABEL = 7, /* names a counter, an instant or an argument, and is never entered */
+    PT_SOURCE_TABLE(PT_SKIP_ROW, PT_KIND_ROW)
+};

@@ -1,0 +1,26 @@
+/* The frames that are open on a thread, followed from its events. */
+#pragma once
+
+#include "format/trace/event.h"
+
+#include <stddef.h>
+
+/* An exit closes the innermost frame of its symbol among this many, with those above it.
+ * If there is none it is ignored. The writer's stated stacks and the replay share this rule. */
+#define PT_EXIT_SEARCH_DEPTH 64
+
+/* Zero-initialized, it is empty. */
+struct pt_stack {
+    uint32_t *frames; /* PT_OP_OPEN tags from index 1, outermost first; index 0 matches no exit */
+    uint32_t depth;
+    uint32_t capacity;
+    uint64_t id;  /* of the last PT_EVENT_SWITCH */
+    bool unknown; /* memory ran out */
+};
+
+/* Applies events. `payload` is theirs, in order. */
+void pt_stack_follow(struct pt_stack *stack, const uint32_t *tags, size_t count,
+                     const uint64_t *payload);
+
+/* Frees the frames and leaves the stack empty. */
+void pt_stack_release(struct pt_stack *stack);
