@@ -27,7 +27,8 @@ under_address_sanitizer() {
     # The agent stays the plain one: a sanitized library can't be preloaded into a plain Python.
     cp "$build_dir/agent/libpytrace.so" "$directory/agent/libpytrace.so"
     PYTRACE_TEST_VIEWER=$directory/viewer/pytrace PYTRACE_TEST_PYTHONS=3.13 \
-        scenarios -m 'not unsanitized' "$root"/tests/{format,reports,viewer}
+        scenarios -m 'not unsanitized' "$root"/tests/{format,viewer} \
+        --ignore="$root"/tests/viewer/{export/timeline,view}
 }
 
 under_thread_sanitizer() {

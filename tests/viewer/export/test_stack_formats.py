@@ -1,0 +1,142 @@
+"""Folded stacks, read by flamegraph.pl, and pprof's profiles, read by `go tool pprof`."""
+
+import collections
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from support import need, pytrace, run, sample_traces
+from support.synthetic import Image
+
+FLAMEGRAPH = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
+
+
+def folded(directory, *flags):
+    return pytrace("convert", directory, "-f", "folded", "-o", "-", *flags)
+
+
+def flames(directory):
+    """Each box of the flame graph, as its name and its weight."""
+    if not FLAMEGRAPH.exists():
+        pytest.skip("flamegraph.pl is not installed")
+    drawn = run("perl", FLAMEGRAPH, "--minwidth", "0", stdin=folded(directory).stdout)
+    assert drawn.stderr == ""
+    titles = ElementTree.fromstring(drawn.stdout).iterfind(".//{*}title")
+    matches = (re.fullmatch(r"(.*) \(([\d,]+) samples, [\d.]+%\)", title.text) for title in titles)
+    return [(match[1], int(match[2].replace(",", ""))) for match in matches]
+
+
+def pprof(directory, *options, flags=()):
+    path = directory.parent / "out.pb.gz"
+    pytrace("convert", directory, "-o", path, *flags)
+    # The first use of a recent Go builds the tool.
+    done = run(need("go"), "tool", "pprof", *options, path, timeout=600)
+    assert done.stderr == ""
+    return done.stdout
+
+
+def top(directory, *options, flags=()):
+    """Flat and cumulative weight, by name."""
+    text = pprof(directory, "-top", "-nodefraction=0", *options, flags=flags)
+    found = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+% +(.*)$", text, re.MULTILINE)
+    return {name: (int(flat), int(cumulative)) for flat, cumulative, name in found}
+
+
+def test_folded_stacks_have_the_thread_at_the_root(tmp_path):
+    lines = folded(sample_traces.allocating(tmp_path)).stdout.splitlines()
+    assert lines == [
+        "worker 1;outer (app.py:1) 30",
+        "worker 1;outer (app.py:1);inner (app.py:5) 30",
+    ]
+
+
+def test_folded_stacks_can_weigh_bytes(tmp_path):
+    assert folded(sample_traces.allocating(tmp_path), "--weight", "bytes").stdout.splitlines() == [
+        "worker 1;[no function] 8",
+        "worker 1;outer (app.py:1) 100",
+        "worker 1;outer (app.py:1);inner (app.py:5) 5000",
+    ]
+
+
+def test_bytes_equal_the_memory_report(one_python, trace):
+    source = "def fill(): return bytes(10**6)\nfor _ in range(3): fill()"
+    result = trace(one_python, source, env={"events": "memory"})
+    (row,) = (row for row in result.report("memory")["functions"] if row["name"] == "fill")
+    lines = folded(result.dir, "--weight", "bytes").stdout
+    assert f";fill (app.py:1) {row['allocated_bytes']}\n" in lines
+    assert row["allocated_bytes"] >= 3 * 10**6
+
+
+def test_bytes_need_allocations_and_a_format_for_them(tmp_path):
+    sample_traces.write(tmp_path, sample_traces.SMALL)
+    assert "PYTRACE_EVENTS=memory" in folded(tmp_path, "--weight", "bytes").stderr
+    refused = pytrace("convert", tmp_path, "-o", tmp_path / "x.prof", "--weight=bytes", status=2)
+    assert "-f folded" in refused.stderr
+
+
+def test_frames_too_deep_keep_their_time(tmp_path):
+    image = Image()
+    symbol, thread = image.symbol("f"), image.thread()
+    for time in range(6000):
+        (thread.call if time < 3000 else thread.exit)(time, symbol)
+    image.write(tmp_path)
+    done = folded(tmp_path)
+    assert "deeper than 2,048 levels" in done.stderr
+    assert sum(int(line.rpartition(" ")[2]) for line in done.stdout.splitlines()) == 5999
+
+
+@pytest.mark.full
+def test_the_flame_graph_equals_the_summary(one_python, trace):
+    directory = trace(one_python, sample_traces.PROGRAM).dir
+    widths = collections.Counter()
+    for name, weight in flames(directory):
+        widths[name.partition(" (app.py:")[0]] += weight
+    rows = {row["name"]: row for row in sample_traces.rows(directory, "--include", "app.py")}
+    assert widths["all"] == sum(row["self_ns"] for row in sample_traces.rows(directory))
+    assert widths["MainThread"] + widths["worker 2"] == widths["all"]
+    for name in ("main", "numbers", "fail"):
+        assert widths[name] == rows[name]["total_ns"]
+
+
+@pytest.mark.full
+def test_names_stay_single_frames(tmp_path):
+    boxes = flames(sample_traces.hostile(tmp_path / "t"))
+    assert sorted(weight for _, weight in boxes) == [1000] * 6 + [6000] * 2
+    assert ("step 3 (span)", 1000) in boxes
+    found = top(tmp_path / "t", "-unit=ns")
+    assert found["<é😀>"] == found[r"bad\xff"] == (1000, 1000)
+
+
+@pytest.mark.full
+def test_pprof_equals_the_summary(one_python, trace):
+    directory = trace(one_python, sample_traces.PROGRAM).dir
+    times, calls = top(directory, "-unit=ns"), top(directory, "-sample_index=calls")
+    assert sum(flat for flat, _ in times.values()) == sum(
+        row["self_ns"] for row in sample_traces.rows(directory)
+    )
+    rows = [row for row in sample_traces.rows(directory) if row["module"] == "__main__"]
+    assert len(rows) == 9
+    for row in rows:
+        assert times[f"__main__.{row['name']}"] == (row["self_ns"], row["total_ns"])
+        assert calls[f"__main__.{row['name']}"][0] == sample_traces.stretches(row)
+    assert "worker 2" in pprof(directory, "-tags")
+
+
+@pytest.mark.full
+def test_pprof_can_weigh_bytes(tmp_path):
+    directory, flags = sample_traces.allocating(tmp_path / "t"), ("--weight", "bytes")
+    assert top(directory, "-unit=B", flags=flags) == {
+        "__main__.inner": (5000, 5000),
+        "__main__.outer": (100, 5100),
+        "[no function]": (8, 8),
+    }
+    assert top(directory, "-sample_index=alloc_objects", flags=flags)["__main__.outer"] == (1, 3)
+
+
+@pytest.mark.full
+def test_pprof_s_duration_is_the_window_s(tmp_path):
+    directory = sample_traces.write(tmp_path / "t", sample_traces.SMALL)
+    text = pprof(directory, "-top", flags=("--from=100ns", "--to=500ns"))
+    assert "Duration: 400ns, Total samples = 400ns" in text
