@@ -10,13 +10,14 @@ format_headers = [
   xxhash_dep.partial_dependency(compile_args: true, includes: true),
 ]
 
+subdir('base')
 subdir('trace')
 subdir('reader')
 subdir('config')
 
 format_lib = static_library(
   'format',
-  trace_files + reader_files + config_files,
+  base_files + trace_files + reader_files + config_files,
   include_directories: root_include,
   dependencies: format_headers,
   gnu_symbol_visibility: 'hidden',

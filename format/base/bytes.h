@@ -1,5 +1,7 @@
-/* Little-endian fields, varints and counted text. */
+/* Little-endian fields and varints, and the few macros that every file needs. */
 #pragma once
+
+#include "format/base/text.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -16,27 +18,6 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pytrace needs a littl
 
 /* -1, 0 or 1, as qsort wants. */
 #define PT_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-/* Borrowed bytes: usually UTF-8, never trusted to be, and not NUL-terminated. */
-struct pt_text {
-    const char *bytes;
-    size_t size;
-};
-
-static inline struct pt_text pt_text_of(const char *string)
-{
-    return (struct pt_text){string, string ? strlen(string) : 0};
-}
-
-static inline bool pt_starts_with(const char *string, const char *start)
-{
-    return !strncmp(string, start, strlen(start));
-}
-
-static inline bool pt_text_is(struct pt_text text, const char *string)
-{
-    return text.size == strlen(string) && (!text.size || !memcmp(text.bytes, string, text.size));
-}
 
 static inline void pt_put16(uint8_t *at, uint16_t value)
 {
@@ -72,16 +53,6 @@ static inline uint64_t pt_get64(const uint8_t *at)
     uint64_t value;
     memcpy(&value, at, sizeof value);
     return value;
-}
-
-/* Writes a character, even a surrogate, and returns the byte after it. */
-static inline uint8_t *pt_put_utf8(uint8_t *at, unsigned character)
-{
-    unsigned following = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    *at++ = (uint8_t)(following ? 0xff80 >> following | character >> 6 * following : character);
-    while (following--)
-        *at++ = 0x80 | (character >> 6 * following & 0x3f);
-    return at;
 }
 
 /* Writes unsigned LEB128 and returns the byte after it. */

@@ -1,11 +1,10 @@
 #include "format/config/settings.h"
 
+#include "format/base/quantity.h"
 #include "format/config/pattern.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-
-/* The traced program owns the locale, so nothing here uses <ctype.h> or strtod. */
 
 #define DEFAULT_TOOL_ID 5
 #define DEFAULT_MAX_SIZE ((uint64_t)10 << 30)
@@ -30,121 +29,17 @@ static const struct {
 #define NAME_ROW(name, default, ...) NAME_IF_##default(name)
 #define SOURCE_NAMES PT_SOURCE_TABLE(NAME_ROW, NAME_ROW)
 
-static bool is_space(char c)
-{
-    return c == ' ' || c == '\t' || c == '\r' || c == '\n';
-}
-
-static struct pt_text trim(struct pt_text text)
-{
-    while (text.size && is_space(text.bytes[0]))
-        text = (struct pt_text){text.bytes + 1, text.size - 1};
-    while (text.size && is_space(text.bytes[text.size - 1]))
-        text.size--;
-    return text;
-}
-
-/* Compares with a lower-case keyword, ignoring case and surrounding space. */
-static bool is_keyword(struct pt_text text, const char *keyword)
-{
-    text = trim(text);
-    if (text.size != strlen(keyword))
-        return false;
-    for (size_t i = 0; i < text.size; i++) {
-        int c = (unsigned char)text.bytes[i];
-        if ((c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c) != keyword[i])
-            return false;
-    }
-    return true;
-}
-
-/* Consumes digits from the front. False if there are none, or too many. */
-static bool take_number(struct pt_text *text, unsigned base, uint64_t *value)
-{
-    size_t size = text->size;
-    for (*value = 0; text->size && (unsigned)(text->bytes[0] - '0') < base; text->size--)
-        if (__builtin_mul_overflow(*value, base, value) ||
-            __builtin_add_overflow(*value, *text->bytes++ - '0', value))
-            return false;
-    return text->size < size;
-}
-
 static bool parse_number(const char *value, unsigned base, uint64_t most, uint64_t *number)
 {
-    struct pt_text text = trim(pt_text_of(value));
-    return take_number(&text, base, number) && !text.size && *number <= most;
-}
-
-static bool parse_size_unit(struct pt_text text, unsigned *shift)
-{
-    static const char *const units[][3] = {
-        {"", "b", "b"},     {"k", "kb", "kib"}, {"m", "mb", "mib"},
-        {"g", "gb", "gib"}, {"t", "tb", "tib"},
-    };
-    for (unsigned unit = 0; unit < PT_COUNT_OF(units); unit++)
-        for (size_t form = 0; form < PT_COUNT_OF(units[0]); form++)
-            if (is_keyword(text, units[unit][form])) {
-                *shift = 10 * unit;
-                return true;
-            }
-    return false;
-}
-
-struct decimal {
-    uint64_t whole, fraction, denominator;
-};
-
-/* Consumes the likes of "2" and "1.5" from the front. */
-static bool take_decimal(struct pt_text *text, struct decimal *number)
-{
-    *number = (struct decimal){.denominator = 1};
-    if (!take_number(text, 10, &number->whole))
-        return false;
-    if (!text->size || text->bytes[0] != '.')
-        return true;
-    *text = (struct pt_text){text->bytes + 1, text->size - 1};
-    size_t before = text->size;
-    if (!take_number(text, 10, &number->fraction) || before - text->size > 6)
-        return false;
-    for (size_t digit = text->size; digit < before; digit++)
-        number->denominator *= 10;
-    return true;
-}
-
-bool pt_size_parse(const char *text, uint64_t *bytes)
-{
-    struct pt_text rest = trim(pt_text_of(text));
-    struct decimal size;
-    unsigned shift;
-    if (!take_decimal(&rest, &size) || !parse_size_unit(rest, &shift) ||
-        size.whole > (uint64_t)INT64_MAX >> shift)
-        return false;
-    *bytes = (size.whole << shift) + (size.fraction << shift) / size.denominator;
-    /* A fraction of a byte must not turn into 0, which means no limit. */
-    return *bytes || !size.fraction;
-}
-
-static bool parse_mean(struct pt_text text, uint64_t *ns)
-{
-    static const struct {
-        const char *name;
-        uint64_t ns;
-    } units[] = {{"ns", 1}, {"us", 1000}, {"\xc2\xb5s", 1000}, {"ms", 1000000}, {"s", 1000000000}};
-    struct decimal mean;
-    *ns = 0;
-    if (!take_decimal(&text, &mean) || mean.whole > THROTTLE_MEAN_MAX_NS)
-        return false;
-    for (size_t i = 0; i < PT_COUNT_OF(units); i++)
-        if (is_keyword(text, units[i].name))
-            *ns = mean.whole * units[i].ns + mean.fraction * units[i].ns / mean.denominator;
-    return *ns && *ns <= THROTTLE_MEAN_MAX_NS;
+    struct pt_text text = pt_text_trim(pt_text_of(value));
+    return pt_text_take_number(&text, base, number) && !text.size && *number <= most;
 }
 
 static bool parse_switch(const char *value, bool *on)
 {
     static const char *const words[] = {"0", "1", "no", "yes", "false", "true", "off", "on"};
     for (size_t i = 0; i < PT_COUNT_OF(words); i++)
-        if (is_keyword(pt_text_of(value), words[i])) {
+        if (pt_text_is_keyword(pt_text_of(value), words[i])) {
             *on = i % 2;
             return true;
         }
@@ -168,7 +63,7 @@ static bool parse_mode(const char *value, struct pt_settings *settings)
 
 static bool parse_buffers(const char *value, struct pt_settings *settings)
 {
-    settings->buffers_in_memory = is_keyword(pt_text_of(value), "memory");
+    settings->buffers_in_memory = pt_text_is_keyword(pt_text_of(value), "memory");
     settings->buffers = settings->buffers_in_memory ? NULL : value;
     return true;
 }
@@ -184,14 +79,14 @@ static bool parse_tool_id(const char *value, struct pt_settings *settings)
 
 static bool apply_source(struct pt_text item, pt_source_set *sources)
 {
-    item = trim(item);
+    item = pt_text_trim(item);
     if (!item.size)
         return true;
-    bool removes = item.bytes[0] == '-';
-    if (removes || item.bytes[0] == '+')
-        item = (struct pt_text){item.bytes + 1, item.size - 1};
+    bool removes = pt_text_take(&item, '-');
+    if (!removes)
+        pt_text_take(&item, '+');
     for (size_t i = 0; i < PT_COUNT_OF(source_table); i++)
-        if (source_table[i].is_on != PT_ALWAYS && is_keyword(item, source_table[i].name)) {
+        if (source_table[i].is_on != PT_ALWAYS && pt_text_is_keyword(item, source_table[i].name)) {
             pt_source_set source = (pt_source_set)1 << i;
             *sources = removes ? *sources & ~source : *sources | source;
             return true;
@@ -240,14 +135,14 @@ static bool parse_throttle(const char *value, struct pt_settings *settings)
         settings->throttle_mean_ns = DEFAULT_THROTTLE_MEAN_NS;
         return true;
     }
-    struct pt_text rest = trim(pt_text_of(value));
+    struct pt_text rest = pt_text_trim(pt_text_of(value));
     uint64_t *calls = &settings->throttle_calls;
-    if (!take_number(&rest, 10, calls) || !*calls || *calls > THROTTLE_CALLS_MAX)
+    if (!pt_text_take_number(&rest, 10, calls) || !*calls || *calls > THROTTLE_CALLS_MAX)
         return false;
-    rest = trim(rest);
-    return rest.size && rest.bytes[0] == ':' &&
-           parse_mean(trim((struct pt_text){rest.bytes + 1, rest.size - 1}),
-                      &settings->throttle_mean_ns);
+    rest = pt_text_trim(rest);
+    uint64_t *mean_ns = &settings->throttle_mean_ns;
+    return pt_text_take(&rest, ':') && pt_duration_parse(rest.bytes, mean_ns) && *mean_ns &&
+           *mean_ns <= THROTTLE_MEAN_MAX_NS;
 }
 
 static bool parse_max_size(const char *value, struct pt_settings *settings)
@@ -263,8 +158,8 @@ static bool parse_keep_last(const char *value, struct pt_settings *settings)
 
 static bool parse_start(const char *value, struct pt_settings *settings)
 {
-    settings->start_paused = is_keyword(pt_text_of(value), "paused");
-    return settings->start_paused || is_keyword(pt_text_of(value), "recording");
+    settings->start_paused = pt_text_is_keyword(pt_text_of(value), "paused");
+    return settings->start_paused || pt_text_is_keyword(pt_text_of(value), "recording");
 }
 
 static bool parse_children(const char *value, struct pt_settings *settings)

@@ -48,6 +48,3 @@ bool pt_settings_read(struct pt_settings *settings, char *error, size_t error_si
 
 /* Writes the sources that are on as a comma list. */
 void pt_sources_format(pt_source_set sources, char *out, size_t size);
-
-/* Parses sizes such as "4096", "200M" and "1.5 GiB", in powers of 1024. */
-bool pt_size_parse(const char *text, uint64_t *bytes);

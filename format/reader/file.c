@@ -2,29 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-bool pt_buffer_reserve(struct pt_buffer *buffer, size_t size)
-{
-    if (buffer->bytes && size <= buffer->capacity)
-        return true;
-    size_t capacity = buffer->capacity + buffer->capacity / 2 + 64;
-    if (capacity < size)
-        capacity = size;
-    uint8_t *bytes = realloc(buffer->bytes, capacity);
-    if (!bytes)
-        return false;
-    *buffer = (struct pt_buffer){bytes, capacity};
-    return true;
-}
-
-void pt_buffer_release(struct pt_buffer *buffer)
-{
-    free(buffer->bytes);
-    *buffer = (struct pt_buffer){0};
-}
 
 enum pt_read_status pt_fd_open(const char *path, int *fd)
 {

@@ -1,17 +1,8 @@
 /* Reading from a file that may change, or may be no file at all. */
 #pragma once
 
+#include "format/base/array.h"
 #include "format/reader/image.h"
-
-/* Memory that is used again for each record. Zero-initialized, it is empty. */
-struct pt_buffer {
-    uint8_t *bytes;
-    size_t capacity;
-};
-
-/* Keeps the content. After true, `bytes` is not NULL. */
-bool pt_buffer_reserve(struct pt_buffer *buffer, size_t size);
-void pt_buffer_release(struct pt_buffer *buffer);
 
 /* Never blocks: a FIFO, a socket or a device is PT_READ_FOREIGN. *fd is -1 after a failure. */
 enum pt_read_status pt_fd_open(const char *path, int *fd);

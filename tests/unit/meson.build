@@ -38,18 +38,20 @@ foreach name : [
   fault_link_args += '-Wl,--wrap=' + name
 endforeach
 
-test(
-  'allocation',
-  executable(
-    'test_allocation',
-    'test_allocation.c',
-    'faults.c',
-    link_with: unit_support,
-    link_args: fault_link_args,
-    dependencies: [dependency('libzstd', static: true), format_dep, cmocka_dep, threads_dep],
-  ),
-  timeout: 300,
-)
+foreach name : ['allocation', 'base']
+  test(
+    name,
+    executable(
+      'test_' + name,
+      'test_' + name + '.c',
+      'faults.c',
+      link_with: unit_support,
+      link_args: fault_link_args,
+      dependencies: [dependency('libzstd', static: true), format_dep, cmocka_dep, threads_dep],
+    ),
+    timeout: 300,
+  )
+endforeach
 
 recording = static_library(
   'recording',

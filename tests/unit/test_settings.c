@@ -1,3 +1,4 @@
+#include "format/base/quantity.h"
 #include "format/config/settings.h"
 #include "tests/unit/sample.h"
 

@@ -1,0 +1,6 @@
+base_files = files(
+  'array.c',
+  'hash_table.c',
+  'quantity.c',
+  'text.c',
+)
