@@ -1,6 +1,6 @@
 #include "agent/os/critical_section.h"
 
-#include "agent/record/cursor.h"
+#include "agent/os/thread_local.h"
 
 #include <errno.h>
 #include <pthread.h>

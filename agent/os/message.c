@@ -1,11 +1,13 @@
 #include "agent/os/message.h"
 
-#include "agent/record/cursor.h"
+#include "agent/os/thread_local.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -3,7 +3,11 @@
  * of each thread's stack, counted from the highest place at which the thread has run Python. */
 #pragma once
 
-#include "agent/record/cursor.h"
+#include "agent/os/thread_local.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 /* The addresses at which the calling thread may use the hook. It starts empty. */
 extern PT_THREAD_LOCAL struct pt_stack_allowance {

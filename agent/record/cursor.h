@@ -2,10 +2,9 @@
 #pragma once
 
 #include "agent/os/clock.h"
+#include "agent/os/thread_local.h"
 #include "format/trace/event.h"
 #include "format/trace/live.h"
-
-#define PT_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
 /* Zeroed, it sends every event to the slow path. So it is before a thread's first event, and in a
  * forked child, which would otherwise write into its parent's buffer. */

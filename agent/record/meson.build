@@ -1,5 +1,5 @@
 record_files = files(
-  'counters.c',
+  'pause_state.c',
   'pausing.c',
   'record.c',
   'recorder.c',

@@ -4,18 +4,11 @@
 
 #include "agent/record/recorder.h"
 
-/* The owner's: brings the lane into the process's state, and tells whether it is paused. A thread
+/* The owner's: brings the buffer into the process's state, and tells whether it is paused. A thread
  * that is recording comes here at least every 10 ms while it has events. */
-bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_thread_buffer *lane);
-
-/* The owner's. True once after a pause, a fork or a late start: the stack is now empty, and its
- * frames are to follow. */
-bool pt_pausing_take_frames(struct pt_thread_buffer *lane);
+bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_thread_buffer *buffer);
 
 /* Pauses or resumes this process, and the children that it forks from now on. */
 void pt_pausing_set(struct pt_recorder *recorder, bool paused);
 
 bool pt_pausing_is_paused(void);
-
-/* Between two recordings, with the recorder's lock held. */
-void pt_pausing_reset(struct pt_recorder *recorder);

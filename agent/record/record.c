@@ -1,40 +1,42 @@
 #include "agent/record/record.h"
 
 #include "agent/os/message.h"
-#include "agent/record/counters.h"
 #include "agent/record/pausing.h"
 #include "agent/record/truncation.h"
+
+/* It is a little under the time between two clock anchors, so that a busy thread ticks at each. */
+#define TICK_INTERVAL_NS 9000000
 
 static struct pt_recorder *running_recorder(void)
 {
     struct pt_recorder *recorder = pt_recorder_get();
-    return recorder && !atomic_load(&recorder->output.stopped) ? recorder : NULL;
+    return recorder && !pt_output_is_stopped(&recorder->output) ? recorder : NULL;
 }
 
-/* The calling thread's lane; NULL if it is not recording. */
-static struct pt_thread_buffer *running_lane(void)
+/* The calling thread's buffer; NULL if it is not recording. */
+static struct pt_thread_buffer *running_buffer(void)
 {
     struct pt_recorder *recorder = running_recorder();
-    struct pt_thread_buffer *lane = pt_recorder_own_buffer();
+    struct pt_thread_buffer *buffer = pt_recorder_own_buffer();
     struct pt_critical_section section;
     if (!recorder) {
-        if (lane)
-            lane->cursor->limit = 0;
+        if (buffer)
+            buffer->cursor->limit = 0;
         return NULL;
     }
-    if (!lane && pt_critical_section_enter(&section)) {
-        lane = pt_recorder_attach(recorder);
+    if (!buffer && pt_critical_section_enter(&section)) {
+        buffer = pt_recorder_attach(recorder);
         pt_critical_section_leave(&section);
     }
-    if (lane)
-        pt_pausing_follow(recorder, lane);
-    return lane;
+    if (buffer)
+        pt_pausing_follow(recorder, buffer);
+    return buffer;
 }
 
 uint32_t pt_record_generation(void)
 {
-    const struct pt_thread_buffer *lane = running_lane();
-    return lane ? lane->cursor->generation : 0;
+    const struct pt_thread_buffer *buffer = running_buffer();
+    return buffer ? buffer->cursor->generation : 0;
 }
 
 void pt_record_lost(void)
@@ -73,37 +75,45 @@ static bool is_awaiting_sequel(uint32_t tag)
             type == PT_EVENT_COUNTER);
 }
 
-static void sample_counters(struct pt_thread_buffer *lane, uint64_t now_ns)
+static bool tick_is_due(const struct pt_thread_buffer *buffer, uint64_t now_ns)
 {
-    if (pt_counters_are_due(lane, now_ns))
-        pt_counters_sample(pt_recorder_get(), lane, now_ns);
+    return now_ns >= buffer->ticked_ns + TICK_INTERVAL_NS && pt_recorder_listener()->on_tick;
+}
+
+static void tick_if_due(struct pt_thread_buffer *buffer, uint64_t now_ns)
+{
+    void (*on_tick)(uint64_t) = pt_recorder_listener()->on_tick;
+    if (!on_tick || !tick_is_due(buffer, now_ns))
+        return;
+    buffer->ticked_ns = now_ns;
+    on_tick(now_ns);
 }
 
 void pt_record_slowly(uint32_t tag, const uint64_t *payload)
 {
-    struct pt_thread_buffer *lane = running_lane();
-    if (lane && payload && pt_tag_type(tag) == PT_EVENT_SWITCH)
-        lane->stack_id = payload[0];
-    if (lane && lane->paused)
+    struct pt_thread_buffer *buffer = running_buffer();
+    if (buffer && payload && pt_tag_type(tag) == PT_EVENT_SWITCH)
+        buffer->stack_id = payload[0];
+    if (buffer && buffer->paused)
         return;
     /* The counters are read outside the call that is entered or left, which may be a tiny one. */
     bool enters = pt_tag_enters(tag);
-    if (lane && enters)
-        sample_counters(lane, pt_clock_ns());
-    uint64_t now_ns = lane ? pt_thread_buffer_record(lane, tag, payload) : 0;
+    if (buffer && enters)
+        tick_if_due(buffer, pt_clock_ns());
+    uint64_t now_ns = buffer ? pt_thread_buffer_record(buffer, tag, payload) : 0;
     if (!now_ns)
         pt_record_lost();
-    else if (is_awaiting_sequel(tag) && pt_counters_are_due(lane, now_ns))
-        lane->cursor->limit = 0; /* so that the next event comes here too */
+    else if (is_awaiting_sequel(tag) && tick_is_due(buffer, now_ns))
+        buffer->cursor->limit = 0; /* so that the next event comes here too */
     else if (!enters)
-        sample_counters(lane, now_ns);
+        tick_if_due(buffer, now_ns);
 }
 
 void pt_record_own_time(uint64_t began_ns)
 {
-    struct pt_thread_buffer *lane = pt_recorder_own_buffer();
-    if (lane && !lane->paused && running_recorder())
-        pt_thread_buffer_record_pause(lane, began_ns);
+    struct pt_thread_buffer *buffer = pt_recorder_own_buffer();
+    if (buffer && !buffer->paused && running_recorder())
+        pt_thread_buffer_record_pause(buffer, began_ns);
 }
 
 void pt_record_text_event(enum pt_event_type type, unsigned detail, uint64_t first,
@@ -132,7 +142,7 @@ void pt_record_entry(const struct pt_entry *entry)
 void pt_record_thread_name(pthread_t thread, struct pt_text name)
 {
     struct pt_critical_section section;
-    if (!running_lane() || !pt_critical_section_enter(&section))
+    if (!running_buffer() || !pt_critical_section_enter(&section))
         return;
     char kept[PT_THREAD_NAME_MAX];
     size_t size = pt_truncate_into(kept, sizeof kept, name);

@@ -2,9 +2,8 @@
 
 #include "agent/os/mappings.h"
 #include "agent/os/message.h"
-#include "agent/record/counters.h"
-#include "agent/record/pausing.h"
-#include "agent/session/config.h"
+#include "agent/record/pause_state.h"
+#include "agent/storage/directory.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -19,39 +18,54 @@ static struct process {
 } * process;
 
 /* What a child inherits. */
+static const struct pt_config *config;
 static struct pt_recorder *inherited_recorder;
 static uint32_t last_generation;
 static pthread_key_t thread_end_key;
 static atomic_bool was_stopped;
 
+static const struct pt_recorder_listener no_listener;
+static const struct pt_recorder_listener *_Atomic listener = &no_listener;
+
 static struct pt_cursor no_cursor;
 PT_THREAD_LOCAL struct pt_cursor *pt_cursor = &no_cursor;
 
 static PT_THREAD_LOCAL struct {
-    struct pt_thread_buffer *lane; /* after a fork, still the parent's */
+    struct pt_thread_buffer *buffer; /* after a fork, still the parent's */
     pid_t pid_before_fork;
     bool expects_exec;
 } self;
 
-static void drop_inherited_recorder(void)
+void pt_recorder_listen(const struct pt_recorder_listener *new_listener)
 {
-    if (inherited_recorder) {
+    atomic_store(&listener, new_listener ?: &no_listener);
+}
+
+const struct pt_recorder_listener *pt_recorder_listener(void)
+{
+    return atomic_load(&listener);
+}
+
+static void drop_inherited_state(void)
+{
+    if (inherited_recorder)
         pt_output_abandon(&inherited_recorder->output);
-        pt_guarded_file_close(&inherited_recorder->memory_file);
-    }
     inherited_recorder = NULL;
+    void (*on_fork)(void) = pt_recorder_listener()->on_fork;
+    if (on_fork)
+        on_fork();
 }
 
 static struct pt_birth born_now(pid_t parent, bool forked)
 {
     uint64_t ns = pt_clock_ns();
-    return (struct pt_birth){ns, pt_clock_to_unix(ns), parent, forked};
+    return (struct pt_birth){ns, pt_clock_to_unix(ns), parent, forked, config->starts_late};
 }
 
 static bool begin_recording(struct pt_recorder *recorder)
 {
     pthread_mutex_lock(&recorder->lock);
-    bool opened = pt_output_open(&recorder->output, &process->birth);
+    bool opened = pt_output_open(&recorder->output, config, &process->birth);
     if (opened) {
         last_generation = last_generation % (UINT32_MAX >> PT_GENERATION_SHIFT) + 1;
         recorder->generation = last_generation << PT_GENERATION_SHIFT;
@@ -65,10 +79,11 @@ static bool begin_recording(struct pt_recorder *recorder)
 
 static struct pt_recorder *open_recorder(void)
 {
-    drop_inherited_recorder();
-    if (!process->birth.ns) /* forked without the handlers */
+    if (!process->birth.ns) /* The process was forked without the handlers. */
         process->birth = born_now(getppid(), true);
-    if (was_stopped || (process->birth.forked && !pt_config.settings.children))
+    if (process->birth.forked || inherited_recorder)
+        drop_inherited_state();
+    if (was_stopped || (process->birth.forked && !config->settings.children))
         return NULL;
 
     struct pt_recorder *recorder = calloc(1, sizeof *recorder);
@@ -100,97 +115,98 @@ struct pt_recorder *pt_recorder_get(void)
 
 struct pt_thread_buffer *pt_recorder_own_buffer(void)
 {
-    return pt_cursor->generation ? self.lane : NULL;
+    return pt_cursor->generation ? self.buffer : NULL;
 }
 
 /* With the recorder's lock held. */
-static void set_name(struct pt_recorder *recorder, struct pt_thread_buffer *lane,
+static void set_name(struct pt_recorder *recorder, struct pt_thread_buffer *buffer,
                      struct pt_text name)
 {
-    name.size = name.size < sizeof lane->name ? name.size : sizeof lane->name;
-    if (name.size == lane->name_size && !memcmp(lane->name, name.bytes, name.size))
+    name.size = name.size < sizeof buffer->name ? name.size : sizeof buffer->name;
+    if (name.size == buffer->name_size && !memcmp(buffer->name, name.bytes, name.size))
         return;
-    memcpy(lane->name, name.bytes, name.size);
-    lane->name_size = name.size;
+    memcpy(buffer->name, name.bytes, name.size);
+    buffer->name_size = name.size;
     pt_output_add_entry(&recorder->output,
-                        &(struct pt_entry){PT_ENTRY_THREAD_NAME, {lane->thread}, {name}});
+                        &(struct pt_entry){PT_ENTRY_THREAD_NAME, {buffer->thread}, {name}});
 }
 
-/* A lane of an earlier recording stays its thread's, which alone knows that it is done with it. */
-static bool has_own_lane(const struct pt_recorder *recorder)
+/* A buffer of an earlier recording stays its thread's, which alone knows that it is done with it.
+ */
+static bool has_own_buffer(const struct pt_recorder *recorder)
 {
-    return self.lane && self.lane->output == &recorder->output;
+    return self.buffer && self.buffer->output == &recorder->output;
 }
 
-static void free_lane(struct pt_recorder *recorder, struct pt_thread_buffer *lane)
+static void free_buffer(struct pt_recorder *recorder, struct pt_thread_buffer *buffer)
 {
-    lane->next_free = recorder->free_lanes;
-    recorder->free_lanes = lane;
+    buffer->next_free = recorder->free_buffers;
+    recorder->free_buffers = buffer;
 }
 
-static struct pt_thread_buffer *take_lane(struct pt_recorder *recorder)
+static struct pt_thread_buffer *take_buffer(struct pt_recorder *recorder)
 {
-    struct pt_thread_buffer *lane = recorder->free_lanes;
-    if (has_own_lane(recorder))
-        return self.lane;
-    if (lane) {
-        recorder->free_lanes = lane->next_free;
-    } else if ((lane = pt_thread_buffer_new(&recorder->output))) {
-        lane->next = recorder->lanes;
-        recorder->lanes = lane;
+    struct pt_thread_buffer *buffer = recorder->free_buffers;
+    if (has_own_buffer(recorder))
+        return self.buffer;
+    if (buffer) {
+        recorder->free_buffers = buffer->next_free;
+    } else if ((buffer = pt_thread_buffer_new(&recorder->output))) {
+        buffer->next = recorder->buffers;
+        recorder->buffers = buffer;
     }
-    return lane;
+    return buffer;
 }
 
 struct pt_thread_buffer *pt_recorder_attach(struct pt_recorder *recorder)
 {
-    const struct pt_thread_buffer *earlier = self.lane;
+    const struct pt_thread_buffer *earlier = self.buffer;
     pthread_mutex_lock(&recorder->lock);
-    struct pt_thread_buffer *lane =
-        atomic_load(&recorder->output.stopped) ? NULL : take_lane(recorder);
+    struct pt_thread_buffer *buffer =
+        pt_output_is_stopped(&recorder->output) ? NULL : take_buffer(recorder);
     bool begun =
-        lane && pt_thread_buffer_begin(lane, recorder->thread_count + 1, recorder->generation);
+        buffer && pt_thread_buffer_begin(buffer, recorder->thread_count + 1, recorder->generation);
     if (begun) {
-        lane->owner = pthread_self();
-        lane->thread = ++recorder->thread_count;
-        lane->awaits_frames = earlier || pt_config.starts_late;
-        lane->name_size = 0;
-        if (earlier && earlier != lane)
-            set_name(recorder, lane, (struct pt_text){earlier->name, earlier->name_size});
+        buffer->owner = pthread_self();
+        buffer->thread = ++recorder->thread_count;
+        buffer->awaits_frames = earlier || recorder->birth.is_late;
+        buffer->name_size = 0;
+        if (earlier && earlier != buffer)
+            set_name(recorder, buffer, (struct pt_text){earlier->name, earlier->name_size});
     }
     pthread_mutex_unlock(&recorder->lock);
     if (!begun)
         return NULL;
-    self.lane = lane;
-    pt_cursor = lane->cursor;
+    self.buffer = buffer;
+    pt_cursor = buffer->cursor;
     pthread_setspecific(thread_end_key, recorder);
-    return lane;
+    return buffer;
 }
 
 bool pt_recorder_take_inherited(void)
 {
-    struct pt_thread_buffer *lane = pt_recorder_own_buffer();
-    return lane && pt_pausing_take_frames(lane);
+    struct pt_thread_buffer *buffer = pt_recorder_own_buffer();
+    return buffer && pt_thread_buffer_take_frames(buffer);
 }
 
 static void on_thread_end(void *value)
 {
     struct pt_recorder *recorder = value;
-    struct pt_thread_buffer *lane = self.lane;
+    struct pt_thread_buffer *buffer = self.buffer;
     struct pt_critical_section section;
-    if (recorder != atomic_load(&process->recorder) || !lane ||
+    if (recorder != atomic_load(&process->recorder) || !buffer ||
         !pt_critical_section_enter(&section))
         return;
     pt_cursor = &no_cursor;
-    self.lane = NULL;
-    bool reusable = pt_thread_buffer_seal(lane);
+    self.buffer = NULL;
+    bool reusable = pt_thread_buffer_seal(buffer);
     pthread_mutex_lock(&recorder->lock);
-    lane->thread = 0;
-    lane->has_ended = !reusable && !lane->retired;
-    if (lane->retired)
-        pt_thread_buffer_drop_slot(lane);
-    if (!lane->has_ended)
-        free_lane(recorder, lane);
+    buffer->thread = 0;
+    buffer->has_ended = !reusable && !buffer->retired;
+    if (buffer->retired)
+        pt_thread_buffer_drop_slot(buffer);
+    if (!buffer->has_ended)
+        free_buffer(recorder, buffer);
     pthread_mutex_unlock(&recorder->lock);
     pt_critical_section_leave(&section);
 }
@@ -198,13 +214,13 @@ static void on_thread_end(void *value)
 void pt_recorder_name_thread(struct pt_recorder *recorder, pthread_t thread, struct pt_text name)
 {
     pthread_mutex_lock(&recorder->lock);
-    struct pt_thread_buffer *lane =
+    struct pt_thread_buffer *buffer =
         pthread_equal(thread, pthread_self()) ? pt_recorder_own_buffer() : NULL;
-    for (struct pt_thread_buffer *other = recorder->lanes; other && !lane; other = other->next)
+    for (struct pt_thread_buffer *other = recorder->buffers; other && !buffer; other = other->next)
         if (other->thread && pthread_equal(other->owner, thread))
-            lane = other;
-    if (lane)
-        set_name(recorder, lane, name);
+            buffer = other;
+    if (buffer)
+        set_name(recorder, buffer, name);
     pthread_mutex_unlock(&recorder->lock);
 }
 
@@ -233,7 +249,7 @@ static void in_forked_child(void)
     process->birth = born_now(self.pid_before_fork, true);
     /* A fork from a signal handler may have interrupted the recorder. */
     if (!pt_critical_section_is_entered()) {
-        drop_inherited_recorder();
+        drop_inherited_state();
         /* A server's worker drops its privileges at once, and could create no file afterwards. */
         if (!self.expects_exec && geteuid() == 0)
             pt_recorder_get();
@@ -241,8 +257,10 @@ static void in_forked_child(void)
     errno = saved_errno;
 }
 
-bool pt_recorder_init(void)
+bool pt_recorder_init(const struct pt_config *new_config)
 {
+    config = new_config;
+    pt_directory_configure(config);
     if (process)
         return true;
     process = pt_mapping_new_wiped_on_fork(sizeof *process);
@@ -268,18 +286,18 @@ void pt_recorder_finish(void)
     if (!recorder->output.closed) {
         bool slots_are_empty = true;
         pt_output_begin_closing(&recorder->output);
-        for (struct pt_thread_buffer *lane = recorder->lanes; lane; lane = lane->next)
-            slots_are_empty &= pt_thread_buffer_finish(lane);
+        for (struct pt_thread_buffer *buffer = recorder->buffers; buffer; buffer = buffer->next)
+            slots_are_empty &= pt_thread_buffer_finish(buffer);
         pt_output_close(&recorder->output, slots_are_empty);
     }
     pthread_mutex_unlock(&recorder->lock);
     pt_critical_section_leave(&section);
 }
 
-bool pt_recorder_start(void)
+bool pt_recorder_start(const struct pt_config *new_config)
 {
     struct pt_critical_section section;
-    if (!pt_recorder_init() || !pt_critical_section_enter(&section))
+    if (!pt_recorder_init(new_config) || !pt_critical_section_enter(&section))
         return false;
     pthread_mutex_lock(&process->lock);
     struct pt_recorder *recorder = atomic_load(&process->recorder);
@@ -294,17 +312,18 @@ bool pt_recorder_start(void)
     return started;
 }
 
-static void retire_lanes(struct pt_recorder *recorder)
+static void retire_buffers(struct pt_recorder *recorder)
 {
-    for (struct pt_thread_buffer *lane = recorder->lanes; lane; lane = lane->next) {
-        pt_thread_buffer_retire(lane);
-        lane->thread = 0;
-        if (lane->has_ended)
-            free_lane(recorder, lane);
-        lane->has_ended = false;
+    for (struct pt_thread_buffer *buffer = recorder->buffers; buffer; buffer = buffer->next) {
+        pt_thread_buffer_retire(buffer);
+        buffer->thread = 0;
+        if (buffer->has_ended)
+            free_buffer(recorder, buffer);
+        buffer->has_ended = false;
     }
-    for (struct pt_thread_buffer *lane = recorder->free_lanes; lane; lane = lane->next_free)
-        pt_thread_buffer_drop_slot(lane);
+    for (struct pt_thread_buffer *buffer = recorder->free_buffers; buffer;
+         buffer = buffer->next_free)
+        pt_thread_buffer_drop_slot(buffer);
 }
 
 void pt_recorder_stop(void)
@@ -316,11 +335,11 @@ void pt_recorder_stop(void)
     if (!recorder || !pt_critical_section_enter(&section))
         return;
     pthread_mutex_lock(&recorder->lock);
-    retire_lanes(recorder);
+    retire_buffers(recorder);
     pt_symbol_table_forget(&recorder->symbols);
     pt_output_release(&recorder->output);
-    pt_pausing_reset(recorder);
+    recorder->noted_as_paused = false;
+    pt_pause_state_reset();
     pthread_mutex_unlock(&recorder->lock);
-    pt_counters_release(recorder);
     pt_critical_section_leave(&section);
 }

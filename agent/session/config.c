@@ -79,7 +79,7 @@ static bool claim_first_process(bool joined)
     if (first)
         return !strcmp(first, pid);
     /* A shell's second Python inherits nothing from its first. Each rank is a first, though. */
-    bool is_first = !joined || pt_run_rank() >= 0 || !pt_directory_has_run();
+    bool is_first = !joined || pt_run_rank() >= 0 || !pt_directory_has_run(&pt_config.run);
     setenv(FIRST_PID_VARIABLE, is_first ? pid : "0", 1);
     return is_first;
 }

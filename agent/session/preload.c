@@ -51,7 +51,7 @@ static void attach(void *library)
     if (!meet_python(library))
         return;
     pt_clock_init();
-    if (!pt_config_load(program_arguments, false) || !pt_recorder_init())
+    if (!pt_config_load(program_arguments, false) || !pt_recorder_init(&pt_config))
         return;
     pt_spans_enable();
     pt_install_finish_at_exit();

@@ -8,6 +8,7 @@
 #include "agent/session/preload.h"
 #include "agent/session/session.h"
 #include "agent/sources/lines/lines.h"
+#include "agent/storage/directory.h"
 
 /* Held, never waited for, by the thread that is changing the recording. */
 static atomic_flag is_changing = ATOMIC_FLAG_INIT;
@@ -24,10 +25,10 @@ static struct pt_recorder *recorder_in_use(void)
     return pt_install_is_active() ? pt_recorder_get() : NULL;
 }
 
-static PyObject *directory(void)
+static PyObject *decode_path(const char *path)
 {
     PyObject *(*decode)(const char *) = pt_python_symbol("PyUnicode_DecodeFSDefault");
-    return decode(pt_config.run.directory);
+    return decode(path);
 }
 
 /* False raises. */
@@ -62,7 +63,7 @@ PyObject *pt_module_state(PyObject *module, PyObject *const *arguments, ssize_t 
     (void)module, (void)arguments, (void)count, (void)keywords;
     if (!recorder_in_use())
         return pt_python_none();
-    return pt_py.Py_BuildValue("(NsN)", directory(), pt_config.run.id,
+    return pt_py.Py_BuildValue("(NsN)", decode_path(pt_directory_path()), pt_config.run.id,
                                pt_module_py.PyBool_FromLong(pt_pausing_is_paused()));
 }
 
@@ -75,8 +76,10 @@ PyObject *pt_module_configure(PyObject *module, PyObject *const *arguments, ssiz
         return NULL;
     pt_message_capture(failure);
     is_configured = pt_config_load(pt_preload_arguments(), true);
-    return end_change(is_configured ? pt_py.Py_BuildValue("(Ns)", directory(), pt_config.run.id)
-                                    : fail("PyExc_ValueError", failure));
+    return end_change(
+        is_configured
+            ? pt_py.Py_BuildValue("(Ns)", decode_path(pt_config.run.directory), pt_config.run.id)
+            : fail("PyExc_ValueError", failure));
 }
 
 static bool is_code(PyObject *object)

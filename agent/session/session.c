@@ -83,7 +83,7 @@ enum pt_install_result pt_install_late(void)
     if (!prepare_main())
         return PT_INSTALL_CANNOT_HOOK;
     pt_clock_init();
-    if (!pt_recorder_start())
+    if (!pt_recorder_start(&pt_config))
         return PT_INSTALL_CANNOT_WRITE;
     pt_install_finish_at_exit();
     pt_own_work_depth++;

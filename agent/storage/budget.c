@@ -1,6 +1,5 @@
 #include "agent/storage/budget.h"
 
-#include "agent/session/config.h"
 #include "agent/storage/directory.h"
 #include "agent/storage/run_state.h"
 #include "agent/storage/trim.h"
@@ -18,15 +17,9 @@ static uint64_t smaller(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
-static uint64_t size_limit(void)
+static uint64_t stop_threshold(const struct pt_budget *budget)
 {
-    const struct pt_settings *settings = &pt_config.settings;
-    return settings->keep_last || !settings->max_size ? UINT64_MAX : settings->max_size;
-}
-
-static uint64_t stop_threshold(void)
-{
-    return size_limit() - smaller(STOP_MARGIN_MAX, size_limit() / 8);
+    return budget->size_limit - smaller(STOP_MARGIN_MAX, budget->size_limit / 8);
 }
 
 static uint64_t trace_file_cost(uint64_t record_bytes)
@@ -49,11 +42,14 @@ static bool add_within(uint64_t (*add)(int64_t), uint64_t bytes, uint64_t limit)
     return false;
 }
 
-void pt_budget_open(struct pt_budget *budget)
+void pt_budget_open(struct pt_budget *budget, const struct pt_settings *settings)
 {
-    *budget = (struct pt_budget){0};
-    pt_run_state_join();
-    if (exceeds(pt_run_state_add(0) + trace_file_cost(0), stop_threshold()))
+    *budget = (struct pt_budget){
+        .size_limit = settings->keep_last || !settings->max_size ? UINT64_MAX : settings->max_size,
+        .keep_last = settings->keep_last,
+    };
+    pt_run_state_join(settings->start_paused);
+    if (exceeds(pt_run_state_add(0) + trace_file_cost(0), stop_threshold(budget)))
         pt_run_state_recount();
     pt_run_state_add((int64_t)trace_file_cost(0));
 }
@@ -68,7 +64,8 @@ void pt_budget_close(const struct pt_budget *budget, bool has_trace_file)
 bool pt_budget_take(struct pt_budget *budget, uint64_t bytes)
 {
     /* This leaves room for the directory, and for the file that says that processes are missing. */
-    uint64_t limit = size_limit() - smaller(size_limit(), PT_DISK_BLOCK + trace_file_cost(0));
+    uint64_t limit =
+        budget->size_limit - smaller(budget->size_limit, PT_DISK_BLOCK + trace_file_cost(0));
     uint64_t before = budget->record_bytes;
     if (!add_within(pt_run_state_add, trace_file_cost(before + bytes) - trace_file_cost(before),
                     limit))
@@ -79,9 +76,9 @@ bool pt_budget_take(struct pt_budget *budget, uint64_t bytes)
 
 bool pt_budget_take_live(struct pt_budget *budget, uint64_t bytes)
 {
-    if (!add_within(pt_run_state_add_live, bytes, size_limit() / 2))
+    if (!add_within(pt_run_state_add_live, bytes, budget->size_limit / 2))
         return false;
-    if (!add_within(pt_run_state_add, bytes, stop_threshold())) {
+    if (!add_within(pt_run_state_add, bytes, stop_threshold(budget))) {
         pt_run_state_add_live(-(int64_t)bytes);
         return false;
     }
@@ -99,7 +96,7 @@ void pt_budget_give_back_live(struct pt_budget *budget, uint64_t bytes)
 bool pt_budget_make_room(struct pt_budget *budget, uint64_t bytes)
 {
     /* The margin is for what other processes are writing at this moment. */
-    uint64_t limit = pt_config.settings.keep_last, margin = smaller(STOP_MARGIN_MAX, limit / 10);
+    uint64_t limit = budget->keep_last, margin = smaller(STOP_MARGIN_MAX, limit / 10);
     if (!limit || pt_run_state_add(0) + bytes <= limit - margin)
         return true;
     struct pt_trimmed trimmed;
@@ -117,7 +114,7 @@ static bool disk_is_low(struct pt_budget *budget, int fd)
 {
     struct statvfs disk;
     budget->until_disk_check = DISK_CHECK_INTERVAL_MAX;
-    if ((fd < 0 ? statvfs(pt_config.run.directory, &disk) : fstatvfs(fd, &disk)) || !disk.f_blocks)
+    if ((fd < 0 ? statvfs(pt_directory_path(), &disk) : fstatvfs(fd, &disk)) || !disk.f_blocks)
         return false;
     uint64_t floor = smaller(DISK_FLOOR_MAX, (uint64_t)disk.f_blocks * disk.f_frsize / 20);
     uint64_t free = (uint64_t)disk.f_bavail * disk.f_frsize;
@@ -129,7 +126,7 @@ static bool disk_is_low(struct pt_budget *budget, int fd)
 
 enum pt_budget_verdict pt_budget_check(struct pt_budget *budget, uint64_t bytes, int fd)
 {
-    if (exceeds(pt_run_state_add(0), stop_threshold()))
+    if (exceeds(pt_run_state_add(0), stop_threshold(budget)))
         return PT_BUDGET_SIZE_REACHED;
     budget->until_disk_check -= smaller(budget->until_disk_check, bytes);
     return !budget->until_disk_check && disk_is_low(budget, fd) ? PT_BUDGET_DISK_LOW : PT_BUDGET_OK;

@@ -3,6 +3,8 @@
  * processes write at once. */
 #pragma once
 
+#include "format/config/settings.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -10,6 +12,8 @@
 #define PT_BUDGET_CLOSING_SIZE 1024
 
 struct pt_budget {
+    uint64_t size_limit;       /* UINT64_MAX for none */
+    uint64_t keep_last;        /* 0 to keep everything */
     uint64_t record_bytes;     /* in our trace file and parts */
     uint64_t live_bytes;       /* of our own live file, which a clean exit gives back */
     uint64_t until_disk_check; /* bytes */
@@ -23,7 +27,7 @@ enum pt_budget_verdict {
 };
 
 /* Joins the ledger, and takes the first block of a trace file whether or not it fits. */
-void pt_budget_open(struct pt_budget *budget);
+void pt_budget_open(struct pt_budget *budget, const struct pt_settings *settings);
 
 /* Leaves the ledger. Without a trace file, it gives back the space that was taken for one. */
 void pt_budget_close(const struct pt_budget *budget, bool has_trace_file);

@@ -1,6 +1,6 @@
 #include "agent/storage/directory.h"
 
-#include "agent/session/config.h"
+#include "agent/os/message.h"
 #include "format/trace/live.h"
 #include "format/trace/run_state.h"
 
@@ -12,6 +12,41 @@
 #include <unistd.h>
 
 #define PREFIX_MAX (PT_RUN_ID_MAX + PT_HOST_MAX + 2)
+
+static const struct pt_config *config;
+static char current_path[PATH_MAX];
+static enum pt_announcer announcer;
+
+void pt_directory_configure(const struct pt_config *new_config)
+{
+    config = new_config;
+    announcer = config->announcer;
+    memcpy(current_path, config->run.directory, strlen(config->run.directory) + 1);
+}
+
+const char *pt_directory_path(void)
+{
+    return current_path;
+}
+
+const char *pt_directory_live_path(void)
+{
+    return config->settings.buffers ?: current_path;
+}
+
+mode_t pt_directory_file_mode(void)
+{
+    return config->settings.mode;
+}
+
+void pt_directory_announce(bool created)
+{
+    bool is_announcer =
+        announcer == PT_ANNOUNCER_SELF || (announcer == PT_ANNOUNCER_CREATOR && created);
+    if (is_announcer && !config->settings.output && !config->settings.quiet)
+        pt_message("tracing to %s", current_path);
+    announcer = PT_ANNOUNCER_OTHER; /* A forked child must not say it again. */
+}
 
 static void make_parents(const char *path)
 {
@@ -29,7 +64,7 @@ static void make_parents(const char *path)
 
 bool pt_directory_make(const char *path, bool *created)
 {
-    mode_t mode = pt_config.settings.mode;
+    mode_t mode = pt_directory_file_mode();
     mode |= (mode & 0444) >> 2 | (mode & 0222) >> 1;
     *created = !mkdir(path, mode);
     if (!*created && errno == ENOENT) {
@@ -45,44 +80,44 @@ bool pt_directory_make(const char *path, bool *created)
     return true;
 }
 
-static void run_prefix(char prefix[PREFIX_MAX])
+static void run_prefix(const char *run_id, char prefix[PREFIX_MAX])
 {
     char host[PT_HOST_MAX];
     pt_run_host(host, true);
-    snprintf(prefix, PREFIX_MAX, "%s.%s.", pt_config.run.id, host);
+    snprintf(prefix, PREFIX_MAX, "%s.%s.", run_id, host);
 }
 
 char *pt_directory_image_path(const char *directory, pid_t pid, unsigned number, const char *suffix)
 {
     char prefix[PREFIX_MAX], *path;
-    run_prefix(prefix);
+    run_prefix(config->run.id, prefix);
     if (asprintf(&path, "%s/%s%d.%u%s", directory, prefix, (int)pid, number, suffix) < 0)
         return NULL;
     return path;
 }
 
-static char *ledger_path_in(const char *directory)
+static char *run_state_path_in(const char *directory, const char *run_id)
 {
     char prefix[PREFIX_MAX], *path;
-    run_prefix(prefix);
+    run_prefix(run_id, prefix);
     return asprintf(&path, "%s/.%s" PT_RUN_STATE_SUFFIX, directory, prefix) < 0 ? NULL : path;
 }
 
 char *pt_directory_run_state_path(void)
 {
-    return ledger_path_in(pt_config.run.directory);
+    return run_state_path_in(current_path, config->run.id);
 }
 
-static bool has_ledger(const char *directory)
+static bool has_run_state(const char *directory, const char *run_id)
 {
-    char *path = ledger_path_in(directory);
+    char *path = run_state_path_in(directory, run_id);
     bool found = path && !access(path, F_OK);
     free(path);
     return found;
 }
 
 /* The kernel lists each mapped file under the path that it has now. */
-static bool follow_ledger_of(const char *process)
+static bool follow_run_state_of(const char *process)
 {
     char maps_path[32], *line = NULL;
     snprintf(maps_path, sizeof maps_path, "/proc/%s/maps", process);
@@ -95,9 +130,9 @@ static bool follow_ledger_of(const char *process)
         if (!name || !strstr(name, "." PT_RUN_STATE_SUFFIX "\n") || name - directory >= PATH_MAX)
             continue;
         *name = '\0';
-        found = has_ledger(directory);
+        found = has_run_state(directory, config->run.id);
         if (found)
-            memcpy(pt_config.run.directory, directory, strlen(directory) + 1);
+            memcpy(current_path, directory, strlen(directory) + 1);
     }
     free(line);
     (void)fclose(maps);
@@ -109,19 +144,19 @@ bool pt_directory_follow(void)
     int saved_errno = errno;
     char parent[16];
     snprintf(parent, sizeof parent, "%d", (int)getppid());
-    bool moved = !has_ledger(pt_config.run.directory) &&
-                 (follow_ledger_of("self") || follow_ledger_of(parent));
+    bool moved = !has_run_state(current_path, config->run.id) &&
+                 (follow_run_state_of("self") || follow_run_state_of(parent));
     errno = saved_errno;
     return moved;
 }
 
-bool pt_directory_visit(const char *path, pt_file_visitor *visit, void *context)
+static bool visit_run(const char *path, const char *run_id, pt_file_visitor *visit, void *context)
 {
     DIR *directory = opendir(path);
     if (!directory)
         return false;
     char prefix[PREFIX_MAX];
-    run_prefix(prefix);
+    run_prefix(run_id, prefix);
     size_t prefix_size = strlen(prefix);
     for (const struct dirent *entry; (entry = readdir(directory));) {
         struct stat file;
@@ -131,6 +166,11 @@ bool pt_directory_visit(const char *path, pt_file_visitor *visit, void *context)
     }
     closedir(directory);
     return true;
+}
+
+bool pt_directory_visit(const char *path, pt_file_visitor *visit, void *context)
+{
+    return visit_run(path, config->run.id, visit, context);
 }
 
 uint64_t pt_directory_disk_bytes(const char *name, const struct stat *file)
@@ -147,17 +187,21 @@ static void add_size(void *size, const char *name, const struct stat *file)
 uint64_t pt_directory_run_size(void)
 {
     uint64_t size = 0;
-    pt_directory_visit(pt_config.run.directory, add_size, &size);
+    pt_directory_visit(current_path, add_size, &size);
     return size;
 }
 
-bool pt_directory_has_run(void)
+bool pt_directory_has_run(const struct pt_run *run)
 {
-    return has_ledger(pt_config.run.directory) ||
-           (!pt_directory_is_own_run() && pt_directory_run_size());
+    uint64_t size = 0;
+    if (has_run_state(run->directory, run->id))
+        return true;
+    if (pt_run_starter(run->id) != getpid())
+        visit_run(run->directory, run->id, add_size, &size);
+    return size;
 }
 
 bool pt_directory_is_own_run(void)
 {
-    return pt_run_starter(pt_config.run.id) == getpid();
+    return pt_run_starter(config->run.id) == getpid();
 }

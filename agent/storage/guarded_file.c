@@ -1,11 +1,10 @@
 #include "agent/storage/guarded_file.h"
 
-#include "agent/session/config.h"
-
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -28,10 +27,10 @@ static int move_high(int fd)
     return high;
 }
 
-static bool open_with(struct pt_guarded_file *file, char *path, int flags)
+static bool open_with(struct pt_guarded_file *file, char *path, int flags, mode_t mode)
 {
     struct stat status;
-    int fd = path ? open(path, OPEN_FLAGS | flags, pt_config.settings.mode) : -1;
+    int fd = path ? open(path, OPEN_FLAGS | flags, mode) : -1;
     if (fd >= 0)
         fd = move_high(fd);
     if (fd < 0 || fstat(fd, &status)) {
@@ -43,26 +42,26 @@ static bool open_with(struct pt_guarded_file *file, char *path, int flags)
         errno = cause;
         return false;
     }
-    if ((flags & O_CREAT) && (status.st_mode & 0777) != pt_config.settings.mode)
-        fchmod(fd, pt_config.settings.mode);
+    if ((flags & O_CREAT) && (status.st_mode & 0777) != mode)
+        fchmod(fd, mode);
     *file = (struct pt_guarded_file){
         path, fd, status.st_dev, status.st_ino, (uint64_t)status.st_size, flags & O_ACCMODE};
     return true;
 }
 
-bool pt_guarded_file_create(struct pt_guarded_file *file, char *path)
+bool pt_guarded_file_create(struct pt_guarded_file *file, char *path, mode_t mode)
 {
-    return open_with(file, path, O_RDWR | O_CREAT | O_EXCL);
+    return open_with(file, path, O_RDWR | O_CREAT | O_EXCL, mode);
 }
 
 bool pt_guarded_file_open(struct pt_guarded_file *file, char *path)
 {
-    return open_with(file, path, O_RDWR);
+    return open_with(file, path, O_RDWR, 0);
 }
 
 bool pt_guarded_file_open_to_read(struct pt_guarded_file *file, char *path)
 {
-    return open_with(file, path, O_RDONLY);
+    return open_with(file, path, O_RDONLY, 0);
 }
 
 static bool is_same_file(const struct pt_guarded_file *file, const struct stat *status)

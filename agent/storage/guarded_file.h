@@ -17,7 +17,7 @@ struct pt_guarded_file {
 };
 
 /* Creates the file exclusively. Takes `path`, which was allocated or is NULL, in any case. */
-bool pt_guarded_file_create(struct pt_guarded_file *file, char *path);
+bool pt_guarded_file_create(struct pt_guarded_file *file, char *path, mode_t mode);
 
 /* Opens a file that exists. Takes `path` likewise. */
 bool pt_guarded_file_open(struct pt_guarded_file *file, char *path);

@@ -2,6 +2,7 @@
 
 #include "agent/os/clock.h"
 #include "agent/os/mappings.h"
+#include "agent/storage/directory.h"
 #include "format/trace/record.h"
 
 #include <linux/fs.h>
@@ -30,23 +31,23 @@ static void *hidden(void *memory, size_t size)
 }
 
 /* It takes the place of an earlier recording's header. */
-static struct pt_live_header *place_header(struct pt_live_file *buffers, void *memory)
+static struct pt_live_header *place_header(struct pt_live_file *live, void *memory)
 {
-    memory = pt_mapping_move(memory, PT_LIVE_SLOTS_OFFSET, buffers->header);
-    if (memory && memory != buffers->header)
-        buffers->header = memory;
+    memory = pt_mapping_move(memory, PT_LIVE_SLOTS_OFFSET, live->header);
+    if (memory && memory != live->header)
+        live->header = memory;
     return hidden(memory, PT_LIVE_SLOTS_OFFSET);
 }
 
-bool pt_live_file_open_file(struct pt_live_file *buffers, char *path)
+bool pt_live_file_open_file(struct pt_live_file *live, char *path)
 {
-    if (!pt_guarded_file_create(&buffers->file, path))
+    if (!pt_guarded_file_create(&live->file, path, pt_directory_file_mode()))
         return false;
-    overwrite_in_place(buffers->file.fd);
+    overwrite_in_place(live->file.fd);
     struct pt_live_header *header =
-        place_header(buffers, pt_guarded_file_append_mapped(&buffers->file, PT_LIVE_SLOTS_OFFSET));
+        place_header(live, pt_guarded_file_append_mapped(&live->file, PT_LIVE_SLOTS_OFFSET));
     if (!header) {
-        pt_guarded_file_remove(&buffers->file);
+        pt_guarded_file_remove(&live->file);
         return false;
     }
     memcpy(header->magic, PT_LIVE_MAGIC, sizeof header->magic);
@@ -58,27 +59,38 @@ bool pt_live_file_open_file(struct pt_live_file *buffers, char *path)
     return true;
 }
 
-bool pt_live_file_open_memory(struct pt_live_file *buffers)
+bool pt_live_file_open_memory(struct pt_live_file *live)
 {
-    return place_header(buffers, pt_mapping_new(PT_LIVE_SLOTS_OFFSET));
+    return place_header(live, pt_mapping_new(PT_LIVE_SLOTS_OFFSET));
 }
 
-void pt_live_file_remove_file(struct pt_live_file *buffers)
+void pt_live_file_remove_file(struct pt_live_file *live)
 {
-    pt_guarded_file_remove(&buffers->file);
+    pt_guarded_file_remove(&live->file);
 }
 
-struct pt_live_slot *pt_live_file_add_file_slot(struct pt_live_file *buffers)
+struct pt_live_slot *pt_live_file_add_file_slot(struct pt_live_file *live)
 {
-    struct pt_live_slot *slot = pt_guarded_file_append_mapped(&buffers->file, PT_LIVE_SLOT_SIZE);
+    struct pt_live_slot *slot = pt_guarded_file_append_mapped(&live->file, PT_LIVE_SLOT_SIZE);
     if (slot)
-        atomic_fetch_add(&buffers->header->slot_count, 1);
+        atomic_fetch_add(&live->header->slot_count, 1);
     return hidden(slot, PT_LIVE_SLOT_SIZE);
 }
 
 struct pt_live_slot *pt_live_file_add_memory_slot(void)
 {
     return hidden(pt_mapping_new(PT_LIVE_SLOT_SIZE), PT_LIVE_SLOT_SIZE);
+}
+
+bool pt_live_file_add_pending(struct pt_live_file *live, const struct pt_entry *entry,
+                              size_t keep_free)
+{
+    size_t used = pt_live_file_pending_size(live);
+    if (used + pt_entry_bound(entry) + keep_free > PT_LIVE_ENTRIES_CAPACITY)
+        return false;
+    size_t size = pt_entry_encode(entry, pt_live_file_pending(live) + used);
+    atomic_fetch_add(&live->header->entries_state, size);
+    return true;
 }
 
 void pt_live_file_advance(_Atomic uint64_t *state)

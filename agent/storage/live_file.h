@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/storage/guarded_file.h"
+#include "format/trace/entry.h"
 #include "format/trace/live.h"
 
 struct pt_live_file {
@@ -10,20 +11,30 @@ struct pt_live_file {
 };
 
 /* Creates and maps the live file, and takes `path`. False sets errno. */
-bool pt_live_file_open_file(struct pt_live_file *buffers, char *path);
-bool pt_live_file_open_memory(struct pt_live_file *buffers);
+bool pt_live_file_open_file(struct pt_live_file *live, char *path);
+bool pt_live_file_open_memory(struct pt_live_file *live);
 
 /* Removes the live file. The mappings stay, since other threads may be writing to them. */
-void pt_live_file_remove_file(struct pt_live_file *buffers);
+void pt_live_file_remove_file(struct pt_live_file *live);
 
 /* A new empty slot; NULL sets errno. */
-struct pt_live_slot *pt_live_file_add_file_slot(struct pt_live_file *buffers);
+struct pt_live_slot *pt_live_file_add_file_slot(struct pt_live_file *live);
 struct pt_live_slot *pt_live_file_add_memory_slot(void);
 
-static inline uint8_t *pt_live_file_entries(const struct pt_live_file *buffers)
+/* Entries, such as names and notes, are pending here until the next chunk is written. */
+static inline uint8_t *pt_live_file_pending(const struct pt_live_file *live)
 {
-    return (uint8_t *)buffers->header + PT_LIVE_ENTRIES_OFFSET;
+    return (uint8_t *)live->header + PT_LIVE_ENTRIES_OFFSET;
 }
+
+static inline size_t pt_live_file_pending_size(const struct pt_live_file *live)
+{
+    return (uint32_t)atomic_load(&live->header->entries_state);
+}
+
+/* False if the entry would leave less than `keep_free` bytes. */
+bool pt_live_file_add_pending(struct pt_live_file *live, const struct pt_entry *entry,
+                              size_t keep_free);
 
 /* Empties a buffer whose content is now in the trace file. */
 void pt_live_file_advance(_Atomic uint64_t *state);

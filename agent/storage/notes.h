@@ -1,32 +1,40 @@
-/* An output's pending entries, and the notes that it adds to them when something goes wrong. Each
- * function expects the output's lock to be held. */
+/* What the agent says when storage goes wrong: a note in the trace, and a line on standard error.
+ * Most of these also stop the recording. The caller holds the lock of the output. */
 #pragma once
 
-#include "agent/storage/output.h"
+#include "agent/storage/budget.h"
+#include "agent/storage/live_file.h"
 
 #define PT_NOTE_MAX 256
-/* Kept free among the pending entries, so that the tracer's own notes always fit. */
+/* This much is kept free among the pending entries, so that the notes below always fit. */
 #define PT_ROOM_FOR_NOTES (4 * (PT_NOTE_MAX + 256))
 #define PT_NOTE_STOPPED "recording stopped"
 #define PT_NOTE_SIZE_REACHED                                                                       \
     "the trace reached PYTRACE_MAX_SIZE; raise it, or set it to 0 for no limit"
 
-size_t pt_pending_size(const struct pt_output *output);
-
-/* False if the entry would leave less than `keep_free` bytes. */
-bool pt_pending_add(struct pt_output *output, const struct pt_entry *entry, size_t keep_free);
+struct pt_notes {
+    struct pt_live_file *live; /* notes are added to its pending entries */
+    atomic_bool stopped;       /* no new events are to be recorded; it is read without the lock */
+    bool said_buffers_in_memory;
+};
 
 /* Adds a note to the trace, and prints nothing. */
-void pt_notes_add(struct pt_output *output, enum pt_note_level level, const char *note);
+void pt_notes_add(struct pt_notes *notes, enum pt_note_level level, const char *note);
 
-/* These stop the recording, and say why in the trace and on standard error. Only the first stop
- * counts. A limit that all of a run's processes meet is printed by only one of them. */
-void pt_notes_stop(struct pt_output *output, const char *reason);
-void pt_notes_stop_for_errno(struct pt_output *output); /* of writing a record */
-void pt_notes_stop_for_keep_last(struct pt_output *output, int cause);
-/* PT_BUDGET_OK does nothing. */
-void pt_notes_stop_for_budget(struct pt_output *output, enum pt_budget_verdict verdict);
+/* These stop the recording and say why. Only the first stop counts. A limit that all of a run's
+ * processes reach is printed by only one of them. */
+void pt_notes_stop(struct pt_notes *notes, const char *reason);
 
-/* Says once that buffers have no file. `cause` is an errno value, or PT_OVER_SIZE_LIMIT. */
+/* errno is that of a failed write to `trace`. */
+void pt_notes_stop_for_errno(struct pt_notes *notes, struct pt_guarded_file *trace);
+
+/* `cause` is the errno value that pt_budget_make_room set. */
+void pt_notes_stop_for_keep_last(struct pt_notes *notes, int cause);
+
+/* Does nothing for PT_BUDGET_OK. */
+void pt_notes_stop_for_budget(struct pt_notes *notes, enum pt_budget_verdict verdict);
+
+/* Says once that thread buffers are not backed by a file. `cause` is an errno value, or
+ * PT_OVER_SIZE_LIMIT. */
 #define PT_OVER_SIZE_LIMIT (-1)
-void pt_notes_buffers_in_memory(struct pt_output *output, int cause);
+void pt_notes_buffers_in_memory(struct pt_notes *notes, int cause);

@@ -1,7 +1,7 @@
 #include "agent/storage/opening.h"
 
 #include "agent/os/clock.h"
-#include "agent/session/config.h"
+#include "format/trace/entry.h"
 #include "format/trace/record.h"
 
 #include <inttypes.h>
@@ -32,9 +32,10 @@ static uint8_t *encode(const struct pt_entry *entries, size_t count, size_t *siz
     return bytes;
 }
 
-uint8_t *pt_opening_encode(const struct pt_birth *birth, bool has_live_file, size_t *size)
+uint8_t *pt_opening_encode(const struct pt_config *config, const struct pt_birth *birth,
+                           bool has_live_file, size_t *size)
 {
-    const struct pt_settings *settings = &pt_config.settings;
+    const struct pt_settings *settings = &config->settings;
     char host[PT_HOST_MAX], sources[128], max_size[24], keep_last[24], throttle[48];
     char *working_directory = getcwd(NULL, 0);
     pt_run_host(host, false);
@@ -56,14 +57,14 @@ uint8_t *pt_opening_encode(const struct pt_birth *birth, bool has_live_file, siz
                 [PT_PROCESS_FLAGS] = (birth->forked ? PT_PROCESS_FORKED : 0) |
                                      (has_live_file ? PT_PROCESS_HAS_LIVE_FILE : 0) |
                                      (settings->keep_last ? PT_PROCESS_HAS_PARTS : 0),
-                [PT_PROCESS_RANK_START_UNIX_NS] = pt_config.run.rank_start.unix_ns,
-                [PT_PROCESS_RANK_START_RANK] = pt_config.run.rank_start.rank,
+                [PT_PROCESS_RANK_START_UNIX_NS] = config->run.rank_start.unix_ns,
+                [PT_PROCESS_RANK_START_RANK] = config->run.rank_start.rank,
             },
             {
-                [PT_PROCESS_RUN] = pt_text_of(pt_config.run.id),
+                [PT_PROCESS_RUN] = pt_text_of(config->run.id),
                 [PT_PROCESS_HOST] = pt_text_of(host),
-                [PT_PROCESS_PYTHON] = pt_text_of(pt_config.python),
-                [PT_PROCESS_ARGV] = pt_config.argv,
+                [PT_PROCESS_PYTHON] = pt_text_of(config->python),
+                [PT_PROCESS_ARGV] = config->argv,
                 [PT_PROCESS_BUFFERS] = pt_text_of(settings->buffers),
                 [PT_PROCESS_DIRECTORY] = pt_text_of(working_directory),
             },

@@ -3,10 +3,7 @@
 #include "agent/os/clock.h"
 #include "agent/os/mappings.h"
 #include "agent/os/message.h"
-#include "agent/session/config.h"
 #include "agent/storage/directory.h"
-#include "agent/storage/notes.h"
-#include "agent/storage/opening.h"
 #include "agent/storage/run_state.h"
 #include "format/trace/record.h"
 
@@ -24,9 +21,9 @@ static bool follow_directory(struct pt_output *output)
 {
     if (!pt_run_state_is_shared() || !pt_directory_follow())
         return false;
-    pt_guarded_file_follow(&output->trace, pt_config.run.directory);
-    pt_guarded_file_follow(&output->parts.current, pt_config.run.directory);
-    pt_guarded_file_follow(&output->buffers.file, pt_config.run.directory);
+    pt_guarded_file_follow(&output->trace, pt_directory_path());
+    pt_guarded_file_follow(&output->parts.current, pt_directory_path());
+    pt_guarded_file_follow(&output->live.file, pt_directory_path());
     return true;
 }
 
@@ -37,9 +34,10 @@ static bool make_room(struct pt_output *output, size_t size)
     bool made = pt_budget_make_room(&output->budget, size) ||
                 (follow_directory(output) && pt_budget_make_room(&output->budget, size));
     if (!made)
-        pt_notes_stop_for_keep_last(output, errno);
+        pt_notes_stop_for_keep_last(&output->notes, errno);
     if (output->budget.has_discarded && !had_discarded)
-        pt_pending_add(output, &(struct pt_entry){PT_ENTRY_DISCARDED, {pt_clock_ns()}}, 0);
+        pt_live_file_add_pending(&output->live,
+                                 &(struct pt_entry){PT_ENTRY_DISCARDED, {pt_clock_ns()}}, 0);
     return made;
 }
 
@@ -53,15 +51,15 @@ static bool append(struct pt_output *output, struct pt_encoded record, bool to_p
 static bool write_record(struct pt_output *output, struct pt_encoded record, bool to_part)
 {
     if (!record.size) {
-        pt_notes_stop(output, "out of memory");
+        pt_notes_stop(&output->notes, "out of memory");
         return false;
     }
     if (!append(output, record, to_part) &&
         !(follow_directory(output) && append(output, record, to_part))) {
-        pt_notes_stop_for_errno(output);
+        pt_notes_stop_for_errno(&output->notes, &output->trace);
         return false;
     }
-    atomic_store(&output->buffers.header->trace_size, output->trace.size);
+    atomic_store(&output->live.header->trace_size, output->trace.size);
     return true;
 }
 
@@ -69,7 +67,7 @@ static enum pt_write_result write_within_budget(struct pt_output *output, struct
                                                 bool to_part)
 {
     if (!pt_budget_take(&output->budget, record.size)) {
-        pt_notes_stop_for_budget(output, PT_BUDGET_SIZE_REACHED);
+        pt_notes_stop_for_budget(&output->notes, PT_BUDGET_SIZE_REACHED);
         return PT_OVER_LIMIT;
     }
     return write_record(output, record, to_part) ? PT_WRITTEN : PT_WRITE_FAILED;
@@ -79,24 +77,24 @@ static enum pt_write_result write_within_budget(struct pt_output *output, struct
 static void check_budget(struct pt_output *output, size_t written)
 {
     if (!output->closing)
-        pt_notes_stop_for_budget(output,
+        pt_notes_stop_for_budget(&output->notes,
                                  pt_budget_check(&output->budget, written, output->trace.fd));
 }
 
 static struct pt_encoded encode_pending(const struct pt_output *output, struct pt_encoder *encoder)
 {
-    return pt_encode_entries(encoder, pt_live_file_entries(&output->buffers),
-                             pt_pending_size(output));
+    return pt_encode_entries(encoder, pt_live_file_pending(&output->live),
+                             pt_live_file_pending_size(&output->live));
 }
 
 static enum pt_write_result write_pending(struct pt_output *output, struct pt_encoder *encoder)
 {
-    if (!pt_pending_size(output))
+    if (!pt_live_file_pending_size(&output->live))
         return PT_WRITTEN;
     struct pt_encoded record = encode_pending(output, encoder);
     enum pt_write_result result = write_within_budget(output, record, false);
     if (result == PT_WRITTEN) {
-        pt_live_file_advance(&output->buffers.header->entries_state);
+        pt_live_file_advance(&output->live.header->entries_state);
         check_budget(output, record.size);
     }
     return result;
@@ -106,47 +104,49 @@ static enum pt_write_result write_pending(struct pt_output *output, struct pt_en
 static void write_last_notes(struct pt_output *output, struct pt_encoder *encoder)
 {
     if (write_record(output, encode_pending(output, encoder), false))
-        pt_live_file_advance(&output->buffers.header->entries_state);
+        pt_live_file_advance(&output->live.header->entries_state);
 }
 
 static void remove_live_file(struct pt_output *output)
 {
-    pt_live_file_remove_file(&output->buffers);
+    pt_live_file_remove_file(&output->live);
     pt_budget_give_back_live(&output->budget, output->budget.live_bytes);
 }
 
 /* The live file comes first: a trace file without one would look as if it had been cut short. */
-static bool create_files(struct pt_output *output, bool wants_live_file, int *live_error)
+static bool create_files(struct pt_output *output, const struct pt_settings *settings,
+                         bool wants_live_file, int *live_error)
 {
-    const struct pt_settings *settings = &pt_config.settings;
-    const char *directory = pt_config.run.directory;
+    const char *directory = pt_directory_path();
     bool created;
     if (settings->buffers)
         pt_directory_make(settings->buffers, &created);
 
     for (unsigned number = 0; number < IMAGES_PER_PID_MAX; number++) {
         if (wants_live_file) {
-            char *path = pt_directory_image_path(settings->buffers ?: directory, getpid(), number,
-                                                 PT_LIVE_SUFFIX);
-            *live_error = pt_live_file_open_file(&output->buffers, path) ? 0 : errno;
+            char *path =
+                pt_directory_image_path(pt_directory_live_path(), getpid(), number, PT_LIVE_SUFFIX);
+            *live_error = pt_live_file_open_file(&output->live, path) ? 0 : errno;
         }
         if (*live_error == EEXIST)
             continue;
         if (pt_guarded_file_create(
                 &output->trace,
-                pt_directory_image_path(directory, getpid(), number, PT_TRACE_SUFFIX)))
-            return output->buffers.file.path || pt_live_file_open_memory(&output->buffers);
-        pt_live_file_remove_file(&output->buffers);
+                pt_directory_image_path(directory, getpid(), number, PT_TRACE_SUFFIX),
+                pt_directory_file_mode()))
+            return output->live.file.path || pt_live_file_open_memory(&output->live);
+        pt_live_file_remove_file(&output->live);
         if (errno != EEXIST)
             break;
     }
     return false;
 }
 
-static bool write_opening(struct pt_output *output, const struct pt_birth *birth)
+static bool write_opening(struct pt_output *output, const struct pt_config *config,
+                          const struct pt_birth *birth)
 {
     size_t size;
-    uint8_t *opening = pt_opening_encode(birth, output->buffers.file.path, &size);
+    uint8_t *opening = pt_opening_encode(config, birth, output->live.file.path, &size);
     bool written = opening && pt_guarded_file_append(&output->trace, opening, size);
     int cause = errno;
     free(opening);
@@ -154,19 +154,10 @@ static bool write_opening(struct pt_output *output, const struct pt_birth *birth
     return written;
 }
 
-static void announce(bool created_directory)
-{
-    bool is_announcer = pt_config.announcer == PT_ANNOUNCER_SELF ||
-                        (pt_config.announcer == PT_ANNOUNCER_CREATOR && created_directory);
-    if (is_announcer && !pt_config.settings.output && !pt_config.settings.quiet)
-        pt_message("tracing to %s", pt_config.run.directory);
-    pt_config.announcer = PT_ANNOUNCER_OTHER; /* for forked children */
-}
-
 /* The trace file of the first process that finds no room speaks for all that follow it. */
 static void note_missing_processes(struct pt_output *output)
 {
-    pt_notes_add(output, PT_NOTE_LOSS,
+    pt_notes_add(&output->notes, PT_NOTE_LOSS,
                  "processes that started when there was no room left are missing from the trace");
     /* This process has no live file to keep the notes in, and it may be killed. */
     struct pt_encoder *encoder = pt_encoder_new();
@@ -185,49 +176,53 @@ static void undo_opening(struct pt_output *output)
     errno = cause;
 }
 
-static bool open_files(struct pt_output *output, const struct pt_birth *birth)
+static bool open_files(struct pt_output *output, const struct pt_config *config,
+                       const struct pt_birth *birth)
 {
-    const char *directory = pt_config.run.directory;
+    const char *directory = pt_directory_path();
     struct pt_budget *budget = &output->budget;
     bool created;
+    output->notes.live = &output->live;
+    output->parts.keep_last = config->settings.keep_last;
     if (!pt_directory_is_own_run())
         pt_directory_follow();
     if (!pt_directory_make(directory, &created))
         goto failed;
-    pt_budget_open(budget);
+    pt_budget_open(budget, &config->settings);
     enum pt_budget_verdict verdict = pt_budget_check(budget, 0, -1);
     int trim_error = verdict || pt_budget_make_room(budget, FIRST_LIVE_SIZE) ? 0 : errno;
     bool has_room = !verdict && !trim_error;
-    if (!has_room && !pt_run_state_claim_notice(PT_NOTICE_PROCESSES_MISSING) &&
-        !pt_config.starts_late) {
+    if (!has_room && !pt_run_state_claim_notice(PT_NOTICE_PROCESSES_MISSING) && !birth->is_late) {
         undo_opening(output);
         return false;
     }
 
     /* The first thread's buffer is included: a live file without one would promise too much. */
-    bool wants_live_file = has_room && !pt_config.settings.buffers_in_memory;
+    bool wants_live_file = has_room && !config->settings.buffers_in_memory;
     int live_error =
         wants_live_file && !pt_budget_take_live(budget, FIRST_LIVE_SIZE) ? PT_OVER_SIZE_LIMIT : 0;
-    if (!create_files(output, wants_live_file && !live_error, &live_error) ||
-        !write_opening(output, birth)) {
+    if (!create_files(output, &config->settings, wants_live_file && !live_error, &live_error) ||
+        !write_opening(output, config, birth)) {
         undo_opening(output);
         goto failed;
     }
 
-    announce(created);
-    output->closed = output->closing = output->said_slots_in_memory = false;
-    atomic_store(&output->stopped, false);
+    pt_directory_announce(created);
+    output->closed = output->closing = output->notes.said_buffers_in_memory = false;
+    atomic_store(&output->notes.stopped, false);
     if (live_error) {
         remove_live_file(output);
-        pt_notes_buffers_in_memory(output, live_error);
+        pt_notes_buffers_in_memory(&output->notes, live_error);
     }
-    atomic_store(&output->buffers.header->trace_size, output->trace.size);
+    atomic_store(&output->live.header->trace_size, output->trace.size);
     if (budget->has_discarded)
-        pt_pending_add(output, &(struct pt_entry){PT_ENTRY_DISCARDED, {pt_clock_ns()}}, 0);
-    pt_notes_stop_for_budget(
-        output, pt_budget_take(budget, output->trace.size) ? verdict : PT_BUDGET_SIZE_REACHED);
+        pt_live_file_add_pending(&output->live,
+                                 &(struct pt_entry){PT_ENTRY_DISCARDED, {pt_clock_ns()}}, 0);
+    pt_notes_stop_for_budget(&output->notes, pt_budget_take(budget, output->trace.size)
+                                                 ? verdict
+                                                 : PT_BUDGET_SIZE_REACHED);
     if (trim_error)
-        pt_notes_stop_for_keep_last(output, trim_error);
+        pt_notes_stop_for_keep_last(&output->notes, trim_error);
     if (!has_room)
         note_missing_processes(output);
     return true;
@@ -239,10 +234,11 @@ failed:
     return false;
 }
 
-bool pt_output_open(struct pt_output *output, const struct pt_birth *birth)
+bool pt_output_open(struct pt_output *output, const struct pt_config *config,
+                    const struct pt_birth *birth)
 {
     pthread_mutex_lock(&output->lock);
-    bool opened = open_files(output, birth);
+    bool opened = open_files(output, config, birth);
     pthread_mutex_unlock(&output->lock);
     return opened;
 }
@@ -264,9 +260,10 @@ static bool write_large_entry(struct pt_output *output, const struct pt_entry *e
 bool pt_output_add_entry(struct pt_output *output, const struct pt_entry *entry)
 {
     pthread_mutex_lock(&output->lock);
-    bool added = !output->closed && pt_pending_add(output, entry, PT_ROOM_FOR_NOTES);
+    bool added =
+        !output->closed && pt_live_file_add_pending(&output->live, entry, PT_ROOM_FOR_NOTES);
     pthread_mutex_unlock(&output->lock);
-    if (added || atomic_load(&output->stopped))
+    if (added || pt_output_is_stopped(output))
         return added;
 
     struct pt_pooled_encoder *taken = pt_encoders_take(&output->encoders);
@@ -275,9 +272,10 @@ bool pt_output_add_entry(struct pt_output *output, const struct pt_entry *entry)
         return false;
     }
     pthread_mutex_lock(&output->lock);
-    added = !output->closed && make_room(output, pt_pending_size(output) + pt_entry_bound(entry)) &&
+    added = !output->closed &&
+            make_room(output, pt_live_file_pending_size(&output->live) + pt_entry_bound(entry)) &&
             write_pending(output, taken->encoder) == PT_WRITTEN &&
-            (pt_pending_add(output, entry, PT_ROOM_FOR_NOTES) ||
+            (pt_live_file_add_pending(&output->live, entry, PT_ROOM_FOR_NOTES) ||
              write_large_entry(output, entry, taken->encoder));
     pthread_mutex_unlock(&output->lock);
     pt_encoders_give_back(taken);
@@ -289,11 +287,11 @@ static enum pt_write_result write_chunk(struct pt_output *output, struct pt_enco
 {
     if (output->closed)
         return PT_WRITE_FAILED;
-    if (!make_room(output, pt_pending_size(output) + chunk.size))
+    if (!make_room(output, pt_live_file_pending_size(&output->live) + chunk.size))
         return PT_OVER_LIMIT;
     enum pt_write_result result = write_pending(output, encoder);
     if (result == PT_WRITTEN)
-        result = write_within_budget(output, chunk, pt_config.settings.keep_last);
+        result = write_within_budget(output, chunk, pt_output_discards_chunks(output));
     if (result == PT_WRITTEN)
         check_budget(output, chunk.size);
     return result;
@@ -312,16 +310,16 @@ static struct pt_live_slot *add_file_slot(struct pt_output *output)
 {
     struct pt_budget *budget = &output->budget;
     /* The first slot's space was taken when the file was created. */
-    uint64_t needed = output->buffers.file.size + PT_LIVE_SLOT_SIZE - budget->live_bytes;
+    uint64_t needed = output->live.file.size + PT_LIVE_SLOT_SIZE - budget->live_bytes;
     if (needed && !make_room(output, needed))
         return NULL;
     if (!pt_budget_take_live(budget, needed)) {
-        pt_notes_buffers_in_memory(output, PT_OVER_SIZE_LIMIT);
+        pt_notes_buffers_in_memory(&output->notes, PT_OVER_SIZE_LIMIT);
         return NULL;
     }
-    struct pt_live_slot *slot = pt_live_file_add_file_slot(&output->buffers);
+    struct pt_live_slot *slot = pt_live_file_add_file_slot(&output->live);
     if (!slot) {
-        pt_notes_buffers_in_memory(output, errno);
+        pt_notes_buffers_in_memory(&output->notes, errno);
         pt_budget_give_back_live(budget, needed);
     }
     return slot;
@@ -330,12 +328,12 @@ static struct pt_live_slot *add_file_slot(struct pt_output *output)
 struct pt_live_slot *pt_output_add_slot(struct pt_output *output, bool *durable)
 {
     pthread_mutex_lock(&output->lock);
-    struct pt_live_slot *slot = output->buffers.file.path ? add_file_slot(output) : NULL;
+    struct pt_live_slot *slot = output->live.file.path ? add_file_slot(output) : NULL;
     *durable = slot;
     if (!slot)
         slot = pt_live_file_add_memory_slot();
     if (!slot)
-        pt_notes_stop(output, "out of memory");
+        pt_notes_stop(&output->notes, "out of memory");
     pthread_mutex_unlock(&output->lock);
     return slot;
 }
@@ -343,13 +341,13 @@ struct pt_live_slot *pt_output_add_slot(struct pt_output *output, bool *durable)
 void pt_output_stop(struct pt_output *output, const char *reason)
 {
     pthread_mutex_lock(&output->lock);
-    pt_notes_stop(output, reason);
+    pt_notes_stop(&output->notes, reason);
     pthread_mutex_unlock(&output->lock);
 }
 
 static bool write_end(struct pt_output *output)
 {
-    const struct pt_live_header *header = output->buffers.header;
+    const struct pt_live_header *header = output->live.header;
     uint8_t record[PT_END_RECORD_SIZE];
     pt_end_encode(&(struct pt_end){output->trace.size, pt_clock_ns(),
                                    atomic_load(&header->lost_events),
@@ -368,8 +366,8 @@ void pt_output_begin_closing(struct pt_output *output)
 /* No chunk in the trace file uses the pending names, so they can give way to the reason. */
 static void replace_pending_with_size_note(struct pt_output *output, struct pt_encoder *encoder)
 {
-    pt_live_file_advance(&output->buffers.header->entries_state);
-    pt_notes_add(output, PT_NOTE_LOSS, PT_NOTE_STOPPED ": " PT_NOTE_SIZE_REACHED);
+    pt_live_file_advance(&output->live.header->entries_state);
+    pt_notes_add(&output->notes, PT_NOTE_LOSS, PT_NOTE_STOPPED ": " PT_NOTE_SIZE_REACHED);
     write_last_notes(output, encoder);
 }
 
@@ -379,17 +377,19 @@ void pt_output_close(struct pt_output *output, bool slots_are_empty)
     pthread_mutex_lock(&output->lock);
     const struct pt_parts *parts = &output->parts;
     if (parts->count) /* so that a reader notices if the last is missing or cut short */
-        pt_pending_add(output,
-                       &(struct pt_entry){PT_ENTRY_PARTS, {parts->count, parts->current.size}}, 0);
+        pt_live_file_add_pending(
+            &output->live, &(struct pt_entry){PT_ENTRY_PARTS, {parts->count, parts->current.size}},
+            0);
     follow_directory(output);
     if (taken && write_pending(output, taken->encoder) == PT_OVER_LIMIT && slots_are_empty)
         replace_pending_with_size_note(output, taken->encoder);
-    bool all_written = write_end(output) && slots_are_empty && !pt_pending_size(output);
+    bool all_written =
+        write_end(output) && slots_are_empty && !pt_live_file_pending_size(&output->live);
     if (all_written)
         remove_live_file(output);
     pt_budget_close(&output->budget, true);
     output->closed = true;
-    atomic_store(&output->stopped, true);
+    atomic_store(&output->notes.stopped, true);
     pthread_mutex_unlock(&output->lock);
     if (taken)
         pt_encoders_give_back(taken);
@@ -400,7 +400,7 @@ void pt_output_release(struct pt_output *output)
     pthread_mutex_lock(&output->lock);
     pt_output_abandon(output);
     output->parts.count = 0;
-    pt_mapping_blank(output->buffers.header, PT_LIVE_SLOTS_OFFSET);
+    pt_mapping_blank(output->live.header, PT_LIVE_SLOTS_OFFSET);
     pt_run_state_release();
     pthread_mutex_unlock(&output->lock);
 }
@@ -409,5 +409,5 @@ void pt_output_abandon(struct pt_output *output)
 {
     pt_guarded_file_close(&output->trace);
     pt_guarded_file_close(&output->parts.current);
-    pt_guarded_file_close(&output->buffers.file);
+    pt_guarded_file_close(&output->live.file);
 }

@@ -5,6 +5,8 @@
 #include "agent/storage/budget.h"
 #include "agent/storage/encoders.h"
 #include "agent/storage/live_file.h"
+#include "agent/storage/notes.h"
+#include "agent/storage/opening.h"
 #include "agent/storage/parts.h"
 #include "format/trace/entry.h"
 
@@ -12,19 +14,12 @@ struct pt_output {
     pthread_mutex_t lock; /* taken after an encoder, never before one */
     struct pt_guarded_file trace;
     struct pt_parts parts;
-    struct pt_live_file buffers;
+    struct pt_live_file live;
     struct pt_budget budget;
     struct pt_encoders encoders;
-    atomic_bool stopped; /* no new events are to be recorded */
+    struct pt_notes notes;
     bool closed;
     bool closing; /* the last records are being written, so a stop would lose nothing */
-    bool said_slots_in_memory;
-};
-
-struct pt_birth {
-    uint64_t ns, unix_ns;
-    pid_t parent;
-    bool forked;
 };
 
 enum pt_write_result {
@@ -35,7 +30,8 @@ enum pt_write_result {
 
 /* `output` is zeroed, or was released. A failure has been reported, by this process or an earlier
  * one of the run. */
-bool pt_output_open(struct pt_output *output, const struct pt_birth *birth);
+bool pt_output_open(struct pt_output *output, const struct pt_config *config,
+                    const struct pt_birth *birth);
 
 /* False if the entry could not be kept, and then recording has stopped. */
 bool pt_output_add_entry(struct pt_output *output, const struct pt_entry *entry);
@@ -51,9 +47,20 @@ struct pt_live_slot *pt_output_add_slot(struct pt_output *output, bool *durable)
 /* Stops the recording, and says why on standard error and in the trace. Only the first counts. */
 void pt_output_stop(struct pt_output *output, const char *reason);
 
+static inline bool pt_output_is_stopped(const struct pt_output *output)
+{
+    return atomic_load(&output->notes.stopped);
+}
+
+/* True under PYTRACE_KEEP_LAST, where old chunks may be deleted. */
+static inline bool pt_output_discards_chunks(const struct pt_output *output)
+{
+    return output->parts.keep_last;
+}
+
 static inline void pt_output_count_lost(struct pt_output *output, uint64_t events)
 {
-    atomic_fetch_add_explicit(&output->buffers.header->lost_events, events, memory_order_relaxed);
+    atomic_fetch_add_explicit(&output->live.header->lost_events, events, memory_order_relaxed);
 }
 
 /* Tells that the chunks to come are the last, so that nearing a limit is no reason to stop. */

@@ -1,6 +1,6 @@
 #include "agent/storage/parts.h"
 
-#include "agent/session/config.h"
+#include "agent/storage/directory.h"
 #include "format/trace/part.h"
 
 #include <errno.h>
@@ -9,10 +9,10 @@
 #define PART_SIZE_MAX (8u << 20)
 #define TRIES 3
 
-static bool is_full(const struct pt_guarded_file *part)
+static bool is_full(const struct pt_parts *parts)
 {
-    return part->size >= PART_SIZE_MAX ||
-           part->size >= pt_config.settings.keep_last / PARTS_PER_LIMIT;
+    uint64_t size = parts->current.size;
+    return size >= PART_SIZE_MAX || size >= parts->keep_last / PARTS_PER_LIMIT;
 }
 
 static bool begin_part(struct pt_parts *parts, const char *trace_path)
@@ -20,7 +20,8 @@ static bool begin_part(struct pt_parts *parts, const char *trace_path)
     uint8_t header[PT_FILE_HEADER_SIZE];
     pt_file_header_encode(header);
     pt_guarded_file_close(&parts->current);
-    if (!pt_guarded_file_create(&parts->current, pt_part_path(trace_path, parts->count)))
+    if (!pt_guarded_file_create(&parts->current, pt_part_path(trace_path, parts->count),
+                                pt_directory_file_mode()))
         return false;
     if (!pt_guarded_file_append(&parts->current, header, sizeof header)) {
         pt_guarded_file_remove(&parts->current);
@@ -33,7 +34,7 @@ static bool begin_part(struct pt_parts *parts, const char *trace_path)
 bool pt_parts_append(struct pt_parts *parts, const char *trace_path, const void *record,
                      size_t size)
 {
-    bool is_due = !parts->current.path || is_full(&parts->current);
+    bool is_due = !parts->current.path || is_full(parts);
     /* The part of a process that has been idle may be deleted under it. */
     for (int i = 0; i < TRIES; i++, is_due = true) {
         if ((!is_due || begin_part(parts, trace_path)) &&

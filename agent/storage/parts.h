@@ -3,8 +3,9 @@
 
 #include "agent/storage/guarded_file.h"
 
-/* Zero-initialized, it is ready. */
+/* It is ready when `keep_last` is set and the rest is zero. */
 struct pt_parts {
+    uint64_t keep_last;
     struct pt_guarded_file current;
     uint64_t count;
 };

@@ -1,6 +1,5 @@
 #include "agent/storage/remains.h"
 
-#include "agent/session/config.h"
 #include "agent/storage/directory.h"
 #include "agent/storage/guarded_file.h"
 #include "agent/storage/run_state.h"
@@ -15,7 +14,7 @@
 /* If another image has had this pid, the first one's file may belong to a running process. */
 static bool was_only_image(pid_t pid)
 {
-    char *path = pt_directory_image_path(pt_config.run.directory, pid, 1, PT_TRACE_SUFFIX);
+    char *path = pt_directory_image_path(pt_directory_path(), pid, 1, PT_TRACE_SUFFIX);
     bool is_only = path && access(path, F_OK) && errno == ENOENT;
     free(path);
     return is_only;
@@ -37,12 +36,12 @@ static void punch_zero_blocks(int fd, off_t size)
 
 void pt_remains_shrink(pid_t child)
 {
-    const char *directory = pt_config.settings.buffers ?: pt_config.run.directory;
     struct pt_guarded_file file;
     struct stat before, after;
     if (!pt_run_state_is_shared() || child <= 0 || !kill(child, 0) || errno != ESRCH ||
         !was_only_image(child) ||
-        !pt_guarded_file_open(&file, pt_directory_image_path(directory, child, 0, PT_LIVE_SUFFIX)))
+        !pt_guarded_file_open(
+            &file, pt_directory_image_path(pt_directory_live_path(), child, 0, PT_LIVE_SUFFIX)))
         return;
     if (!fstat(file.fd, &before) && pt_live_disk_bytes(&before) == file.size) {
         punch_zero_blocks(file.fd, before.st_size);

@@ -1,7 +1,6 @@
 #include "agent/storage/run_state.h"
 
 #include "agent/os/mappings.h"
-#include "agent/session/config.h"
 #include "agent/storage/directory.h"
 #include "agent/storage/guarded_file.h"
 
@@ -15,8 +14,8 @@
 #define JOIN_TRIES 50
 #define RUN_ITSELF 1 /* among the users */
 
-static struct pt_run_state own;
-static struct pt_run_state *ledger = &own; /* a forked child inherits the mapping */
+static struct pt_run_state unshared;
+static struct pt_run_state *state = &unshared; /* a forked child inherits the mapping */
 static pid_t creator;
 
 static bool become_user(struct pt_run_state *shared)
@@ -27,7 +26,7 @@ static bool become_user(struct pt_run_state *shared)
     return users;
 }
 
-static void set_up(struct pt_run_state *fresh)
+static void set_up(struct pt_run_state *fresh, bool paused)
 {
     /* The process that begins a run has no earlier files to count. */
     uint64_t earlier = pt_directory_is_own_run() ? 0 : pt_directory_run_size();
@@ -36,17 +35,17 @@ static void set_up(struct pt_run_state *fresh)
     atomic_store(&fresh->notices, 0);
     atomic_store(&fresh->matched_patterns, 0);
     creator = getpid();
-    pt_run_state_give_order(fresh, pt_config.settings.start_paused);
+    pt_run_state_give_order(fresh, paused);
 }
 
-static struct pt_run_state *create(struct pt_guarded_file *file)
+static struct pt_run_state *create(struct pt_guarded_file *file, bool paused)
 {
     struct pt_run_state *shared = pt_guarded_file_append_mapped(file, sizeof *shared);
     if (!shared) {
         pt_guarded_file_remove(file);
         return NULL;
     }
-    set_up(shared);
+    set_up(shared, paused);
     atomic_store(&shared->users, RUN_ITSELF + 1);
     return shared;
 }
@@ -67,12 +66,12 @@ static struct pt_run_state *attach(const struct pt_guarded_file *file)
     return NULL;
 }
 
-static struct pt_run_state *create_or_attach(void)
+static struct pt_run_state *create_or_attach(bool paused)
 {
     struct pt_guarded_file file;
     struct pt_run_state *shared = NULL;
-    if (pt_guarded_file_create(&file, pt_directory_run_state_path()))
-        shared = create(&file);
+    if (pt_guarded_file_create(&file, pt_directory_run_state_path(), pt_directory_file_mode()))
+        shared = create(&file, paused);
     else if (errno == EEXIST && pt_guarded_file_open(&file, pt_directory_run_state_path()))
         shared = attach(&file);
     int cause = errno;
@@ -81,78 +80,78 @@ static struct pt_run_state *create_or_attach(void)
     return shared;
 }
 
-void pt_run_state_join(void)
+void pt_run_state_join(bool paused)
 {
-    if (ledger != &own && become_user(ledger))
+    if (state != &unshared && become_user(state))
         return;
     creator = 0;
     for (int i = 0; i < JOIN_TRIES; i++) {
-        struct pt_run_state *shared = create_or_attach();
+        struct pt_run_state *shared = create_or_attach(paused);
         if (shared) {
-            ledger = pt_mapping_move(shared, sizeof *shared, ledger == &own ? NULL : ledger);
+            state = pt_mapping_move(shared, sizeof *shared, state == &unshared ? NULL : state);
             return;
         }
         if (errno != EAGAIN && errno != ENOENT)
             break;
         nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
     }
-    ledger = &own;
-    set_up(&own);
+    state = &unshared;
+    set_up(&unshared, paused);
 }
 
 uint64_t pt_run_state_add(int64_t bytes)
 {
-    return atomic_fetch_add(&ledger->bytes, (uint64_t)bytes) + (uint64_t)bytes;
+    return atomic_fetch_add(&state->bytes, (uint64_t)bytes) + (uint64_t)bytes;
 }
 
 void pt_run_state_recount(void)
 {
     struct stat directory;
-    if (atomic_load(&ledger->users) != RUN_ITSELF + 1 || stat(pt_config.run.directory, &directory))
+    if (atomic_load(&state->users) != RUN_ITSELF + 1 || stat(pt_directory_path(), &directory))
         return;
     uint64_t modified_ns = pt_modified_ns(&directory), counted = pt_run_state_add(0);
-    if (atomic_exchange(&ledger->recounted_ns, modified_ns) == modified_ns)
+    if (atomic_exchange(&state->recounted_ns, modified_ns) == modified_ns)
         return;
-    uint64_t found = pt_directory_run_size() + pt_whole_blocks(sizeof *ledger);
+    uint64_t found = pt_directory_run_size() + pt_whole_blocks(sizeof *state);
     /* A listing leaves out what is set aside for each file, so a small difference means nothing. */
     if (found > counted / 4 * 3)
         return;
     pt_run_state_add((int64_t)(found - counted));
-    atomic_store(&ledger->notices, 0);
+    atomic_store(&state->notices, 0);
 }
 
 uint64_t pt_run_state_add_live(int64_t bytes)
 {
-    return atomic_fetch_add(&ledger->live_bytes, (uint64_t)bytes) + (uint64_t)bytes;
+    return atomic_fetch_add(&state->live_bytes, (uint64_t)bytes) + (uint64_t)bytes;
 }
 
 bool pt_run_state_claim_notice(enum pt_notice notice)
 {
-    return !(atomic_fetch_or(&ledger->notices, notice) & notice);
+    return !(atomic_fetch_or(&state->notices, notice) & notice);
 }
 
 bool pt_run_state_is_shared(void)
 {
-    return ledger != &own;
+    return state != &unshared;
 }
 
 void pt_run_state_set(uint64_t bytes)
 {
-    atomic_store(&ledger->bytes, bytes);
+    atomic_store(&state->bytes, bytes);
 }
 
 const _Atomic uint64_t *pt_run_state_order(void)
 {
-    return &ledger->order;
+    return &state->order;
 }
 
 void pt_run_state_leave(void)
 {
-    if (ledger == &own)
+    if (state == &unshared)
         return;
-    atomic_fetch_sub(&ledger->users, 1);
-    if (!pt_directory_is_own_run() || !pt_order_is_first(atomic_load(&ledger->order)) ||
-        !atomic_compare_exchange_strong(&ledger->users, &(uint64_t){RUN_ITSELF}, 0))
+    atomic_fetch_sub(&state->users, 1);
+    if (!pt_directory_is_own_run() || !pt_order_is_first(atomic_load(&state->order)) ||
+        !atomic_compare_exchange_strong(&state->users, &(uint64_t){RUN_ITSELF}, 0))
         return;
     char *path = pt_directory_run_state_path();
     if (path)
@@ -162,13 +161,13 @@ void pt_run_state_leave(void)
 
 void pt_run_state_release(void)
 {
-    if (ledger != &own)
-        pt_mapping_blank(ledger, sizeof *ledger);
+    if (state != &unshared)
+        pt_mapping_blank(state, sizeof *state);
 }
 
 uint64_t pt_run_state_add_matches(uint64_t patterns)
 {
-    return atomic_fetch_or(&ledger->matched_patterns, patterns) | patterns;
+    return atomic_fetch_or(&state->matched_patterns, patterns) | patterns;
 }
 
 bool pt_run_state_is_ours(void)

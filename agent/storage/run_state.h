@@ -5,7 +5,7 @@
 
 /* Once in each process image, after the trace directory exists. Where the file cannot be shared,
  * the process counts on its own from the size that the directory has now. */
-void pt_run_state_join(void);
+void pt_run_state_join(bool paused);
 
 /* Each returns the new total: of all the run's files, or of its live files alone. */
 uint64_t pt_run_state_add(int64_t bytes);

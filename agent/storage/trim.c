@@ -1,6 +1,5 @@
 #include "agent/storage/trim.h"
 
-#include "agent/session/config.h"
 #include "agent/storage/directory.h"
 #include "format/trace/live.h"
 #include "format/trace/part.h"
@@ -78,18 +77,18 @@ static void list_file(void *context, const char *name, const struct stat *status
     listing->size += file.size;
 }
 
-static bool has_own_directory(const char *buffers)
+static bool live_files_are_elsewhere(void)
 {
     struct stat one, other;
-    return buffers && !stat(buffers, &one) && !stat(pt_config.run.directory, &other) &&
+    return !stat(pt_directory_live_path(), &one) && !stat(pt_directory_path(), &other) &&
            (one.st_dev != other.st_dev || one.st_ino != other.st_ino);
 }
 
 static bool list_run(struct listing *listing)
 {
-    const char *buffers = pt_config.settings.buffers;
-    if (!pt_directory_visit(pt_config.run.directory, list_file, listing) ||
-        (has_own_directory(buffers) && !pt_directory_visit(buffers, list_file, listing)))
+    if (!pt_directory_visit(pt_directory_path(), list_file, listing) ||
+        (live_files_are_elsewhere() &&
+         !pt_directory_visit(pt_directory_live_path(), list_file, listing)))
         return false;
     errno = ENOMEM;
     return !listing->failed;
@@ -142,9 +141,10 @@ static void sort_by_age(struct file *files, size_t count)
 
 static bool delete_file(const struct file *file)
 {
-    const char *buffers = file->kind == KIND_LIVE ? pt_config.settings.buffers : NULL;
-    char *path = pt_directory_image_path(buffers ?: pt_config.run.directory, (pid_t)file->pid,
-                                         (unsigned)file->image, suffixes[file->kind ?: KIND_TRACE]);
+    const char *directory =
+        file->kind == KIND_LIVE ? pt_directory_live_path() : pt_directory_path();
+    char *path = pt_directory_image_path(directory, (pid_t)file->pid, (unsigned)file->image,
+                                         suffixes[file->kind ?: KIND_TRACE]);
     if (path && file->kind == KIND_PART) {
         char *trace_path = path;
         path = pt_part_path(trace_path, file->part);

@@ -30,7 +30,7 @@ bool start_recorder(uint64_t keep_last)
     if (!pt_config_load((char *[]){"recording", NULL}, false))
         return false;
     pt_config.settings.keep_last = keep_last;
-    return pt_recorder_init() && pt_recorder_get();
+    return pt_recorder_init(&pt_config) && pt_recorder_get();
 }
 
 void finish_recorder(void (*finish)(void))
