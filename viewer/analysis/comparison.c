@@ -1,6 +1,7 @@
 #include "viewer/analysis/comparison.h"
 
 #include "format/trace/body.h"
+#include "viewer/analysis/profile_stream.h"
 #include "viewer/base/memory.h"
 
 #include <inttypes.h>

@@ -3,7 +3,6 @@
 #include "format/trace/numba.h"
 #include "viewer/base/memory.h"
 #include "viewer/base/order.h"
-#include "viewer/replay/payload.h"
 
 #define NONE SIZE_MAX
 
@@ -143,8 +142,8 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
 
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
-    if (pt_tag_has_type(event->tag, PT_EVENT_TRACER_PAUSE) && pt_tag_payload_words(event->tag))
-        ((struct builder *)sink)->tracer_ns += event->payload[0];
+    if (event->type == PT_EVENT_TRACER_PAUSE)
+        ((struct builder *)sink)->tracer_ns += event->pause.duration_ns;
 }
 
 static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)

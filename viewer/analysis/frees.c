@@ -123,10 +123,10 @@ uint64_t pt_frees_size(struct pt_frees *frees, const struct pt_thread *thread,
     if (frees->process != thread->process)
         follow(frees, thread->process);
     struct region *region = &frees->regions[thread - thread->process->threads];
-    for (const struct freed *freed;
-         event->payload[0] && (freed = peek(frees, region)) && freed->time_ns <= event->time_ns;) {
+    for (const struct freed *freed; event->block.address && (freed = peek(frees, region)) &&
+                                    freed->time_ns <= event->time_ns;) {
         region->batch_next++;
-        if (freed->time_ns == event->time_ns && freed->address == event->payload[0])
+        if (freed->time_ns == event->time_ns && freed->address == event->block.address)
             return freed->size;
     }
     return 0;

@@ -2,7 +2,7 @@
 #include "viewer/analysis/graph.h"
 
 #include "viewer/base/memory.h"
-#include "viewer/replay/follow.h"
+#include "viewer/replay/calls.h"
 
 struct builder {
     struct pt_sink sink;

@@ -167,8 +167,8 @@ void pt_heap_follow(struct pt_heap *heap, const struct pt_input *input,
 /* It is removed, since a coarse clock can give two blocks one address, size and time. */
 static bool take(struct pt_blocks *blocks, const struct pt_event *allocation)
 {
-    struct pt_block *block = pt_blocks_find(blocks, allocation->payload[0]);
-    if (!block || block->time_ns != allocation->time_ns || block->size != allocation->payload[1])
+    struct pt_block *block = pt_blocks_find(blocks, allocation->block.address);
+    if (!block || block->time_ns != allocation->time_ns || block->size != allocation->block.size)
         return false;
     pt_blocks_remove(blocks, block);
     return true;
@@ -177,7 +177,7 @@ static bool take(struct pt_blocks *blocks, const struct pt_event *allocation)
 void pt_heap_charge(struct pt_heap *heap, const struct pt_event *allocation,
                     struct pt_heap_use *use)
 {
-    uint64_t size = allocation->payload[1];
+    uint64_t size = allocation->block.size;
     add(&use->allocated, size);
     if (take(&heap->peak_blocks, allocation))
         add(&use->at_peak, size);

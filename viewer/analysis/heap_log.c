@@ -36,23 +36,22 @@ static void sift_down(struct pt_heap_log *log, size_t at)
 /* NOLINTBEGIN(clang-analyzer-unix.Malloc): it misses that an ended strand is overwritten. */
 static void take_changes(struct strand *strand, const struct pt_chunk *chunk)
 {
-    const uint64_t *payload = chunk->payload;
+    struct pt_event_reader reader = {&strand->thread->process->symbols, chunk->payload};
     for (size_t i = 0; i < chunk->head.event_count; i++) {
-        uint32_t tag = chunk->tags[i];
-        unsigned words = pt_tag_op(tag) == PT_OP_EXTENDED ? pt_tag_payload_words(tag) : 0;
-        if (!words)
+        if (pt_tag_op(chunk->tags[i]) != PT_OP_EXTENDED)
             continue;
-        bool allocates = pt_tag_type(tag) == PT_EVENT_ALLOCATE && words >= 2;
-        if ((allocates || pt_tag_type(tag) == PT_EVENT_FREE) && payload[0])
+        uint64_t time_ns = strand->time_ns + (uint64_t)chunk->times[i] * chunk->head.unit_ns;
+        struct pt_event event;
+        if (pt_event_read(&reader, chunk->tags[i], time_ns, &event) &&
+            (event.type == PT_EVENT_ALLOCATE || event.type == PT_EVENT_FREE) && event.block.address)
             PT_APPEND(strand->changes, strand->count) = (struct pt_heap_change){
-                .time_ns = strand->time_ns + (uint64_t)chunk->times[i] * chunk->head.unit_ns,
-                .address = payload[0],
-                .size = allocates ? payload[1] : 0,
+                .time_ns = time_ns,
+                .address = event.block.address,
+                .size = event.block.size,
                 .thread = (uint32_t)(strand->thread - strand->thread->process->threads),
-                .allocates = allocates,
-                .by_realloc = pt_tag_detail(tag) == PT_ALLOCATOR_REALLOC,
+                .allocates = event.type == PT_EVENT_ALLOCATE,
+                .by_realloc = event.block.allocator == PT_ALLOCATOR_REALLOC,
             };
-        payload += words;
     }
 }
 

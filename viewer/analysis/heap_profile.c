@@ -1,7 +1,6 @@
 #include "viewer/analysis/heap_profile.h"
 
 #include "viewer/base/memory.h"
-#include "viewer/replay/payload.h"
 
 struct builder {
     struct pt_sink sink;
@@ -26,7 +25,7 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct builder *builder = (struct builder *)sink;
-    if (pt_is_allocation(event))
+    if (event->type == PT_EVENT_ALLOCATE)
         pt_heap_charge(&builder->heap, event, &builder->profile.functions[frame->function].use);
 }
 

@@ -45,7 +45,7 @@ struct pt_last_stacks pt_last_stacks_find(const struct pt_input *input)
     struct pt_input whole = *input;
     whole.selection.from = whole.selection.to = (struct pt_moment){0};
     whole.selection.min_duration_ns = whole.selection.max_depth = 0;
-    whole.said_nothing = true;
+    whole.reported_no_match = true;
     pt_replay_with(&whole, &finder.sink, PT_REPLAY_KILLED_ENDS);
     return finder.found;
 }

@@ -94,10 +94,9 @@ static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct builder *builder = (struct builder *)sink;
-    if (pt_tag_op(event->tag) != PT_OP_LINE || !frame->depth)
+    if (event->type != PT_EVENT_LINE || !frame->depth)
         return;
-    uint32_t operand = pt_tag_symbol(event->tag);
-    uint32_t index = find_line(builder, frame->function, operand & ~PT_LINE_CONTINUES);
+    uint32_t index = find_line(builder, frame->function, event->line.number);
     struct line *line = &builder->lines[index];
     struct owner *owner = &builder->owners[line->owner];
     uint64_t outer_line = frame->data ? frame->data >> 32 : owner->innermost;
@@ -107,7 +106,7 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
         start(&owner->time, event->time_ns);
     move_innermost(builder, owner, index + 1, event->time_ns);
     start(&line->time, event->time_ns);
-    line->hits += !(operand & PT_LINE_CONTINUES);
+    line->hits += !event->line.continues;
     frame->data = outer_line << 32 | (index + 1);
 }
 

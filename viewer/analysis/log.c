@@ -3,7 +3,6 @@
 #include "viewer/analysis/frees.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/decimal.h"
-#include "viewer/replay/payload.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -20,23 +19,22 @@ struct logger {
     bool ended;
 };
 
-static const struct {
-    const char *name;
-    unsigned words; /* that it needs */
-} extended_events[] = {
-    [PT_EVENT_TRACER_PAUSE] = {"tracer_pause", 1},
-    [PT_EVENT_SWITCH] = {"switch", 1},
-    [PT_EVENT_ARGUMENT] = {"argument", 1},
-    [PT_EVENT_INSTANT] = {"instant", 1},
-    [PT_EVENT_COUNTER] = {"counter", 2},
-    [PT_EVENT_FLOW_START] = {"flow_start", 1},
-    [PT_EVENT_FLOW_END] = {"flow_end", 1},
-    [PT_EVENT_ALLOCATE] = {"malloc", 2},
-    [PT_EVENT_FREE] = {"free", 1},
-    [PT_EVENT_TASK_CREATE] = {"task_create", 1},
-    [PT_EVENT_TASK_RUN] = {"task_run", 1},
-    [PT_EVENT_TASK_END] = {"task_end", 1},
-    [PT_EVENT_TASK_NAME] = {"task_name", 1},
+/* A type that has no name here is not logged. */
+static const char *const event_names[] = {
+    [PT_EVENT_TRACER_PAUSE] = "tracer_pause",
+    [PT_EVENT_SWITCH] = "switch",
+    [PT_EVENT_ARGUMENT] = "argument",
+    [PT_EVENT_INSTANT] = "instant",
+    [PT_EVENT_COUNTER] = "counter",
+    [PT_EVENT_FLOW_START] = "flow_start",
+    [PT_EVENT_FLOW_END] = "flow_end",
+    [PT_EVENT_ALLOCATE] = "malloc",
+    [PT_EVENT_FREE] = "free",
+    [PT_EVENT_TASK_CREATE] = "task_create",
+    [PT_EVENT_TASK_RUN] = "task_run",
+    [PT_EVENT_TASK_END] = "task_end",
+    [PT_EVENT_TASK_NAME] = "task_name",
+    [PT_EVENT_LINE] = "line",
 };
 
 static struct pt_shown show_number(uint64_t number)
@@ -97,16 +95,16 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
     emit_frame(logger, frame, end_ns, event, raised);
 }
 
-static struct pt_shown show_value(const struct pt_event *event)
+/* A real gets the fewest digits that read back as the same number. */
+static struct pt_shown show_value(struct pt_value value)
 {
     struct pt_shown shown = {""};
-    double real;
-    memcpy(&real, &event->payload[1], sizeof real);
-    if (pt_tag_detail(event->tag) != PT_VALUE_DOUBLE)
-        snprintf(shown.text, sizeof shown.text, "%" PRId64, (int64_t)event->payload[1]);
-    else if (isfinite(real))
-        for (int digits = 15; digits <= 17 && (!*shown.text || strtod(shown.text, NULL) != real);)
-            snprintf(shown.text, sizeof shown.text, "%.*g", digits++, real);
+    if (value.type == PT_IS_INTEGER)
+        snprintf(shown.text, sizeof shown.text, "%" PRId64, value.integer);
+    else if (isfinite(value.real))
+        for (int digits = 15;
+             digits <= 17 && (!*shown.text || strtod(shown.text, NULL) != value.real);)
+            snprintf(shown.text, sizeof shown.text, "%.*g", digits++, value.real);
     return shown;
 }
 
@@ -114,72 +112,75 @@ static struct pt_shown show_value(const struct pt_event *event)
 static char *describe_labelled(const struct logger *logger, const struct pt_event *event,
                                struct pt_log_record *record)
 {
-    enum pt_event_type type = pt_tag_type(event->tag);
     record->caller = record->function;
-    record->function = pt_symbols_find(&logger->thread->process->symbols, event->payload[0]);
-    record->value1 = show_number(0);
-    if (type == PT_EVENT_ARGUMENT && pt_tag_detail(event->tag) == PT_VALUE_TEXT) {
-        char *value = pt_payload_text(event);
-        char *text = pt_format("%s=%s", logger->functions->items[record->function].name, value);
-        free(value);
-        return text;
-    }
-    if (type != PT_EVENT_INSTANT && pt_tag_payload_words(event->tag) >= 2)
-        record->value1 = show_value(event);
+    record->function = event->label;
+    if (event->type == PT_EVENT_INSTANT)
+        return NULL;
+    if (event->value.type == PT_IS_TEXT)
+        return pt_format("%s=%s", logger->functions->items[event->label].name, event->value.text);
+    record->value1 = show_value(event->value);
     return NULL;
 }
 
 static void describe_memory(const struct logger *logger, const struct pt_event *event,
                             struct pt_log_record *record)
 {
-    bool allocates = pt_tag_type(event->tag) == PT_EVENT_ALLOCATE;
+    bool allocates = event->type == PT_EVENT_ALLOCATE;
     uint64_t size =
-        allocates ? event->payload[1] : pt_frees_size(logger->frees, logger->thread, event);
+        allocates ? event->block.size : pt_frees_size(logger->frees, logger->thread, event);
+    record->value1 = show_number(event->block.address);
     record->is_memory = true;
     record->bytes = (int64_t)(allocates ? size : -size);
-    if (pt_tag_detail(event->tag) == PT_ALLOCATOR_REALLOC)
+    if (event->block.allocator == PT_ALLOCATOR_REALLOC)
         record->event = allocates ? "realloc" : "realloc_free";
-    else if (pt_tag_detail(event->tag) == PT_ALLOCATOR_CALLOC && allocates)
+    else if (event->block.allocator == PT_ALLOCATOR_CALLOC && allocates)
         record->event = "calloc";
-}
-
-static void emit_extended(struct logger *logger, const struct pt_frame *frame,
-                          const struct pt_event *event)
-{
-    enum pt_event_type type = pt_tag_type(event->tag);
-    if (type >= PT_COUNT_OF(extended_events) || !extended_events[type].name ||
-        pt_tag_payload_words(event->tag) < extended_events[type].words)
-        return;
-    struct pt_log_record record =
-        record_in(logger, frame, event->time_ns, extended_events[type].name, event->payload[0]);
-    char *text = NULL;
-    if (type == PT_EVENT_ALLOCATE || type == PT_EVENT_FREE) {
-        describe_memory(logger, event, &record);
-    } else if (type == PT_EVENT_ARGUMENT || type == PT_EVENT_INSTANT || type == PT_EVENT_COUNTER) {
-        text = describe_labelled(logger, event, &record);
-    } else if (type == PT_EVENT_TASK_NAME) {
-        record.caller = record.function;
-        record.function = PT_NO_FUNCTION;
-        text = pt_payload_text(event);
-    }
-    record.text = text;
-    emit(logger, &record);
-    free(text);
 }
 
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct logger *logger = (struct logger *)sink;
-    if (logger->needs_frame && !frame->depth)
+    if ((logger->needs_frame && !frame->depth) || !event_names[event->type] ||
+        (event->type == PT_EVENT_LINE && event->line.continues))
         return;
-    if (pt_tag_op(event->tag) == PT_OP_EXTENDED) {
-        emit_extended(logger, frame, event);
-    } else if (pt_tag_op(event->tag) == PT_OP_LINE &&
-               !(pt_tag_symbol(event->tag) & PT_LINE_CONTINUES)) {
-        struct pt_log_record record =
-            record_in(logger, frame, event->time_ns, "line", pt_tag_symbol(event->tag));
-        emit(logger, &record);
+    struct pt_log_record record =
+        record_in(logger, frame, event->time_ns, event_names[event->type], 0);
+    char *text = NULL;
+    switch (event->type) {
+    case PT_EVENT_LINE:
+        record.value1 = show_number(event->line.number);
+        break;
+    case PT_EVENT_TRACER_PAUSE:
+        record.value1 = show_number(event->pause.duration_ns);
+        break;
+    case PT_EVENT_SWITCH:
+        record.value1 = show_number(event->stack_id);
+        break;
+    case PT_EVENT_FLOW_START:
+    case PT_EVENT_FLOW_END:
+        record.value1 = show_number(event->flow_id);
+        break;
+    case PT_EVENT_ALLOCATE:
+    case PT_EVENT_FREE:
+        describe_memory(logger, event, &record);
+        break;
+    case PT_EVENT_ARGUMENT:
+    case PT_EVENT_INSTANT:
+    case PT_EVENT_COUNTER:
+        record.text = text = describe_labelled(logger, event, &record);
+        break;
+    case PT_EVENT_TASK_NAME:
+        record.caller = record.function;
+        record.function = PT_NO_FUNCTION;
+        record.text = event->task.name;
+        break;
+    default:
+        break;
     }
+    if (pt_event_is_about_task(event))
+        record.value1 = show_number(event->task.id);
+    emit(logger, &record);
+    free(text);
 }
 
 static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)

@@ -44,10 +44,6 @@ struct pt_profile {
 /* It may reorder the rows, which last until it returns. False ends the replay early. */
 typedef bool pt_profile_visitor(void *context, struct pt_profile *group);
 
-/* Replays the input, and gives `visit` each group as it is complete, also one with no rows. */
-void pt_profile_stream(struct pt_input *input, enum pt_grouping grouping, pt_profile_visitor *visit,
-                       void *context);
-
 /* Frees the group's arrays, and zeroes it. */
 void pt_profile_release(struct pt_profile *group);
 

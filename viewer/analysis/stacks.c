@@ -4,8 +4,7 @@
 #include "viewer/base/memory.h"
 #include "viewer/base/order.h"
 #include "viewer/output/units.h"
-#include "viewer/replay/follow.h"
-#include "viewer/replay/payload.h"
+#include "viewer/replay/calls.h"
 
 #define UNRESOLVED UINT64_MAX
 #define NOT_KEPT (1ull << 32) /* set beside the stack of the nearest caller that is kept */
@@ -149,11 +148,11 @@ static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct builder *builder = (struct builder *)sink;
-    if (!pt_is_allocation(event))
+    if (event->type != PT_EVENT_ALLOCATE)
         return;
     uint32_t stack = (uint32_t)resolve(builder, frame);
     builder->stacks.figures[stack].calls++;
-    builder->stacks.figures[stack].self += event->payload[1];
+    builder->stacks.figures[stack].self += event->block.size;
 }
 
 static char *describe(const struct builder *builder)

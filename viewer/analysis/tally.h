@@ -3,7 +3,7 @@
 
 #include "viewer/analysis/histogram.h"
 #include "viewer/analysis/profile.h"
-#include "viewer/replay/follow.h"
+#include "viewer/replay/calls.h"
 
 /* The values from `least` up to, but not including, `least + size`. */
 struct pt_extent {

@@ -5,7 +5,6 @@
 #include "viewer/analysis/task_window.h"
 #include "viewer/base/memory.h"
 #include "viewer/base/order.h"
-#include "viewer/replay/payload.h"
 
 #include <inttypes.h>
 #include <search.h>
@@ -133,11 +132,11 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
 {
     struct builder *builder = (struct builder *)sink;
     struct task *task = builder->running;
-    if (pt_task_event_type(event) == PT_EVENT_TASK_RUN) {
-        builder->running = find_task(builder, event->payload[0]);
+    if (event->type == PT_EVENT_TASK_RUN) {
+        builder->running = find_task(builder, event->task.id);
         finish_if_over(builder, task);
-    } else if (pt_task_event_type(event) == PT_EVENT_TASK_END && event->payload[0]) {
-        task = find_task(builder, event->payload[0]);
+    } else if (event->type == PT_EVENT_TASK_END && event->task.id) {
+        task = find_task(builder, event->task.id);
         if (task)
             task->has_ended = true;
         finish_if_over(builder, task);
@@ -167,8 +166,8 @@ static bool has_failed(struct pt_sink *sink)
 static void count_live(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct census *census = (struct census *)sink;
-    census->live += pt_task_event_type(event) == PT_EVENT_TASK_CREATE;
-    census->live -= pt_task_event_type(event) == PT_EVENT_TASK_END && census->live;
+    census->live += event->type == PT_EVENT_TASK_CREATE;
+    census->live -= event->type == PT_EVENT_TASK_END && census->live;
     census->most = MAX(census->most, census->live);
 }
 
@@ -215,13 +214,13 @@ static void note_process(struct pt_sink *sink, const struct pt_thread *thread)
 static void note_name(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct name_finder *finder = (struct name_finder *)sink;
-    if (pt_task_event_type(event) != PT_EVENT_TASK_NAME)
+    if (event->type != PT_EVENT_TASK_NAME)
         return;
-    uint32_t number = find_number(&finder->names, finder->process, event->payload[0]);
+    uint32_t number = find_number(&finder->names, finder->process, event->task.id);
     if (number == PT_NO_KEY)
         return;
     free(finder->names.names[number]);
-    finder->names.names[number] = pt_payload_text(event);
+    finder->names.names[number] = pt_strdup(event->task.name);
 }
 
 struct pt_task_names pt_task_names_find(const struct pt_input *input,

@@ -2,7 +2,6 @@
 #include "viewer/analysis/task_window.h"
 
 #include "viewer/base/memory.h"
-#include "viewer/replay/payload.h"
 
 struct finder {
     struct pt_sink sink;
@@ -41,8 +40,8 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
 
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
-    if (pt_task_event_type(event) == PT_EVENT_TASK_RUN)
-        ((struct finder *)sink)->running = event->payload[0];
+    if (event->type == PT_EVENT_TASK_RUN)
+        ((struct finder *)sink)->running = event->task.id;
 }
 
 static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
@@ -61,7 +60,7 @@ struct pt_task_window pt_task_window_find(const struct pt_input *input)
     before.selection.to = input->selection.from;
     before.selection.from = (struct pt_moment){0};
     before.selection.min_duration_ns = 0;
-    before.said_nothing = true;
+    before.reported_no_match = true;
     if (finder.window.from_ns)
         pt_replay_with(&before, &finder.sink, PT_REPLAY_WITHOUT_INHERITED);
     return finder.window;

@@ -4,6 +4,7 @@
 #include "viewer/commands/command.h"
 #include "viewer/output/table.h"
 #include "viewer/replay/replay.h"
+#include "viewer/trace/open.h"
 
 /* Zero-initialized, it has the defaults. */
 struct pt_reading {

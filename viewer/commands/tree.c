@@ -172,7 +172,7 @@ static enum pt_exit show_tree(char **paths)
             : pt_selection_match_functions(&(struct pt_selection){.include = arguments.callers},
                                            &input->trace->functions);
     struct report report = {input->trace, pt_tree_build(input, focus, arguments.threshold)};
-    if (focus && !report.tree.count && !report.tree.pruned && !input->said_nothing)
+    if (focus && !report.tree.count && !report.tree.pruned && !input->reported_no_match)
         pt_say("--callers '%s' matches nothing that was called; 'pytrace summary --top 0' lists "
                "the functions",
                arguments.callers);

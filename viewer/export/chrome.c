@@ -61,7 +61,8 @@ static void write_time(struct pt_file *file, const char *key, uint64_t ns)
     file->at = pt_put_thousandths(pt_file_reserve(file, PT_DECIMAL_MAX), ns);
 }
 
-static void write_argument(struct pt_file *file, const char *before, struct pt_argument argument)
+static void write_argument(struct pt_file *file, const char *before,
+                           struct pt_slice_argument argument)
 {
     struct pt_value value = argument.value;
     write_text(file, before, argument.key);
@@ -265,7 +266,7 @@ static void draw_counter(struct pt_timeline_writer *writer, const struct pt_trac
     write_time(chrome->file, ",\"ts\":", time_ns);
     write_text(chrome->file, ",\"name\":", name);
     write_argument(chrome->file, ",\"args\":{",
-                   (struct pt_argument){*track->unit ? track->unit : "value", number});
+                   (struct pt_slice_argument){*track->unit ? track->unit : "value", number});
     write_plain(chrome->file, "}}");
     free(name);
 }

@@ -13,7 +13,7 @@ struct pt_nodes pt_nodes_begin(const struct pt_input *input, bool dense)
     for (size_t p = 0; p < input->trace->process_count; p++) {
         const struct pt_process *process = &input->trace->processes[p];
         for (size_t t = 0; t < process->thread_count && process->identity->rank > last_rank; t++)
-            if (pt_replay_has_thread(input, &process->threads[t])) {
+            if (pt_input_has_thread(input, &process->threads[t])) {
                 last_rank = process->identity->rank;
                 nodes.next_unranked = dense ? nodes.next_unranked + 1 : (uint64_t)last_rank + 1;
             }

@@ -213,7 +213,7 @@ static void add_track(struct pt_timeline_writer *writer, const struct pt_track *
     end_message(perfetto, message);
 }
 
-static void put_argument(struct pt_packets *packets, struct pt_argument argument)
+static void put_argument(struct pt_packets *packets, struct pt_slice_argument argument)
 {
     struct pt_value value = argument.value;
     size_t annotation = pt_packets_open(packets, EVENT_ANNOTATION);
@@ -280,9 +280,9 @@ static void enter(struct pt_timeline_writer *writer, struct pt_frame *frame)
         pt_packets_number(packets, EVENT_LOCATION_ID, interned->id);
     else if (*function->module)
         put_argument(packets,
-                     (struct pt_argument){"module", {PT_IS_TEXT, .text = function->module}});
+                     (struct pt_slice_argument){"module", {PT_IS_TEXT, .text = function->module}});
     if (PT_UNLIKELY(function->muted))
-        put_argument(packets, (struct pt_argument){"muted", {PT_IS_TRUE}});
+        put_argument(packets, (struct pt_slice_argument){"muted", {PT_IS_TRUE}});
     end_thread_event(perfetto, event, frame->start_ns);
 }
 

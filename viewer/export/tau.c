@@ -1,4 +1,5 @@
 /* TAU's profiles: a directory with a text file for each thread, profile.NODE.0.THREAD. */
+#include "viewer/analysis/profile_stream.h"
 #include "viewer/base/memory.h"
 #include "viewer/export/export.h"
 #include "viewer/export/hpc.h"

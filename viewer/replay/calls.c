@@ -2,7 +2,6 @@
 
 #include "format/trace/stack.h"
 #include "viewer/base/memory.h"
-#include "viewer/replay/follow.h"
 
 #include <sys/param.h>
 
@@ -16,9 +15,9 @@ static void reserve(struct pt_calls *calls, size_t more)
     calls->frames = pt_resize(calls->frames, calls->capacity, sizeof *calls->frames);
 }
 
-static void adopt_symbols(struct pt_calls *calls, const struct pt_symbols *symbols)
+static void adopt_symbols(struct pt_calls *calls, const struct pt_symbol_map *symbols)
 {
-    calls->symbols = symbols;
+    calls->events.symbols = symbols;
     calls->shown = pt_resize(calls->shown, symbols->dense_count + 1, sizeof *calls->shown);
     for (size_t id = 0; id < symbols->dense_count; id++) {
         uint32_t function = symbols->dense[id];
@@ -30,7 +29,7 @@ void pt_calls_begin_thread(struct pt_calls *calls, const struct pt_thread *threa
 {
     reserve(calls, 0);
     calls->frames[0] = (struct pt_frame){0};
-    if (calls->symbols != &thread->process->symbols)
+    if (calls->events.symbols != &thread->process->symbols)
         adopt_symbols(calls, &thread->process->symbols);
     calls->met_unknown_symbol = false;
 }
@@ -56,7 +55,7 @@ static void push_folded(struct pt_calls *calls, struct pt_frame *top, uint32_t t
 static struct pt_frame *push(struct pt_calls *calls, struct pt_frame *caller, uint32_t tag,
                              uint64_t time_ns)
 {
-    uint32_t function = pt_symbols_find(calls->symbols, pt_tag_symbol(tag));
+    uint32_t function = pt_symbol_map_find(calls->events.symbols, pt_tag_symbol(tag));
     if (calls->folds && calls->folds[function]) {
         push_folded(calls, caller, tag);
         return caller;
@@ -105,13 +104,13 @@ struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, u
         return leave(calls, top, tag, time_ns);
     if (pt_tag_op(tag) == PT_OP_LINE && is_covered(calls, calls->folded_count, top->depth))
         return top;
-    unsigned words = pt_tag_op(tag) == PT_OP_EXTENDED ? pt_tag_payload_words(tag) : 0;
-    if (words && pt_tag_type(tag) == PT_EVENT_SWITCH)
+    struct pt_event event;
+    if (!pt_event_read(&calls->events, tag, time_ns, &event))
+        return top;
+    if (event.type == PT_EVENT_SWITCH)
         top = pop_to(calls, top, 0, 0, time_ns, PT_ENDED_SUSPENDED);
     if (calls->sink->event)
-        calls->sink->event(calls->sink, top, &(struct pt_event){time_ns, tag, calls->payload});
-    if (words)
-        calls->payload += words;
+        calls->sink->event(calls->sink, top, &event);
     return top;
 }
 
@@ -134,7 +133,7 @@ bool pt_calls_follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint6
 {
     const struct pt_sink *sink = calls->sink;
     reserve(calls, chunk->head.event_count);
-    calls->payload = chunk->payload;
+    calls->events.payload = chunk->payload;
     if (calls->depth + calls->folded_count + chunk->head.event_count > PT_DEPTH_MAX)
         return follow_near_limit(calls, chunk, start_ns);
     if (sink->follow)

@@ -16,14 +16,13 @@ struct pt_calls {
     struct pt_sink *sink;
     const bool *folds; /* by function, whether its frames are folded into their callers; or NULL */
     uint32_t *open_counts;
-    const struct pt_symbols *symbols;
     uint32_t *shown; /* the symbols' dense table, with PT_NO_FUNCTION for those that are folded */
     struct pt_frame *frames;
     size_t depth, capacity;
     struct pt_folded_frame *folded;
     size_t folded_count, folded_capacity;
-    const uint64_t *payload; /* of the next extended event */
     bool met_unknown_symbol; /* since the thread began */
+    struct pt_event_reader events;
 };
 
 void pt_calls_begin_thread(struct pt_calls *calls, const struct pt_thread *thread);
@@ -38,3 +37,71 @@ bool pt_calls_follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint6
 void pt_calls_close_all(struct pt_calls *calls, uint64_t time_ns, enum pt_ending ending);
 
 void pt_calls_release(struct pt_calls *calls);
+
+/* The rest is the replay's inner loop. It is in this header so that a sink whose speed matters can
+ * have its callbacks compiled into it: see pt_sink.follow. */
+
+#define PT_ALWAYS_INLINE static inline __attribute__((always_inline))
+
+typedef void pt_enter_callback(struct pt_sink *sink, struct pt_frame *frame);
+typedef void pt_leave_callback(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                               enum pt_ending ending);
+
+_Static_assert(PT_BEGAN_CALL == (PT_OP_CALL & 3) && PT_BEGAN_RESUME == (PT_OP_RESUME & 3) &&
+                   PT_BEGAN_OPEN == (PT_OP_OPEN & 3) && PT_ENDED_EXIT == (PT_OP_EXIT & 1) &&
+                   PT_ENDED_UNWIND == (PT_OP_UNWIND & 1),
+               "an operation's low bits say how a frame begins or ends");
+
+/* Applies any one event the slow way, and returns the new innermost frame. */
+struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, uint32_t tag,
+                                 uint64_t time_ns);
+
+/* Leaves the caller's `subcalls` alone. */
+PT_ALWAYS_INLINE struct pt_frame *pt_follow_push(uint32_t *open_counts, struct pt_frame *caller,
+                                                 uint32_t function, uint32_t tag, uint64_t time_ns)
+{
+    struct pt_frame *frame = caller + 1;
+    frame->start_ns = time_ns;
+    frame->callees_ns = 0;
+    frame->subcalls = 0;
+    frame->function = function;
+    frame->unwind_tag = pt_tag(PT_OP_UNWIND, pt_tag_symbol(tag));
+    frame->depth = caller->depth + 1;
+    frame->outermost = ++open_counts[function] == 1;
+    frame->beginning = tag & 3;
+    return frame;
+}
+
+PT_ALWAYS_INLINE void pt_follow_pop(uint32_t *open_counts, struct pt_frame *frame, uint64_t time_ns)
+{
+    open_counts[frame->function]--;
+    frame[-1].callees_ns += time_ns - frame->start_ns;
+}
+
+/* Applies the chunk's events. The stack has room for them all. `enter` may be NULL. */
+PT_ALWAYS_INLINE void pt_follow(struct pt_calls *calls, const struct pt_chunk *chunk,
+                                uint64_t start_ns, pt_enter_callback *enter,
+                                pt_leave_callback *leave)
+{
+    struct pt_sink *sink = calls->sink;
+    struct pt_frame *top = &calls->frames[calls->depth];
+    const uint32_t *tags = chunk->tags, *times = chunk->times, *functions = calls->shown;
+    uint32_t *open_counts = calls->open_counts;
+    uint64_t unit_ns = chunk->head.unit_ns, known = calls->events.symbols->dense_count;
+    for (size_t i = 0, count = chunk->head.event_count; i < count; i++) {
+        uint32_t tag = tags[i], symbol = pt_tag_symbol(tag);
+        uint64_t time_ns = start_ns + times[i] * unit_ns;
+        if ((tag | 1) == top->unwind_tag) {
+            pt_follow_pop(open_counts, top, time_ns);
+            leave(sink, top--, time_ns, tag & 1);
+        } else if (PT_LIKELY((tag & 6) == PT_OP_CALL && symbol < known && functions[symbol])) {
+            top->subcalls++; /* a call or a resumption */
+            top = pt_follow_push(open_counts, top, functions[symbol], tag, time_ns);
+            if (enter)
+                enter(sink, top);
+        } else {
+            top = pt_follow_event(calls, top, tag, time_ns);
+        }
+    }
+    calls->depth = top->depth;
+}

@@ -1,7 +1,6 @@
 #include "viewer/replay/correction.h"
 
 #include "viewer/base/memory.h"
-#include "viewer/replay/payload.h"
 
 #include <sys/param.h>
 
@@ -82,7 +81,8 @@ uint64_t pt_correction_apply(struct pt_correction *correction, struct pt_chunk *
     uint64_t corrected_start_ns = pt_corrected(correction, start_ns);
     struct pass pass = {correction, chunk, start_ns};
     /* A flight recorder states the stack at the end of a pause, just before it records that. */
-    pass.first = count > 1 && pt_tag_has_type(chunk->tags[0], PT_EVENT_STACK) &&
+    pass.first = count > 1 && pt_tag_op(chunk->tags[0]) == PT_OP_EXTENDED &&
+                 pt_tag_type(chunk->tags[0]) == PT_EVENT_STACK &&
                  chunk->times[0] == chunk->times[1];
     if (!follows)
         correction->previous_ns = start_ns;

@@ -4,13 +4,13 @@
 #include "viewer/replay/filter.h"
 
 #include "viewer/base/memory.h"
-#include "viewer/replay/follow.h"
-#include "viewer/replay/payload.h"
+#include "viewer/replay/calls.h"
 #include "viewer/replay/stage.h"
 
 #include <sys/param.h>
 
-/* With this many events held, the pending frames are announced, short as they may turn out. */
+/* With this many events and payload words held, the pending frames are announced, short as they may
+ * turn out. */
 #define HELD_MAX 262144
 
 enum verdict {
@@ -27,11 +27,8 @@ enum last_instant {
 };
 
 struct held_event {
-    uint64_t time_ns;
-    uint32_t tag;
-    uint32_t depth;
-    size_t first_word;
-    bool is_of_frame;
+    struct pt_event event; /* it owns its text */
+    size_t depth;
 };
 
 struct filter {
@@ -42,15 +39,14 @@ struct filter {
     size_t depth, announced, capacity;
     struct held_event *held;
     size_t held_count, released;
-    uint64_t *words;
-    size_t word_count;
+    size_t held_words;
     enum last_instant last_instant;
 };
 
 /* Whether the event means nothing without the frame that it came in. */
 static bool needs_its_frame(const struct pt_event *event)
 {
-    return pt_tag_op(event->tag) == PT_OP_LINE || event->is_of_frame;
+    return event->type == PT_EVENT_LINE || event->is_of_frame;
 }
 
 static void pass_event(struct filter *filter, const struct pt_event *event, size_t depth)
@@ -62,10 +58,11 @@ static void pass_event(struct filter *filter, const struct pt_event *event, size
 static void release_events(struct filter *filter, size_t until)
 {
     for (; filter->released < until; filter->released++) {
-        const struct held_event *held = &filter->held[filter->released];
-        const uint64_t *payload = filter->words ? filter->words + held->first_word : NULL;
-        struct pt_event event = {held->time_ns, held->tag, payload, held->is_of_frame};
-        pass_event(filter, &event, held->depth);
+        struct held_event *held = &filter->held[filter->released];
+        pass_event(filter, &held->event, held->depth);
+        const char **text = pt_event_text_field(&held->event);
+        if (text)
+            free((void *)*text);
     }
 }
 
@@ -74,7 +71,7 @@ static void release_all_events(struct filter *filter)
     if (PT_LIKELY(!filter->held_count))
         return;
     release_events(filter, filter->held_count);
-    filter->held_count = filter->released = filter->word_count = 0;
+    filter->held_count = filter->released = filter->held_words = 0;
 }
 
 PT_ALWAYS_INLINE void announce_next(struct filter *filter)
@@ -169,14 +166,13 @@ static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_
     pt_follow(calls, chunk, start_ns, on_enter, on_leave);
 }
 
-static void hold(struct filter *filter, const struct pt_event *event)
+static void hold(struct filter *filter, struct pt_event event)
 {
-    PT_APPEND(filter->held, filter->held_count) =
-        (struct held_event){event->time_ns, event->tag, (uint32_t)filter->depth, filter->word_count,
-                            event->is_of_frame};
-    if (pt_tag_op(event->tag) == PT_OP_EXTENDED)
-        for (unsigned i = 0; i < pt_tag_payload_words(event->tag); i++)
-            PT_APPEND(filter->words, filter->word_count) = event->payload[i];
+    const char **text = pt_event_text_field(&event);
+    if (text)
+        *text = pt_strdup(*text);
+    PT_APPEND(filter->held, filter->held_count) = (struct held_event){event, filter->depth};
+    filter->held_words += event.words;
 }
 
 static void on_event(struct pt_sink *sink, struct pt_frame *original, const struct pt_event *given)
@@ -185,22 +181,22 @@ static void on_event(struct pt_sink *sink, struct pt_frame *original, const stru
     const struct pt_filter_rules *rules = &filter->rules;
     struct pt_event copy = *given, *event = &copy;
     bool is_wanted = event->time_ns >= rules->from_ns && event->time_ns < rules->to_ns;
-    if (pt_tag_has_type(event->tag, PT_EVENT_ARGUMENT)) {
+    if (event->type == PT_EVENT_ARGUMENT) {
         event->is_of_frame |= filter->last_instant == NO_INSTANT;
         is_wanted &= event->is_of_frame || filter->last_instant == INSTANT_KEPT;
-    } else if (pt_tag_has_type(event->tag, PT_EVENT_INSTANT)) {
+    } else if (event->type == PT_EVENT_INSTANT) {
         filter->last_instant = is_wanted ? INSTANT_KEPT : INSTANT_DROPPED;
     }
     if (!is_wanted || (needs_its_frame(event) && original->data != CANDIDATE))
         return;
-    filter->counts.allocations += pt_is_allocation(event);
+    filter->counts.allocations += event->type == PT_EVENT_ALLOCATE;
     if (event->time_ns - filter->frames[filter->depth].start_ns >= rules->min_ns ||
-        filter->held_count + filter->word_count >= HELD_MAX)
+        filter->held_count + filter->held_words >= HELD_MAX)
         announce_all(filter);
     if (filter->announced == filter->depth)
         pass_event(filter, event, filter->depth);
     else
-        hold(filter, event);
+        hold(filter, copy);
 }
 
 static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
@@ -239,7 +235,6 @@ struct pt_filter_counts pt_filter_finish(struct pt_sink *sink)
     struct pt_filter_counts counts = filter->counts;
     free(filter->frames);
     free(filter->held);
-    free(filter->words);
     free(filter);
     return counts;
 }

@@ -1,8 +1,8 @@
-/* The `data` of an inherited frame is the tag that continues its current line, or 0. */
+/* The `data` of an inherited frame is its current line plus one, or 0 before its first. */
 #include "viewer/replay/inheritance.h"
 
 #include "viewer/base/memory.h"
-#include "viewer/replay/follow.h"
+#include "viewer/replay/calls.h"
 #include "viewer/replay/stage.h"
 
 struct stage {
@@ -49,8 +49,10 @@ static void show_inherited(struct stage *stage, const struct pt_frame *frame, ui
 {
     push(stage, frame->function, PT_BEGAN_OPEN, time_ns);
     if (frame->data && stage->base.next->event)
-        stage->base.next->event(stage->base.next, &stage->frames[1],
-                                &(struct pt_event){time_ns, (uint32_t)frame->data});
+        stage->base.next->event(
+            stage->base.next, &stage->frames[1],
+            &(struct pt_event){time_ns, PT_EVENT_LINE,
+                               .line = {(uint32_t)frame->data - 1, .continues = true}});
 }
 
 /* After a switch, a pause or a gap the frames are opened again, and are known by their places. */
@@ -118,9 +120,9 @@ static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct stage *stage = (struct stage *)sink;
-    if (pt_tag_op(event->tag) == PT_OP_LINE)
-        frame->data = pt_tag(PT_OP_LINE, pt_tag_symbol(event->tag) | PT_LINE_CONTINUES);
-    else if (pt_tag_type(event->tag) == PT_EVENT_SWITCH)
+    if (event->type == PT_EVENT_LINE)
+        frame->data = event->line.number + 1;
+    else if (event->type == PT_EVENT_SWITCH)
         stage->is_learning = false;
     if (stage->base.next->event)
         stage->base.next->event(stage->base.next, &stage->frames[stage->depth], event);

@@ -5,6 +5,7 @@
  * main thread. */
 #pragma once
 
+#include "viewer/replay/event.h"
 #include "viewer/trace/trace.h"
 
 enum pt_beginning {
@@ -40,18 +41,6 @@ static inline uint64_t pt_frame_self_ns(const struct pt_frame *frame, uint64_t e
     return end_ns - frame->start_ns - frame->callees_ns;
 }
 
-/* A line or an extended event: see format/trace/event.h. Its payload is as the file has it, so
- * check the number of words, and turn symbols into labels with pt_symbols_find. A switch comes
- * after the leaves that it causes. */
-struct pt_event {
-    uint64_t time_ns;
-    uint32_t tag;
-    const uint64_t *payload;
-    /* Set on an argument that describes the innermost frame, even if an instant seems to come just
-     * before it because the frames between the two were dropped. */
-    bool is_of_frame;
-};
-
 struct pt_calls;
 
 /* Make it the first member of the sink's own struct. Only `leave` must be set. */
@@ -60,15 +49,19 @@ struct pt_sink {
     void (*enter)(struct pt_sink *sink, struct pt_frame *frame);
     void (*leave)(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
                   enum pt_ending ending);
-    /* `frame` is the innermost one, or the root. */
+    /* `frame` is the innermost one, or the root. A switch comes after the leaves that it causes.
+     * The event's text lasts only during the call. */
     void (*event)(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event);
     void (*end_thread)(struct pt_sink *sink, const struct pt_thread *thread);
     /* Asked after each chunk. True ends the replay early, still balanced. */
     bool (*has_failed)(struct pt_sink *sink);
-    /* Only for speed: calls pt_follow, from follow.h, with this sink's own `enter` and `leave`. */
+    /* Only for speed: calls pt_follow, from calls.h, with this sink's own `enter` and `leave`. */
     void (*follow)(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns);
 };
 
 /* The `leave` of a sink that wants only events. */
-void pt_sink_ignore_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
-                          enum pt_ending ending);
+static inline void pt_sink_ignore_leave(struct pt_sink *sink, struct pt_frame *frame,
+                                        uint64_t end_ns, enum pt_ending ending)
+{
+    (void)sink, (void)frame, (void)end_ns, (void)ending;
+}

@@ -1,5 +1,6 @@
 #include "viewer/report/summary.h"
 
+#include "viewer/analysis/profile_stream.h"
 #include "viewer/base/memory.h"
 #include "viewer/base/order.h"
 

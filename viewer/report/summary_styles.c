@@ -1,4 +1,5 @@
 /* The summary in the layouts of TAU's `pprof` and of APEX. */
+#include "viewer/analysis/profile_stream.h"
 #include "viewer/base/memory.h"
 #include "viewer/export/hpc.h"
 #include "viewer/output/text.h"

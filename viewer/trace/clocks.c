@@ -11,21 +11,21 @@
 
 struct clock {
     const char *host;
-    struct pt_anchor first;
-    struct pt_anchor *anchors;
+    struct pt_clock_pair first;
+    struct pt_clock_pair *anchors;
     size_t anchor_count;
 };
 
-static struct pt_anchor first_anchor(const struct pt_process *process)
+static struct pt_clock_pair first_anchor(const struct pt_process *process)
 {
     const struct pt_identity *identity = process->identity;
-    struct pt_anchor first = {identity->start_ns, identity->start_unix_ns};
+    struct pt_clock_pair first = {identity->start_ns, identity->start_unix_ns};
     if (identity->guessed)
         first.monotonic_ns = UINT64_MAX;
     for (size_t i = 0; i < process->thread_count; i++) {
         const struct pt_chunk_ref *chunk = process->threads[i].recorded->chunks;
         if (chunk->start_ns < first.monotonic_ns)
-            first = (struct pt_anchor){chunk->start_ns, chunk->start_unix_ns};
+            first = (struct pt_clock_pair){chunk->start_ns, chunk->start_unix_ns};
     }
     return first;
 }
@@ -35,12 +35,12 @@ static void add_anchors(struct clock *clock, const struct pt_process *process)
     const struct pt_identity *identity = process->identity;
     if (!identity->guessed)
         PT_APPEND(clock->anchors, clock->anchor_count) =
-            (struct pt_anchor){identity->start_ns, identity->start_unix_ns};
+            (struct pt_clock_pair){identity->start_ns, identity->start_unix_ns};
     for (size_t t = 0; t < process->thread_count; t++) {
         const struct pt_image_thread *thread = process->threads[t].recorded;
         for (size_t i = 0; i < thread->chunk_count; i++)
             PT_APPEND(clock->anchors, clock->anchor_count) =
-                (struct pt_anchor){thread->chunks[i].start_ns, thread->chunks[i].start_unix_ns};
+                (struct pt_clock_pair){thread->chunks[i].start_ns, thread->chunks[i].start_unix_ns};
     }
 }
 
@@ -62,7 +62,7 @@ static struct clock *find_clocks(struct pt_trace *trace)
     for (size_t i = 0; i < trace->process_count; i++) {
         struct pt_process *process = &trace->processes[i];
         const struct pt_identity *identity = process->identity;
-        struct pt_anchor first = first_anchor(process);
+        struct pt_clock_pair first = first_anchor(process);
         char *name = pt_format("%s %s", identity->run, identity->host);
         uint32_t number = pt_keys_add(&names, name, strlen(name));
         struct clock *clock = &clocks[number];
@@ -121,7 +121,7 @@ void pt_clocks_align(struct pt_trace *trace)
     trace->start_unix_ns = earliest_unix_time(clocks, trace->clock_count);
     for (size_t i = 0; i < trace->process_count; i++) {
         struct pt_process *process = &trace->processes[i];
-        struct pt_anchor origin = clocks[process->drift - trace->drifts].first;
+        struct pt_clock_pair origin = clocks[process->drift - trace->drifts].first;
         uint64_t start_ns = first_anchor(process).monotonic_ns;
         process->shift_ns = origin.unix_ns - origin.monotonic_ns - trace->start_unix_ns;
         if (start_ns == UINT64_MAX)

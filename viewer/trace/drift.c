@@ -20,13 +20,13 @@ struct pt_drift_point {
 
 static int compare_anchors(const void *left, const void *right)
 {
-    const struct pt_anchor *a = left, *b = right;
+    const struct pt_clock_pair *a = left, *b = right;
     if (a->monotonic_ns != b->monotonic_ns)
         return a->monotonic_ns < b->monotonic_ns ? -1 : 1;
     return PT_COMPARE(a->unix_ns, b->unix_ns);
 }
 
-static uint64_t offset_of(const struct pt_anchor *anchor)
+static uint64_t offset_of(const struct pt_clock_pair *anchor)
 {
     return anchor->unix_ns - anchor->monotonic_ns;
 }
@@ -38,7 +38,7 @@ static uint64_t magnitude(int64_t value)
 
 /* The median of three neighbours. It leaves a ramp or a step as it is, but not the anchor of a
  * thread that was interrupted between the two clocks. */
-static uint64_t steady_offset(const struct pt_anchor *anchors, size_t count, size_t at)
+static uint64_t steady_offset(const struct pt_clock_pair *anchors, size_t count, size_t at)
 {
     uint64_t own = offset_of(&anchors[at]);
     if (at + 1 == count)
@@ -63,7 +63,7 @@ static struct pt_drift_point extend(struct pt_drift *drift, struct pt_drift_poin
     return next;
 }
 
-uint64_t pt_drift_fit(struct pt_drift *drift, struct pt_anchor *anchors, size_t count)
+uint64_t pt_drift_fit(struct pt_drift *drift, struct pt_clock_pair *anchors, size_t count)
 {
     if (count < 2)
         return 0;

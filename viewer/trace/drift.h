@@ -8,7 +8,7 @@
 #include "format/trace/chunk.h"
 
 /* One moment by both clocks. */
-struct pt_anchor {
+struct pt_clock_pair {
     uint64_t monotonic_ns, unix_ns;
 };
 
@@ -19,7 +19,7 @@ struct pt_drift {
 };
 
 /* Sorts the anchors. Returns the size of the largest step. */
-uint64_t pt_drift_fit(struct pt_drift *drift, struct pt_anchor *anchors, size_t count);
+uint64_t pt_drift_fit(struct pt_drift *drift, struct pt_clock_pair *anchors, size_t count);
 void pt_drift_release(struct pt_drift *drift);
 
 int64_t pt_drift_at(const struct pt_drift *drift, uint64_t monotonic_ns);

@@ -15,9 +15,9 @@ void pt_functions_init(struct pt_functions *functions)
 {
     *functions = (struct pt_functions){0};
     PT_APPEND(functions->items, functions->count) =
-        (struct pt_function){"<root>", "", "", "<root>", ""};
+        (struct pt_function){"<root>", "", "", "<root>", "", .unit = ""};
     PT_APPEND(functions->items, functions->count) =
-        (struct pt_function){"<unknown>", "", "", "<unknown>", ""};
+        (struct pt_function){"<unknown>", "", "", "<unknown>", "", .unit = ""};
 }
 
 void pt_functions_release(struct pt_functions *functions)
@@ -91,6 +91,15 @@ static const char *name_body(struct pt_functions *functions, const char *name, u
     return name;
 }
 
+/* On disk, a label keeps a counter's unit in the module's field, and its scope in the line's. */
+static void decode_label(struct pt_function *label)
+{
+    label->unit = label->module;
+    label->is_per_thread = label->line == 1;
+    label->module = "";
+    label->line = 0;
+}
+
 static uint32_t merge(struct pt_functions *functions, const struct pt_entry *entry,
                       const char *directory)
 {
@@ -99,6 +108,7 @@ static uint32_t merge(struct pt_functions *functions, const struct pt_entry *ent
         .module = pt_functions_intern(functions, entry->texts[PT_SYMBOL_MODULE]),
         .file = pt_functions_intern(functions, entry->texts[PT_SYMBOL_FILE]),
         .directory = directory,
+        .unit = "",
         .line = (uint32_t)MIN(entry->numbers[PT_SYMBOL_LINE], INT32_MAX),
         .body = (uint32_t)entry->numbers[PT_SYMBOL_BODY],
         .kind = (uint8_t)MIN(entry->numbers[PT_SYMBOL_KIND], UINT8_MAX),
@@ -112,13 +122,15 @@ static uint32_t merge(struct pt_functions *functions, const struct pt_entry *ent
         functions, function.name, number_body(functions, &identity, compiler, function.body));
     uint32_t number =
         PT_UNKNOWN_FUNCTION + 1 + pt_keys_add(&functions->identities, &identity, sizeof identity);
+    if (function.kind == PT_KIND_LABEL)
+        decode_label(&function);
     if (number == functions->count)
         PT_APPEND(functions->items, functions->count) = function;
     return number;
 }
 
-void pt_symbols_define(struct pt_symbols *symbols, struct pt_functions *functions,
-                       const struct pt_entry *entry, const char *directory)
+void pt_symbol_map_define(struct pt_symbol_map *symbols, struct pt_functions *functions,
+                          const struct pt_entry *entry, const char *directory)
 {
     uint64_t id = entry->numbers[PT_SYMBOL_ID];
     if (!id || id > PT_SYMBOL_MAX)
@@ -137,7 +149,7 @@ void pt_symbols_define(struct pt_symbols *symbols, struct pt_functions *function
     symbols->sparse[number] = function;
 }
 
-uint32_t pt_symbols_find(const struct pt_symbols *symbols, uint64_t symbol)
+uint32_t pt_symbol_map_find(const struct pt_symbol_map *symbols, uint64_t symbol)
 {
     if (symbol < symbols->dense_count && symbols->dense[symbol])
         return symbols->dense[symbol];
@@ -145,7 +157,7 @@ uint32_t pt_symbols_find(const struct pt_symbols *symbols, uint64_t symbol)
     return number == PT_NO_KEY ? PT_UNKNOWN_FUNCTION : symbols->sparse[number];
 }
 
-void pt_symbols_release(struct pt_symbols *symbols)
+void pt_symbol_map_release(struct pt_symbol_map *symbols)
 {
     free(symbols->dense);
     free(symbols->sparse);
@@ -154,12 +166,11 @@ void pt_symbols_release(struct pt_symbols *symbols)
 
 const char *pt_kind_name(unsigned kind)
 {
-    static const char *const names[] = {
-        [PT_KIND_PYTHON] = "python", [PT_KIND_C] = "c",           [PT_KIND_SPAN] = "span",
-        [PT_KIND_GC] = "gc",         [PT_KIND_IMPORT] = "import", [PT_KIND_GIL] = "gil",
-        [PT_KIND_NUMBA] = "numba",   [PT_KIND_LABEL] = "label",
-    };
-    return kind < PT_COUNT_OF(names) ? names[kind] : "other";
+#define KIND_NAME_ROW(name, default, help, kind, number, text) [number] = (text),
+    static const char *const names[] = {[PT_KIND_SPAN] = "span",
+                                        [PT_KIND_LABEL] = "label",
+                                        PT_SOURCE_TABLE(PT_SKIP_ROW, KIND_NAME_ROW)};
+    return kind < PT_COUNT_OF(names) && names[kind] ? names[kind] : "other";
 }
 
 static const char *short_path(const struct pt_function *function)

@@ -16,12 +16,14 @@ struct pt_function {
     const char *plain_name; /* without the number of its body: what patterns match */
     const char *directory;  /* the working directory of the first process that had it */
     const char *source;     /* its text, as recorded for line timings; else NULL */
+    const char *unit;       /* of a counter: "bytes", "ns", another word, or "" */
     uint32_t source_line;   /* the number of that text's first line */
     uint32_t line;
-    uint32_t body; /* see format/trace/body.h */
-    uint8_t kind;  /* enum pt_kind, or one from a later version */
-    uint8_t group; /* enum pt_group */
-    bool muted;    /* some process stopped recording it */
+    uint32_t body;      /* see format/trace/body.h */
+    uint8_t kind;       /* enum pt_kind, or one from a later version */
+    uint8_t group;      /* enum pt_group */
+    bool is_per_thread; /* each thread has its own counter, instead of the process having one */
+    bool muted;         /* some process stopped recording it */
 };
 
 struct pt_functions {
@@ -33,7 +35,7 @@ struct pt_functions {
 };
 
 /* One image's symbol ids. They are dense unless the file is damaged or forged. */
-struct pt_symbols {
+struct pt_symbol_map {
     uint32_t *dense; /* by id: a function, or PT_NO_FUNCTION */
     size_t dense_count;
     size_t defined;
@@ -48,12 +50,12 @@ void pt_functions_release(struct pt_functions *functions);
 const char *pt_functions_intern(struct pt_functions *functions, struct pt_text text);
 
 /* Takes in a PT_ENTRY_SYMBOL. `directory` must outlast the table. */
-void pt_symbols_define(struct pt_symbols *symbols, struct pt_functions *functions,
-                       const struct pt_entry *entry, const char *directory);
-void pt_symbols_release(struct pt_symbols *symbols);
+void pt_symbol_map_define(struct pt_symbol_map *symbols, struct pt_functions *functions,
+                          const struct pt_entry *entry, const char *directory);
+void pt_symbol_map_release(struct pt_symbol_map *symbols);
 
 /* The function or label that a symbol stands for, else PT_UNKNOWN_FUNCTION. */
-uint32_t pt_symbols_find(const struct pt_symbols *symbols, uint64_t symbol);
+uint32_t pt_symbol_map_find(const struct pt_symbol_map *symbols, uint64_t symbol);
 
 const char *pt_kind_name(unsigned kind);
 

@@ -7,21 +7,6 @@
 #include <dirent.h>
 #include <errno.h>
 
-struct pt_candidate pt_candidate_examine(char *path)
-{
-    struct pt_candidate file = {.path = path};
-    file.status = pt_identity_read(path, &file.identity);
-    file.error = errno;
-    return file;
-}
-
-void pt_candidate_release(struct pt_candidate *file)
-{
-    if (file->status == PT_READ_OK)
-        pt_identity_release(&file->identity);
-    free(file->path);
-}
-
 static int has_trace_suffix(const struct dirent *entry)
 {
     const char *suffix = strrchr(entry->d_name, '.');
@@ -37,7 +22,7 @@ static bool is_newer(const struct pt_identity *a, const struct pt_identity *b)
 
 void pt_listing_find_newest_run(struct pt_listing *listing)
 {
-    pt_restarts_separate(listing);
+    pt_restarts_separate(listing->files, listing->count);
     /* By run. A guessed identity has no start, and 0 - 1 puts it after those that do. */
     size_t *first = pt_alloc(listing->count, sizeof *first);
     for (size_t i = 0; i < listing->count; i++) {

@@ -1,16 +1,8 @@
 /* The trace files in a directory, with who wrote each and which run is the newest. */
 #pragma once
 
-#include "format/reader/image.h"
 #include "viewer/base/keys.h"
-
-struct pt_candidate {
-    char *path;
-    enum pt_read_status status;
-    int error;
-    struct pt_identity identity; /* under PT_READ_OK */
-    bool is_duplicate;           /* see restarts.h */
-};
+#include "viewer/trace/candidate.h"
 
 /* The trace files of one directory, or of several that stand for one. */
 struct pt_listing {
@@ -19,10 +11,6 @@ struct pt_listing {
     struct pt_keys runs;
     const struct pt_identity *newest; /* the first process of the run that started last */
 };
-
-/* Takes over `path`. */
-struct pt_candidate pt_candidate_examine(char *path);
-void pt_candidate_release(struct pt_candidate *file);
 
 /* A directory without trace files stands for its subdirectories. False sets errno. Release the
  * listing either way. */

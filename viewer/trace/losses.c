@@ -8,7 +8,6 @@
 #include <sys/param.h>
 
 #define NOTES_SAID 20
-#define DAMAGE_SAID 20
 
 /* The processes that share a fate. */
 struct affected {
@@ -97,30 +96,4 @@ void pt_losses_report(struct pt_trace *trace)
         pt_say("%s lost while recording",
                pt_show_counted(trace->lost_events, "event was", "events were").text);
     trace->truncated |= trace->trimmed || stopped.count || tailless.count || trace->lost_events;
-}
-
-void pt_trace_damaged(struct pt_trace *trace, const char *file, const char *format, ...)
-{
-    if (trace->damage_overflowed)
-        return;
-    va_list arguments;
-    va_start(arguments, format);
-    char *what = pt_vformat(format, arguments);
-    va_end(arguments);
-    /* A command may replay the trace twice. */
-    bool is_new = true;
-    for (size_t i = 0; i < trace->damage_count && is_new; i++)
-        is_new =
-            strcmp(trace->damage[i].what, what) != 0 || strcmp(trace->damage[i].file, file) != 0;
-    trace->truncated = true;
-    trace->damage_overflowed = is_new && trace->damage_count == PT_TRACE_DAMAGE_LISTED;
-    if (!is_new || trace->damage_overflowed) {
-        free(what);
-        return;
-    }
-    if (trace->damage_count < DAMAGE_SAID)
-        pt_say("%s: %s", file, what);
-    else if (trace->damage_count == DAMAGE_SAID)
-        pt_say("there is more damage: 'pytrace check' lists it");
-    trace->damage[trace->damage_count++] = (struct pt_trace_damage){pt_strdup(file), what};
 }

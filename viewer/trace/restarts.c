@@ -206,13 +206,13 @@ static void separate_one_id(struct pt_candidate **files, size_t count)
     free(attempts.items);
 }
 
-void pt_restarts_separate(struct pt_listing *listing)
+void pt_restarts_separate(struct pt_candidate *candidates, size_t candidate_count)
 {
-    struct pt_candidate **files = (struct pt_candidate **)pt_alloc(listing->count, sizeof(void *));
+    struct pt_candidate **files = (struct pt_candidate **)pt_alloc(candidate_count, sizeof(void *));
     size_t count = 0;
-    for (size_t i = 0; i < listing->count; i++)
-        if (listing->files[i].status == PT_READ_OK)
-            files[count++] = &listing->files[i];
+    for (size_t i = 0; i < candidate_count; i++)
+        if (candidates[i].status == PT_READ_OK)
+            files[count++] = &candidates[i];
     qsort((void *)files, count, sizeof(void *), compare_files);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && !strcmp(files[first]->identity.run, files[end]->identity.run))

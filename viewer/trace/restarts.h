@@ -5,13 +5,13 @@
  * runs, which are named ID+1 and ID+2. Starts of one rank that overlap in time are one run. */
 #pragma once
 
-#include "viewer/trace/listing.h"
+#include "viewer/trace/candidate.h"
 
 #define PT_RESTART_MARK "+"
 
-/* Renames the runs in the listing's identities where a rank started again. Sets `is_duplicate` on
+/* Renames the runs in the candidates' identities where a rank started again. Sets `is_duplicate` on
  * the first file of each start that overlaps an earlier start of the same rank and command. */
-void pt_restarts_separate(struct pt_listing *listing);
+void pt_restarts_separate(struct pt_candidate *candidates, size_t candidate_count);
 
 /* Whether `run` is `wanted`, or one of the runs that `wanted` was separated into. */
 bool pt_restarts_include(const char *wanted, const char *run);

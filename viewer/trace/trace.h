@@ -36,7 +36,7 @@ struct pt_process {
     bool was_replaced;            /* by a later image, through `exec` */
     bool shares_inherited_frames; /* their time is another process's to count: see lineage.h */
     uint64_t events;
-    struct pt_symbols symbols;
+    struct pt_symbol_map symbols;
     struct pt_thread *threads;
     size_t thread_count;
 };
@@ -77,13 +77,6 @@ struct pt_trace {
     size_t damage_count;
     bool damage_overflowed;
 };
-
-/* Opens what the NULL-terminated `paths` name; see locate.h. It says on stderr what the trace
- * lacks. On failure it says why and returns NULL. */
-struct pt_trace *pt_trace_open(char *const *paths, const char *run);
-
-/* Frees the trace. Returns `status`, or PT_EXIT_DAMAGED if that is PT_EXIT_DONE after damage. */
-enum pt_exit pt_trace_close(struct pt_trace *trace, enum pt_exit status);
 
 /* Records that something in `file` was skipped, and says so once. */
 void pt_trace_damaged(struct pt_trace *trace, const char *file, const char *format, ...)

@@ -19,7 +19,7 @@ static void release_value(struct pt_value value)
         free((void *)value.text);
 }
 
-static void push(struct pt_argument_stack *stack, uint32_t depth, struct pt_argument argument)
+static void push(struct pt_argument_stack *stack, uint32_t depth, struct pt_slice_argument argument)
 {
     if (stack->count == stack->capacity) {
         stack->capacity = 2 * stack->capacity + 8;
@@ -31,7 +31,7 @@ static void push(struct pt_argument_stack *stack, uint32_t depth, struct pt_argu
 }
 
 bool pt_arguments_set(struct pt_argument_stack *stack, uint32_t depth,
-                      const struct pt_function *function, struct pt_argument argument)
+                      const struct pt_function *function, struct pt_slice_argument argument)
 {
     if (function)
         argument.key = unreserved(argument.key, function);
@@ -52,7 +52,7 @@ bool pt_arguments_set(struct pt_argument_stack *stack, uint32_t depth,
 
 void pt_arguments_flag(struct pt_argument_stack *stack, uint32_t depth, const char *key)
 {
-    push(stack, depth, (struct pt_argument){key, {PT_IS_TRUE}});
+    push(stack, depth, (struct pt_slice_argument){key, {PT_IS_TRUE}});
 }
 
 struct pt_arguments pt_arguments_of(const struct pt_argument_stack *stack, uint32_t depth)

@@ -7,7 +7,7 @@
 
 /* Zero-initialized, it is empty. */
 struct pt_argument_stack {
-    struct pt_argument *items;
+    struct pt_slice_argument *items;
     uint32_t *depths; /* of each item's owner */
     size_t count, capacity;
 };
@@ -16,7 +16,7 @@ struct pt_argument_stack {
  * NULL for an instant. A key that writers use for the function, such as "file", gets a "_" after
  * it. False means that the owner has too many. */
 bool pt_arguments_set(struct pt_argument_stack *stack, uint32_t depth,
-                      const struct pt_function *function, struct pt_argument argument);
+                      const struct pt_function *function, struct pt_slice_argument argument);
 
 /* Adds `key: true`, whatever the limit. */
 void pt_arguments_flag(struct pt_argument_stack *stack, uint32_t depth, const char *key);

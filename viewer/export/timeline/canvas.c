@@ -24,24 +24,10 @@ void pt_canvas_offer(struct pt_canvas *canvas, const struct pt_mark *slice)
     pt_canvas_writer(canvas)->slice(canvas->writer, slice);
 }
 
-const struct pt_function *pt_canvas_label(const struct pt_canvas *canvas, uint64_t symbol)
-{
-    uint32_t label = pt_symbols_find(&canvas->thread->process->symbols, symbol);
-    return &canvas->input->trace->functions.items[label];
-}
-
 uint64_t pt_canvas_arrow_id(const struct pt_canvas *canvas, uint64_t id)
 {
     const char *run = canvas->thread->process->identity->run;
     if (!strcmp(run, canvas->input->trace->run))
         return id;
     return id ^ (uint64_t)pt_checksum(run, strlen(run)) << 32;
-}
-
-struct pt_value pt_payload_number(const struct pt_event *event)
-{
-    struct pt_value value = {.type = pt_tag_detail(event->tag) == PT_VALUE_DOUBLE ? PT_IS_REAL
-                                                                                  : PT_IS_INTEGER};
-    memcpy(&value.integer, &event->payload[1], sizeof value.integer);
-    return value;
 }

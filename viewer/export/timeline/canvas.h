@@ -47,11 +47,12 @@ struct pt_track pt_canvas_add_track(struct pt_canvas *canvas, enum pt_track_kind
 /* Draws the slice if it is long enough for the selection and the budget. */
 void pt_canvas_offer(struct pt_canvas *canvas, const struct pt_mark *slice);
 
-/* The label that a payload word of the current thread names. */
-const struct pt_function *pt_canvas_label(const struct pt_canvas *canvas, uint64_t symbol);
+/* The label of an instant, an argument or a counter. */
+static inline const struct pt_function *pt_canvas_label(const struct pt_canvas *canvas,
+                                                        const struct pt_event *event)
+{
+    return &canvas->input->trace->functions.items[event->label];
+}
 
 /* An id that is unique in the current thread's run, made so among several runs. */
 uint64_t pt_canvas_arrow_id(const struct pt_canvas *canvas, uint64_t id);
-
-/* The number in an event's second word. A real may not be finite. */
-struct pt_value pt_payload_number(const struct pt_event *event);

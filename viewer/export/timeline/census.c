@@ -1,7 +1,7 @@
 #include "viewer/export/timeline/census.h"
 
 #include "viewer/export/timeline/durations.h"
-#include "viewer/replay/follow.h"
+#include "viewer/replay/calls.h"
 
 #include <sys/param.h>
 

@@ -19,7 +19,7 @@ static void draw(struct pt_canvas *canvas, const struct pt_track *track, struct 
 
 static bool is_cpu_time(const struct pt_function *label)
 {
-    return label->line == 1 && !strcmp(label->name, PT_COUNTER_CPU_TIME);
+    return label->is_per_thread && !strcmp(label->name, PT_COUNTER_CPU_TIME);
 }
 
 /* A counter is drawn level until its next sample, so a running total would show one long computing
@@ -40,7 +40,7 @@ static bool turn_into_use(struct pt_counters *counters, struct pt_sample *sample
 static struct pt_track find_track(struct pt_counters *counters, struct pt_canvas *canvas,
                                   const struct pt_function *label)
 {
-    bool is_per_thread = label->line == 1;
+    bool is_per_thread = label->is_per_thread;
     const void *key[] = {canvas->thread->process, is_per_thread ? canvas->thread : NULL, label};
     size_t count = counters->owners.count;
     uint32_t owner = pt_keys_add(&counters->owners, key, sizeof key);
@@ -48,19 +48,19 @@ static struct pt_track find_track(struct pt_counters *counters, struct pt_canvas
         PT_APPEND(counters->tracks, count) = pt_canvas_add_track(
             canvas, is_per_thread ? PT_TRACK_THREAD_COUNTER : PT_TRACK_PROCESS_COUNTER,
             is_cpu_time(label) ? "CPU use (%)" : label->name,
-            is_cpu_time(label) ? "" : label->module);
+            is_cpu_time(label) ? "" : label->unit);
     return counters->tracks[owner];
 }
 
 void pt_counters_sample(struct pt_counters *counters, struct pt_canvas *canvas,
                         const struct pt_event *event)
 {
-    struct pt_sample sample = {event->time_ns, pt_payload_number(event)};
+    struct pt_sample sample = {event->time_ns, event->value};
     if (sample.value.type == PT_IS_REAL && !isfinite(sample.value.real)) {
         canvas->left_out.non_finite++;
         return;
     }
-    const struct pt_function *label = pt_canvas_label(canvas, event->payload[0]);
+    const struct pt_function *label = pt_canvas_label(canvas, event);
     if (is_cpu_time(label) && !turn_into_use(counters, &sample))
         return;
     uint32_t index = pt_series_find(&counters->series, canvas->thread, label);

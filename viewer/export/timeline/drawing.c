@@ -1,7 +1,6 @@
 #include "viewer/export/timeline/drawing.h"
 
 #include "viewer/base/memory.h"
-#include "viewer/replay/payload.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -89,7 +88,7 @@ static void take_pause(struct pt_drawing *drawing, const struct pt_frame *frame,
     if ((selected_depth && frame->depth >= selected_depth) || !has_room_above(drawing, frame))
         return;
     struct pt_mark pause = {PT_THREAD_TRACK, "tracer pause", "tracer",
-                            event->time_ns - MIN(event->time_ns, event->payload[0]),
+                            event->time_ns - MIN(event->time_ns, event->pause.duration_ns),
                             event->time_ns};
     if (drawing->held.pause.name)
         release_instant(drawing);
@@ -103,7 +102,7 @@ static void take_instant(struct pt_drawing *drawing, const struct pt_frame *fram
                          const struct pt_event *event)
 {
     struct pt_canvas *canvas = &drawing->canvas;
-    const struct pt_function *label = pt_canvas_label(canvas, event->payload[0]);
+    const struct pt_function *label = pt_canvas_label(canvas, event);
     drawing->held.has_instant = true;
     drawing->held.instant =
         (struct pt_mark){PT_THREAD_TRACK, label->name, "instant", event->time_ns};
@@ -120,11 +119,11 @@ static void take_instant(struct pt_drawing *drawing, const struct pt_frame *fram
     canvas->left_out.instants += !drawing->held.keeps_instant;
 }
 
-static struct pt_value argument_value(const struct pt_event *event)
+/* The result owns its text. A real that is not finite becomes text, which every format can hold. */
+static struct pt_value keep_value(struct pt_value value)
 {
-    if (pt_tag_detail(event->tag) == PT_VALUE_TEXT)
-        return (struct pt_value){PT_IS_TEXT, .text = pt_payload_text(event)};
-    struct pt_value value = pt_payload_number(event);
+    if (value.type == PT_IS_TEXT)
+        value.text = pt_strdup(value.text);
     if (value.type != PT_IS_REAL || isfinite(value.real))
         return value;
     const char *word = isnan(value.real) ? "nan" : value.real > 0 ? "inf" : "-inf";
@@ -140,8 +139,8 @@ static void take_argument(struct pt_drawing *drawing, const struct pt_frame *fra
     bool of_instant = drawing->held.has_instant;
     if (canvas->is_census || (of_instant ? !drawing->held.keeps_instant : !frame->depth))
         return;
-    struct pt_argument argument = {pt_canvas_label(canvas, event->payload[0])->name,
-                                   argument_value(event)};
+    struct pt_slice_argument argument = {pt_canvas_label(canvas, event)->name,
+                                         keep_value(event->value)};
     const struct pt_function *function = &canvas->input->trace->functions.items[frame->function];
     canvas->left_out.arguments +=
         !pt_arguments_set(&drawing->arguments, of_instant ? INSTANT_DEPTH : frame->depth,
@@ -162,36 +161,30 @@ static void end_stack(struct pt_drawing *drawing, uint64_t time_ns)
 static void take_switch(struct pt_drawing *drawing, const struct pt_event *event)
 {
     struct pt_current_stack *stack = &drawing->stack;
-    if (event->payload[0] == stack->id)
+    if (event->stack_id == stack->id)
         return;
     end_stack(drawing, event->time_ns);
     if (!stack->track)
         stack->track = pt_canvas_add_track(&drawing->canvas, PT_TRACK_STACKS, "greenlets", "").id;
-    stack->id = event->payload[0];
+    stack->id = event->stack_id;
     stack->since_ns = event->time_ns;
 }
 
-static bool has_number(uint32_t tag)
+/* Handles the types of event that may come between an instant and its last argument, and so must
+ * not release the instant. Returns false for any other type. */
+static bool take_interleaved(struct pt_drawing *drawing, const struct pt_frame *frame,
+                             const struct pt_event *event)
 {
-    return pt_tag_payload_words(tag) >= 2 && pt_tag_detail(tag) <= PT_VALUE_DOUBLE;
-}
-
-/* The tracer may record these between an instant and its arguments. Returns whether it was one. */
-static bool take_aside(struct pt_drawing *drawing, const struct pt_frame *frame,
-                       const struct pt_event *event)
-{
-    switch (pt_tag_type(event->tag)) {
+    switch (event->type) {
     case PT_EVENT_ARGUMENT:
-        if (has_number(event->tag) || pt_tag_detail(event->tag) == PT_VALUE_TEXT)
-            take_argument(drawing, frame, event);
+        take_argument(drawing, frame, event);
         return true;
     case PT_EVENT_TRACER_PAUSE:
-        if (pt_tag_detail(event->tag) == PT_PAUSE_SEALING)
+        if (event->pause.cause == PT_PAUSE_SEALING)
             take_pause(drawing, frame, event);
         return true;
     case PT_EVENT_COUNTER:
-        if (has_number(event->tag))
-            pt_counters_sample(&drawing->counters, &drawing->canvas, event);
+        pt_counters_sample(&drawing->counters, &drawing->canvas, event);
         return true;
     case PT_EVENT_ALLOCATE:
     case PT_EVENT_FREE:
@@ -205,19 +198,18 @@ static bool take_aside(struct pt_drawing *drawing, const struct pt_frame *frame,
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct pt_drawing *drawing = (struct pt_drawing *)sink;
-    if (pt_tag_op(event->tag) != PT_OP_EXTENDED || !pt_tag_payload_words(event->tag) ||
-        take_aside(drawing, frame, event))
+    if (event->type == PT_EVENT_LINE || take_interleaved(drawing, frame, event))
         return;
     if (drawing->held.has_instant)
         release_instant(drawing);
-    switch (pt_tag_type(event->tag)) {
+    switch (event->type) {
     case PT_EVENT_INSTANT:
         take_instant(drawing, frame, event);
         break;
     case PT_EVENT_FLOW_START:
     case PT_EVENT_FLOW_END:
-        drawing->has_flow_start |= pt_tag_type(event->tag) == PT_EVENT_FLOW_START;
-        drawing->has_flow_end |= pt_tag_type(event->tag) == PT_EVENT_FLOW_END;
+        drawing->has_flow_start |= event->type == PT_EVENT_FLOW_START;
+        drawing->has_flow_end |= event->type == PT_EVENT_FLOW_END;
         pt_flows_draw(&drawing->flows, &drawing->canvas, frame, event);
         break;
     case PT_EVENT_SWITCH:

@@ -35,11 +35,10 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
 {
     struct surveyor *surveyor = (struct surveyor *)sink;
     struct pt_flows *flows = surveyor->flows;
-    bool is_start = pt_tag_type(event->tag) == PT_EVENT_FLOW_START;
-    if (pt_tag_op(event->tag) != PT_OP_EXTENDED || !pt_tag_payload_words(event->tag) ||
-        (is_start ? !frame->depth : pt_tag_type(event->tag) != PT_EVENT_FLOW_END))
+    bool is_start = event->type == PT_EVENT_FLOW_START;
+    if (is_start ? !frame->depth : event->type != PT_EVENT_FLOW_END)
         return;
-    uint64_t id = pt_canvas_arrow_id(&surveyor->canvas, event->payload[0]);
+    uint64_t id = pt_canvas_arrow_id(&surveyor->canvas, event->flow_id);
     size_t count = flows->ids.count;
     if (count < MAX(pt_canvas_share(&surveyor->canvas), LEAST_LIMIT) &&
         pt_keys_claim(&flows->ids, &id, sizeof id))
@@ -94,8 +93,8 @@ static void draw(const struct pt_flows *flows, struct pt_canvas *canvas, uint64_
 void pt_flows_draw(struct pt_flows *flows, struct pt_canvas *canvas, const struct pt_frame *frame,
                    const struct pt_event *event)
 {
-    bool is_start = pt_tag_type(event->tag) == PT_EVENT_FLOW_START;
-    uint64_t id = pt_canvas_arrow_id(canvas, event->payload[0]);
+    bool is_start = event->type == PT_EVENT_FLOW_START;
+    uint64_t id = pt_canvas_arrow_id(canvas, event->flow_id);
     if (frame->depth)
         draw(flows, canvas, id, is_start, event->time_ns);
     else if (!is_start && find(flows, id))

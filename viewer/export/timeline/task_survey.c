@@ -3,7 +3,6 @@
 #include "viewer/base/memory.h"
 #include "viewer/base/order.h"
 #include "viewer/export/timeline/canvas.h"
-#include "viewer/replay/payload.h"
 
 #include <sys/param.h>
 
@@ -115,23 +114,22 @@ static void stop_running(struct surveyor *surveyor, uint64_t time_ns)
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct surveyor *surveyor = (struct surveyor *)sink;
-    unsigned type = pt_task_event_type(event);
-    if (!type)
+    if (!pt_event_is_about_task(event))
         return;
-    if (type == PT_EVENT_TASK_RUN) {
+    if (event->type == PT_EVENT_TASK_RUN) {
         stop_running(surveyor, event->time_ns);
-        surveyor->running = event->payload[0];
+        surveyor->running = event->task.id;
         surveyor->running_since_ns = event->time_ns;
     }
-    struct pt_task *task = sight(surveyor, event->payload[0], event->time_ns);
+    struct pt_task *task = sight(surveyor, event->task.id, event->time_ns);
     if (!task)
         return;
-    if (type == PT_EVENT_TASK_END) {
+    if (event->type == PT_EVENT_TASK_END) {
         task->has_ended = true;
         task->end_ns = MAX(task->idle_ns, event->time_ns);
-    } else if (type == PT_EVENT_TASK_NAME && event->time_ns >= task->named_ns) {
+    } else if (event->type == PT_EVENT_TASK_NAME && event->time_ns >= task->named_ns) {
         free(task->name);
-        task->name = pt_payload_text(event);
+        task->name = pt_strdup(event->task.name);
         task->named_ns = event->time_ns;
     }
 }

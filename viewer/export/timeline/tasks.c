@@ -9,9 +9,9 @@
 #define TRACKS_MAX 10000
 #define CATEGORY "task"
 
-static struct pt_argument count_argument(const char *key, uint64_t count)
+static struct pt_slice_argument count_argument(const char *key, uint64_t count)
 {
-    return (struct pt_argument){key, {PT_IS_INTEGER, .integer = (int64_t)count}};
+    return (struct pt_slice_argument){key, {PT_IS_INTEGER, .integer = (int64_t)count}};
 }
 
 /* Draws from where the task's track has come to, until `end_ns`. */
@@ -37,7 +37,7 @@ static void draw_life(struct pt_canvas *canvas, struct pt_task *task)
     char *name =
         task->name && *task->name ? pt_strdup(task->name) : pt_format("task-%" PRIu64, task->id);
     uint64_t life_ns = task->end_ns - task->start_ns;
-    const struct pt_argument items[] = {
+    const struct pt_slice_argument items[] = {
         count_argument("runs", task->runs),
         count_argument("ran_ns", task->ran_ns),
         count_argument("waited_ns", life_ns - MIN(life_ns, task->ran_ns)),
@@ -88,18 +88,17 @@ void pt_tasks_draw(struct pt_tasks *tasks, struct pt_canvas *canvas, const struc
             canvas->input, canvas->max_slices == UINT64_MAX ? share : MIN(share, TRACKS_MAX));
         tasks->is_surveyed = true;
     }
-    enum pt_event_type type = pt_tag_type(event->tag);
-    if (type == PT_EVENT_TASK_RUN)
+    if (event->type == PT_EVENT_TASK_RUN)
         stop_running(tasks, canvas, event->time_ns);
     struct pt_task *task =
-        pt_task_survey_find(&tasks->survey, canvas->thread->process, event->payload[0]);
+        pt_task_survey_find(&tasks->survey, canvas->thread->process, event->task.id);
     if (!task)
         return;
     if (!task->track)
         draw_life(canvas, task);
-    if (type == PT_EVENT_TASK_CREATE && frame->depth) {
+    if (event->type == PT_EVENT_TASK_CREATE && frame->depth) {
         draw_arrow(canvas, task, event->time_ns);
-    } else if (type == PT_EVENT_TASK_RUN) {
+    } else if (event->type == PT_EVENT_TASK_RUN) {
         draw_wait(canvas, task, event->time_ns);
         tasks->running = task;
         tasks->running_since_ns = event->time_ns;

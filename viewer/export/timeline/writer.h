@@ -3,7 +3,7 @@
  * Processes come one after another, and so do their threads; one with nothing to draw never begins.
  * On a thread's own track, things come in time order and nested. Elsewhere a slice comes before
  * those within it, and starts earlier than they do. Strings hold arbitrary bytes, and last only
- * during the call. */
+ * during the call. A real number is always finite. */
 #pragma once
 
 #include "viewer/output/file.h"
@@ -25,28 +25,14 @@ struct pt_track {
     const char *unit; /* a counter's: "bytes", "ns", another word, or "" */
 };
 
-struct pt_value {
-    enum {
-        PT_IS_INTEGER,
-        PT_IS_REAL,
-        PT_IS_TEXT,
-        PT_IS_TRUE
-    } type;
-    union {
-        int64_t integer;
-        double real; /* finite */
-        const char *text;
-    };
-};
-
-struct pt_argument {
+struct pt_slice_argument {
     const char *key;
     struct pt_value value;
 };
 
 /* No two have one key, and none has a key of its function's own: see arguments.h. */
 struct pt_arguments {
-    const struct pt_argument *items;
+    const struct pt_slice_argument *items;
     size_t count;
 };
 

@@ -1,0 +1,8 @@
+/* Builds flat profiles from a replay, one group of threads at a time. */
+#pragma once
+
+#include "viewer/analysis/profile.h"
+
+/* Replays the input, and gives `visit` each group as it is complete, also one with no rows. */
+void pt_profile_stream(struct pt_input *input, enum pt_grouping grouping, pt_profile_visitor *visit,
+                       void *context);

@@ -1,0 +1,97 @@
+#include "viewer/replay/event.h"
+
+static const char *read_text(struct pt_event_reader *reader, const uint64_t *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        pt_put64((uint8_t *)reader->text + i * sizeof *words, words[i]);
+    reader->text[count * sizeof *words] = '\0';
+    return reader->text;
+}
+
+static bool read_value(struct pt_event_reader *reader, unsigned type, const uint64_t *words,
+                       size_t count, struct pt_value *value)
+{
+    if (type == PT_VALUE_TEXT) {
+        *value = (struct pt_value){PT_IS_TEXT, .text = read_text(reader, words, count)};
+        return true;
+    }
+    if (!count || type > PT_VALUE_DOUBLE)
+        return false;
+    value->type = type == PT_VALUE_DOUBLE ? PT_IS_REAL : PT_IS_INTEGER;
+    memcpy(&value->integer, words, sizeof value->integer);
+    return true;
+}
+
+/* The payload has at least one word. */
+static bool read_payload(struct pt_event_reader *reader, const uint64_t *payload, unsigned detail,
+                         struct pt_event *event)
+{
+    switch (event->type) {
+    case PT_EVENT_TRACER_PAUSE:
+        event->pause.duration_ns = payload[0];
+        event->pause.cause = detail;
+        return true;
+    case PT_EVENT_SWITCH:
+    case PT_EVENT_STACK:
+        event->stack_id = payload[0];
+        return true;
+    case PT_EVENT_INSTANT:
+        event->label = pt_symbol_map_find(reader->symbols, payload[0]);
+        return true;
+    case PT_EVENT_ARGUMENT:
+    case PT_EVENT_COUNTER:
+        event->label = pt_symbol_map_find(reader->symbols, payload[0]);
+        return read_value(reader, detail, payload + 1, event->words - 1, &event->value) &&
+               (event->type == PT_EVENT_ARGUMENT || event->value.type != PT_IS_TEXT);
+    case PT_EVENT_FLOW_START:
+    case PT_EVENT_FLOW_END:
+        event->flow_id = payload[0];
+        return true;
+    case PT_EVENT_ALLOCATE:
+        if (event->words < 2)
+            return false;
+        event->block.size = payload[1];
+        __attribute__((fallthrough));
+    case PT_EVENT_FREE:
+        event->block.address = payload[0];
+        event->block.allocator = detail;
+        return true;
+    case PT_EVENT_TASK_NAME:
+        event->task.name = read_text(reader, payload + 1, event->words - 1);
+        __attribute__((fallthrough));
+    case PT_EVENT_TASK_CREATE:
+    case PT_EVENT_TASK_RUN:
+    case PT_EVENT_TASK_END:
+        event->task.id = payload[0];
+        return true;
+    default:
+        return false;
+    }
+}
+
+bool pt_event_read(struct pt_event_reader *reader, uint32_t tag, uint64_t time_ns,
+                   struct pt_event *event)
+{
+    if (pt_tag_op(tag) == PT_OP_LINE) {
+        uint32_t operand = pt_tag_symbol(tag);
+        *event = (struct pt_event){
+            time_ns, PT_EVENT_LINE,
+            .line = {operand & ~PT_LINE_CONTINUES, (operand & PT_LINE_CONTINUES) != 0}};
+        return true;
+    }
+    if (pt_tag_op(tag) != PT_OP_EXTENDED || !pt_tag_payload_words(tag))
+        return false;
+    const uint64_t *payload = reader->payload;
+    *event = (struct pt_event){time_ns, pt_tag_type(tag), pt_tag_payload_words(tag), .block = {0}};
+    reader->payload += event->words;
+    return read_payload(reader, payload, pt_tag_detail(tag), event);
+}
+
+const char **pt_event_text_field(struct pt_event *event)
+{
+    if (event->type == PT_EVENT_TASK_NAME)
+        return &event->task.name;
+    if (event->type == PT_EVENT_ARGUMENT && event->value.type == PT_IS_TEXT)
+        return &event->value.text;
+    return NULL;
+}

@@ -1,0 +1,78 @@
+/* Events other than entries and exits, as typed values. Only this module knows how a payload is
+ * laid out; docs/format.md says what each event means. */
+#pragma once
+
+#include "format/trace/event.h"
+#include "viewer/trace/functions.h"
+
+/* The type of a line event. On disk a line has an operation of its own instead of a type. */
+#define PT_EVENT_LINE 256
+
+struct pt_value {
+    enum {
+        PT_IS_INTEGER,
+        PT_IS_REAL,
+        PT_IS_TEXT,
+        PT_IS_TRUE /* only the viewer's own flags have this type */
+    } type;
+    union {
+        int64_t integer;
+        double real;
+        const char *text;
+    };
+};
+
+struct pt_event {
+    uint64_t time_ns;
+    uint16_t type;  /* enum pt_event_type, or PT_EVENT_LINE */
+    uint16_t words; /* how many payload words it had in its chunk */
+    /* Set on an argument that describes the innermost frame although an instant comes just before
+     * it, which happens when the frames between the two were dropped. */
+    bool is_of_frame;
+    union {
+        struct {
+            uint32_t number;
+            bool continues; /* a resumed or reopened frame is still at this line: it is no hit */
+        } line;
+        struct {
+            uint64_t duration_ns; /* the event's time is the end of the pause */
+            enum pt_pause_cause cause;
+        } pause;
+        uint64_t stack_id; /* of PT_EVENT_SWITCH and PT_EVENT_STACK */
+        uint64_t flow_id;
+        struct {            /* of an argument, a counter or an instant, which has no value */
+            uint32_t label; /* an index into the trace's functions */
+            struct pt_value value;
+        };
+        struct {
+            uint64_t address;
+            uint64_t size; /* 0 in a free */
+            enum pt_allocator allocator;
+        } block;
+        struct {
+            uint64_t id;
+            const char *name; /* only PT_EVENT_TASK_NAME has one */
+        } task;
+    };
+};
+
+/* Reads the events of one chunk, in order. */
+struct pt_event_reader {
+    const struct pt_symbol_map *symbols;
+    const uint64_t *payload; /* of the next extended event */
+    char text[PT_PAYLOAD_MAX * sizeof(uint64_t)];
+};
+
+/* Decodes a line or an extended event, and steps over its payload. Returns false for an event that
+ * readers must skip: one that was withdrawn, is of an unknown type, or is too short. The event's
+ * text lasts until the next call. */
+bool pt_event_read(struct pt_event_reader *reader, uint32_t tag, uint64_t time_ns,
+                   struct pt_event *event);
+
+/* The field that holds the event's text, or NULL if it has none. */
+const char **pt_event_text_field(struct pt_event *event);
+
+static inline bool pt_event_is_about_task(const struct pt_event *event)
+{
+    return event->type >= PT_EVENT_TASK_CREATE && event->type <= PT_EVENT_TASK_NAME;
+}

@@ -1,0 +1,218 @@
+#include "viewer/replay/player.h"
+
+#include "viewer/base/memory.h"
+#include "viewer/output/units.h"
+#include "viewer/replay/calls.h"
+#include "viewer/replay/correction.h"
+#include "viewer/replay/inheritance.h"
+#include "viewer/trace/clocks.h"
+#include "viewer/trace/drift.h"
+#include "viewer/trace/locate.h"
+#include "viewer/trace/losses.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+struct pt_player {
+    const struct pt_plan *plan;
+    struct pt_feed *feed;
+    uint32_t *bent_times; /* of the current chunk, if its clock drifts */
+    struct pt_correction correction;
+    struct pt_calls calls;
+    struct pt_sink *inheritance; /* leads to `sink` */
+    struct pt_sink *sink;        /* the filter if there is one, else the caller's sink */
+    struct pt_sink *filter;      /* NULL if the selection drops no frames */
+    uint64_t events_done;
+    bool stopped;
+};
+
+/* How far one thread has come. */
+struct cursor {
+    const struct pt_thread *thread;
+    uint64_t time_ns;       /* of the last event */
+    uint64_t next_sequence; /* of the chunk that carries on from there, or NO_SEQUENCE */
+    bool abandoned;
+};
+
+#define NO_SEQUENCE UINT64_MAX
+
+static void skip_chunk(struct pt_player *player, struct cursor *cursor,
+                       const struct pt_chunk_ref *ref, const char *cause)
+{
+    pt_trace_damaged(player->plan->trace, cursor->thread->process->facts->path,
+                     "chunk %" PRIu32 " of thread %" PRIu32 " %s; skipped %s", ref->sequence,
+                     cursor->thread->recorded->tid, cause,
+                     pt_show_counted(ref->event_count, "event", "events").text);
+    cursor->next_sequence = NO_SEQUENCE;
+}
+
+static void correct_window(struct pt_player *player)
+{
+    if (player->filter)
+        pt_filter_move_end(player->filter, pt_corrected(&player->correction, player->plan->to_ns));
+}
+
+/* Returns the time that the chunk's events count from. */
+static uint64_t correct(struct pt_player *player, struct pt_chunk *chunk, uint64_t start_ns,
+                        bool follows)
+{
+    if (!(player->plan->options & PT_REPLAY_WITHOUT_TRACER))
+        return start_ns;
+    start_ns = pt_correction_apply(&player->correction, chunk, start_ns, follows);
+    correct_window(player);
+    return start_ns;
+}
+
+static void play_chunk(struct pt_player *player, struct cursor *cursor,
+                       const struct pt_chunk_ref *ref)
+{
+    struct pt_chunk chunk;
+    enum pt_read_status status = pt_feed_next(player->feed, &chunk);
+    uint64_t start_ns = pt_clocks_convert(cursor->thread->process, ref->start_ns);
+    if (cursor->abandoned)
+        return;
+    if (status == PT_READ_NO_MEMORY)
+        pt_allocated(NULL);
+    if (status == PT_READ_DISCARDED) {
+        pt_losses_add_overtaken(player->plan->trace);
+        cursor->next_sequence = NO_SEQUENCE;
+        return;
+    }
+    if (status != PT_READ_OK) {
+        char *cause = pt_format("can't be read (%s)", pt_read_status_text(status));
+        skip_chunk(player, cursor, ref, status == PT_READ_DAMAGED ? "is damaged" : cause);
+        free(cause);
+        return;
+    }
+    if (start_ns > PT_TIME_MAX || start_ns < cursor->time_ns) {
+        skip_chunk(player, cursor, ref, "has an impossible time");
+        return;
+    }
+    pt_drift_bend(cursor->thread->process->drift, &chunk, player->bent_times);
+    /* Nothing is known of the time in a gap, so no frame spans it. */
+    bool follows = ref->sequence == cursor->next_sequence;
+    if (!follows) {
+        const struct pt_correction *correction = &player->correction;
+        pt_calls_close_all(&player->calls, pt_corrected(correction, cursor->time_ns),
+                           PT_ENDED_CLIPPED);
+        pt_calls_open_stated(&player->calls, &chunk, pt_corrected(correction, start_ns));
+    }
+    cursor->time_ns = start_ns + (pt_chunk_end_ns(&chunk.head) - chunk.head.start_ns);
+    cursor->next_sequence = (uint64_t)ref->sequence + 1;
+    start_ns = correct(player, &chunk, start_ns, follows);
+    cursor->abandoned = !pt_calls_follow(&player->calls, &chunk, start_ns);
+    if (cursor->abandoned)
+        pt_trace_damaged(player->plan->trace, cursor->thread->process->facts->path,
+                         "thread %" PRIu32 " goes deeper than the limit of %s frames; skipped the "
+                         "rest of it",
+                         cursor->thread->recorded->tid, pt_show_count(PT_DEPTH_MAX).text);
+}
+
+/* Reads the chunk after the window, only to take out the part of a pause that lies within the
+ * window. Damage to that chunk is therefore not reported. */
+static void look_ahead(struct pt_player *player, const struct cursor *cursor,
+                       const struct pt_chunk_ref *ref)
+{
+    struct pt_chunk chunk;
+    uint64_t start_ns = pt_clocks_convert(cursor->thread->process, ref->start_ns);
+    if (pt_feed_next(player->feed, &chunk) == PT_READ_OK &&
+        ref->sequence == cursor->next_sequence && start_ns >= cursor->time_ns &&
+        cursor->time_ns < player->plan->to_ns)
+        correct(player, &chunk, start_ns, true);
+    player->events_done += ref->event_count;
+}
+
+static void close_thread(struct pt_player *player, const struct cursor *cursor,
+                         const struct pt_planned_thread *planned)
+{
+    const struct pt_process *process = planned->thread->process;
+    const struct pt_image_thread *recorded = planned->thread->recorded;
+    uint64_t end_ns = cursor->time_ns;
+    enum pt_ending ending = PT_ENDED_CLIPPED;
+    if (planned->end < recorded->chunk_count) {
+        if (recorded->chunks[planned->end].sequence == cursor->next_sequence)
+            end_ns = MAX(end_ns, player->plan->to_ns);
+    } else if (cursor->next_sequence != NO_SEQUENCE && !process->facts->damage_count) {
+        /* After damage to the file's structure, any thread may have had more chunks. */
+        end_ns = MAX(end_ns, process->end_ns);
+        ending = PT_ENDED_UNFINISHED;
+    }
+    pt_calls_close_all(&player->calls, pt_corrected(&player->correction, end_ns), ending);
+}
+
+static void play_thread(struct pt_player *player, const struct pt_planned_thread *planned)
+{
+    const struct pt_thread *thread = planned->thread;
+    const struct pt_chunk_ref *chunks = thread->recorded->chunks;
+    struct pt_sink *sink = planned->inherits ? player->inheritance : player->sink;
+    struct cursor cursor = {thread, .next_sequence = NO_SEQUENCE};
+    player->calls.sink = sink;
+    pt_correction_begin_thread(&player->correction);
+    correct_window(player);
+    pt_calls_begin_thread(&player->calls, thread);
+    if (sink->begin_thread)
+        sink->begin_thread(sink, thread);
+    if (planned->inherits && planned->first) {
+        play_chunk(player, &cursor, &chunks[0]);
+        player->events_done += chunks[0].event_count;
+    }
+    for (size_t i = planned->first; i < planned->end && !player->stopped; i++) {
+        const struct pt_chunk_ref *ref = &chunks[i];
+        play_chunk(player, &cursor, ref);
+        player->events_done += ref->event_count;
+        pt_progress_show(player->events_done, player->plan->events);
+        player->stopped = sink->has_failed && sink->has_failed(sink);
+    }
+    if (planned->looks_ahead && !player->stopped)
+        look_ahead(player, &cursor, &chunks[planned->end]);
+    close_thread(player, &cursor, planned);
+    if (sink->end_thread)
+        sink->end_thread(sink, thread);
+    if (player->calls.met_unknown_symbol)
+        pt_trace_damaged(player->plan->trace, thread->process->facts->path,
+                         "some functions' names are missing; they are shown as %s",
+                         player->plan->trace->functions.items[PT_UNKNOWN_FUNCTION].name);
+}
+
+struct pt_player *pt_player_new(const struct pt_plan *plan, struct pt_sink *sink)
+{
+    const struct pt_selection *selection = plan->selection;
+    size_t function_count = plan->trace->functions.count;
+    struct pt_filter_rules rules = {plan->keeps, plan->from_ns, plan->to_ns, selection->max_depth,
+                                    selection->min_duration_ns};
+    struct pt_player *player = pt_alloc(1, sizeof *player);
+    player->plan = plan;
+    player->bent_times = pt_resize(NULL, PT_CHUNK_WORDS_MAX, sizeof *player->bent_times);
+    player->correction = (struct pt_correction){plan->from_ns, plan->to_ns};
+    player->calls.folds = plan->folds;
+    player->calls.open_counts = pt_alloc(function_count, sizeof(uint32_t));
+    player->filter = pt_selection_drops_frames(selection) ? pt_filter_new(&rules, sink) : NULL;
+    player->sink = player->filter ?: sink;
+    player->inheritance = pt_inheritance_new(function_count, player->sink);
+    return player;
+}
+
+void pt_player_play(struct pt_player *player, size_t first, size_t end, uint64_t jobs)
+{
+    const struct pt_planned_thread *threads = player->plan->threads, *last = &threads[end - 1];
+    size_t first_item = threads[first].first_item, end_item = last->first_item + last->item_count;
+    player->feed = pt_feed_start(player->plan->items + first_item, end_item - first_item, jobs);
+    for (size_t i = first; i < end && !player->stopped; i++)
+        play_thread(player, &threads[i]);
+    pt_feed_stop(player->feed);
+}
+
+bool pt_player_finish(struct pt_player *player)
+{
+    bool matched = true;
+    if (player->filter) {
+        struct pt_filter_counts counts = pt_filter_finish(player->filter);
+        matched = counts.kept || (counts.allocations && !player->plan->keeps);
+    }
+    pt_calls_release(&player->calls);
+    pt_correction_release(&player->correction);
+    pt_inheritance_free(player->inheritance);
+    free(player->bent_times);
+    free(player);
+    return matched;
+}

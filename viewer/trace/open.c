@@ -1,0 +1,263 @@
+#include "viewer/trace/open.h"
+
+#include "format/trace/part.h"
+#include "viewer/base/memory.h"
+#include "viewer/base/order.h"
+#include "viewer/output/units.h"
+#include "viewer/trace/clocks.h"
+#include "viewer/trace/lineage.h"
+#include "viewer/trace/locate.h"
+#include "viewer/trace/losses.h"
+#include "viewer/trace/names.h"
+#include "viewer/trace/running.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+struct loader {
+    struct pt_trace *trace;
+    struct pt_process *process;
+    const char *directory;
+    bool may_be_trimmed;
+    struct pt_catalog catalog;
+    struct pt_keys setting_names, messages;
+};
+
+static const char *intern(struct loader *loader, struct pt_text text)
+{
+    return pt_functions_intern(&loader->trace->functions, text);
+}
+
+static int compare_thread_number(const void *number, const void *thread)
+{
+    uint64_t wanted = *(const uint64_t *)number;
+    uint32_t held = ((const struct pt_thread *)thread)->recorded->number;
+    return PT_COMPARE(wanted, held);
+}
+
+static void take_thread_name(struct loader *loader, const struct pt_entry *entry)
+{
+    struct pt_thread *thread =
+        bsearch(&entry->numbers[0], loader->process->threads, loader->process->thread_count,
+                sizeof *thread, compare_thread_number);
+    if (thread)
+        thread->name = intern(loader, entry->texts[0]);
+}
+
+static void take_setting(struct loader *loader, const struct pt_entry *entry)
+{
+    const char *name = intern(loader, entry->texts[0]);
+    if (pt_keys_claim(&loader->setting_names, name, strlen(name)))
+        PT_APPEND(loader->trace->settings, loader->trace->setting_count) =
+            (struct pt_trace_setting){name, intern(loader, entry->texts[1])};
+}
+
+static void take_note(struct loader *loader, const struct pt_entry *entry)
+{
+    struct pt_trace *trace = loader->trace;
+    const char *message = intern(loader, entry->texts[0]);
+    uint32_t pid = loader->process->identity->pid;
+    uint32_t number = pt_keys_add(&loader->messages, message, strlen(message));
+    if (number == trace->note_count)
+        PT_APPEND(trace->notes, trace->note_count) = (struct pt_trace_note){message, .pid = pid};
+    trace->notes[number].repeats += trace->notes[number].pid != pid;
+    trace->notes[number].is_loss |= entry->numbers[0] == PT_NOTE_LOSS;
+}
+
+static void take_source(struct loader *loader, const struct pt_entry *entry)
+{
+    uint32_t number = pt_symbol_map_find(&loader->process->symbols, entry->numbers[0]);
+    if (number == PT_UNKNOWN_FUNCTION)
+        return;
+    struct pt_function *function = &loader->trace->functions.items[number];
+    function->source = intern(loader, entry->texts[0]);
+    function->source_line = (uint32_t)MIN(entry->numbers[1], INT32_MAX);
+}
+
+static bool take_entry(void *context, const struct pt_entry *entry)
+{
+    struct loader *loader = context;
+    struct pt_functions *functions = &loader->trace->functions;
+    struct pt_symbol_map *symbols = &loader->process->symbols;
+    switch (entry->type) {
+    case PT_ENTRY_SYMBOL:
+        pt_symbol_map_define(symbols, functions, entry, loader->directory);
+        break;
+    case PT_ENTRY_MUTED:
+        functions->items[pt_symbol_map_find(symbols, entry->numbers[0])].muted = true;
+        break;
+    case PT_ENTRY_SOURCE:
+        take_source(loader, entry);
+        break;
+    case PT_ENTRY_THREAD_NAME:
+        take_thread_name(loader, entry);
+        break;
+    case PT_ENTRY_PROCESS_NAME:
+        loader->process->name = intern(loader, entry->texts[0]);
+        break;
+    case PT_ENTRY_SETTING:
+        take_setting(loader, entry);
+        break;
+    case PT_ENTRY_BEGAN_PAUSED:
+        loader->process->began_paused = true;
+        break;
+    case PT_ENTRY_NOTE:
+        take_note(loader, entry);
+        break;
+    default:
+        break;
+    }
+    return true;
+}
+
+static void report_damage(struct pt_trace *trace, const struct pt_image_facts *facts)
+{
+    for (size_t i = 0; i < MIN(facts->damage_count, PT_IMAGE_DAMAGE_LISTED); i++) {
+        const struct pt_damage *damage = &facts->damage[i];
+        char *part = damage->part_plus_one
+                         ? pt_allocated(pt_part_path(facts->path, damage->part_plus_one - 1))
+                         : NULL;
+        pt_trace_damaged(trace, part ?: facts->path, "%s at byte %" PRIu64 "%s%s%s", damage->what,
+                         damage->offset, damage->in_live_file ? " of its live file" : "",
+                         damage->size ? "; skipped " : "",
+                         damage->size ? pt_show_counted(damage->size, "byte", "bytes").text : "");
+        free(part);
+    }
+    if (facts->damage_count > PT_IMAGE_DAMAGE_LISTED)
+        pt_trace_damaged(trace, facts->path, "damaged in %zu more places",
+                         facts->damage_count - PT_IMAGE_DAMAGE_LISTED);
+}
+
+static void release_process(struct pt_process *process)
+{
+    pt_symbol_map_release(&process->symbols);
+    free(process->threads);
+    pt_image_close(process->image);
+}
+
+/* A flight recorder deletes the files of ended processes at any moment, which looks like damage. */
+static bool was_discarded(const struct loader *loader, const char *path)
+{
+    bool discarded = loader->may_be_trimmed && pt_file_is_gone(path);
+    loader->trace->trimmed |= discarded;
+    return discarded;
+}
+
+static void load_image(struct loader *loader, const char *path)
+{
+    struct pt_trace *trace = loader->trace;
+    struct pt_process process = {0};
+    enum pt_read_status status = pt_image_open_among(&loader->catalog, path, &process.image);
+    if (status != PT_READ_OK) {
+        if (!was_discarded(loader, path))
+            pt_trace_damaged(trace, path, "%s; skipped it", pt_read_status_text(status));
+        return;
+    }
+    process.facts = pt_image_facts(process.image);
+    process.identity = &process.facts->identity;
+    process.thread_count = process.facts->thread_count;
+    process.threads = pt_alloc(process.thread_count, sizeof *process.threads);
+    for (size_t i = 0; i < process.thread_count; i++) {
+        process.threads[i].recorded = &process.facts->threads[i];
+        process.events += process.facts->threads[i].events;
+    }
+
+    PT_APPEND(trace->processes, trace->process_count) = process;
+    loader->process = &trace->processes[trace->process_count - 1];
+    loader->directory = intern(loader, pt_text_of(process.identity->directory));
+    status = pt_image_visit_entries(process.image, take_entry, loader);
+    if (was_discarded(loader, path)) {
+        release_process(&trace->processes[--trace->process_count]);
+        return;
+    }
+    if (status != PT_READ_OK)
+        pt_trace_damaged(trace, path, "%s; skipped some names", pt_read_status_text(status));
+    report_damage(trace, process.facts);
+    trace->thread_count += process.thread_count;
+    trace->events += process.events;
+    trace->bytes += process.facts->bytes;
+}
+
+/* A fork that goes straight on to `exec` leaves an image that ran no Python. */
+static void hide_idle_forks(struct pt_trace *trace)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < trace->process_count; i++) {
+        struct pt_process *process = &trace->processes[i];
+        bool is_all_there_is = !kept && i + 1 == trace->process_count;
+        if (process->events || !(process->identity->flags & PT_PROCESS_FORKED) || is_all_there_is)
+            trace->processes[kept++] = *process;
+        else
+            release_process(process);
+    }
+    trace->process_count = kept;
+}
+
+static int compare_processes(const void *left, const void *right)
+{
+    const struct pt_process *a = left, *b = right;
+    if (a->identity->rank != b->identity->rank)
+        return a->identity->rank < b->identity->rank ? -1 : 1;
+    if (a->start_ns != b->start_ns)
+        return a->start_ns < b->start_ns ? -1 : 1;
+    return strverscmp(a->facts->path, b->facts->path);
+}
+
+static void load_images(struct pt_trace *trace, const struct pt_file_list *files, bool run_chosen)
+{
+    struct loader loader = {trace, .may_be_trimmed = files->may_be_trimmed};
+    for (size_t i = 0; i < files->count; i++)
+        load_image(&loader, files->paths[i]);
+    char *runs = pt_join_keys(&files->runs, ",");
+    trace->run = intern(&loader, pt_text_of(runs));
+    if (files->runs.count > 1 && !run_chosen)
+        pt_say("adding up the %zu runs that were named: %s", files->runs.count, runs);
+    free(runs);
+    pt_catalog_release(&loader.catalog);
+    pt_keys_release(&loader.setting_names);
+    pt_keys_release(&loader.messages);
+}
+
+struct pt_trace *pt_trace_open(char *const *paths, const char *run)
+{
+    struct pt_trace *trace = pt_alloc(1, sizeof *trace);
+    struct pt_file_list files;
+    uint64_t now_ns = pt_running_now_ns();
+    pt_functions_init(&trace->functions);
+    if (pt_locate(trace, paths, run, &files))
+        load_images(trace, &files, run != NULL);
+    pt_file_list_release(&files);
+    if (!trace->process_count) {
+        if (trace->trimmed)
+            pt_say("the running program discarded the files while they were being read; try again");
+        pt_trace_close(trace, PT_EXIT_FAILED);
+        return NULL;
+    }
+    pt_running_find(trace, now_ns);
+    pt_clocks_align(trace);
+    qsort(trace->processes, trace->process_count, sizeof *trace->processes, compare_processes);
+    pt_losses_report(trace);
+    hide_idle_forks(trace);
+    pt_lineage_find(trace);
+    pt_names_complete(trace);
+    return trace;
+}
+
+enum pt_exit pt_trace_close(struct pt_trace *trace, enum pt_exit status)
+{
+    if (status == PT_EXIT_DONE && trace->damage_count)
+        status = PT_EXIT_DAMAGED;
+    for (size_t i = 0; i < trace->process_count; i++)
+        release_process(&trace->processes[i]);
+    for (size_t i = 0; i < trace->damage_count; i++) {
+        free(trace->damage[i].file);
+        free(trace->damage[i].what);
+    }
+    pt_functions_release(&trace->functions);
+    pt_clocks_release(trace);
+    free(trace->processes);
+    free(trace->settings);
+    free(trace->notes);
+    free(trace);
+    return status;
+}
