@@ -2,6 +2,7 @@
 #include "tests/fuzz/input.h"
 #include "viewer/commands/command.h"
 #include "viewer/replay/replay.h"
+#include "viewer/trace/open.h"
 
 #include <stdlib.h>
 

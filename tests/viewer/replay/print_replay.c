@@ -1,5 +1,6 @@
 /* Prints all that a sink is told. Usage: print_replay MIN_DURATION_NS TRACE... */
 #include "viewer/replay/replay.h"
+#include "viewer/trace/open.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,13 +22,19 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
     printf("%" PRIu64 " %s %s\n", end_ns, endings[ending], functions[frame->function].name);
 }
 
+static uint64_t subject_of(const struct pt_event *event)
+{
+    if (event->type == PT_EVENT_LINE)
+        return event->line.number;
+    return event->type == PT_EVENT_SWITCH ? event->stack_id : event->block.address;
+}
+
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
-    bool is_line = pt_tag_op(event->tag) == PT_OP_LINE;
+    bool is_line = event->type == PT_EVENT_LINE;
     (void)sink;
     printf("%" PRIu64 " %s %" PRIu64 " in %s\n", event->time_ns, is_line ? "line" : "event",
-           is_line ? pt_tag_symbol(event->tag) : event->payload[0],
-           functions[frame->function].name);
+           subject_of(event), functions[frame->function].name);
 }
 
 int main(int argc, char **argv)
