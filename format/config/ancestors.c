@@ -1,6 +1,8 @@
 #include "format/config/ancestors.h"
 
-#include <fcntl.h>
+#include "format/base/file.h"
+
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,24 +12,9 @@
 
 char *pt_ancestor_read_file(const struct pt_ancestor *process, const char *name, size_t *size)
 {
-    char path[64], *bytes = NULL;
+    char path[64];
     snprintf(path, sizeof path, "/proc/%ld/%s", process->pid, name);
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    ssize_t got = 1;
-    for (*size = 0; got > 0; *size += got > 0 ? (size_t)got : 0) {
-        char *larger = realloc(bytes, *size + BUFSIZ + 1);
-        bytes = larger ?: bytes;
-        got = larger ? read(fd, bytes + *size, BUFSIZ) : -1;
-    }
-    close(fd);
-    if (got < 0) {
-        free(bytes);
-        return NULL;
-    }
-    bytes[*size] = '\0';
-    return bytes;
+    return pt_file_read_whole(path, SIZE_MAX, size);
 }
 
 static bool read_stat(struct pt_ancestor *process)

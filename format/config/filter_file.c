@@ -1,12 +1,14 @@
 #include "format/config/filter_file.h"
 
+#include "format/base/array.h"
+#include "format/base/file.h"
+
 #include <errno.h>
-#include <fcntl.h>
+#include <iconv.h>
 #include <json.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #if JSON_C_VERSION_NUM < (14 << 8) /* RHEL 8 has 0.13, which has the field but not its accessor */
 #define json_tokener_get_parse_end(tokener) ((size_t)(tokener)->char_offset)
@@ -34,7 +36,7 @@ struct pt_filter_file {
     struct list {
         bool is_present;
         pcre2_code **patterns;
-        size_t count;
+        size_t count, capacity;
     } lists[KEY_COUNT];
 };
 
@@ -44,7 +46,7 @@ struct parser {
     const char *start, *at; /* the text ends in a NUL */
     json_tokener *tokener;
     struct pt_filter_file *filter;
-    bool goes_on; /* after the complaint that is being made */
+    bool is_only_warning; /* parsing goes on after the message that is being made */
 };
 
 static __attribute__((format(printf, 3, 4))) bool fail(const struct parser *parser, const char *at,
@@ -65,54 +67,53 @@ static __attribute__((format(printf, 3, 4))) bool fail(const struct parser *pars
                  cause);
     else
         snprintf(message, sizeof message, "filter file %s: %s", parser->path, cause);
-    parser->complain(message, !parser->goes_on);
+    parser->complain(message, !parser->is_only_warning);
     return false;
 }
 
 static bool add_pattern(struct parser *parser, const char *place, enum key key, const char *given)
 {
     struct list *list = &parser->filter->lists[key];
-    pcre2_code **patterns = reallocarray(list->patterns, list->count + 1, sizeof *patterns);
     char *pattern = strdup(given), *end = pattern;
-    list->patterns = patterns ?: list->patterns;
-    if (!patterns || !pattern) {
+    if (!pattern || !PT_ARRAY_RESERVE(list->patterns, list->capacity, list->count + 1)) {
         free(pattern);
         return fail(parser, NULL, "out of memory");
     }
+    /* PerfStubs removes every double quote from a pattern. */
     for (const char *at = given; *at; at++)
         if (*at != '"')
             *end++ = *at;
     int error;
     PCRE2_SIZE offset;
     PCRE2_UCHAR cause[128];
-    patterns[list->count] = pcre2_compile((PCRE2_SPTR)pattern, (size_t)(end - pattern),
-                                          AS_IN_ECMASCRIPT, &error, &offset, NULL);
+    list->patterns[list->count] = pcre2_compile((PCRE2_SPTR)pattern, (size_t)(end - pattern),
+                                                AS_IN_ECMASCRIPT, &error, &offset, NULL);
     free(pattern);
-    if (patterns[list->count]) {
+    if (list->patterns[list->count]) {
         list->count++;
     } else {
         pcre2_get_error_message(error, cause, sizeof cause);
-        parser->goes_on = true;
+        parser->is_only_warning = true;
         fail(parser, place, "skipped the pattern '%.60s' of %s: %s", given, key_names[key], cause);
-        parser->goes_on = false;
+        parser->is_only_warning = false;
     }
     return true;
 }
 
 static bool add_list(struct parser *parser, const char *place, enum key key, json_object *array)
 {
-    bool is_sound = json_object_is_type(array, json_type_array);
+    bool is_valid = json_object_is_type(array, json_type_array);
     parser->filter->lists[key].is_present = true;
-    for (size_t i = 0; is_sound && i < json_object_array_length(array); i++) {
+    for (size_t i = 0; is_valid && i < json_object_array_length(array); i++) {
         json_object *item = json_object_array_get_idx(array, i);
-        is_sound = json_object_is_type(item, json_type_string);
-        if (is_sound && !add_pattern(parser, place, key, json_object_get_string(item)))
+        is_valid = json_object_is_type(item, json_type_string);
+        if (is_valid && !add_pattern(parser, place, key, json_object_get_string(item)))
             return false;
     }
-    return is_sound || fail(parser, place, "%s must be an array of strings", key_names[key]);
+    return is_valid || fail(parser, place, "%s must be an array of strings", key_names[key]);
 }
 
-/* And comment lines. */
+/* Skips white space, and comments from "#" or "//" to the end of the line. */
 static void skip_space(struct parser *parser)
 {
     for (;; parser->at += strcspn(parser->at, "\n")) {
@@ -122,7 +123,7 @@ static void skip_space(struct parser *parser)
     }
 }
 
-static bool take_mark(struct parser *parser, char mark)
+static bool take_punctuation(struct parser *parser, char mark)
 {
     skip_space(parser);
     return *parser->at == mark && parser->at++;
@@ -148,7 +149,7 @@ static bool take_member(struct parser *parser)
     if (*place != '"' && *place != '\'' && *place != '/')
         return fail(parser, place, "expected a key in double quotes, or '}'");
     bool taken = take_value(parser, &name) &&
-                 ((take_mark(parser, ':') && json_object_is_type(name, json_type_string)) ||
+                 ((take_punctuation(parser, ':') && json_object_is_type(name, json_type_string)) ||
                   fail(parser, parser->at, "expected a key and then ':'")) &&
                  take_value(parser, &value);
     for (enum key key = 0; taken && key < KEY_COUNT; key++)
@@ -159,54 +160,58 @@ static bool take_member(struct parser *parser)
     return taken;
 }
 
-/* Member by member, since json-c would keep only the last of a repeated key. */
+/* json-c parses each key and each value, but the outer object can't be left to one call. A repeated
+ * key adds to its list, where json-c keeps only the last; a message gives the line of a key, which
+ * json-c does not record; and json-c refuses '#' comments. The parsers that keep repeated keys
+ * (cJSON, YAJL) refuse the trailing commas that these files have. */
 static bool take_object(struct parser *parser)
 {
-    if (!take_mark(parser, '{'))
+    if (!take_punctuation(parser, '{'))
         return fail(parser, parser->at, "expected a JSON object, which starts with '{'");
-    while (!take_mark(parser, '}')) {
+    while (!take_punctuation(parser, '}')) {
         if (!take_member(parser))
             return false;
-        if (!take_mark(parser, ',') && *parser->at != '}')
+        if (!take_punctuation(parser, ',') && *parser->at != '}')
             return fail(parser, parser->at, "expected ',' or '}'");
     }
     skip_space(parser);
     return !*parser->at || fail(parser, parser->at, "there is text after the object's end");
 }
 
-static void convert_utf16(const uint8_t *at, size_t size, bool big_endian, char *out)
+/* Returns the content as NUL-terminated UTF-8, for the caller to free. NULL sets errno. */
+static char *to_utf8(struct pt_text content)
 {
-    for (const uint8_t *end = at + (size & ~(size_t)1); at < end; at += 2) {
-        unsigned character = (unsigned)at[!big_endian] << 8 | at[big_endian];
-        if ((character & 0xfc00) == 0xd800 && end - at >= 4) {
-            at += 2;
-            character = 0x10000 +
-                        ((character & 0x3ff) << 10 | (at[!big_endian] & 3u) << 8 | at[big_endian]);
-        }
-        out = (char *)pt_put_utf8((uint8_t *)out, character);
-    }
-}
-
-/* UTF-8 with a NUL at its end, to be freed. JSON starts with ASCII, which gives UTF-16 away. */
-static char *decode(struct pt_text content)
-{
+    /* iconv can't tell the encoding. JSON starts with ASCII, so UTF-16 starts with a byte-order
+     * mark or has a zero in its first two bytes. */
     const uint8_t *bytes = (const uint8_t *)content.bytes;
-    char *text = calloc(2 * content.size + 1, 1);
-    bool big_endian = content.size >= 2 && (!bytes[0] || pt_get16(bytes) == 0xfffe);
-    if (text && (big_endian || (content.size >= 2 && (!bytes[1] || pt_get16(bytes) == 0xfeff))))
-        convert_utf16(bytes, content.size, big_endian, text);
-    else if (text && content.size)
-        memcpy(text, bytes, content.size);
+    bool is_big_endian = content.size >= 2 && (!bytes[0] || pt_get16(bytes) == 0xfffe);
+    bool is_little_endian = content.size >= 2 && (!bytes[1] || pt_get16(bytes) == 0xfeff);
+    if (!is_big_endian && !is_little_endian)
+        return strndup(content.size ? content.bytes : "", content.size);
+
+    iconv_t converter = iconv_open("UTF-8//IGNORE", is_big_endian ? "UTF-16BE" : "UTF-16LE");
+    if ((intptr_t)converter == -1)
+        return NULL;
+    size_t room = 2 * content.size;
+    char *text = calloc(room + 1, 1), *out = text;
+    /* It fails only on half a character, which it leaves out. */
+    if (text)
+        iconv(converter, (char **)&content.bytes, &content.size, &out, &room);
+    iconv_close(converter);
     return text;
 }
 
 struct pt_filter_file *pt_filter_file_parse(struct pt_text content, const char *path,
                                             pt_filter_complaint *complain)
 {
-    char *text = decode(content);
+    char *text = to_utf8(content);
+    bool lacks_converter = !text && errno == EINVAL;
     struct parser parser = {path, complain, .tokener = json_tokener_new(),
                             .filter = calloc(1, sizeof *parser.filter)};
-    bool parsed = (text && parser.tokener && parser.filter) || fail(&parser, NULL, "out of memory");
+    bool parsed = (text && parser.tokener && parser.filter) ||
+                  fail(&parser, NULL, "%s",
+                       lacks_converter ? "this system's iconv can't read UTF-16; save it as UTF-8"
+                                       : "out of memory");
     if (parsed) {
         parser.start = parser.at = strncmp(text, "\xef\xbb\xbf", 3) ? text : text + 3;
         parsed = take_object(&parser);
@@ -223,18 +228,12 @@ struct pt_filter_file *pt_filter_file_parse(struct pt_text content, const char *
 struct pt_filter_file *pt_filter_file_load(const char *path, pt_filter_complaint *complain)
 {
     struct pt_filter_file *filter = NULL;
-    char *bytes = malloc(FILE_SIZE_MAX + 1);
-    int fd = bytes ? open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY) : -1;
-    size_t size = 0;
-    ssize_t got = -1;
-    while (fd >= 0 && (got = read(fd, bytes + size, FILE_SIZE_MAX + 1 - size)) > 0)
-        size += (size_t)got;
-    if (got < 0 || size > FILE_SIZE_MAX)
-        fail(&(struct parser){path, complain}, NULL, "%s", strerror(got < 0 ? errno : EFBIG));
-    else
+    size_t size;
+    char *bytes = pt_file_read_whole(path, FILE_SIZE_MAX, &size);
+    if (bytes)
         filter = pt_filter_file_parse((struct pt_text){bytes, size}, path, complain);
-    if (fd >= 0)
-        close(fd);
+    else
+        fail(&(struct parser){path, complain}, NULL, "%s", strerror(errno));
     free(bytes);
     return filter;
 }
@@ -249,7 +248,7 @@ void pt_filter_file_free(struct pt_filter_file *filter)
     free(filter);
 }
 
-static bool is_found(const struct list *list, struct pt_text text, pcre2_match_data *match)
+static bool any_matches(const struct list *list, struct pt_text text, pcre2_match_data *match)
 {
     for (size_t i = 0; i < list->count; i++)
         if (pcre2_match(list->patterns[i], (PCRE2_SPTR)(text.size ? text.bytes : ""), text.size, 0,
@@ -261,8 +260,8 @@ static bool is_found(const struct list *list, struct pt_text text, pcre2_match_d
 static bool passes(const struct list *exclude, const struct list *include, struct pt_text text,
                    pcre2_match_data *match)
 {
-    return !is_found(exclude, text, match) &&
-           (!include->is_present || is_found(include, text, match));
+    return !any_matches(exclude, text, match) &&
+           (!include->is_present || any_matches(include, text, match));
 }
 
 bool pt_filter_file_keeps(const struct pt_filter_file *filter, struct pt_text name,

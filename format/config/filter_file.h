@@ -1,4 +1,5 @@
-/* PerfStubs' JSON filter files, with PerfStubs' meaning. */
+/* Reads PerfStubs' JSON filter files, which choose functions by regular expressions on their names
+ * and files. A file means here what it means to PerfStubs. */
 #pragma once
 
 #include "format/base/bytes.h"
@@ -8,7 +9,7 @@ struct pt_filter_file;
 /* Gets one line that names the file, the place and the cause. */
 typedef void pt_filter_complaint(const char *message, bool is_fatal);
 
-/* NULL after a complaint. A bad pattern gets one too, and is skipped. */
+/* Returns NULL after a fatal complaint. A bad pattern is skipped, with one that is not fatal. */
 struct pt_filter_file *pt_filter_file_load(const char *path, pt_filter_complaint *complain);
 
 /* The same for a file's content. */
@@ -17,6 +18,6 @@ struct pt_filter_file *pt_filter_file_parse(struct pt_text content, const char *
 
 void pt_filter_file_free(struct pt_filter_file *filter);
 
-/* `name` is not qualified. Any thread may call it. */
+/* Whether to record a function. `name` is its bare name. Any thread may call this. */
 bool pt_filter_file_keeps(const struct pt_filter_file *filter, struct pt_text name,
                           struct pt_text file);

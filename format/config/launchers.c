@@ -31,25 +31,25 @@ struct job {
     uint32_t hash;
 };
 
-static void mix(struct job *job, const char *text)
+static void hash_text(struct job *job, const char *text)
 {
     if (*text)
         job->hash = job->hash * 31 + pt_checksum(text, strlen(text));
 }
 
-static void mix_host(struct job *job)
+static void hash_host(struct job *job)
 {
     struct utsname system;
     if (!uname(&system))
-        mix(job, system.nodename);
+        hash_text(job, system.nodename);
 }
 
-static void mix_process(struct job *job, const struct pt_ancestor *process)
+static void hash_process(struct job *job, const struct pt_ancestor *process)
 {
     char text[48];
     snprintf(text, sizeof text, "%ld %llu", process->pid, process->start_ticks);
-    mix_host(job);
-    mix(job, text);
+    hash_host(job);
+    hash_text(job, text);
 }
 
 static bool is_on_one_host(const char *local_size, const char *size)
@@ -81,7 +81,7 @@ static bool name_slurm_step(struct job *job)
 {
     snprintf(job->label, sizeof job->label, "slurm-%s-%s", variable("SLURM_JOB_ID"),
              variable("SLURM_STEP_ID"));
-    mix(job, variable("SLURM_RESTART_COUNT"));
+    hash_text(job, variable("SLURM_RESTART_COUNT"));
     return *variable("SLURM_JOB_ID");
 }
 
@@ -97,13 +97,13 @@ static bool name_pmix_job(struct job *job)
     if (!*name || !has_own_pmix_server())
         return false;
     if (snprintf(job->label, sizeof job->label, "mpi-%s", name) >= (int)sizeof job->label)
-        mix(job, name);
+        hash_text(job, name);
     /* The name follows from mpirun's pid, which repeats, above all in containers. Open MPI 4 has a
      * random key as well. Open MPI 5 has only its server's port, which differs between hosts. */
     const char *key = variable("OMPI_MCA_orte_precondition_transports");
-    mix(job, key);
+    hash_text(job, key);
     if (!*key && is_on_one_host("OMPI_COMM_WORLD_LOCAL_SIZE", "OMPI_COMM_WORLD_SIZE"))
-        mix(job, variable("PMIX_SERVER_URI4"));
+        hash_text(job, variable("PMIX_SERVER_URI4"));
     return true;
 }
 
@@ -126,26 +126,27 @@ static bool name_jsrun_step(struct job *job)
     snprintf(job->label, sizeof job->label, "lsf-%s-%s", variable("LSB_JOBID"),
              variable("PMIX_NAMESPACE"));
     if (number_in("LSB_JOBINDEX") > 0) /* the elements of a job array share LSB_JOBID */
-        mix(job, variable("LSB_JOBINDEX"));
+        hash_text(job, variable("LSB_JOBINDEX"));
     return true;
 }
 
 static bool name_flux_job(struct job *job)
 {
-    static const char hooked_f[] = "\u0192"; /* starts an id, except in an ASCII locale */
+    static const char florin_sign[] =
+        "\u0192"; /* the first letter of an id, except in an ASCII locale */
     const char *id = variable("FLUX_JOB_ID");
-    bool is_hooked = !strncmp(id, hooked_f, strlen(hooked_f));
-    snprintf(job->label, sizeof job->label, "flux-%s%s", is_hooked ? "f" : "",
-             is_hooked ? id + strlen(hooked_f) : id);
+    bool has_florin_sign = !strncmp(id, florin_sign, strlen(florin_sign));
+    snprintf(job->label, sizeof job->label, "flux-%s%s", has_florin_sign ? "f" : "",
+             has_florin_sign ? id + strlen(florin_sign) : id);
     /* An id is unique only within one Flux instance, and each batch job is an instance. The path
      * names the enclosing jobs. Older versions have only the broker's address on this host. */
-    mix(job, variable("FLUX_JOB_ID_PATH"));
+    hash_text(job, variable("FLUX_JOB_ID_PATH"));
     if (number_in("FLUX_JOB_NNODES") == 1)
-        mix(job, variable("FLUX_URI"));
+        hash_text(job, variable("FLUX_URI"));
     return *id;
 }
 
-static bool mix_control_port(struct job *job, const struct pt_ancestor *process)
+static bool hash_control_port(struct job *job, const struct pt_ancestor *process)
 {
     static const char option[] = "\0--control-port";
     size_t size;
@@ -153,7 +154,7 @@ static bool mix_control_port(struct job *job, const struct pt_ancestor *process)
     const char *found = command ? memmem(command, size, option, sizeof option) : NULL;
     bool is_proxy = found && strstr(command, "pmi_proxy");
     if (is_proxy)
-        mix(job, found + sizeof option);
+        hash_text(job, found + sizeof option);
     free(command);
     return is_proxy;
 }
@@ -163,13 +164,13 @@ static bool name_hydra_job(struct job *job)
 {
     snprintf(job->label, sizeof job->label, "mpi");
     for (struct pt_ancestor process = {0}; is_under_hydra() && pt_ancestor_climb(&process);)
-        if (mix_control_port(job, &process)) {
+        if (hash_control_port(job, &process)) {
             if (is_on_one_host("MPI_LOCALNRANKS", "PMI_SIZE"))
-                mix_process(job, &process);
-            mix(job, getenv("SLURM_JOB_ID") ?: variable("PBS_JOBID"));
+                hash_process(job, &process);
+            hash_text(job, getenv("SLURM_JOB_ID") ?: variable("PBS_JOBID"));
             return true;
         }
-    mix(job, getenv("I_MPI_HYDRA_UUID") ?: variable("PALS_APID"));
+    hash_text(job, getenv("I_MPI_HYDRA_UUID") ?: variable("PALS_APID"));
     return job->hash;
 }
 
@@ -189,17 +190,17 @@ static bool name_torch_job(struct job *job)
     bool is_named = strcmp(id, "none") != 0; /* torchrun's default */
     bool is_local = is_on_one_host("LOCAL_WORLD_SIZE", "WORLD_SIZE");
     snprintf(job->label, sizeof job->label, "torch%s%s", is_named ? "-" : "", is_named ? id : "");
-    mix(job, id);
-    mix(job, variable("MASTER_ADDR"));
-    mix(job, variable("MASTER_PORT"));
+    hash_text(job, id);
+    hash_text(job, variable("MASTER_ADDR"));
+    hash_text(job, variable("MASTER_PORT"));
     if (!is_local && is_in_slurm_step())
         return false;
     if (!is_local && is_named)
         return true;
-    /* Only the torchrun process tells this job from the last. */
+    /* Nothing in the variables tells this job from an earlier one, so use the torchrun process. */
     for (struct pt_ancestor process = {0}; pt_ancestor_climb(&process);)
         if (!is_torch_worker(&process)) {
-            mix_process(job, &process);
+            hash_process(job, &process);
             return true;
         }
     return is_named;

@@ -2,15 +2,15 @@
  * docs/clusters.md lists the variables that each one sets. */
 #pragma once
 
+#include "format/trace/run_id.h"
+
 #include <stdbool.h>
 #include <stdint.h>
-
-#define PT_RUN_ID_MAX 64
 
 /* The innermost launcher's rank for this process, or -1. */
 int64_t pt_run_rank(void);
 
-/* Gives a name that every rank of this job works out alike. It may hold any characters. False
+/* Gives a name that is the same in every rank of this job. It may hold any characters. False
  * outside a job, and where the ranks have nothing in common to name it by.
  *
  * Two jobs can still get one name. Readers tell those apart: see viewer/trace/restarts.h. */

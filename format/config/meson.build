@@ -1,6 +1,7 @@
 config_files = files(
   'ancestors.c',
   'filter_file.c',
+  'glob.c',
   'launchers.c',
   'path_pattern.c',
   'pattern.c',

@@ -1,60 +1,53 @@
 #include "format/config/path_pattern.h"
 
-#include "format/config/pattern.h"
+#include "format/base/hash_table.h"
+#include "format/config/glob.h"
 
-#include <search.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #define CACHED_PATHS_MAX 8192
 
-/* A path, and what it is without symbolic links: NULL if it does not exist. */
 struct resolved {
-    char *path, *real;
+    struct pt_text path;
+    char *real; /* the path without symbolic links, or NULL if it does not exist */
 };
 
-/* A thread that finds the cache in use does without it, so that a fork can leave no lock held. */
+#define RESOLVED PT_HASH_LAYOUT_BY_TEXT(struct resolved)
+
+/* This is no lock, which a fork could leave held: a thread that finds it set skips the cache. */
 static atomic_flag cache_is_in_use = ATOMIC_FLAG_INIT;
-static void *cache; /* a search tree */
-static size_t cache_count;
+static struct pt_hash_table cache;
 
-static int compare_paths(const void *left, const void *right)
+static void empty_cache(void)
 {
-    return strcmp(((const struct resolved *)left)->path, ((const struct resolved *)right)->path);
+    for (struct resolved *each = NULL; (each = pt_hash_table_next(&cache, RESOLVED, each));) {
+        free((void *)each->path.bytes);
+        free(each->real);
+    }
+    pt_hash_table_clear(&cache);
 }
 
-static void free_resolved(void *pointer)
+static const struct resolved *resolve_cached(const char *path)
 {
-    struct resolved *resolved = pointer;
-    if (resolved) {
-        free(resolved->path);
-        free(resolved->real);
-    }
-    free(resolved);
-}
-
-static const struct resolved *resolve_cached(char *path)
-{
-    struct resolved **found = tfind(&(struct resolved){path}, &cache, compare_paths);
-    if (found)
-        return *found;
-    if (++cache_count > CACHED_PATHS_MAX) {
-        tdestroy(cache, free_resolved);
-        cache = NULL;
-        cache_count = 1;
-    }
-    struct resolved *resolved = malloc(sizeof *resolved);
+    struct pt_text key = pt_text_of(path);
+    struct resolved *resolved = pt_hash_table_find(&cache, RESOLVED, &key);
     if (resolved)
-        *resolved = (struct resolved){strdup(path), realpath(path, NULL)};
-    if (resolved && resolved->path && tsearch(resolved, &cache, compare_paths))
         return resolved;
-    free_resolved(resolved);
-    return NULL;
+    if (cache.count >= CACHED_PATHS_MAX)
+        empty_cache();
+    char *copy = strdup(path);
+    resolved = copy ? pt_hash_table_add(&cache, RESOLVED, &key, NULL) : NULL;
+    if (resolved)
+        *resolved = (struct resolved){{copy, key.size}, realpath(path, NULL)};
+    else
+        free(copy);
+    return resolved;
 }
 
-/* As realpath, which takes a system call for each component. */
-static char *resolve(char *path)
+/* As realpath, but cached, since that takes a system call for each component. */
+static char *resolve(const char *path)
 {
     if (atomic_flag_test_and_set(&cache_is_in_use))
         return realpath(path, NULL);
@@ -122,8 +115,9 @@ bool pt_path_pattern_match(struct pt_text item, struct pt_text base, struct pt_t
     struct pt_text glob, literal = split(item, &glob);
     if (!literal.size || !file.size || file.bytes[0] == '<')
         return false;
-    /* Most such items are functions' names, which must not cost a look at each file. */
-    bool is_word = !memchr(literal.bytes, '/', literal.size);
+    /* An item without a slash is usually a function's name, and must not cost a realpath for each
+     * file. */
+    bool has_no_slash = !memchr(literal.bytes, '/', literal.size);
     if (literal.bytes[0] == '~' && (literal.size == 1 || literal.bytes[1] == '/')) {
         base = pt_text_of(getenv("HOME"));
         while (literal.size && (literal.bytes == item.bytes || literal.bytes[0] == '/'))
@@ -131,9 +125,10 @@ bool pt_path_pattern_match(struct pt_text item, struct pt_text base, struct pt_t
     }
     char *place = join(base, literal), *path = place ? join(directory, file) : NULL;
     char *real_place = path ? resolve(place) : NULL;
-    char *real_path = path && (real_place || !is_word) ? resolve(path) : NULL;
+    char *real_path = path && (real_place || !has_no_slash) ? resolve(path) : NULL;
     bool matches = real_place && real_path && is_within(real_path, real_place, glob);
-    /* The files may be gone, or on another machine. A link within the directory may lead out. */
+    /* Compare the paths as written too: the files may be gone or on another machine, and a link
+     * within the directory may lead out of it. */
     if (path && !matches) {
         normalize(place);
         normalize(path);

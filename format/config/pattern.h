@@ -1,14 +1,12 @@
 /* Patterns that choose functions. Nothing here prints or depends on the locale.
  *
  * A list is comma-separated; space around an item is ignored. An item is a group (@app, @stdlib,
- * @packages) or a case-sensitive glob: `*` is any text, `?` one character, `[a-z]` and `[!a-z]` a
- * set of bytes, and a backslash makes the next character, even a comma, stand for itself. */
+ * @packages) or a glob, as in glob.h. A backslash before a comma keeps it in its item. */
 #pragma once
 
 #include "format/trace/entry.h"
 
-/* Hands down the directory in which a run's patterns were given, to processes that start elsewhere.
- */
+/* Tells processes that start elsewhere in which directory the run's patterns were given. */
 #define PT_PATTERN_BASE_VARIABLE "PYTRACE_PATTERN_BASE"
 
 struct pt_pattern_subject {
@@ -36,9 +34,6 @@ bool pt_patterns_take(const char **list, struct pt_text *item);
  * directory in it. An item that names a directory, by any route, matches all files below that. */
 bool pt_pattern_match(struct pt_text item, const struct pt_pattern_subject *subject);
 bool pt_patterns_match(const char *list, const struct pt_pattern_subject *subject);
-
-/* Whether a glob matches the whole of `path`, or the part before one of its slashes. */
-bool pt_glob_match_path(struct pt_text glob, struct pt_text path);
 
 /* Whether a glob of the list matches the whole of `text`. Groups mean nothing here. */
 bool pt_patterns_match_text(const char *list, struct pt_text text);

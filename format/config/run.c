@@ -19,7 +19,7 @@
 static const char name_characters[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
 
-static void make_file_name(char *text)
+static void sanitize_for_file_name(char *text)
 {
     for (; *text; text++)
         if (!strchr(name_characters, *text))
@@ -31,14 +31,14 @@ void pt_run_host(char host[PT_HOST_MAX], bool for_file_name)
     struct utsname system;
     snprintf(host, PT_HOST_MAX, "%s", uname(&system) ? "unknown" : system.nodename);
     if (for_file_name)
-        make_file_name(host);
+        sanitize_for_file_name(host);
 }
 
 static bool name_job_step(char id[PT_RUN_ID_MAX])
 {
     if (!pt_launcher_name_job(id))
         return false;
-    make_file_name(id);
+    sanitize_for_file_name(id);
     return true;
 }
 
@@ -54,7 +54,7 @@ static bool append(char path[PATH_MAX], const char *bytes, size_t size)
     return true;
 }
 
-/* Leaves in `path` what must stand before `name` to make it absolute. */
+/* Sets `path` to the prefix that makes `name` absolute: the working directory, or nothing. */
 static bool start_path(char path[PATH_MAX], const char *name)
 {
     path[0] = '\0';
@@ -85,21 +85,6 @@ static bool append_expanded(char path[PATH_MAX], const char *pattern, bool only_
         pattern += consumed;
     }
     return true;
-}
-
-/* Gives the id, and what follows "pytrace-" in the default directory's name. */
-static void name_lone_run(char id[PT_RUN_ID_MAX], char short_id[PT_RUN_ID_MAX])
-{
-    struct timespec now;
-    struct tm local = {0};
-    char stamp[20];
-    clock_gettime(CLOCK_REALTIME, &now);
-    localtime_r(&now.tv_sec, &local);
-    if (!strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", &local))
-        stamp[0] = '\0';
-    /* In containers the pid repeats, so the id also has the time within the second. */
-    snprintf(id, PT_RUN_ID_MAX, "%s-%d-%05x", stamp, (int)getpid(), (unsigned)(now.tv_nsec / 1000));
-    snprintf(short_id, PT_RUN_ID_MAX, "%s-%d", stamp, (int)getpid());
 }
 
 static struct pt_rank_start start_rank_now(void)
@@ -133,7 +118,7 @@ bool pt_run_begin(struct pt_run *run, const char *output)
     bool is_job = name_job_step(run->id);
     run->rank_start = is_job ? start_rank_now() : (struct pt_rank_start){0};
     if (!is_job)
-        name_lone_run(run->id, short_id);
+        pt_run_id_generate(run->id, short_id);
     snprintf(name, sizeof name, "pytrace-%s", is_job ? run->id : short_id);
     if (!output)
         output = name;

@@ -2,26 +2,21 @@
 #pragma once
 
 #include "format/config/launchers.h"
+#include "format/trace/run_id.h"
 
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 
-/* "ID:DIRECTORY". It is the tracer's own, and no setting. */
+/* Its value is "ID:DIRECTORY". Only the tracer sets it; it is not a user's setting. */
 #define PT_RUN_VARIABLE "PYTRACE_RUN"
 #define PT_HOST_MAX 65
-
-/* One start of a rank: the moment at which a process under a launcher began the run, rather than
- * joined it. Its descendants inherit this. All zero in a run that began outside a launcher. */
-struct pt_rank_start {
-    uint64_t unix_ns, rank;
-};
 
 struct pt_run {
     char id[PT_RUN_ID_MAX];   /* letters, digits, '-' and '_' */
     char directory[PATH_MAX]; /* absolute */
-    /* Outside a launcher, the directory with its {rank} and {host} left for ranks to come. Empty if
-     * it has neither. */
+    /* For a process that is not a rank: the directory with {rank} and {host} unexpanded, for any
+     * ranks that it launches. Empty if the directory has neither. */
     char for_ranks[PATH_MAX];
     struct pt_rank_start rank_start;
 };
@@ -39,12 +34,12 @@ enum pt_announcer {
     PT_ANNOUNCER_OTHER,
 };
 
-/* Who is to say where the trace goes. PT_ANNOUNCER_SELF leaves a mark in the environment, so that
- * descendants get another answer. */
+/* Decides which process prints the trace's directory. With PT_ANNOUNCER_SELF it leaves a mark in
+ * the environment, so that this process's descendants don't print it again. */
 enum pt_announcer pt_run_claim_announcement(const struct pt_run *run);
 
-/* Puts the run into the environment, and makes the paths among the settings that are
- * there absolute. False sets errno. */
+/* Hands the run down through the environment, and makes the paths in the settings absolute, since
+ * a descendant may start in another directory. False sets errno. */
 bool pt_run_export(const struct pt_run *run);
 
 /* The host's name, with anything but letters, digits, '-' and '_' replaced if `for_file_name`. */

@@ -1,5 +1,6 @@
 #include "format/reader/catalog.h"
 
+#include "format/base/array.h"
 #include "format/trace/part.h"
 
 #include <dirent.h>
@@ -15,14 +16,12 @@ void pt_catalog_release(struct pt_catalog *catalog)
         free(catalog->parts[i].stem);
     free(catalog->parts);
     free(catalog->directory);
-    catalog->parts = NULL;
-    catalog->directory = NULL;
-    catalog->count = 0;
+    *catalog = (struct pt_catalog){0};
     errno = saved;
 }
 
-/* Passes over a name that is not STEM.NUMBER.part. False if memory ran out. */
-static bool add(struct pt_catalog *catalog, struct pt_buffer *room, const char *name)
+/* Ignores a name that is not STEM.NUMBER.part. False if memory ran out. */
+static bool add_if_part(struct pt_catalog *catalog, const char *name)
 {
     const char *suffix = strrchr(name, '.');
     if (!suffix || strcmp(suffix, PT_PART_SUFFIX) != 0)
@@ -31,9 +30,8 @@ static bool add(struct pt_catalog *catalog, struct pt_buffer *room, const char *
     size_t digits = dot ? strspn(dot + 1, "0123456789") : 0;
     if (!digits || digits > DIGITS_MAX || dot + 1 + digits != suffix)
         return true;
-    if (!pt_buffer_reserve(room, (catalog->count + 1) * sizeof *catalog->parts))
+    if (!PT_ARRAY_RESERVE(catalog->parts, catalog->capacity, catalog->count + 1))
         return false;
-    catalog->parts = (struct pt_listed_part *)room->bytes;
     char *stem = strndup(name, (size_t)(dot - name));
     if (stem)
         catalog->parts[catalog->count++] =
@@ -47,17 +45,16 @@ static int compare_parts(const void *left, const void *right)
     return strcmp(a->stem, b->stem) ?: PT_COMPARE(a->number, b->number);
 }
 
-static enum pt_read_status list(struct pt_catalog *catalog)
+static enum pt_read_status list_directory(struct pt_catalog *catalog)
 {
     DIR *directory = opendir(*catalog->directory ? catalog->directory : ".");
     if (!directory)
         return PT_READ_SYSTEM;
-    struct pt_buffer room = {0};
     const struct dirent *entry;
     do {
         errno = 0;
         entry = readdir(directory);
-    } while (entry && add(catalog, &room, entry->d_name));
+    } while (entry && add_if_part(catalog, entry->d_name));
     int cause = errno;
     closedir(directory);
     if (catalog->count)
@@ -69,7 +66,7 @@ static enum pt_read_status list(struct pt_catalog *catalog)
 }
 
 /* The index of the first part that does not sort before `key`. */
-static size_t rank_of(const struct pt_catalog *catalog, struct pt_listed_part key)
+static size_t lower_bound(const struct pt_catalog *catalog, struct pt_listed_part key)
 {
     size_t low = 0, high = catalog->count;
     while (low < high) {
@@ -91,7 +88,8 @@ enum pt_read_status pt_catalog_find(struct pt_catalog *catalog, const char *trac
     if (!catalog->directory || !pt_text_is(directory, catalog->directory)) {
         pt_catalog_release(catalog);
         catalog->directory = strndup(directory.bytes, directory.size);
-        enum pt_read_status status = catalog->directory ? list(catalog) : PT_READ_NO_MEMORY;
+        enum pt_read_status status =
+            catalog->directory ? list_directory(catalog) : PT_READ_NO_MEMORY;
         if (status) {
             pt_catalog_release(catalog);
             return status;
@@ -100,8 +98,8 @@ enum pt_read_status pt_catalog_find(struct pt_catalog *catalog, const char *trac
     char *stem = strndup(name, pt_stem_size(name));
     if (!stem)
         return PT_READ_NO_MEMORY;
-    size_t first = rank_of(catalog, (struct pt_listed_part){stem, 0});
-    found->count = rank_of(catalog, (struct pt_listed_part){stem, UINT64_MAX}) - first;
+    size_t first = lower_bound(catalog, (struct pt_listed_part){stem, 0});
+    found->count = lower_bound(catalog, (struct pt_listed_part){stem, UINT64_MAX}) - first;
     found->parts = found->count ? catalog->parts + first : NULL;
     free(stem);
     return PT_READ_OK;

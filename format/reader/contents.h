@@ -1,11 +1,13 @@
 /* What an open image holds. Private to the reader. */
 #pragma once
 
-#include "format/reader/file.h"
+#include "format/base/array.h"
+#include "format/reader/facts.h"
 
-/* Set in a chunk's location if the rest is an offset in the snapshot's records. */
+/* A chunk's location is an offset in the trace file, unless one of the next two bits is set.
+ * With this one, the rest is an offset in the snapshot's records. */
 #define PT_LOCATION_LIVE (UINT64_C(1) << 63)
-/* Set if the rest is | part, counted from the image's first 30 | offset 32 |. */
+/* With this one, the rest is | part, counted from the image's first 30 | offset 32 |. */
 #define PT_LOCATION_PART (UINT64_C(1) << 62)
 #define PT_PART_COUNT_MAX (UINT64_C(1) << 30)
 
@@ -16,8 +18,8 @@ struct pt_part_range {
 
 /* A copy of the live file. */
 struct pt_snapshot {
-    bool found;  /* there is such a file */
-    bool usable; /* and its header is sound */
+    bool found;  /* the live file exists */
+    bool usable; /* its header is valid */
     uint64_t disk_bytes;
     uint64_t trace_size, lost_events, stopped_ns;
     struct pt_buffer entries; /* well formed */
@@ -28,13 +30,13 @@ struct pt_snapshot {
 
 struct pt_image {
     struct pt_image_facts facts;
-    uint64_t serial; /* tells images apart, as an address can be used again */
+    uint64_t serial; /* unique, which the address of a freed image is not */
     char *path;
     struct pt_snapshot live;
-    struct pt_buffer entry_offsets; /* of the sound records that hold entries, 8 bytes each */
+    struct pt_buffer entry_offsets; /* of the valid records that hold entries, 8 bytes each */
     size_t entry_record_count;
-    struct pt_part_range parts;         /* as found */
-    struct pt_part_range parts_written; /* as its entry states: only the end and the last size */
+    struct pt_part_range parts;         /* the parts that are there */
+    struct pt_part_range parts_written; /* from the `parts` entry: only `end` and `last_size` */
     struct pt_chunk_ref *chunks;
     struct pt_image_thread *threads;
 };
@@ -45,7 +47,8 @@ static inline uint64_t pt_location_in_part(const struct pt_image *image, uint64_
     return PT_LOCATION_PART | (number - image->parts.first) << 32 | offset;
 }
 
-/* These two are not for a live location. The first is 0 for the trace file. */
+/* The part's number plus one, or 0 for the trace file. Neither this function nor the next takes a
+ * live location. */
 static inline uint64_t pt_location_part_plus_one(const struct pt_image *image, uint64_t location)
 {
     return location & PT_LOCATION_PART

@@ -1,3 +1,5 @@
+#include "format/reader/decoder.h"
+
 #include "format/reader/columns.h"
 #include "format/reader/parts.h"
 
@@ -37,8 +39,8 @@ void pt_decoder_free(struct pt_decoder *decoder)
     free(decoder);
 }
 
-static enum pt_read_status fetch(struct pt_decoder *decoder, const struct pt_image *image,
-                                 const struct pt_chunk_ref *ref, const uint8_t **bytes)
+static enum pt_read_status read_record(struct pt_decoder *decoder, const struct pt_image *image,
+                                       const struct pt_chunk_ref *ref, const uint8_t **bytes)
 {
     if (ref->location & PT_LOCATION_LIVE) {
         *bytes = image->live.records.bytes + (ref->location & ~PT_LOCATION_LIVE);
@@ -62,7 +64,7 @@ static enum pt_read_status fetch(struct pt_decoder *decoder, const struct pt_ima
 }
 
 /* The file may have been replaced since it was indexed. */
-static bool is_as_indexed(const struct pt_chunk_head *head, const struct pt_chunk_ref *ref)
+static bool matches_index(const struct pt_chunk_head *head, const struct pt_chunk_ref *ref)
 {
     return head->sequence == ref->sequence && head->event_count == ref->event_count &&
            head->start_ns == ref->start_ns && pt_chunk_end_ns(head) == ref->end_ns &&
@@ -74,11 +76,11 @@ enum pt_read_status pt_decoder_load(struct pt_decoder *decoder, const struct pt_
 {
     const uint8_t *bytes;
     struct pt_record record;
-    enum pt_read_status status = fetch(decoder, image, ref, &bytes);
+    enum pt_read_status status = read_record(decoder, image, ref, &bytes);
     if (status)
         return status;
     if (pt_record_parse(bytes, ref->size, &record) != PT_FOUND_RECORD || record.size != ref->size ||
-        !pt_chunk_head_parse(&record, &chunk->head) || !is_as_indexed(&chunk->head, ref))
+        !pt_chunk_head_parse(&record, &chunk->head) || !matches_index(&chunk->head, ref))
         return PT_READ_DAMAGED;
     const uint8_t *body = bytes + PT_RECORD_FRAME_SIZE + record.head_size;
     if (pt_checksum(body, record.body_size) != record.body_checksum ||

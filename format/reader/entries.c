@@ -1,7 +1,5 @@
 #include "format/reader/entries.h"
 
-#include "format/reader/contents.h"
-
 static enum pt_read_status decompress(struct pt_entry_loader *loader,
                                       const struct pt_record *record)
 {
@@ -46,59 +44,4 @@ const uint8_t *pt_entries_check(const uint8_t *at, const uint8_t *end)
     for (const uint8_t *next = at; at < end && pt_entry_decode(&next, end, &entry);)
         at = next;
     return at;
-}
-
-struct visitor {
-    bool (*visit)(void *context, const struct pt_entry *entry);
-    void *context;
-};
-
-static enum pt_read_status visit_all(const uint8_t *at, const uint8_t *end, struct visitor visitor)
-{
-    while (at < end) {
-        struct pt_entry entry;
-        if (!pt_entry_decode(&at, end, &entry))
-            return PT_READ_DAMAGED;
-        if (!visitor.visit(visitor.context, &entry))
-            return PT_READ_NO_MEMORY;
-    }
-    return PT_READ_OK;
-}
-
-static enum pt_read_status visit_records(const struct pt_image *image, int fd,
-                                         struct visitor visitor)
-{
-    struct pt_entry_loader loader = {0};
-    struct pt_scan scan;
-    uint64_t size = 0;
-    enum pt_read_status status = pt_fd_size(fd, &size);
-    pt_scan_start(&scan, fd, 0, size);
-    for (size_t i = 0; i < image->entry_record_count && !status; i++) {
-        struct pt_record record;
-        scan.offset = pt_get64(image->entry_offsets.bytes + i * sizeof(uint64_t));
-        if (pt_scan_next(&scan, &record) == PT_FOUND_RECORD)
-            status = pt_entries_load(&loader, fd, &record);
-        else
-            status = scan.status ? scan.status : PT_READ_DAMAGED;
-        if (!status)
-            status = visit_all(loader.start, loader.end, visitor);
-    }
-    pt_entry_loader_release(&loader);
-    return status;
-}
-
-enum pt_read_status pt_image_visit_entries(const struct pt_image *image,
-                                           bool (*visit)(void *context, const struct pt_entry *),
-                                           void *context)
-{
-    const struct visitor visitor = {visit, context};
-    const struct pt_snapshot *live = &image->live;
-    int fd;
-    enum pt_read_status status = pt_fd_open(image->path, &fd);
-    if (!status)
-        status = visit_records(image, fd, visitor);
-    pt_fd_close(fd);
-    if (!status && live->entries_size)
-        status = visit_all(live->entries.bytes, live->entries.bytes + live->entries_size, visitor);
-    return status;
 }

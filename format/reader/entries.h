@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/reader/columns.h"
+#include "format/trace/entry.h"
 
 /* Zero-initialized, it is ready. */
 struct pt_entry_loader {

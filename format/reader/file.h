@@ -1,13 +1,13 @@
-/* Reading from a file that may change, or may be no file at all. */
+/* Reads from a path that may change meanwhile, or may not be a regular file. */
 #pragma once
 
 #include "format/base/array.h"
-#include "format/reader/image.h"
+#include "format/reader/status.h"
 
 /* Never blocks: a FIFO, a socket or a device is PT_READ_FOREIGN. *fd is -1 after a failure. */
 enum pt_read_status pt_fd_open(const char *path, int *fd);
 
-/* Takes -1, and keeps errno. */
+/* Does nothing for -1, and keeps errno. */
 void pt_fd_close(int fd);
 
 enum pt_read_status pt_fd_size(int fd, uint64_t *size);

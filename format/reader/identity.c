@@ -1,13 +1,13 @@
 #include "format/reader/identity.h"
 
 #include "format/reader/entries.h"
-#include "format/reader/snapshot.h"
+#include "format/reader/live_file.h"
 
 #include <stdlib.h>
 
 #define MAGIC_SIZE (sizeof PT_FILE_MAGIC - 1)
 
-/* A file without the magic is foreign, unless a record stands this close to its start. */
+/* A file without the magic is taken for a damaged trace if a record starts within this size. */
 #define FOREIGN_SEARCH_SIZE (1u << 20)
 
 static char *copy_text(struct pt_text text)
@@ -31,7 +31,8 @@ void pt_identity_release(struct pt_identity *identity)
     }
 }
 
-static enum pt_read_status adopt(struct pt_identity *identity, const struct pt_entry *process)
+static enum pt_read_status copy_process_entry(struct pt_identity *identity,
+                                              const struct pt_entry *process)
 {
     struct pt_text argv = process->texts[PT_PROCESS_ARGV];
     identity->pid = (uint32_t)process->numbers[PT_PROCESS_PID];
@@ -61,7 +62,7 @@ static enum pt_read_status adopt(struct pt_identity *identity, const struct pt_e
 }
 
 /* The name is RUN.HOST.PID.N.pytrace, unless someone changed it. */
-static enum pt_read_status guess(struct pt_identity *identity, const char *path)
+static enum pt_read_status guess_from_name(struct pt_identity *identity, const char *path)
 {
     const char *slash = strrchr(path, '/');
     const char *run = slash ? slash + 1 : path;
@@ -75,10 +76,10 @@ static enum pt_read_status guess(struct pt_identity *identity, const char *path)
         process.texts[PT_PROCESS_HOST] = (struct pt_text){host, (size_t)(pid - host - 1)};
     }
     identity->guessed = true;
-    return adopt(identity, &process);
+    return copy_process_entry(identity, &process);
 }
 
-static bool is_process(const struct pt_entry *entry)
+static bool is_valid_process_entry(const struct pt_entry *entry)
 {
     const uint64_t *numbers = entry->numbers;
     return entry->type == PT_ENTRY_PROCESS && numbers[PT_PROCESS_PID] <= UINT32_MAX &&
@@ -96,9 +97,10 @@ static enum pt_read_status read_process(int fd, const struct pt_record *record,
     struct pt_entry entry;
     enum pt_read_status status = pt_entries_load(&loader, fd, record);
     if (!status) {
-        bool sound = pt_entry_decode(&loader.start, loader.end, &entry) && is_process(&entry) &&
+        bool valid = pt_entry_decode(&loader.start, loader.end, &entry) &&
+                     is_valid_process_entry(&entry) &&
                      pt_entries_check(loader.start, loader.end) == loader.end;
-        status = sound ? adopt(identity, &entry) : PT_READ_DAMAGED;
+        status = valid ? copy_process_entry(identity, &entry) : PT_READ_DAMAGED;
     }
     pt_entry_loader_release(&loader);
     return status;
@@ -108,7 +110,7 @@ static enum pt_read_status read_process(int fd, const struct pt_record *record,
 static enum pt_read_status explain_short_file(int fd, const char *path, uint64_t size)
 {
     uint64_t stated_size;
-    if (!pt_snapshot_peek_trace_size(path, &stated_size))
+    if (!pt_live_file_stated_size(path, &stated_size))
         return size ? PT_READ_DAMAGED : PT_READ_EMPTY;
     enum pt_read_status status = pt_fd_size(fd, &size); /* it may have grown meanwhile */
     if (status)
@@ -134,11 +136,11 @@ static enum pt_read_status read_first_record(struct pt_scan *scan, const char *p
     }
     enum pt_read_status status =
         found == PT_FOUND_RECORD ? read_process(scan->fd, &record, identity) : PT_READ_DAMAGED;
-    return status == PT_READ_DAMAGED ? guess(identity, path) : status;
+    return status == PT_READ_DAMAGED ? guess_from_name(identity, path) : status;
 }
 
 enum pt_read_status pt_identity_load(int fd, const char *path, struct pt_identity *identity,
-                                     bool *header_sound)
+                                     bool *header_valid)
 {
     uint8_t header[PT_FILE_HEADER_SIZE];
     uint64_t size;
@@ -152,8 +154,8 @@ enum pt_read_status pt_identity_load(int fd, const char *path, struct pt_identit
     if (size < sizeof header)
         return has_magic ? explain_short_file(fd, path, size) : PT_READ_FOREIGN;
 
-    *header_sound = pt_file_header_is_sound(header);
-    if (*header_sound) {
+    *header_valid = pt_file_header_is_valid(header);
+    if (*header_valid) {
         identity->major = pt_get16(header + 8);
         identity->minor = pt_get16(header + 10);
         if (identity->major > PT_FORMAT_MAJOR || pt_get32(header + 12))
@@ -168,11 +170,11 @@ enum pt_read_status pt_identity_load(int fd, const char *path, struct pt_identit
 enum pt_read_status pt_identity_read(const char *path, struct pt_identity *identity)
 {
     int fd;
-    bool header_sound;
+    bool header_valid;
     *identity = (struct pt_identity){0};
     enum pt_read_status status = pt_fd_open(path, &fd);
     if (!status)
-        status = pt_identity_load(fd, path, identity, &header_sound);
+        status = pt_identity_load(fd, path, identity, &header_valid);
     pt_fd_close(fd);
     return status;
 }

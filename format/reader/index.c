@@ -2,16 +2,16 @@
 
 #include <stdlib.h>
 
-struct row {
+struct pt_index_row {
     struct pt_chunk_ref ref;
     uint32_t thread, tid;
-    uint32_t skips; /* before it in the file */
+    uint32_t damage_count; /* damaged stretches before it in the file */
 };
 
 bool pt_index_add(struct pt_index *index, const struct pt_chunk_head *head, uint64_t location,
                   uint32_t size)
 {
-    if (!pt_buffer_reserve(&index->rows, (index->count + 1) * sizeof(struct row)))
+    if (!PT_ARRAY_RESERVE(index->rows, index->capacity, index->count + 1))
         return false;
     const struct pt_chunk_ref ref = {
         .location = location,
@@ -23,14 +23,14 @@ bool pt_index_add(struct pt_index *index, const struct pt_chunk_head *head, uint
         .size = size,
         .whole_stack = head->depth == head->frame_count,
     };
-    struct row *rows = (struct row *)index->rows.bytes;
-    rows[index->count++] = (struct row){ref, head->thread, head->tid, index->skips};
+    index->rows[index->count++] =
+        (struct pt_index_row){ref, head->thread, head->tid, index->damage_count};
     return true;
 }
 
 static int compare_rows(const void *left, const void *right)
 {
-    const struct row *a = left, *b = right;
+    const struct pt_index_row *a = left, *b = right;
     if (a->thread != b->thread)
         return a->thread < b->thread ? -1 : 1;
     if (a->ref.sequence != b->ref.sequence)
@@ -38,12 +38,13 @@ static int compare_rows(const void *left, const void *right)
     return (a->ref.location > b->ref.location) - (a->ref.location < b->ref.location);
 }
 
-static bool is_live(const struct row *row)
+static bool is_live(const struct pt_index_row *row)
 {
     return row->ref.location & PT_LOCATION_LIVE;
 }
 
-static void report(struct pt_image *image, const struct row *row, uint64_t size, const char *what)
+static void add_damage(struct pt_image *image, const struct pt_index_row *row, uint64_t size,
+                       const char *what)
 {
     /* A live chunk's location means nothing outside this process. */
     struct pt_damage damage = {true, 0, 0, what};
@@ -53,50 +54,52 @@ static void report(struct pt_image *image, const struct row *row, uint64_t size,
     pt_damage_add(&image->facts, damage);
 }
 
-/* `seen` and `kept` are the thread's latest rows of either kind, or NULL. */
-static bool admit(struct pt_image *image, const struct row *row, const struct row *seen,
-                  const struct row *kept, bool may_start_late)
+/* Reports what is wrong with a row, and returns whether to keep it. `seen` is the thread's
+ * previous row and `kept` the last one that was kept; both are NULL for its first. */
+static bool check_row(struct pt_image *image, const struct pt_index_row *row,
+                      const struct pt_index_row *seen, const struct pt_index_row *kept,
+                      bool may_start_late)
 {
     if (seen && seen->ref.sequence == row->ref.sequence) {
         /* A slot that was sealed after its copy was taken is in both files. */
         if (is_live(row) == is_live(seen))
-            report(image, row, row->ref.size, "a chunk is repeated");
+            add_damage(image, row, row->ref.size, "a chunk is repeated");
         return false;
     }
     if (kept && row->ref.start_ns < kept->ref.end_ns) {
-        report(image, row, row->ref.size, "a chunk starts before the one before it ends");
+        add_damage(image, row, row->ref.size, "a chunk starts before the one before it ends");
         return false;
     }
     bool gap = row->ref.sequence != (seen ? seen->ref.sequence + 1 : 0);
-    bool reported = row->skips > (seen ? seen->skips : 0);
+    bool reported = row->damage_count > (seen ? seen->damage_count : 0);
     if (gap && !seen && may_start_late)
         image->facts.trimmed = true;
     else if (gap && !reported)
-        report(image, row, 0, "chunks of a thread are missing");
+        add_damage(image, row, 0, "chunks of a thread are missing");
     return true;
 }
 
-static size_t drop_misfits(struct pt_image *image, struct row *rows, size_t count,
-                           bool may_start_late)
+static size_t drop_bad_rows(struct pt_image *image, struct pt_index_row *rows, size_t count,
+                            bool may_start_late)
 {
     size_t kept = 0;
-    struct row seen = {0};
+    struct pt_index_row seen = {0};
     for (size_t i = 0; i < count; i++) {
-        const struct row row = rows[i];
+        const struct pt_index_row row = rows[i];
         /* The slot was sealed after its copy was taken, and that chunk may be discarded by now. */
         if (may_start_late && is_live(&row) && i + 1 < count && rows[i + 1].thread == row.thread &&
             !is_live(&rows[i + 1]))
             continue;
         bool continues = kept && seen.thread == row.thread;
-        if (admit(image, &row, continues ? &seen : NULL, continues ? &rows[kept - 1] : NULL,
-                  may_start_late))
+        if (check_row(image, &row, continues ? &seen : NULL, continues ? &rows[kept - 1] : NULL,
+                      may_start_late))
             rows[kept++] = row;
         seen = row;
     }
     return kept;
 }
 
-static bool list_threads(struct pt_image *image, const struct row *rows, size_t count)
+static bool list_threads(struct pt_image *image, const struct pt_index_row *rows, size_t count)
 {
     size_t thread_count = 1;
     for (size_t i = 1; i < count; i++)
@@ -117,12 +120,13 @@ static bool list_threads(struct pt_image *image, const struct row *rows, size_t 
     return true;
 }
 
-/* In place, since a long trace's index is most of the reader's memory. */
+/* Reduces the rows to their refs in place, since a long trace's index is most of the reader's
+ * memory. */
 static struct pt_chunk_ref *shrink_to_refs(uint8_t *rows, size_t count)
 {
     const size_t size = sizeof(struct pt_chunk_ref);
     for (size_t i = 0; i < count; i++)
-        memmove(rows + i * size, rows + i * sizeof(struct row), size);
+        memmove(rows + i * size, rows + i * sizeof(struct pt_index_row), size);
     void *smaller = count ? realloc(rows, count * size) : NULL;
     return smaller ? smaller : (void *)rows;
 }
@@ -131,13 +135,13 @@ bool pt_index_finish(struct pt_index *index, struct pt_image *image)
 {
     if (!index->count)
         return true;
-    struct row *rows = (struct row *)index->rows.bytes;
+    struct pt_index_row *rows = index->rows;
     qsort(rows, index->count, sizeof *rows, compare_rows);
-    size_t count = drop_misfits(image, rows, index->count, index->may_start_late);
+    size_t count = drop_bad_rows(image, rows, index->count, index->may_start_late);
     if (!list_threads(image, rows, count))
         return false;
 
-    image->chunks = shrink_to_refs(index->rows.bytes, count);
+    image->chunks = shrink_to_refs((uint8_t *)index->rows, count);
     *index = (struct pt_index){0};
     const struct pt_chunk_ref *next = image->chunks;
     for (size_t i = 0; i < image->facts.thread_count; i++) {
@@ -149,5 +153,6 @@ bool pt_index_finish(struct pt_index *index, struct pt_image *image)
 
 void pt_index_release(struct pt_index *index)
 {
-    pt_buffer_release(&index->rows);
+    free(index->rows);
+    *index = (struct pt_index){0};
 }

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "format/reader/contents.h"
+#include "format/trace/chunk.h"
 
 /* Zero-initialized, it is empty. */
 struct pt_index {
-    struct pt_buffer rows;
-    size_t count;
-    uint32_t skips;      /* how often damage was skipped so far: the caller counts */
-    bool may_start_late; /* a thread's first chunks may have been discarded */
+    struct pt_index_row *rows;
+    size_t count, capacity;
+    uint32_t damage_count; /* damaged stretches so far, which the caller counts */
+    bool may_start_late;   /* a thread's first chunks may have been discarded */
 };
 
 /* Chunks are added in the file's order, the live ones last. False if memory ran out. */

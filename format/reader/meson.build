@@ -7,7 +7,9 @@ reader_files = files(
   'identity.c',
   'image.c',
   'index.c',
+  'live_file.c',
   'parts.c',
   'scan.c',
   'snapshot.c',
+  'survey.c',
 )

@@ -2,14 +2,13 @@
  * and once it is gone, so are all before it. */
 #include "format/reader/parts.h"
 
-#include "format/reader/catalog.h"
 #include "format/reader/columns.h"
 #include "format/trace/part.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
-#define TRIES 4
+#define LISTINGS_MAX 4
 
 struct part {
     uint64_t number;
@@ -21,9 +20,9 @@ struct walk {
     struct pt_image *image;
     struct pt_index *index;
     struct pt_listed_parts listed; /* those not yet passed */
-    bool overtaken;                /* parts went meanwhile, so the listing is out of date */
+    bool listing_is_stale;         /* all of its parts were deleted during the walk */
     size_t rows_before, damage_before;
-    uint32_t skips_before;
+    uint32_t index_damage_before;
 };
 
 enum pt_read_status pt_part_open(const char *trace_path, uint64_t number, int *fd)
@@ -46,7 +45,7 @@ static struct part open_part(const struct walk *walk, uint64_t number)
     return part;
 }
 
-/* Part `from`, or else the first that is there of those listed after it. */
+/* Opens part `from` or, if that is gone, the first listed part after it that is still there. */
 static struct part open_next(struct walk *walk, uint64_t from)
 {
     struct part part = open_part(walk, from);
@@ -64,17 +63,17 @@ static bool is_gone(const struct walk *walk, uint64_t number)
     return again.status == PT_READ_DISCARDED;
 }
 
-static void skip(struct walk *walk, uint64_t number, uint64_t offset, uint64_t size,
-                 const char *what)
+static void skip_damage(struct walk *walk, uint64_t number, uint64_t offset, uint64_t size,
+                        const char *what)
 {
     pt_damage_add(&walk->image->facts, (struct pt_damage){false, offset, size, what, number + 1});
-    walk->index->skips++;
+    walk->index->damage_count++;
 }
 
 static void forget_parts(struct walk *walk)
 {
     walk->index->count = walk->rows_before;
-    walk->index->skips = walk->skips_before;
+    walk->index->damage_count = walk->index_damage_before;
     walk->image->facts.damage_count = walk->damage_before;
     walk->image->parts = (struct pt_part_range){0};
 }
@@ -84,11 +83,11 @@ static enum pt_read_status take_record(struct walk *walk, uint64_t number,
 {
     struct pt_chunk_head head;
     if (record->flags & PT_RECORD_REQUIRED_FLAGS)
-        skip(walk, number, record->offset, record->size, "a record needs a newer reader");
+        skip_damage(walk, number, record->offset, record->size, "a record needs a newer reader");
     else if (record->type != PT_RECORD_CHUNK)
         return PT_READ_OK;
     else if (!pt_chunk_head_parse(record, &head))
-        skip(walk, number, record->offset, record->size, "a chunk's head is malformed");
+        skip_damage(walk, number, record->offset, record->size, "a chunk's head is malformed");
     else if (!pt_index_add(walk->index, &head,
                            pt_location_in_part(walk->image, number, record->offset),
                            (uint32_t)record->size))
@@ -96,13 +95,13 @@ static enum pt_read_status take_record(struct walk *walk, uint64_t number,
     return PT_READ_OK;
 }
 
-/* The trace file's header has settled the version. */
+/* The version is not checked, since the trace file's header has given it. */
 static enum pt_read_status check_header(struct walk *walk, const struct part *part)
 {
     uint8_t header[PT_FILE_HEADER_SIZE];
     enum pt_read_status status = pt_fd_read(part->fd, 0, header, sizeof header);
-    if (!status && !pt_file_header_is_sound(header))
-        skip(walk, part->number, 0, sizeof header, "the file's header is damaged");
+    if (!status && !pt_file_header_is_valid(header))
+        skip_damage(walk, part->number, 0, sizeof header, "the file's header is damaged");
     return status;
 }
 
@@ -123,9 +122,10 @@ static enum pt_read_status scan_part(struct walk *walk, const struct part *part,
         if (found == PT_FOUND_RECORD)
             status = take_record(walk, part->number, &record);
         else if (found == PT_FOUND_GARBAGE)
-            skip(walk, part->number, record.offset, record.size, "a record fails its checksum");
+            skip_damage(walk, part->number, record.offset, record.size,
+                        "a record fails its checksum");
         else if (!may_grow)
-            skip(walk, part->number, record.offset, record.size, "the file was cut short");
+            skip_damage(walk, part->number, record.offset, record.size, "the file was cut short");
     }
     return status;
 }
@@ -148,8 +148,9 @@ static enum pt_read_status take_part(struct walk *walk, const struct part *part,
     if (status == PT_READ_NO_MEMORY)
         return status;
     if (status)
-        skip(walk, part->number, size, 0,
-             status == PT_READ_DAMAGED ? "the file was cut short" : "the file cannot be read");
+        skip_damage(walk, part->number, size, 0,
+                    status == PT_READ_DAMAGED ? "the file was cut short"
+                                              : "the file cannot be read");
     return PT_READ_OK;
 }
 
@@ -159,7 +160,7 @@ static enum pt_read_status take_parts(struct walk *walk)
     bool any_listed = walk->listed.count;
     struct part part = open_next(walk, 0);
     while (!status && part.status != PT_READ_DISCARDED) {
-        /* Looked for first, since a part has its final size once the next one exists. */
+        /* The next part is opened first, since this one has its final size once that exists. */
         struct part next = open_next(walk, part.number + 1);
         bool is_last = next.status == PT_READ_DISCARDED;
         bool is_followed = !is_last && next.number == part.number + 1;
@@ -169,42 +170,43 @@ static enum pt_read_status take_parts(struct walk *walk)
         } else {
             status = take_part(walk, &part, is_last);
             if (!is_followed && !is_last)
-                skip(walk, part.number + 1, 0, 0, "the file is missing");
+                skip_damage(walk, part.number + 1, 0, 0, "the file is missing");
         }
         pt_fd_close(part.fd);
         part = next;
     }
     pt_fd_close(part.fd);
-    walk->overtaken = any_listed && !walk->image->parts.end;
+    walk->listing_is_stale = any_listed && !walk->image->parts.end;
     return status;
 }
 
-/* Against what the process said, as it ended, that it had written. */
+/* Compares the last part with the `parts` entry that the process wrote as it ended. */
 static void check_last_part(struct walk *walk)
 {
     const struct pt_part_range *found = &walk->image->parts, *written = &walk->image->parts_written;
-    if (!found->end || !written->end || walk->index->skips > walk->skips_before)
+    if (!found->end || !written->end || walk->index->damage_count > walk->index_damage_before)
         return;
     if (found->end < written->end)
-        skip(walk, found->end, 0, 0, "the file is missing");
+        skip_damage(walk, found->end, 0, 0, "the file is missing");
     else if (found->last_size < written->last_size)
-        skip(walk, found->end - 1, found->last_size, written->last_size - found->last_size,
-             "the file was cut short");
+        skip_damage(walk, found->end - 1, found->last_size, written->last_size - found->last_size,
+                    "the file was cut short");
 }
 
 enum pt_read_status pt_parts_index(struct pt_image *image, struct pt_catalog *catalog,
                                    struct pt_index *index)
 {
     struct walk walk = {image, index, .rows_before = index->count,
-                        .damage_before = image->facts.damage_count, .skips_before = index->skips};
-    for (int i = 0; i < TRIES && (!i || walk.overtaken); i++) {
+                        .damage_before = image->facts.damage_count,
+                        .index_damage_before = index->damage_count};
+    for (int i = 0; i < LISTINGS_MAX && (!i || walk.listing_is_stale); i++) {
         if (i)
             pt_catalog_release(catalog);
         enum pt_read_status status =
             pt_catalog_find(catalog, image->path, &walk.listed) ?: take_parts(&walk);
         if (status)
             return status;
-        image->facts.trimmed |= walk.overtaken;
+        image->facts.trimmed |= walk.listing_is_stale;
     }
     check_last_part(&walk);
     image->facts.bytes += image->parts.bytes;

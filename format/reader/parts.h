@@ -1,6 +1,7 @@
 /* Indexes the chunks in an image's parts, while a flight recorder adds and deletes them. */
 #pragma once
 
+#include "format/reader/catalog.h"
 #include "format/reader/index.h"
 
 /* Adds the parts' chunks to the index, and any damage to the image's facts. Call it after the live

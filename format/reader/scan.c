@@ -8,7 +8,7 @@ static size_t smaller(uint64_t a, size_t b)
     return a < b ? (size_t)a : b;
 }
 
-bool pt_file_header_is_sound(const uint8_t header[PT_FILE_HEADER_SIZE])
+bool pt_file_header_is_valid(const uint8_t header[PT_FILE_HEADER_SIZE])
 {
     return !memcmp(header, PT_FILE_MAGIC, sizeof PT_FILE_MAGIC - 1) &&
            pt_checksum(header, 20) == pt_get32(header + 20);

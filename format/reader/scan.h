@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/reader/file.h"
+#include "format/trace/chunk.h"
 #include "format/trace/record.h"
 
 struct pt_record {
@@ -16,7 +17,7 @@ struct pt_record {
 enum pt_found {
     PT_FOUND_RECORD,  /* its head is checked, and its body lies within the file */
     PT_FOUND_GARBAGE, /* bytes that are no record; only the offset and size are set */
-    PT_FOUND_CUT,     /* the start of a record, and then the file's end; likewise */
+    PT_FOUND_CUT,     /* a record that the file ends within; only the same two are set */
     PT_FOUND_NOTHING, /* the file's end, or a failure to read: see the scan's status */
 };
 
@@ -30,7 +31,7 @@ struct pt_scan {
 };
 
 /* Whether it has the magic and the right checksum, whatever its version. */
-bool pt_file_header_is_sound(const uint8_t header[PT_FILE_HEADER_SIZE]);
+bool pt_file_header_is_valid(const uint8_t header[PT_FILE_HEADER_SIZE]);
 
 void pt_scan_start(struct pt_scan *scan, int fd, uint64_t offset, uint64_t end);
 enum pt_found pt_scan_next(struct pt_scan *scan, struct pt_record *record);

@@ -1,21 +1,15 @@
 #include "format/reader/snapshot.h"
 
 #include "format/reader/entries.h"
+#include "format/reader/live_file.h"
 #include "format/trace/encoder.h"
-#include "format/trace/live.h"
-#include "format/trace/part.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stddef.h>
-#include <stdio.h>
 #include <sys/param.h>
 
-#define SLOT_SIZE_MIN 128
-#define SLOT_SIZE_MAX 524288
 #define SLOT_COUNT_MAX (1u << 20) /* a sparse file could otherwise claim billions */
 
-#define HEADER_AT(field) offsetof(struct pt_live_header, field)
 #define SLOT_AT(field) offsetof(struct pt_live_slot, field)
 
 struct copier {
@@ -26,52 +20,15 @@ struct copier {
     struct pt_encoder *encoder;
 };
 
-static void report(struct pt_image *image, uint64_t offset, uint64_t size, const char *what)
+static void add_damage(struct pt_image *image, uint64_t offset, uint64_t size, const char *what)
 {
     pt_damage_add(&image->facts, (struct pt_damage){true, offset, size, what});
-}
-
-/* `directory` is empty for the trace's own. */
-static enum pt_read_status open_in(const char *directory, const char *trace_path, int *fd)
-{
-    const char *slash = strrchr(trace_path, '/');
-    const char *stem = *directory && slash ? slash + 1 : trace_path;
-    char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s%s%.*s" PT_LIVE_SUFFIX, directory, *directory ? "/" : "",
-                 (int)pt_stem_size(stem), stem) < (int)sizeof path)
-        return pt_fd_open(path, fd);
-    *fd = -1;
-    errno = ENAMETOOLONG;
-    return PT_READ_SYSTEM;
 }
 
 static bool is_absent(enum pt_read_status status)
 {
     return status == PT_READ_SYSTEM &&
            (errno == ENOENT || errno == ENOTDIR || errno == ENAMETOOLONG);
-}
-
-static bool header_is_sound(const uint8_t *header)
-{
-    uint32_t slot_size = pt_get32(header + HEADER_AT(slot_size));
-    uint32_t unit_ns = pt_get32(header + HEADER_AT(unit_ns));
-    return !memcmp(header, PT_LIVE_MAGIC, sizeof PT_LIVE_MAGIC - 1) &&
-           pt_checksum(header, HEADER_AT(checksum)) == pt_get32(header + HEADER_AT(checksum)) &&
-           pt_get16(header + HEADER_AT(major)) <= PT_FORMAT_MAJOR && slot_size % 8 == 0 &&
-           slot_size >= SLOT_SIZE_MIN && slot_size <= SLOT_SIZE_MAX && unit_ns &&
-           unit_ns <= PT_CHUNK_UNIT_MAX;
-}
-
-bool pt_snapshot_peek_trace_size(const char *trace_path, uint64_t *size)
-{
-    uint8_t header[sizeof(struct pt_live_header)];
-    int fd;
-    if (open_in("", trace_path, &fd))
-        return false;
-    bool sound = !pt_fd_read(fd, 0, header, sizeof header) && header_is_sound(header);
-    *size = sound ? pt_get64(header + HEADER_AT(trace_size)) : 0;
-    pt_fd_close(fd);
-    return true;
 }
 
 /* The fences pair with the writer's release store of the word. */
@@ -85,7 +42,7 @@ static enum pt_read_status read_word(int fd, uint64_t offset, uint64_t *word)
 
 /* The kernel does not promise to copy a word in one piece, and a torn one can run ahead of the
  * writer. These words only rise, so the lower of two readings is safe. */
-static enum pt_read_status read_rising(int fd, uint64_t offset, uint64_t *word)
+static enum pt_read_status read_rising_word(int fd, uint64_t offset, uint64_t *word)
 {
     uint64_t again = 0;
     enum pt_read_status status = read_word(fd, offset, word);
@@ -96,10 +53,10 @@ static enum pt_read_status read_rising(int fd, uint64_t offset, uint64_t *word)
     return status;
 }
 
-/* Copies the bytes that `state` guards, which was read from `state_offset` just before. Its count
- * becomes 0 if they were sealed meanwhile. */
-static enum pt_read_status copy_guarded(int fd, uint64_t state_offset, uint64_t offset, size_t size,
-                                        struct pt_buffer *copy, uint64_t *state)
+/* Copies a buffer whose state was just read from `state_offset`. Sets *state to 0 if the writer
+ * sealed the buffer meanwhile: the copy may then be torn, and the trace file has its content. */
+static enum pt_read_status copy_unless_sealed(int fd, uint64_t state_offset, uint64_t offset,
+                                              size_t size, struct pt_buffer *copy, uint64_t *state)
 {
     uint64_t after;
     enum pt_read_status status = pt_fd_load(fd, offset, copy, size);
@@ -110,7 +67,7 @@ static enum pt_read_status copy_guarded(int fd, uint64_t state_offset, uint64_t 
     return status;
 }
 
-static bool slot_is_sound(const struct pt_chunk_head *head, const uint64_t *words,
+static bool slot_is_valid(const struct pt_chunk_head *head, const uint64_t *words,
                           size_t word_count)
 {
     if (!head->thread || head->event_count > word_count || head->start_ns >= PT_TIME_LIMIT)
@@ -130,7 +87,7 @@ static bool slot_is_sound(const struct pt_chunk_head *head, const uint64_t *word
            head->start_ns + span * head->unit_ns < PT_TIME_LIMIT;
 }
 
-/* Takes the stack that a sound slot starts on from its first event. False if that states none. */
+/* Reads the stack at a valid slot's start from its first event. False if that is no stack event. */
 static bool read_stated_stack(const uint64_t *words, size_t word_count, struct pt_stack *stack)
 {
     uint32_t tag = (uint32_t)words[0], frames[2 * PT_PAYLOAD_MAX];
@@ -149,8 +106,8 @@ static bool read_stated_stack(const uint64_t *words, size_t word_count, struct p
     return true;
 }
 
-static enum pt_read_status keep_slot(struct copier *copier, struct pt_chunk_head *head,
-                                     const uint64_t *words, size_t word_count)
+static enum pt_read_status encode_slot(struct copier *copier, struct pt_chunk_head *head,
+                                       const uint64_t *words, size_t word_count)
 {
     if (!copier->encoder)
         copier->encoder = pt_encoder_new();
@@ -178,9 +135,10 @@ static enum pt_read_status keep_slot(struct copier *copier, struct pt_chunk_head
 static enum pt_read_status copy_slot(struct copier *copier, uint64_t offset)
 {
     uint64_t state;
-    enum pt_read_status status = read_rising(copier->fd, offset, &state);
+    enum pt_read_status status = read_rising_word(copier->fd, offset, &state);
     if (!status && (uint32_t)state)
-        status = copy_guarded(copier->fd, offset, offset, copier->slot_size, &copier->slot, &state);
+        status = copy_unless_sealed(copier->fd, offset, offset, copier->slot_size, &copier->slot,
+                                    &state);
     if (status || !(uint32_t)state)
         return status;
     const uint8_t *slot = copier->slot.bytes;
@@ -195,16 +153,17 @@ static enum pt_read_status copy_slot(struct copier *copier, uint64_t offset)
         .start_unix_ns = pt_get64(slot + SLOT_AT(start_unix_ns)),
         .unit_ns = copier->unit_ns,
     };
-    if (slot_is_sound(&head, words, word_count))
-        return keep_slot(copier, &head, words, word_count);
-    report(copier->image, offset, copier->slot_size, "a thread's buffer is malformed");
+    if (slot_is_valid(&head, words, word_count))
+        return encode_slot(copier, &head, words, word_count);
+    add_damage(copier->image, offset, copier->slot_size, "a thread's buffer is malformed");
     return PT_READ_OK;
 }
 
 static enum pt_read_status copy_slots(struct copier *copier)
 {
     uint64_t count = 0, size = 0;
-    enum pt_read_status status = read_rising(copier->fd, HEADER_AT(slot_count), &count);
+    enum pt_read_status status =
+        read_rising_word(copier->fd, PT_LIVE_HEADER_AT(slot_count), &count);
     if (!status)
         status = pt_fd_size(copier->fd, &size);
     if (status)
@@ -214,7 +173,7 @@ static enum pt_read_status copy_slots(struct copier *copier)
     if (room > SLOT_COUNT_MAX)
         room = SLOT_COUNT_MAX;
     if (count > room) {
-        report(copier->image, size, 0, "the live file holds fewer buffers than it says");
+        add_damage(copier->image, size, 0, "the live file holds fewer buffers than it says");
         count = room;
     }
     for (uint64_t i = 0; i < count && !status; i++)
@@ -226,35 +185,38 @@ static enum pt_read_status copy_entries(struct copier *copier)
 {
     struct pt_snapshot *live = &copier->image->live;
     uint64_t state;
-    enum pt_read_status status = read_rising(copier->fd, HEADER_AT(entries_state), &state);
+    enum pt_read_status status =
+        read_rising_word(copier->fd, PT_LIVE_HEADER_AT(entries_state), &state);
     if (status || !(uint32_t)state)
         return status;
     /* The copy is kept as long as the image is open, so it takes only the bytes in use. */
     size_t size = (uint32_t)state;
-    status = copy_guarded(copier->fd, HEADER_AT(entries_state), PT_LIVE_ENTRIES_OFFSET,
-                          MIN(size, PT_LIVE_ENTRIES_CAPACITY), &live->entries, &state);
+    status =
+        copy_unless_sealed(copier->fd, PT_LIVE_HEADER_AT(entries_state), PT_LIVE_ENTRIES_OFFSET,
+                           MIN(size, PT_LIVE_ENTRIES_CAPACITY), &live->entries, &state);
     if (status || !(uint32_t)state)
         return status;
     const uint8_t *start = live->entries.bytes;
     if (size <= PT_LIVE_ENTRIES_CAPACITY)
         live->entries_size = (size_t)(pt_entries_check(start, start + size) - start);
     if (live->entries_size < size)
-        report(copier->image, PT_LIVE_ENTRIES_OFFSET + live->entries_size,
-               size - live->entries_size, "the pending names are malformed");
+        add_damage(copier->image, PT_LIVE_ENTRIES_OFFSET + live->entries_size,
+                   size - live->entries_size, "the pending names are malformed");
     return PT_READ_OK;
 }
 
 static enum pt_read_status copy_totals(struct copier *copier)
 {
     struct pt_snapshot *live = &copier->image->live;
-    enum pt_read_status status = read_rising(copier->fd, HEADER_AT(trace_size), &live->trace_size);
+    enum pt_read_status status =
+        read_rising_word(copier->fd, PT_LIVE_HEADER_AT(trace_size), &live->trace_size);
     if (!status)
-        status = read_rising(copier->fd, HEADER_AT(lost_events), &live->lost_events);
+        status = read_rising_word(copier->fd, PT_LIVE_HEADER_AT(lost_events), &live->lost_events);
     if (!status)
-        status = read_rising(copier->fd, HEADER_AT(stopped_ns), &live->stopped_ns);
+        status = read_rising_word(copier->fd, PT_LIVE_HEADER_AT(stopped_ns), &live->stopped_ns);
     if (live->stopped_ns >= PT_TIME_LIMIT) {
-        report(copier->image, HEADER_AT(stopped_ns), sizeof live->stopped_ns,
-               "the time at which recording stopped is out of range");
+        add_damage(copier->image, PT_LIVE_HEADER_AT(stopped_ns), sizeof live->stopped_ns,
+                   "the time at which recording stopped is out of range");
         live->stopped_ns = 0;
     }
     return status;
@@ -266,13 +228,13 @@ static enum pt_read_status copy_file(struct copier *copier)
     enum pt_read_status status = pt_fd_read(copier->fd, 0, header, sizeof header);
     if (status)
         return status;
-    if (!header_is_sound(header)) {
-        report(copier->image, 0, sizeof header, "the live file's header is damaged");
+    if (!pt_live_header_is_valid(header)) {
+        add_damage(copier->image, 0, sizeof header, "the live file's header is damaged");
         return PT_READ_OK;
     }
     copier->image->live.usable = true;
-    copier->slot_size = pt_get32(header + HEADER_AT(slot_size));
-    copier->unit_ns = pt_get32(header + HEADER_AT(unit_ns));
+    copier->slot_size = pt_get32(header + PT_LIVE_HEADER_AT(slot_size));
+    copier->unit_ns = pt_get32(header + PT_LIVE_HEADER_AT(unit_ns));
     status = copy_slots(copier);
     if (!status)
         status = copy_entries(copier);
@@ -284,9 +246,9 @@ enum pt_read_status pt_snapshot_take(struct pt_image *image)
     struct copier copier = {.image = image};
     const char *directory = image->facts.identity.buffers;
     size_t damage_count = image->facts.damage_count;
-    enum pt_read_status status = open_in(directory, image->path, &copier.fd);
+    enum pt_read_status status = pt_live_file_open(directory, image->path, &copier.fd);
     if (status && *directory)
-        status = open_in("", image->path, &copier.fd);
+        status = pt_live_file_open("", image->path, &copier.fd);
     if (is_absent(status))
         return PT_READ_OK;
 
@@ -302,9 +264,9 @@ enum pt_read_status pt_snapshot_take(struct pt_image *image)
     if (status == PT_READ_NO_MEMORY)
         return status;
     if (status && image->facts.damage_count == damage_count)
-        report(image, 0, 0,
-               status == PT_READ_DAMAGED ? "the live file is cut short"
-                                         : "the live file cannot be read");
+        add_damage(image, 0, 0,
+                   status == PT_READ_DAMAGED ? "the live file is cut short"
+                                             : "the live file cannot be read");
     return PT_READ_OK;
 }
 

@@ -8,6 +8,3 @@
  * Having no live file is no failure. */
 enum pt_read_status pt_snapshot_take(struct pt_image *image);
 void pt_snapshot_release(struct pt_snapshot *snapshot);
-
-/* False if no live file stands beside the trace. The size is 0 if the file does not state one. */
-bool pt_snapshot_peek_trace_size(const char *trace_path, uint64_t *size);

@@ -3,9 +3,9 @@
 
 #include "format/trace/entry.h"
 
-/* Where they stand among the entry's numbers. */
+/* Their positions among the entry's numbers. */
 enum {
-    PT_SYMBOL_BODY = PT_SYMBOL_GROUP + 1, /* a hash of the function's code, or as below */
+    PT_SYMBOL_BODY = PT_SYMBOL_GROUP + 1, /* a hash of the function's code, or a value below */
     PT_SYMBOL_COMPILER, /* hashes can be compared only where this is equal: see docs/format.md */
 };
 

@@ -21,7 +21,7 @@ enum pt_entry_type {
     PT_ENTRY_BEGAN_PAUSED = 13, /* no fields */
 };
 
-/* Where each field stands among an entry's numbers, and among its texts. */
+/* The position of each field among an entry's numbers, or among its texts. */
 enum {
     PT_PROCESS_PID,
     PT_PROCESS_PPID,

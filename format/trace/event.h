@@ -20,7 +20,7 @@ enum pt_op {
 };
 
 enum pt_event_type {
-    PT_EVENT_WITHDRAWN = 0, /* taking it out of the buffer could confuse a reader that is copying */
+    PT_EVENT_WITHDRAWN = 0,    /* taken back; removing it could confuse a reader that is copying */
     PT_EVENT_TRACER_PAUSE = 1, /* duration in ns; the event's time is the pause's end */
     PT_EVENT_SWITCH = 2,       /* stack id */
     PT_EVENT_ARGUMENT = 3,     /* key symbol, value; detail: pt_value_type */

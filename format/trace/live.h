@@ -40,13 +40,13 @@ struct pt_live_header {
     _Atomic uint64_t trace_size;    /* bytes of whole records in the trace file */
     _Atomic uint64_t lost_events;
     _Atomic uint64_t stopped_ns;
-    /* The last order of the ledger that the process has seen, or 0. The lowest bit says whether the
-     * process is paused, which its own pause() or resume() may have changed. */
+    /* The last order in the run state that the process has seen, or 0. The lowest bit says whether
+     * the process is paused, which its own pause() or resume() may have changed. */
     _Atomic uint64_t followed_order;
 };
 
 struct pt_live_slot {
-    _Atomic uint64_t state; /* counts events; its sequence rises across the slot's threads */
+    _Atomic uint64_t state; /* counts events; the sequence goes on rising for a new thread */
     uint32_t thread;
     uint32_t tid;
     uint32_t first_sequence; /* the state's sequence at the thread's chunk 0 */

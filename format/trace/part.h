@@ -1,4 +1,5 @@
-/* Parts: the files that hold an image's chunks when old ones may be discarded. */
+/* Parts: under PYTRACE_KEEP_LAST an image's chunks go into a series of files, so that the oldest
+ * can be deleted. */
 #pragma once
 
 #include "format/trace/record.h"

@@ -36,7 +36,7 @@ enum pt_record_type {
 #define PT_END_RECORD_SIZE (PT_RECORD_FRAME_SIZE + PT_END_HEAD_SIZE)
 
 struct pt_end {
-    uint64_t offset; /* of this record, so that a missing one is noticed */
+    uint64_t offset; /* of this record in the file, which shows whether earlier ones were lost */
     uint64_t time_ns;
     uint64_t lost_events;
     uint64_t stopped_ns; /* when recording stopped early, or 0 */
@@ -47,7 +47,8 @@ uint32_t pt_checksum(const void *bytes, size_t size);
 
 void pt_file_header_encode(uint8_t out[PT_FILE_HEADER_SIZE]);
 
-/* Fills in the frame at `record`, whose head and body stand after it. Returns the whole size. */
+/* Fills in the 24-byte frame at `record`. The head and the body must already follow it. Returns
+ * the record's whole size. */
 size_t pt_record_frame(uint8_t *record, enum pt_record_type type, size_t head_size,
                        size_t body_size);
 
