@@ -3,27 +3,31 @@
 #include "format/trace/body.h"
 #include "format/trace/event.h"
 
-#include <stdlib.h>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#define FIRST_CAPACITY 1024
-#define CAPACITY_MAX 131072
-/* A program that evaluates ever new text must not fill the trace with names. */
+/* At this many symbols, which take under 4 MB, the table is emptied. */
+#define KNOWN_MAX 98304
+/* A program that keeps evaluating new source text must not fill the trace with names. */
 #define BODIES_MAX 1000
 
-/* 96 bits of hash stand for the text. The first function with some name and place is kept under
- * the hash of those alone, and later ones under a hash that includes their body. */
-struct pt_known_symbol {
-    uint64_t hash;
-    uint32_t more_hash;
-    uint32_t id; /* 0 for a free place */
+/* A 96-bit hash stands in for the symbol's text. */
+struct symbol_key {
+    uint32_t hash[3];
+};
+
+/* The first function with a given name and location is stored under the hash of those alone. Later
+ * functions that differ only in their body are stored under a hash that includes the body. */
+struct known_symbol {
+    struct symbol_key key;
+    uint32_t id; /* 0 if its name could not be written */
     uint32_t body;
     uint32_t later_bodies;
 };
 
-static struct pt_known_symbol fingerprint(const struct pt_symbol *symbol, uint32_t body)
+#define KNOWN PT_HASH_LAYOUT(struct known_symbol, key)
+
+static struct symbol_key key_of(const struct pt_symbol *symbol, uint32_t body)
 {
     const XXH128_hash_t parts[] = {
         XXH3_128bits(symbol->name.bytes, symbol->name.size),
@@ -32,41 +36,18 @@ static struct pt_known_symbol fingerprint(const struct pt_symbol *symbol, uint32
         {symbol->line, (uint64_t)body << 32 | symbol->kind},
     };
     XXH128_hash_t hash = XXH3_128bits(parts, sizeof parts);
-    return (struct pt_known_symbol){hash.low64, (uint32_t)hash.high64};
+    struct symbol_key key;
+    memcpy(&key, &hash, sizeof key);
+    return key;
 }
 
-static struct pt_known_symbol *place_of(const struct pt_symbol_table *symbols,
-                                        const struct pt_known_symbol *wanted)
+/* Makes room for one more symbol, by emptying the table if it can't grow. False if there is no
+ * memory for a table at all. */
+static bool make_room(struct pt_hash_table *known)
 {
-    for (size_t at = wanted->hash;; at++) {
-        struct pt_known_symbol *place = &symbols->known[at & (symbols->capacity - 1)];
-        if (!place->id || (place->hash == wanted->hash && place->more_hash == wanted->more_hash))
-            return place;
-    }
-}
-
-/* Grows the table, or forgets what it holds. False if there is no table. */
-static bool make_room(struct pt_symbol_table *symbols)
-{
-    size_t old_capacity = symbols->capacity;
-    if (symbols->count < old_capacity / 4 * 3)
-        return true;
-    size_t capacity = old_capacity ? 2 * old_capacity : FIRST_CAPACITY;
-    struct pt_known_symbol *old = symbols->known;
-    struct pt_known_symbol *grown = capacity <= CAPACITY_MAX ? calloc(capacity, sizeof *old) : NULL;
-    if (!grown) {
-        if (old)
-            memset(old, 0, old_capacity * sizeof *old);
-        symbols->count = 0;
-        return old;
-    }
-    symbols->known = grown;
-    symbols->capacity = capacity;
-    for (size_t i = 0; i < old_capacity; i++)
-        if (old[i].id)
-            *place_of(symbols, &old[i]) = old[i];
-    free(old);
-    return true;
+    if (known->count >= KNOWN_MAX || !pt_hash_table_reserve(known, KNOWN, known->count + 1))
+        pt_hash_table_clear(known);
+    return known->capacity;
 }
 
 static uint32_t define(struct pt_symbol_table *symbols, struct pt_output *output,
@@ -95,54 +76,56 @@ static uint32_t define(struct pt_symbol_table *symbols, struct pt_output *output
     return pt_output_add_entry(output, &entry) ? ++symbols->last_id : 0;
 }
 
-/* Finds the place for a symbol whose body is not that of `first`, and fills in `wanted` for it. */
-static struct pt_known_symbol *place_of_later_body(const struct pt_symbol_table *symbols,
-                                                   struct pt_known_symbol *first,
-                                                   const struct pt_symbol *symbol,
-                                                   struct pt_known_symbol *wanted)
+/* There must be room for the symbol. */
+static struct known_symbol *find_or_add(struct pt_hash_table *known, struct symbol_key key,
+                                        uint32_t body)
 {
-    *wanted = fingerprint(symbol, symbol->body);
-    wanted->body = symbol->body;
-    struct pt_known_symbol *place = place_of(symbols, wanted);
-    if (place->id)
-        return place;
-    if (first->later_bodies + 1 < BODIES_MAX) {
-        first->later_bodies++;
-        return place;
-    }
-    *wanted = fingerprint(symbol, PT_BODY_OTHER);
-    wanted->body = PT_BODY_OTHER;
-    return place_of(symbols, wanted);
+    bool is_new;
+    struct known_symbol *found = pt_hash_table_add(known, KNOWN, &key, &is_new);
+    if (is_new)
+        found->body = body;
+    return found;
+}
+
+/* For a symbol that has the name and location of `first`, but another body. */
+static struct known_symbol *find_or_add_later_body(struct pt_hash_table *known,
+                                                   struct known_symbol *first,
+                                                   const struct pt_symbol *symbol)
+{
+    struct symbol_key key = key_of(symbol, symbol->body);
+    struct known_symbol *found = pt_hash_table_find(known, KNOWN, &key);
+    if (found)
+        return found;
+    if (first->later_bodies + 1 >= BODIES_MAX)
+        return find_or_add(known, key_of(symbol, PT_BODY_OTHER), PT_BODY_OTHER);
+    first->later_bodies++;
+    return find_or_add(known, key, symbol->body);
 }
 
 uint32_t pt_symbol_table_intern(struct pt_symbol_table *symbols, struct pt_output *output,
                                 const struct pt_symbol *symbol)
 {
-    struct pt_known_symbol wanted = fingerprint(symbol, PT_BODY_UNKNOWN);
-    wanted.body = symbol->body;
+    struct symbol_key key = key_of(symbol, PT_BODY_UNKNOWN);
+    uint32_t id = 0;
     pthread_mutex_lock(&symbols->lock);
-    if (make_room(symbols)) {
-        struct pt_known_symbol *place = place_of(symbols, &wanted);
-        if (place->id && place->body != symbol->body)
-            place = place_of_later_body(symbols, place, symbol, &wanted);
-        if (!place->id) {
-            wanted.id = define(symbols, output, symbol, wanted.body);
-            *place = wanted;
-            symbols->count += wanted.id != 0;
-        }
-        wanted.id = place->id;
+    if (make_room(&symbols->known)) {
+        struct known_symbol *known = find_or_add(&symbols->known, key, symbol->body);
+        if (known->body != symbol->body)
+            known = find_or_add_later_body(&symbols->known, known, symbol);
+        if (!known->id)
+            known->id = define(symbols, output, symbol, known->body);
+        id = known->id;
     } else {
         pt_output_stop(output, "out of memory");
     }
     pthread_mutex_unlock(&symbols->lock);
-    return wanted.id;
+    return id;
 }
 
 void pt_symbol_table_forget(struct pt_symbol_table *symbols)
 {
     pthread_mutex_lock(&symbols->lock);
-    free(symbols->known);
-    symbols->known = NULL;
-    symbols->capacity = symbols->count = symbols->last_id = 0;
+    pt_hash_table_release(&symbols->known);
+    symbols->last_id = 0;
     pthread_mutex_unlock(&symbols->lock);
 }
