@@ -41,7 +41,8 @@ uint64_t pt_clock_to_unix(uint64_t ns)
     return read_clock(CLOCK_REALTIME) - since;
 }
 
-/* The tightest of a few tries, since the thread can be interrupted between the two clocks. */
+/* The thread can be interrupted between the two clocks, so this keeps the closest of a few pairs.
+ */
 static struct pt_clock_anchor read_both(void)
 {
     struct pt_clock_anchor best = {0};
@@ -91,7 +92,7 @@ static void calibrate(const struct pt_clock_anchor *now)
 {
     uint64_t rate = atomic_load_explicit(&published_rate, memory_order_relaxed);
     if (now->ns < previous.ns)
-        return; /* another thread took a later reading first */
+        return; /* Another thread has calibrated with a later reading. */
     if (now->ticks <= baseline.ticks || (rate && clocks_diverged(now, rate)))
         baseline = *now;
     previous = *now;
@@ -99,7 +100,7 @@ static void calibrate(const struct pt_clock_anchor *now)
     uint64_t span = now->ns - baseline.ns, window = 0;
     rate = 0;
     if (span >= SHORTEST_BASELINE_NS) {
-        /* A rate is trusted no further than it was measured. */
+        /* The window is no longer than the span over which the rate was measured. */
         rate = (uint64_t)(((unsigned __int128)span << 32) / (now->ticks - baseline.ticks));
         window = rate ? ((span < WINDOW_NS ? span : WINDOW_NS) << 32) / rate : 0;
     }

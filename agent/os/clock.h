@@ -1,4 +1,5 @@
-/* Time: CLOCK_MONOTONIC, and the cycle counter that stands in for it between two readings. */
+/* The clock. Times are CLOCK_MONOTONIC. Between two readings of it, the hot path extrapolates from
+ * the cycle counter, which is cheaper to read. */
 #pragma once
 
 #include <stdbool.h>
@@ -8,8 +9,8 @@
 #define PT_UNIT_SHIFT 3
 #define PT_UNIT_NS (1u << PT_UNIT_SHIFT)
 
-/* Ties the counter to the clock. Within `window` ticks after it, the time is
- * ns + (elapsed ticks * rate >> 32). A window of 0 means that the counter is not to be read. */
+/* A simultaneous reading of the clock and the counter. For `window` ticks after it, the time is ns
+ * + (elapsed ticks * rate >> 32). A window of 0 means that the counter must not be used. */
 struct pt_clock_anchor {
     uint64_t ns;
     uint64_t ticks;
@@ -36,8 +37,8 @@ bool pt_clock_uses_counter(void);
 
 uint64_t pt_clock_ns(void);
 
-/* The Unix time of a recent moment. */
+/* Converts a recent time of pt_clock_ns to Unix time. */
 uint64_t pt_clock_to_unix(uint64_t ns);
 
-/* Any thread may call it. Each call refines the rate. */
+/* Reads both clocks, and refines the rate. Any thread may call it. */
 struct pt_clock_anchor pt_clock_take_anchor(void);

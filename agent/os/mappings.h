@@ -1,4 +1,4 @@
-/* Mappings, and what becomes of them in a forked child. */
+/* Memory mappings, with control over what a forked child sees of them. */
 #pragma once
 
 #include <stddef.h>
@@ -9,14 +9,15 @@ void *pt_mapping_new(size_t size);
 /* The same, but a child sees zeros there, even after a fork that runs no handlers. */
 void *pt_mapping_new_wiped_on_fork(size_t size);
 
-/* Keeps a mapping out of children, provided that they cannot reach it: pointers to it must lie in
- * memory that is wiped on fork. */
+/* Leaves a mapping out of forked children. Every pointer to it must lie in memory that is wiped on
+ * fork, so that a child cannot reach it. */
 void pt_mapping_hide_from_children(void *memory, size_t size);
 
-/* These two keep an address valid for threads that may still be using it. */
+/* The next two replace a mapping without unmapping its address, which other threads may still be
+ * using. */
 
-/* Puts zeroed private memory in the place of a mapping. */
+/* Replaces a mapping with zeroed private memory. */
 void pt_mapping_blank(void *memory, size_t size);
 
-/* Moves a mapping onto `place`, unless that is NULL or the kernel refuses. Returns where it is. */
+/* Moves a mapping onto `place`, unless that is NULL or the kernel refuses. Returns its address. */
 void *pt_mapping_move(void *memory, size_t size, void *place);

@@ -27,7 +27,7 @@ static bool stderr_is_unchanged(void)
            now.st_ino == first_stderr.st_ino;
 }
 
-/* A closed pipe or a file at its size limit would signal the program for our write. */
+/* Writing to a closed pipe, or to a file at its size limit, would send the program a signal. */
 static void write_without_signals(const char *line, size_t size)
 {
     sigset_t ours, before;

@@ -1,4 +1,4 @@
-/* The agent's lines on standard error. */
+/* The agent's messages on standard error. */
 #pragma once
 
 #define PT_MESSAGE_MAX 1024
@@ -11,6 +11,7 @@ void pt_message_init(void);
  * Raises no signal and keeps errno, so "%m" works. */
 void pt_message(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Until it is called with NULL, the calling thread's latest message that has PT_UNTRACED goes into
- * `failure` instead, cut before those words. It holds PT_MESSAGE_MAX bytes. */
+/* Diverts the calling thread's messages that contain PT_UNTRACED into `failure`, so that the caller
+ * can raise them as an error. It keeps the latest one, up to those words. `failure` holds
+ * PT_MESSAGE_MAX bytes; NULL ends the capture. */
 void pt_message_capture(char *failure);

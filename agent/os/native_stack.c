@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Of the usual 8 MiB, this is enough for the default recursion limit. */
+/* A sixteenth of the usual 8 MiB is enough for the default recursion limit. */
 #define SHARES_IN_A_STACK 16
 #define UNLIMITED_STACK_SIZE ((size_t)256 << 20)
 

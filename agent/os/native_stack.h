@@ -1,6 +1,7 @@
-/* The frame-evaluation hook costs C stack for each Python call. In 3.11, where calls use none
- * untraced, it costs a whole activation of the interpreter. So the hook may use only a small share
- * of each thread's stack, counted from the highest place at which the thread has run Python. */
+/* Limits how much of a thread's C stack the frame-evaluation hook may use. The hook costs stack for
+ * each Python call, even in versions where untraced calls cost none. So it gets a small share of
+ * each stack, the allowance, counted from the highest address at which the thread has run Python.
+ */
 #pragma once
 
 #include "agent/os/thread_local.h"
@@ -26,15 +27,15 @@ static inline uintptr_t pt_native_stack_position(void)
     return position;
 }
 
-/* The hot path's test. When it fails, pt_native_stack_has_room has the final word. */
+/* The hot path's test. If it fails, the caller asks pt_native_stack_has_room. */
 static inline bool pt_native_stack_is_within_allowance(void)
 {
     return pt_native_stack_position() - pt_native_stack_allowance.lowest <
            pt_native_stack_allowance.size;
 }
 
-/* Works out the allowance anew, and tells whether the caller is within it. It never is on a stack
- * of unknown size, such as a C coroutine's. */
+/* Recomputes the allowance, and tells whether the caller is within it. The answer is always false
+ * on a stack of unknown size, such as a C coroutine's. */
 bool pt_native_stack_has_room(void);
 
 /* Empties the allowance until the next pt_native_stack_has_room. */

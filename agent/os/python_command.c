@@ -23,7 +23,7 @@ static bool is_named_in(const char *path, const char *const *names)
     return *names;
 }
 
-/* It takes python3.14t, but not python3-config. */
+/* This accepts python3.14t, but not python3-config. */
 static bool has_interpreter_name(const char *path)
 {
     const char *name = basename(path);

@@ -1,4 +1,5 @@
-/* The hot path: one event into the calling thread's buffer, with no lock and no call. */
+/* The hot path: stores one event in the calling thread's buffer, with no lock and no function call.
+ */
 #pragma once
 
 #include "agent/os/clock.h"
@@ -6,11 +7,12 @@
 #include "format/trace/event.h"
 #include "format/trace/live.h"
 
-/* Zeroed, it sends every event to the slow path. So it is before a thread's first event, and in a
- * forked child, which would otherwise write into its parent's buffer. */
+/* A thread's write position, and what it needs to turn counter ticks into time. A zeroed cursor
+ * sends every event to the slow path. It is zeroed before a thread's first event, and in a forked
+ * child, which would otherwise write into its parent's buffer. */
 struct pt_cursor {
-    uint64_t state;      /* the slot's */
-    uint32_t limit;      /* on its count of events */
+    uint64_t state;      /* a copy of the slot's state */
+    uint32_t limit;      /* the slow path is taken at this many events */
     uint32_t generation; /* of the symbol ids that are valid: see pt_recorder */
     struct pt_live_slot *slot;
     uint64_t anchor_ticks;
@@ -18,15 +20,15 @@ struct pt_cursor {
     uint64_t rate;          /* units a tick, times 2^32 */
     uint64_t base;          /* the anchor's time in units from the slot's start, times 2^32 */
     uint32_t payload_count; /* words taken from the slot's end */
-    /* While the thread is paused: the ledger's order that it has seen. Else 0. */
+    /* While the thread is paused, the run's order that it last followed. Otherwise 0. */
     _Atomic uint64_t paused_order;
-    const _Atomic uint64_t *order;
+    const _Atomic uint64_t *order; /* the run's latest order */
 };
 
 /* Never NULL. */
 extern PT_THREAD_LOCAL struct pt_cursor *pt_cursor;
 
-/* `time` is in its high half. */
+/* `time` is in units, times 2^32. */
 static inline void pt_cursor_put(struct pt_cursor *cursor, uint64_t time, uint32_t tag)
 {
     uint64_t state = cursor->state;
@@ -43,7 +45,7 @@ static inline bool pt_cursor_is_paused(const struct pt_cursor *cursor)
     return seen && seen == atomic_load_explicit(cursor->order, memory_order_relaxed);
 }
 
-/* False if the event needs pt_record instead. */
+/* Records the event, or drops it if the thread is paused. False if it needs the slow path. */
 static inline bool pt_cursor_try(struct pt_cursor *cursor, uint32_t tag)
 {
     if (PT_UNLIKELY((uint32_t)cursor->state >= cursor->limit))
@@ -73,7 +75,7 @@ static inline bool pt_cursor_try_with(struct pt_cursor *cursor, uint32_t tag,
     return true;
 }
 
-/* The time of the last event, which saves reading the clock again; 0 if there is no buffer. */
+/* The time of the thread's last event, without reading the clock; 0 if it has no buffer. */
 static inline uint64_t pt_cursor_last_ns(const struct pt_cursor *cursor)
 {
     uint32_t events = (uint32_t)cursor->state;

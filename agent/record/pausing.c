@@ -3,14 +3,15 @@
 #include "agent/record/pause_state.h"
 #include "agent/storage/run_state.h"
 
-/* Tells readers whether the open calls of this process go on counting. */
+/* This field of the live file tells a reader whether the process's open calls are still
+ * accumulating time. */
 static _Atomic uint64_t *followed_order(const struct pt_recorder *recorder)
 {
     return &recorder->output.live.header->followed_order;
 }
 
 /* With the recorder's lock held. */
-static void adopt(struct pt_recorder *recorder, uint64_t order, bool paused)
+static void set_process_state(struct pt_recorder *recorder, uint64_t order, bool paused)
 {
     pt_pause_state_set(order, paused);
     bool is_first = !atomic_exchange(followed_order(recorder), (order & ~(uint64_t)1) | paused);
@@ -26,7 +27,7 @@ static void adopt(struct pt_recorder *recorder, uint64_t order, bool paused)
 
 static void pause_buffer(struct pt_thread_buffer *buffer)
 {
-    /* Sealing is also how the stack's id comes to be known. */
+    /* Sealing also brings the id of the thread's current stack up to date. */
     if ((uint32_t)buffer->cursor->state && pt_thread_buffer_renew(buffer)) {
         if (!buffer->awaits_frames)
             buffer->stack_id = buffer->stack.id;
@@ -50,7 +51,7 @@ bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_thread_buffer *bu
     pthread_mutex_lock(&recorder->lock);
     uint64_t latest = atomic_load(order);
     bool paused = pt_pause_state_is_paused(latest);
-    adopt(recorder, latest, paused);
+    set_process_state(recorder, latest, paused);
     buffer->cursor->order = order;
     atomic_store(&buffer->cursor->paused_order, paused ? latest : 0);
     pthread_mutex_unlock(&recorder->lock);
@@ -71,7 +72,7 @@ void pt_pausing_set(struct pt_recorder *recorder, bool paused)
     if (!pt_critical_section_enter(&section))
         return;
     pthread_mutex_lock(&recorder->lock);
-    adopt(recorder, atomic_load(pt_run_state_order()), paused);
+    set_process_state(recorder, atomic_load(pt_run_state_order()), paused);
     for (struct pt_thread_buffer *buffer = recorder->buffers; buffer; buffer = buffer->next)
         atomic_store(&buffer->cursor->paused_order, 0);
     pthread_mutex_unlock(&recorder->lock);

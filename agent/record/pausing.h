@@ -1,11 +1,11 @@
-/* Pausing: while it lasts events are dropped, and names are still kept. An order in the ledger
- * reaches every process of the run; the program can also pause its own. The later one holds. */
+/* Makes threads follow the process's pause state (pause_state.h). While a thread is paused its
+ * events are dropped, but names are still recorded. */
 #pragma once
 
 #include "agent/record/recorder.h"
 
-/* The owner's: brings the buffer into the process's state, and tells whether it is paused. A thread
- * that is recording comes here at least every 10 ms while it has events. */
+/* Pauses or resumes the calling thread's buffer to match the process, and returns whether it is
+ * paused. The slow path calls it, so a busy thread follows within about 10 ms. */
 bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_thread_buffer *buffer);
 
 /* Pauses or resumes this process, and the children that it forks from now on. */

@@ -62,12 +62,13 @@ uint32_t pt_record_cache_symbol(struct pt_symbol_cache *cache, const struct pt_s
     uint64_t generation = pt_record_generation();
     uint32_t id = generation ? pt_record_symbol(symbol) : 0;
     if (id)
-        atomic_store_explicit(&cache->word, generation << 32 | id, memory_order_relaxed);
+        atomic_store_explicit(&cache->packed, generation << 32 | id, memory_order_relaxed);
     return id;
 }
 
-/* Nothing may come between an instant and its arguments, and an allocation may yet be withdrawn. */
-static bool is_awaiting_sequel(uint32_t tag)
+/* Whether a tick's events must not follow this one: arguments directly follow their instant, and an
+ * allocation can be withdrawn only while it is last. */
+static bool must_stay_last(uint32_t tag)
 {
     enum pt_event_type type = pt_tag_type(tag);
     return pt_tag_op(tag) == PT_OP_EXTENDED &&
@@ -96,15 +97,16 @@ void pt_record_slowly(uint32_t tag, const uint64_t *payload)
         buffer->stack_id = payload[0];
     if (buffer && buffer->paused)
         return;
-    /* The counters are read outside the call that is entered or left, which may be a tiny one. */
+    /* The tick runs outside the call that is entered or left, so that a tiny call is not charged
+     * for it. */
     bool enters = pt_tag_enters(tag);
     if (buffer && enters)
         tick_if_due(buffer, pt_clock_ns());
     uint64_t now_ns = buffer ? pt_thread_buffer_record(buffer, tag, payload) : 0;
     if (!now_ns)
         pt_record_lost();
-    else if (is_awaiting_sequel(tag) && tick_is_due(buffer, now_ns))
-        buffer->cursor->limit = 0; /* so that the next event comes here too */
+    else if (must_stay_last(tag) && tick_is_due(buffer, now_ns))
+        buffer->cursor->limit = 0; /* The tick waits for the next event. */
     else if (!enters)
         tick_if_due(buffer, now_ns);
 }

@@ -1,13 +1,14 @@
-/* How hooks and sources record. Any thread may call these, with or without the GIL. They never call
- * Python, and keep errno. When the process is not recording they count the loss, and do nothing. */
+/* The functions that hooks and sources record with. Any thread may call them, with or without the
+ * GIL. They never call Python, and they preserve errno. When the process is not recording, they
+ * only count the lost event. */
 #pragma once
 
 #include "agent/record/cursor.h"
 #include "agent/record/symbol_table.h"
 #include "format/trace/event.h"
 
-/* Readies the calling thread, and returns the generation of valid symbol ids; 0 if it is not
- * recording. An id that was obtained under another generation must not be recorded. */
+/* Prepares the calling thread for recording, and returns the current generation of symbol ids; 0 if
+ * the thread is not recording. An id from another generation must not be recorded. */
 uint32_t pt_record_generation(void);
 
 /* Counts an event that was dropped because the generation or the symbol was 0. */
@@ -18,7 +19,7 @@ uint32_t pt_record_symbol(const struct pt_symbol *symbol);
 
 /* Remembers one symbol's id across calls, forks and restarts. Zero-initialized, it is ready. */
 struct pt_symbol_cache {
-    _Atomic uint64_t word; /* | generation 32 | id 32 | */
+    _Atomic uint64_t packed; /* | generation 32 | id 32 | */
 };
 
 uint32_t pt_record_cache_symbol(struct pt_symbol_cache *cache, const struct pt_symbol *symbol);
@@ -27,9 +28,9 @@ uint32_t pt_record_cache_symbol(struct pt_symbol_cache *cache, const struct pt_s
 static inline uint32_t pt_record_cached_symbol(struct pt_symbol_cache *cache,
                                                const struct pt_symbol *symbol)
 {
-    uint64_t word = atomic_load_explicit(&cache->word, memory_order_relaxed);
-    if (PT_LIKELY(word && word >> 32 == pt_cursor->generation))
-        return (uint32_t)word;
+    uint64_t packed = atomic_load_explicit(&cache->packed, memory_order_relaxed);
+    if (PT_LIKELY(packed && packed >> 32 == pt_cursor->generation))
+        return (uint32_t)packed;
     return pt_record_cache_symbol(cache, symbol);
 }
 
@@ -50,16 +51,16 @@ static inline void pt_record_event(enum pt_event_type type, unsigned detail,
         pt_record_slowly(tag, payload);
 }
 
-/* An event whose payload is one word and then text, which is cut to fit. */
+/* Records an event whose payload is one word followed by text, which is truncated to fit. */
 void pt_record_text_event(enum pt_event_type type, unsigned detail, uint64_t first,
                           struct pt_text text);
 
-/* Tells that the agent itself has kept the calling thread busy since that time, or since the
- * thread's last event if that is later. Reports take such time out. */
+/* Records that the agent itself has kept the calling thread busy since `began_ns`, or since the
+ * thread's last event if that is later. Reports subtract this time. */
 void pt_record_own_time(uint64_t began_ns);
 
 void pt_record_entry(const struct pt_entry *entry);
 void pt_record_thread_name(pthread_t thread, struct pt_text name);
 
-/* Puts a note into the trace. One of a loss goes to standard error too. */
+/* Adds a note to the trace. A note of level PT_NOTE_LOSS is also printed on standard error. */
 void pt_record_note(enum pt_note_level level, const char *message);

@@ -9,15 +9,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Wiped in a forked child, which so starts afresh with an open lock. */
+/* This lies in memory that is wiped on fork, so a child starts with no recorder and an unlocked
+ * mutex. */
 static struct process {
     pthread_mutex_t lock;
     struct pt_recorder *_Atomic recorder;
-    atomic_bool settled; /* opening was tried */
+    atomic_bool open_was_tried;
     struct pt_birth birth;
 } * process;
 
-/* What a child inherits. */
+/* A forked child inherits these. */
 static const struct pt_config *config;
 static struct pt_recorder *inherited_recorder;
 static uint32_t last_generation;
@@ -99,13 +100,13 @@ static struct pt_recorder *open_recorder(void)
 
 struct pt_recorder *pt_recorder_get(void)
 {
-    if (PT_UNLIKELY(!atomic_load(&process->settled))) {
+    if (PT_UNLIKELY(!atomic_load(&process->open_was_tried))) {
         struct pt_critical_section section;
         bool entered = pt_critical_section_enter(&section);
         pthread_mutex_lock(&process->lock);
-        if (!atomic_load(&process->settled))
+        if (!atomic_load(&process->open_was_tried))
             atomic_store(&process->recorder, open_recorder());
-        atomic_store(&process->settled, true);
+        atomic_store(&process->open_was_tried, true);
         pthread_mutex_unlock(&process->lock);
         if (entered)
             pt_critical_section_leave(&section);
@@ -131,8 +132,8 @@ static void set_name(struct pt_recorder *recorder, struct pt_thread_buffer *buff
                         &(struct pt_entry){PT_ENTRY_THREAD_NAME, {buffer->thread}, {name}});
 }
 
-/* A buffer of an earlier recording stays its thread's, which alone knows that it is done with it.
- */
+/* A buffer from an earlier recording stays with its thread, because only that thread knows when it
+ * has stopped writing to it. */
 static bool has_own_buffer(const struct pt_recorder *recorder)
 {
     return self.buffer && self.buffer->output == &recorder->output;
@@ -242,7 +243,7 @@ static void before_fork(void)
 static void in_forked_child(void)
 {
     int saved_errno = errno;
-    /* The kernel has done these two already, unless it is old. */
+    /* From Linux 4.14, MADV_WIPEONFORK has already had the effect of these two lines. */
     memset(process, 0, sizeof *process);
     pt_cursor = &no_cursor;
 
@@ -250,7 +251,7 @@ static void in_forked_child(void)
     /* A fork from a signal handler may have interrupted the recorder. */
     if (!pt_critical_section_is_entered()) {
         drop_inherited_state();
-        /* A server's worker drops its privileges at once, and could create no file afterwards. */
+        /* A server's worker may drop its privileges at once, and could then create no file. */
         if (!self.expects_exec && geteuid() == 0)
             pt_recorder_get();
     }
@@ -278,8 +279,9 @@ void pt_recorder_finish(void)
 {
     struct pt_recorder *recorder = process ? atomic_load(&process->recorder) : NULL;
     struct pt_critical_section section;
-    /* A vfork child shares our memory. A thread inside the recorder holds its locks. Either way
-     * the live file has it all. */
+    /* A vfork child shares its parent's memory, and a thread that was interrupted inside the
+     * recorder holds its locks. Neither may finish the recording, and the live file keeps the data.
+     */
     if (!recorder || recorder->pid != getpid() || !pt_critical_section_enter(&section))
         return;
     pthread_mutex_lock(&recorder->lock);
@@ -306,7 +308,7 @@ bool pt_recorder_start(const struct pt_config *new_config)
     bool started = recorder ? begin_recording(recorder) : (recorder = open_recorder()) != NULL;
     was_stopped = !started;
     atomic_store(&process->recorder, recorder);
-    atomic_store(&process->settled, true);
+    atomic_store(&process->open_was_tried, true);
     pthread_mutex_unlock(&process->lock);
     pt_critical_section_leave(&section);
     return started;

@@ -1,18 +1,21 @@
-/* The recorder of this process image, and the buffers of its threads. */
+/* The recorder owns a process image's output, its symbol table and its threads' buffers. A forked
+ * child opens a new one at its first event. */
 #pragma once
 
 #include "agent/os/critical_section.h"
 #include "agent/record/symbol_table.h"
 #include "agent/record/thread_buffer.h"
 
-/* Generations leave their low bits to those who store them. */
+/* This many low bits of a generation are zero, so that a function's state can keep its flags there.
+ */
 #define PT_GENERATION_SHIFT 14
 
 struct pt_recorder {
     struct pt_output output;
     struct pt_symbol_table symbols;
-    /* A forked child has a new recorder and new symbol ids, while its code objects still hold the
-     * parent's. Whatever keeps an id keeps this with it. It is never 0. */
+    /* Identifies the recording that symbol ids belong to, and is never 0. A forked child starts new
+     * ids while its code objects still hold the parent's, so whatever stores an id stores this too.
+     */
     uint32_t generation;
     pid_t pid;
     struct pt_birth birth;
@@ -38,14 +41,15 @@ void pt_recorder_listen(const struct pt_recorder_listener *listener);
 /* Never NULL. */
 const struct pt_recorder_listener *pt_recorder_listener(void);
 
-/* Before the first event. False if the process cannot be traced, which has been reported. */
+/* Prepares a recording that opens on first use. The configuration must stay valid and unchanged
+ * until the next recording has begun. False if the process cannot be traced; the cause has been
+ * printed. */
 bool pt_recorder_init(const struct pt_config *config);
 
-/* Opens a recording that the program asked for, the first or a later one. False has been reported.
- */
+/* Does the same, and opens the recording at once. It may be called again after pt_recorder_stop. */
 bool pt_recorder_start(const struct pt_config *config);
 
-/* Finishes that recording, and lets go of its files. */
+/* Finishes the recording and releases its files. */
 void pt_recorder_stop(void);
 
 /* This process's recorder, opened on first use; NULL if it has none. */
@@ -57,16 +61,17 @@ struct pt_thread_buffer *pt_recorder_own_buffer(void);
 /* Gives the calling thread a buffer. NULL if recording has stopped. */
 struct pt_thread_buffer *pt_recorder_attach(struct pt_recorder *recorder);
 
-/* True once for a thread with open frames that its buffer has not seen: in a forked child, after a
- * pause or after a late start. The caller records them. */
+/* Returns true once for a thread whose open frames are missing from its buffer: in a forked child,
+ * after a pause or after a late start. The caller must then record those frames. */
 bool pt_recorder_take_inherited(void);
 
 /* Names a thread that has a buffer. */
 void pt_recorder_name_thread(struct pt_recorder *recorder, pthread_t thread, struct pt_text name);
 
-/* Tells that the calling thread's forks will only exec, until it is called again with false. */
+/* Declares whether the calling thread's next forks will exec at once, so that they need no
+ * recorder. */
 void pt_recorder_expect_exec(bool expected);
 bool pt_recorder_expects_exec(void);
 
-/* Writes everything out and marks the clean end. Later events are dropped. */
+/* Writes out every buffer and the end record. Later events are dropped. */
 void pt_recorder_finish(void);

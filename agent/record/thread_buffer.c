@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A buffer this old is sealed at its next event, so its times fit their 31 bits. */
+/* A buffer of this age is sealed at its next event, so that its times fit in 31 bits. */
 #define CHUNK_AGE_MAX_NS 10000000000u
 
 _Static_assert(CHUNK_AGE_MAX_NS / PT_UNIT_NS < PT_CHUNK_SPAN_MAX / 4 * 3, "room for one window");
@@ -40,7 +40,7 @@ void pt_thread_buffer_retire(struct pt_thread_buffer *buffer)
 {
     pthread_mutex_lock(&buffer->lock);
     buffer->stranded = false;
-    /* The owner may be writing these too. At worst it fills the blank slot for a moment. */
+    /* The owner may be writing these too. At worst it stores a few events in the blanked slot. */
     __atomic_store_n(&buffer->cursor->generation, 0, __ATOMIC_RELAXED);
     __atomic_store_n(&buffer->cursor->limit, 0, __ATOMIC_RELAXED);
     atomic_store(&buffer->cursor->paused_order, 0);
@@ -102,13 +102,13 @@ static void put(struct pt_thread_buffer *buffer, const struct pt_clock_anchor *a
     cursor->anchor_ticks = anchor->ticks;
     cursor->rate = anchor->rate >> PT_UNIT_SHIFT;
     cursor->window = anchor->window;
-    bool may_hurry = anchor->window && !buffer->awaits_frames;
-    cursor->limit = may_hurry ? (uint32_t)PT_LIVE_SLOT_WORDS - cursor->payload_count : 0;
+    bool allows_hot_path = anchor->window && !buffer->awaits_frames;
+    cursor->limit = allows_hot_path ? (uint32_t)PT_LIVE_SLOT_WORDS - cursor->payload_count : 0;
     pt_cursor_put(cursor, cursor->base, tag);
 }
 
-/* With the buffer's lock held. False if the events stay in the slot; else they were written, or
- * counted as lost. */
+/* The caller holds the buffer's lock. False if the events remain in the slot. Otherwise they were
+ * written, or counted as lost. */
 static bool write_out(struct pt_thread_buffer *buffer, uint64_t *end_ns)
 {
     struct pt_live_slot *slot = buffer->slot;
@@ -140,7 +140,8 @@ static bool write_out(struct pt_thread_buffer *buffer, uint64_t *end_ns)
     *end_ns = pt_chunk_end_ns(&head);
     if (result == PT_WRITTEN)
         return true;
-    /* A reader finds them in the live file, unless that would break the size limit. */
+    /* The events stay in the live file, where a reader finds them, unless they exceed the size
+     * limit. */
     buffer->finished = true;
     buffer->stranded = result == PT_WRITE_FAILED && buffer->durable;
     if (!buffer->stranded)
@@ -163,8 +164,9 @@ bool pt_thread_buffer_seal(struct pt_thread_buffer *buffer)
     return usable && !pt_output_is_stopped(buffer->output);
 }
 
-/* A slot has no head to state its stack in, and the chunks before it may be discarded. */
-static void state_stack(struct pt_thread_buffer *buffer, const struct pt_clock_anchor *anchor)
+/* Records the open frames as an event. Unlike a chunk, a slot has no header that lists them, and
+ * the flight recorder may delete the chunks before it. */
+static void record_stack(struct pt_thread_buffer *buffer, const struct pt_clock_anchor *anchor)
 {
     const struct pt_stack *stack = &buffer->stack;
     uint64_t payload[PT_PAYLOAD_MAX] = {stack->id};
@@ -176,7 +178,8 @@ static void state_stack(struct pt_thread_buffer *buffer, const struct pt_clock_a
     put(buffer, anchor, pt_tag_extended(PT_EVENT_STACK, words, 0), payload);
 }
 
-/* Seals the buffer, and starts the next with how long that took. Moves the anchor to its end. */
+/* Seals the buffer, and records the time that this took as the first event of the next. Afterwards
+ * `anchor` is the current time. */
 static bool renew(struct pt_thread_buffer *buffer, struct pt_clock_anchor *anchor)
 {
     struct pt_critical_section section;
@@ -190,7 +193,7 @@ static bool renew(struct pt_thread_buffer *buffer, struct pt_clock_anchor *ancho
     *anchor = pt_clock_take_anchor();
     uint64_t pause_ns = anchor->ns - began_ns;
     if (pt_output_discards_chunks(buffer->output))
-        state_stack(buffer, anchor);
+        record_stack(buffer, anchor);
     put(buffer, anchor, pt_tag_extended(PT_EVENT_TRACER_PAUSE, 1, PT_PAUSE_SEALING), &pause_ns);
     return true;
 }

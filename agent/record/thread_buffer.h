@@ -1,4 +1,8 @@
-/* A buffer: the buffer that one thread records into. When the thread ends, another gets it. */
+/* A thread buffer holds one thread's events until they are sealed: compressed into a chunk and
+ * written to the trace file. The events lie in a slot of the live file. When the thread ends, a
+ * later thread reuses the buffer.
+ *
+ * Only the thread that owns the buffer may call a function, unless its comment says otherwise. */
 #pragma once
 
 #include "agent/record/cursor.h"
@@ -13,55 +17,61 @@ struct pt_thread_buffer {
     struct pt_output *output;
     bool durable; /* the slot is in the live file */
 
-    /* The owner's. */
+    /* Only the owner uses these. */
     bool paused;
     bool awaits_frames; /* the frames that are open are still to be recorded */
-    uint64_t stack_id;  /* kept only during those two */
+    uint64_t stack_id;  /* the current stack's id, while paused or awaiting frames */
     uint64_t ticked_ns; /* when the listener last had a tick on this thread, or 0 */
 
-    pthread_mutex_t lock; /* held to seal, which the exiting thread does for all */
+    pthread_mutex_t lock; /* held while sealing, since at exit one thread seals every buffer */
     struct pt_stack stack;
     bool finished; /* nothing more will be sealed */
     bool stranded; /* the slot holds events that could not be written */
     bool retired;  /* its recording has ended; the recorder's lock guards this too */
 
-    /* The recorder's, under its lock. */
+    /* The recorder uses these, under its own lock. */
     struct pt_thread_buffer *next, *next_free;
     pthread_t owner;
-    bool has_ended;  /* so has its thread, but the buffer could not be freed */
+    bool has_ended;  /* its thread has ended, but the buffer could not be freed */
     uint32_t thread; /* its number; 0 while the buffer is free */
     char name[PT_THREAD_NAME_MAX];
     size_t name_size;
 };
 
-/* NULL stops the recording. */
+/* On failure it stops the recording and returns NULL. */
 struct pt_thread_buffer *pt_thread_buffer_new(struct pt_output *output);
 
-/* Gives an empty or retired buffer to the calling thread. False stops the recording. */
+/* Gives an empty or retired buffer to the calling thread. False if recording has stopped. */
 bool pt_thread_buffer_begin(struct pt_thread_buffer *buffer, uint32_t thread, uint32_t generation);
 
-/* The owner's: writes the buffer out and empties it. False if recording has stopped. */
+/* Writes the events out and empties the buffer. False if recording has stopped. */
 bool pt_thread_buffer_seal(struct pt_thread_buffer *buffer);
 
-/* The same, for a thread that goes on recording. */
+/* Seals the buffer, and records how long that took. */
 bool pt_thread_buffer_renew(struct pt_thread_buffer *buffer);
 
-/* The owner's: adds an event at the present time, sealing first if need be, and lets the hot path
- * go on from there. Returns that time; 0 if the event was lost. */
+/* Adds an event at the current time, sealing first if necessary, and enables the hot path from
+ * there. Returns that time, or 0 if the event was lost. */
 uint64_t pt_thread_buffer_record(struct pt_thread_buffer *buffer, uint32_t tag,
                                  const uint64_t *payload);
 
-/* The owner's: adds a tracer pause from that time, or from the last event if that is later. */
+/* Adds a tracer pause that lasts from `began_ns`, or from the last event if that is later, until
+ * now. */
 void pt_thread_buffer_record_pause(struct pt_thread_buffer *buffer, uint64_t began_ns);
 
+/* Records an event that ends every open frame of the current stack. */
 void pt_thread_buffer_close_frames(struct pt_thread_buffer *buffer);
+
+/* Returns true once after a pause, a fork or a late start. The recorded stack is then empty, and
+ * the caller must record the open frames. */
 bool pt_thread_buffer_take_frames(struct pt_thread_buffer *buffer);
 
-/* Any thread's: writes out what is there, for the last time. False if events remain in the slot. */
+/* Writes the events out for the last time. Any thread may call it. False if events remain in the
+ * slot. */
 bool pt_thread_buffer_finish(struct pt_thread_buffer *buffer);
 
-/* Any thread's: takes a finished buffer out of its recording, and leaves it to its owner. */
+/* Detaches a finished buffer from its recording. Its owner keeps it. Any thread may call it. */
 void pt_thread_buffer_retire(struct pt_thread_buffer *buffer);
 
-/* For a retired buffer that nobody writes to. */
+/* Unmaps the slot of a retired buffer. Any thread may call it, once none writes to the slot. */
 void pt_thread_buffer_drop_slot(struct pt_thread_buffer *buffer);

@@ -13,6 +13,6 @@
  * Text is also truncated at a NUL, where a reader would take it to end. */
 size_t pt_truncate_into(char *out, size_t room, struct pt_text text);
 
-/* Gives text of at most PT_TEXT_CHARACTERS_MAX characters. The caller frees `*copy`, which is NULL
- * if the text is given as it was. */
+/* Returns the text with at most PT_TEXT_CHARACTERS_MAX characters. The caller frees `*copy`, which
+ * is NULL if the text was returned unchanged. */
 struct pt_text pt_truncate_characters(struct pt_text text, char **copy);

@@ -33,7 +33,7 @@ static bool exceeds(uint64_t total, uint64_t limit)
     return (int64_t)total > 0 && total > limit;
 }
 
-/* Adds to one of the ledger's totals, unless that takes it past `limit`. */
+/* Adds to one of the run state's totals, unless the result would exceed `limit`. */
 static bool add_within(uint64_t (*add)(int64_t), uint64_t bytes, uint64_t limit)
 {
     if (!bytes || !exceeds(add((int64_t)bytes), limit))
@@ -63,7 +63,7 @@ void pt_budget_close(const struct pt_budget *budget, bool has_trace_file)
 
 bool pt_budget_take(struct pt_budget *budget, uint64_t bytes)
 {
-    /* This leaves room for the directory, and for the file that says that processes are missing. */
+    /* This leaves room for the directory, and for the trace file that reports missing processes. */
     uint64_t limit =
         budget->size_limit - smaller(budget->size_limit, PT_DISK_BLOCK + trace_file_cost(0));
     uint64_t before = budget->record_bytes;

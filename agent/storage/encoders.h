@@ -1,4 +1,5 @@
-/* A pool of encoders: as many as threads compress at the same moment, however many there are. */
+/* A pool of encoders. It grows to the number of threads that compress at the same moment, so memory
+ * does not grow with the number of threads. */
 #pragma once
 
 #include "format/trace/encoder.h"
@@ -17,6 +18,6 @@ struct pt_encoders {
     struct pt_pooled_encoder pool[PT_ENCODERS_MAX];
 };
 
-/* May wait for one. NULL if memory ran out. */
+/* Waits if all are in use. NULL if memory ran out. */
 struct pt_pooled_encoder *pt_encoders_take(struct pt_encoders *encoders);
 void pt_encoders_give_back(struct pt_pooled_encoder *taken);

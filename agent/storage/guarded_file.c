@@ -12,8 +12,8 @@
 
 #define OPEN_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NOCTTY)
 
-/* Out of the way of the numbers that the program expects to get, but not so high that the kernel
- * must grow a large table for it. */
+/* Moves a descriptor above the numbers that the program expects to get, but not so high that the
+ * kernel must grow a large table for it. */
 static int move_high(int fd)
 {
     struct rlimit limit;
@@ -69,7 +69,8 @@ static bool is_same_file(const struct pt_guarded_file *file, const struct stat *
     return status->st_dev == file->device && status->st_ino == file->inode;
 }
 
-/* The size counts too: a deleted file's inode number can pass to a file of the program's. */
+/* The size is compared too, because the program's own file can reuse a deleted file's inode number.
+ */
 static bool is_ours(const struct pt_guarded_file *file, int fd, struct stat *status)
 {
     return !fstat(fd, status) && is_same_file(file, status) &&
@@ -201,7 +202,7 @@ void pt_guarded_file_follow(struct pt_guarded_file *file, const char *directory)
 static char *close_and_take_path(struct pt_guarded_file *file)
 {
     struct stat status;
-    /* The size is left out: in a forked child it is the parent's to change. */
+    /* The size is not compared: in a forked child, the parent may have changed it. */
     if (file->path && !fstat(file->fd, &status) && is_same_file(file, &status))
         close(file->fd);
     char *path = exchange_path(file, NULL);
@@ -217,7 +218,7 @@ void pt_guarded_file_close(struct pt_guarded_file *file)
 void pt_guarded_file_remove(struct pt_guarded_file *file)
 {
     int saved_errno = errno;
-    /* Closed first, since NFS keeps an open file under another name. */
+    /* The file is closed first, because NFS would keep an open file under another name. */
     char *path = close_and_take_path(file);
     if (path)
         unlink(path);

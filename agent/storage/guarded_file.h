@@ -1,5 +1,6 @@
-/* A file of ours inside a program that may close its descriptor and reuse the number.
- * Failures set errno, and none raises a signal. The caller serializes use of one file. */
+/* A file that stays usable although the traced program may close its descriptor and reuse the
+ * number. Failures set errno, and never raise a signal. Only one thread at a time may use a file.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -16,15 +17,17 @@ struct pt_guarded_file {
     int access; /* O_RDWR or O_RDONLY */
 };
 
-/* Creates the file exclusively. Takes `path`, which was allocated or is NULL, in any case. */
+/* Creates the file, which must not exist. It takes ownership of `path`, even on failure. A NULL
+ * path, as from a failed allocation, fails with ENOMEM. */
 bool pt_guarded_file_create(struct pt_guarded_file *file, char *path, mode_t mode);
 
-/* Opens a file that exists. Takes `path` likewise. */
+/* These open an existing file, and treat `path` in the same way. */
 bool pt_guarded_file_open(struct pt_guarded_file *file, char *path);
 bool pt_guarded_file_open_to_read(struct pt_guarded_file *file, char *path);
 
-/* A descriptor that is checked to be this file's, reopened if need be; else -1.
- * ENOENT means that the file was deleted, and ESTALE that it was truncated or replaced. */
+/* Returns a descriptor that is verified to be this file's, reopening the file if necessary. On
+ * failure it returns -1: ENOENT means that the file was deleted, and ESTALE that it was truncated
+ * or replaced. */
 int pt_guarded_file_descriptor(struct pt_guarded_file *file);
 
 /* Appends all of the bytes or none. */
@@ -34,7 +37,7 @@ bool pt_guarded_file_append(struct pt_guarded_file *file, const void *bytes, siz
  * number of pages. NULL on failure. */
 void *pt_guarded_file_append_mapped(struct pt_guarded_file *file, size_t size);
 
-/* Takes a new path, if the file is now found under its old name in `directory`. */
+/* Updates the path, if the file is now found under the same name in `directory`. */
 void pt_guarded_file_follow(struct pt_guarded_file *file, const char *directory);
 
 /* Closes the descriptor, if it is still ours. */

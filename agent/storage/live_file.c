@@ -23,20 +23,21 @@ static void overwrite_in_place(int fd)
     }
 }
 
-static void *hidden(void *memory, size_t size)
+static void *hide_from_children(void *memory, size_t size)
 {
     if (memory)
         pt_mapping_hide_from_children(memory, size);
     return memory;
 }
 
-/* It takes the place of an earlier recording's header. */
+/* The new header reuses the address of an earlier recording's, which other threads may still read.
+ */
 static struct pt_live_header *place_header(struct pt_live_file *live, void *memory)
 {
     memory = pt_mapping_move(memory, PT_LIVE_SLOTS_OFFSET, live->header);
     if (memory && memory != live->header)
         live->header = memory;
-    return hidden(memory, PT_LIVE_SLOTS_OFFSET);
+    return hide_from_children(memory, PT_LIVE_SLOTS_OFFSET);
 }
 
 bool pt_live_file_open_file(struct pt_live_file *live, char *path)
@@ -74,12 +75,12 @@ struct pt_live_slot *pt_live_file_add_file_slot(struct pt_live_file *live)
     struct pt_live_slot *slot = pt_guarded_file_append_mapped(&live->file, PT_LIVE_SLOT_SIZE);
     if (slot)
         atomic_fetch_add(&live->header->slot_count, 1);
-    return hidden(slot, PT_LIVE_SLOT_SIZE);
+    return hide_from_children(slot, PT_LIVE_SLOT_SIZE);
 }
 
 struct pt_live_slot *pt_live_file_add_memory_slot(void)
 {
-    return hidden(pt_mapping_new(PT_LIVE_SLOT_SIZE), PT_LIVE_SLOT_SIZE);
+    return hide_from_children(pt_mapping_new(PT_LIVE_SLOT_SIZE), PT_LIVE_SLOT_SIZE);
 }
 
 bool pt_live_file_add_pending(struct pt_live_file *live, const struct pt_entry *entry,

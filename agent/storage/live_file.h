@@ -1,4 +1,6 @@
-/* The open buffers of a process: in its live file where that can be mapped, else in memory. */
+/* The live file holds what a process has recorded but not yet written to its trace file: the
+ * pending entries, and a slot for each thread. It is mapped, so the data survives a kill. Where no
+ * file can be mapped, the same layout is kept in memory. */
 #pragma once
 
 #include "agent/storage/guarded_file.h"
@@ -10,14 +12,14 @@ struct pt_live_file {
     struct pt_live_header *header;
 };
 
-/* Creates and maps the live file, and takes `path`. False sets errno. */
+/* Creates and maps the live file, and takes ownership of `path`. False sets errno. */
 bool pt_live_file_open_file(struct pt_live_file *live, char *path);
 bool pt_live_file_open_memory(struct pt_live_file *live);
 
 /* Removes the live file. The mappings stay, since other threads may be writing to them. */
 void pt_live_file_remove_file(struct pt_live_file *live);
 
-/* A new empty slot; NULL sets errno. */
+/* These map a new empty slot. NULL sets errno. */
 struct pt_live_slot *pt_live_file_add_file_slot(struct pt_live_file *live);
 struct pt_live_slot *pt_live_file_add_memory_slot(void);
 
@@ -36,5 +38,5 @@ static inline size_t pt_live_file_pending_size(const struct pt_live_file *live)
 bool pt_live_file_add_pending(struct pt_live_file *live, const struct pt_entry *entry,
                               size_t keep_free);
 
-/* Empties a buffer whose content is now in the trace file. */
+/* Empties a slot, or the pending entries, once their content is in the trace file. */
 void pt_live_file_advance(_Atomic uint64_t *state);

@@ -73,7 +73,8 @@ static enum pt_write_result write_within_budget(struct pt_output *output, struct
     return write_record(output, record, to_part) ? PT_WRITTEN : PT_WRITE_FAILED;
 }
 
-/* Apart from writing, since a stop adds a note to the entries that were just written. */
+/* This is separate from writing, because a stop adds a note to the pending entries, which must have
+ * been emptied first. */
 static void check_budget(struct pt_output *output, size_t written)
 {
     if (!output->closing)
@@ -154,7 +155,8 @@ static bool write_opening(struct pt_output *output, const struct pt_config *conf
     return written;
 }
 
-/* The trace file of the first process that finds no room speaks for all that follow it. */
+/* Only the first process that finds no room creates a trace file. Its note covers all later ones.
+ */
 static void note_missing_processes(struct pt_output *output)
 {
     pt_notes_add(&output->notes, PT_NOTE_LOSS,
@@ -197,7 +199,8 @@ static bool open_files(struct pt_output *output, const struct pt_config *config,
         return false;
     }
 
-    /* The first thread's buffer is included: a live file without one would promise too much. */
+    /* The first thread's slot is included, since a live file with no slot would protect no events.
+     */
     bool wants_live_file = has_room && !config->settings.buffers_in_memory;
     int live_error =
         wants_live_file && !pt_budget_take_live(budget, FIRST_LIVE_SIZE) ? PT_OVER_SIZE_LIMIT : 0;
@@ -363,7 +366,7 @@ void pt_output_begin_closing(struct pt_output *output)
     pthread_mutex_unlock(&output->lock);
 }
 
-/* No chunk in the trace file uses the pending names, so they can give way to the reason. */
+/* No written chunk uses the pending names, so they are dropped to make room for the note. */
 static void replace_pending_with_size_note(struct pt_output *output, struct pt_encoder *encoder)
 {
     pt_live_file_advance(&output->live.header->entries_state);
@@ -376,7 +379,7 @@ void pt_output_close(struct pt_output *output, bool slots_are_empty)
     struct pt_pooled_encoder *taken = pt_encoders_take(&output->encoders);
     pthread_mutex_lock(&output->lock);
     const struct pt_parts *parts = &output->parts;
-    if (parts->count) /* so that a reader notices if the last is missing or cut short */
+    if (parts->count) /* This entry lets a reader notice a missing or truncated last part. */
         pt_live_file_add_pending(
             &output->live, &(struct pt_entry){PT_ENTRY_PARTS, {parts->count, parts->current.size}},
             0);

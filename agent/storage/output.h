@@ -1,5 +1,5 @@
-/* What one process image writes: its trace file and its live buffers.
- * Any thread may call these, except where it says otherwise. They may change errno. */
+/* Everything that one process image writes: its trace file, its live file and its parts. Any thread
+ * may call these functions. They may change errno. */
 #pragma once
 
 #include "agent/storage/budget.h"
@@ -11,7 +11,7 @@
 #include "format/trace/entry.h"
 
 struct pt_output {
-    pthread_mutex_t lock; /* taken after an encoder, never before one */
+    pthread_mutex_t lock; /* A thread that needs an encoder too takes the encoder first. */
     struct pt_guarded_file trace;
     struct pt_parts parts;
     struct pt_live_file live;
@@ -28,12 +28,12 @@ enum pt_write_result {
     PT_WRITE_FAILED,
 };
 
-/* `output` is zeroed, or was released. A failure has been reported, by this process or an earlier
- * one of the run. */
+/* `output` must be zeroed or released. On failure, this process or an earlier one of the run has
+ * printed the cause. */
 bool pt_output_open(struct pt_output *output, const struct pt_config *config,
                     const struct pt_birth *birth);
 
-/* False if the entry could not be kept, and then recording has stopped. */
+/* False if the entry could not be stored, in which case recording has stopped. */
 bool pt_output_add_entry(struct pt_output *output, const struct pt_entry *entry);
 
 /* Writes the pending entries and then a chunk that `encoder` made. Any result but PT_WRITTEN stops
@@ -41,10 +41,12 @@ bool pt_output_add_entry(struct pt_output *output, const struct pt_entry *entry)
 enum pt_write_result pt_output_write_chunk(struct pt_output *output, struct pt_encoded chunk,
                                            struct pt_encoder *encoder);
 
-/* NULL stops the recording. `durable` tells whether the slot is in the live file. */
+/* Maps a slot for a thread. `durable` tells whether it is in the live file. On failure it stops the
+ * recording and returns NULL. */
 struct pt_live_slot *pt_output_add_slot(struct pt_output *output, bool *durable);
 
-/* Stops the recording, and says why on standard error and in the trace. Only the first counts. */
+/* Stops the recording, and says why on standard error and in the trace. Only the first stop counts.
+ */
 void pt_output_stop(struct pt_output *output, const char *reason);
 
 static inline bool pt_output_is_stopped(const struct pt_output *output)
@@ -63,14 +65,14 @@ static inline void pt_output_count_lost(struct pt_output *output, uint64_t event
     atomic_fetch_add_explicit(&output->live.header->lost_events, events, memory_order_relaxed);
 }
 
-/* Tells that the chunks to come are the last, so that nearing a limit is no reason to stop. */
+/* Announces that the coming chunks are the last, so that nearing a limit is no reason to stop. */
 void pt_output_begin_closing(struct pt_output *output);
 
-/* Marks the clean end. The live file stays if it still holds anything. */
+/* Writes the end record. The live file is removed, unless it still holds data. */
 void pt_output_close(struct pt_output *output, bool slots_are_empty);
 
-/* Lets go of the files of a closed output. Other threads may still be calling it. */
+/* Releases the files of a closed output. Other threads may still be calling its functions. */
 void pt_output_release(struct pt_output *output);
 
-/* Closes the descriptors and nothing else, as for the parent's output in a forked child. */
+/* Only closes the descriptors. A forked child does this with its parent's output. */
 void pt_output_abandon(struct pt_output *output);

@@ -35,7 +35,7 @@ bool pt_parts_append(struct pt_parts *parts, const char *trace_path, const void 
                      size_t size)
 {
     bool is_due = !parts->current.path || is_full(parts);
-    /* The part of a process that has been idle may be deleted under it. */
+    /* Another process may have deleted the current part while this one was idle. */
     for (int i = 0; i < TRIES; i++, is_due = true) {
         if ((!is_due || begin_part(parts, trace_path)) &&
             pt_guarded_file_append(&parts->current, record, size))

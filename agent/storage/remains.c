@@ -11,7 +11,8 @@
 #include <signal.h>
 #include <unistd.h>
 
-/* If another image has had this pid, the first one's file may belong to a running process. */
+/* If another image has had this pid, the live file may belong to a process that is still running.
+ */
 static bool was_only_image(pid_t pid)
 {
     char *path = pt_directory_image_path(pt_directory_path(), pid, 1, PT_TRACE_SUFFIX);

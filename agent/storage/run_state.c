@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #define JOIN_TRIES 50
-#define RUN_ITSELF 1 /* among the users */
+#define RUN_ITSELF 1 /* The run counts as one user, which keeps the file between processes. */
 
 static struct pt_run_state unshared;
 static struct pt_run_state *state = &unshared; /* a forked child inherits the mapping */
@@ -113,7 +113,8 @@ void pt_run_state_recount(void)
     if (atomic_exchange(&state->recounted_ns, modified_ns) == modified_ns)
         return;
     uint64_t found = pt_directory_run_size() + pt_whole_blocks(sizeof *state);
-    /* A listing leaves out what is set aside for each file, so a small difference means nothing. */
+    /* A listing leaves out the space reserved for each file, so a small difference means nothing.
+     */
     if (found > counted / 4 * 3)
         return;
     pt_run_state_add((int64_t)(found - counted));

@@ -1,22 +1,25 @@
-/* This process's use of the run's ledger: see format/trace/run_state.h. */
+/* The run state is a small file that all of a run's processes on one host map. It holds their size
+ * budget and the order to pause. format/trace/run_state.h has its layout. */
 #pragma once
 
 #include "format/trace/run_state.h"
 
-/* Once in each process image, after the trace directory exists. Where the file cannot be shared,
- * the process counts on its own from the size that the directory has now. */
+/* Maps the run state, and creates it if necessary, with the run `paused` or not. Call it once for
+ * each recording, after the trace directory exists. If the file cannot be shared, the process uses
+ * a private copy, which starts from the directory's current size. */
 void pt_run_state_join(bool paused);
 
-/* Each returns the new total: of all the run's files, or of its live files alone. */
+/* These add to the size of all the run's files, or of its live files alone, and return the new
+ * total. */
 uint64_t pt_run_state_add(int64_t bytes);
 uint64_t pt_run_state_add_live(int64_t bytes);
 void pt_run_state_set(uint64_t bytes);
 
-/* Notices if someone has deleted the run's files. It lists the directory only if that has changed,
- * and no other process is using the ledger. */
+/* Corrects the total if someone has deleted the run's files. It lists the directory only if that
+ * has changed and no other process is using the run state. */
 void pt_run_state_recount(void);
 
-/* What is worth saying once in a run, however many processes it happens to. */
+/* Messages that are printed once in a run, however many processes they apply to. */
 enum pt_notice {
     PT_NOTICE_NONE = 0,
     PT_NOTICE_SIZE_REACHED = 1,
@@ -29,21 +32,21 @@ enum pt_notice {
 /* True for the first process that asks. */
 bool pt_run_state_claim_notice(enum pt_notice notice);
 
-/* False if this process counts on its own. */
+/* False if this process uses a private copy. */
 bool pt_run_state_is_shared(void);
 
-/* The address stays valid for good. */
+/* The latest order to pause or resume. The address stays valid for the life of the process. */
 const _Atomic uint64_t *pt_run_state_order(void);
 
-/* The file stays for processes that start later. Only the process that began the run removes it, if
- * it leaves last and there is no order to remember. */
+/* The file stays for processes that start later. It is removed only if the process that began the
+ * run leaves last, and nobody has paused or resumed the run. */
 void pt_run_state_leave(void);
 
-/* After leaving, so that the next join is to another run's. */
+/* Call it after leaving, so that the next join can be to another run. */
 void pt_run_state_release(void);
 
-/* Returns all the patterns that have matched on this host. */
+/* Adds to the bit set of patterns that have matched on this host, and returns the whole set. */
 uint64_t pt_run_state_add_matches(uint64_t patterns);
 
-/* Whether this process began the ledger, as the first of its run on this host. */
+/* Whether this process created the run state, as the first of its run on this host. */
 bool pt_run_state_is_ours(void);

@@ -1,6 +1,7 @@
 #include "agent/storage/trim.h"
 
 #include "agent/storage/directory.h"
+#include "format/base/array.h"
 #include "format/trace/live.h"
 #include "format/trace/part.h"
 
@@ -9,8 +10,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* In the order in which an image's files are deleted. Without its trace file, a live file is
- * ignored; the other way round, the trace file would look damaged. */
+/* An image's files are deleted in this order. A reader ignores a live file that has no trace file,
+ * but reports damage for a trace file whose live file is missing. */
 enum kind {
     KIND_PART,
     KIND_TRACE,
@@ -33,7 +34,7 @@ struct listing {
     bool failed;
 };
 
-/* Takes a number, and the dot before it unless it is the first. */
+/* Parses a number, and the dot before it unless it is the first. */
 static bool take_number(const char **at, bool first, uint64_t *number)
 {
     const char *start = *at + !first;
@@ -63,15 +64,9 @@ static void list_file(void *context, const char *name, const struct stat *status
     };
     if (!parse_name(name, &file))
         return;
-    if (listing->count == listing->capacity) {
-        size_t capacity = 2 * listing->capacity + 128;
-        struct file *files = reallocarray(listing->files, capacity, sizeof file);
-        if (!files) {
-            listing->failed = true;
-            return;
-        }
-        listing->files = files;
-        listing->capacity = capacity;
+    if (!PT_ARRAY_RESERVE(listing->files, listing->capacity, listing->count + 1)) {
+        listing->failed = true;
+        return;
     }
     listing->files[listing->count++] = file;
     listing->size += file.size;
@@ -111,16 +106,17 @@ static int compare_ages(const void *left, const void *right)
     return PT_COMPARE(a->written_ns, b->written_ns) ?: compare_names(a, b);
 }
 
-/* Gives one image's files ages that keep them in order whatever the wall clock did, with the trace
- * file and the live file together. `next` is the file after them, or NULL. */
-static void settle_ages(struct file *files, size_t count, const struct file *next)
+/* Adjusts the times of one image's files so that they sort in the order of `enum kind`, whatever
+ * the wall clock did. The trace file and the live file get the same time. `next` is the file after
+ * them, or NULL. */
+static void adjust_ages(struct file *files, size_t count, const struct file *next)
 {
     uint64_t latest = 0;
     for (size_t i = 0; i < count; i++) {
         latest = files[i].written_ns > latest ? files[i].written_ns : latest;
         files[i].written_ns = latest;
     }
-    /* A pid that comes round again can take a low image number that was freed. */
+    /* A process that reuses a pid can take a low image number whose files were deleted. */
     bool was_replaced = next && next->pid == files->pid && next->written_ns >= latest;
     bool is_running = !was_replaced && (!kill((pid_t)files->pid, 0) || errno != ESRCH);
     for (size_t i = 0; i < count; i++)
@@ -134,7 +130,7 @@ static void sort_by_age(struct file *files, size_t count)
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && !compare_images(&files[first], &files[end]))
             end++;
-        settle_ages(files + first, end - first, end < count ? &files[end] : NULL);
+        adjust_ages(files + first, end - first, end < count ? &files[end] : NULL);
     }
     qsort(files, count, sizeof *files, compare_ages);
 }

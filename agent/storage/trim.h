@@ -9,6 +9,6 @@ struct pt_trimmed {
     bool discarded;
 };
 
-/* Deletes until at most `target` bytes remain, or nothing that may go: a running process keeps its
- * names and its live buffers. Processes may do so at the same time. False sets errno. */
+/* Deletes files until at most `target` bytes remain, or only those that must stay: the trace file
+ * and the live file of a running process. Several processes may trim at once. False sets errno. */
 bool pt_trim(uint64_t target, struct pt_trimmed *trimmed);

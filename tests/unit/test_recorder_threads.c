@@ -7,7 +7,7 @@
 #include <sched.h>
 #include <stdlib.h>
 
-#define LASTING 4 /* the other writers' threads are short, and pass their lanes on */
+#define LASTING 4 /* the other writers' threads are short, and pass their buffers on */
 #define STEP 1000
 #define LINES_MAX 8000000
 #define ROUNDS 5
