@@ -1,6 +1,6 @@
-"""Prints where, under the prefix that is given, this interpreter looks for packages.
+"""Prints the directory under the given prefix in which this interpreter looks for packages.
 
-Meson's own answer is not on sys.path for Debian's Python and /usr/local.
+With Debian's Python and the prefix /usr/local, the directory that Meson chooses is not on sys.path.
 """
 
 import os

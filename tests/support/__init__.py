@@ -1,4 +1,4 @@
-"""What the scenarios share: interpreters, traced runs, the viewer and real consumers."""
+"""What the scenarios share: interpreters, traced runs, the viewer and third-party readers."""
 
 from .interpreters import Interpreter
 from .paths import AGENT, BUILD, CACHE, ROOT, VIEWER

@@ -1,4 +1,4 @@
-"""Runs programs that import the package, from the sources and the build under test."""
+"""Runs programs that import the `pytrace` package, using this checkout and the build under test."""
 
 import os
 import textwrap
@@ -10,7 +10,7 @@ ENV = {
     "PATH": f"{support.BUILD / 'viewer'}{os.pathsep}{os.environ['PATH']}",
 }
 
-# So that the programs can check results themselves.
+# A program imports these helpers as `checks`, to check its own results.
 HELPERS = """
 import contextlib, re, warnings
 
@@ -47,8 +47,8 @@ def warns(pattern):
 
 
 def run_app(python, scratch, source, *args, preload=None, env=None, quiet=True, status=0):
-    """Runs `source` as scratch/app.py. `preload` is the settings of an agent to preload, which
-    traces into scratch/trace. Anything on stderr is a failure, if `quiet`."""
+    """Runs `source` as scratch/app.py. If `preload` is a dictionary of settings, the agent is
+    preloaded with them and writes to scratch/trace. With `quiet`, any output on stderr fails."""
     (scratch / "checks.py").write_text(HELPERS)
     (scratch / "app.py").write_text(textwrap.dedent(source))
     (scratch / "tmp").mkdir(exist_ok=True)

@@ -33,7 +33,7 @@ _FLAGS = (
 
 
 class Page:
-    """One tab. Every wait on it shares one deadline."""
+    """A browser tab. One deadline limits all waits on it together."""
 
     def __init__(self, process):
         self._process = process
@@ -55,7 +55,7 @@ class Page:
         return json.loads(message)
 
     def call(self, method, **params):
-        """Any command of the DevTools protocol."""
+        """Sends any command of the DevTools protocol."""
         request = {"id": next(self._ids), "method": method, "params": params, **self._session}
         self._process.stdin.write(json.dumps(request).encode() + b"\0")
         reply = next(m for m in iter(self._receive, None) if m.get("id") == request["id"])

@@ -10,7 +10,7 @@ FETCH_TIMEOUT = 900
 
 
 def cached(directory, what, fill, stamp_name=".complete"):
-    """Gives `directory`, after calling fill(directory) unless an earlier call finished."""
+    """Returns `directory`. Calls fill(directory) first, unless an earlier call completed it."""
     stamp = directory / stamp_name
     if stamp.exists():
         return directory

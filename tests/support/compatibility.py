@@ -1,4 +1,4 @@
-"""A small workload for other tools to observe, and a run checked against an untraced one."""
+"""For tests with other tools: a small workload, and a check that tracing changes no output."""
 
 import textwrap
 
@@ -69,7 +69,7 @@ def _spread():
     return [name for name in firsts if name] or names[:1]
 
 
-# For tools that are slow to install: each of the agent's hooks, early and late.
+# For tools that are slow to install: an early and a late Python version for each kind of hook.
 spread_of_pythons = pytest.mark.parametrize("name", _spread())
 
 

@@ -32,7 +32,7 @@ def environment(directory, *specs):
         if done.returncode != 0:
             pytest.skip(f"can't fetch {what}: {done.stderr.strip()[-600:]}")
 
-    # The stamp follows the pins, so that a changed pin is fetched again.
+    # The stamp file's name depends on the pins, so changing a pin fetches the packages again.
     return cached(
         directory, what, fill, f".complete-{hashlib.sha256(what.encode()).hexdigest()[:12]}"
     )

@@ -1,4 +1,4 @@
-"""What the sources recorded, read with the second decoder."""
+"""Queries on a trace that the second decoder has read: its slices, notes and extended events."""
 
 import struct
 from collections import namedtuple
@@ -68,5 +68,5 @@ def text_of(words):
 
 
 def plain(name):
-    """A function's name as every version gives it."""
+    """A function's name without its qualifiers, which only Python 3.11 and later record."""
     return name.rpartition(".")[2]

@@ -1,7 +1,7 @@
 """A second decoder, written from docs/format.md alone, as an oracle for the real one.
 
-It is naive on purpose: it holds everything in memory, reads only what no longer changes, and raises
-Damaged where the real reader would step over something. Times are those of CLOCK_MONOTONIC.
+It is naive on purpose: it holds everything in memory, reads only traces whose processes have ended,
+and raises Damaged where the real reader would skip data. Times are those of CLOCK_MONOTONIC.
 
 `python -m support.decoder DIRECTORY` prints each function's counts and measured times, as JSON.
 """
@@ -46,8 +46,8 @@ class Call:
     end: int = 0
     closed_by: str = ""  # "exit", "unwind", "repair", "switch" or "unfinished"
     children_ns: int = 0
-    tracer_ns: int = 0  # of the tracer's pauses within it
-    own_tracer_ns: int = 0  # of those while it was the innermost
+    tracer_ns: int = 0  # the length of the tracer's pauses during this call
+    own_tracer_ns: int = 0  # the part of that in which this was the innermost frame
     inherited: bool = False  # it was open already at the fork
 
 
@@ -110,7 +110,7 @@ def read_varint(stream):
 
 
 def name_body(image, symbol, body, compiler):
-    """The symbol under the name that tells its body from others at the same place."""
+    """The symbol, with " #2" and so on added if other code has the same name, file and line."""
     if body < 2:
         return symbol._replace(name=symbol.name + " #other") if body else symbol
     numbers = image.bodies.setdefault((symbol, compiler), {})
@@ -167,7 +167,7 @@ def records(data):
 
 
 def make_events(tags, times, payload):
-    """Takes from the iterator `payload` what the tags need."""
+    """Builds events from their tags and times, taking their words from the iterator `payload`."""
     events = []
     for tag, time in zip(tags, times):
         op, operand = tag % 8, tag >> 3
@@ -180,7 +180,7 @@ def make_events(tags, times, payload):
 
 
 def read_tags(column, count, listed):
-    """Gives the stated frames' tags, and then the events'."""
+    """Decodes a tags column into the tags of the chunk's opening stack and those of its events."""
     codes = column[:count]
     require(len(column) == count + 4 * (listed + codes.count(255)), "the tags have the wrong size")
     words = integers("I", column[count:])
@@ -230,7 +230,7 @@ def add_slot(image, slot, unit):
 
 
 def add_live_file(image, data, trace_size):
-    """Gives the time at which recording stopped, or 0."""
+    """Adds a live file to the image. Returns the time at which recording stopped, or 0."""
     magic, _, _, slot_size, unit, check = struct.unpack_from("<8sHHIII", data)
     slots, entries_state, least_size, lost, stopped = struct.unpack_from("<5Q", data, 24)
     require(magic == b"\x89PYTLIVE" and check == checksum(data[:20]), "the live header is bad")
@@ -243,7 +243,7 @@ def add_live_file(image, data, trace_size):
 
 
 def add_parts(image, path):
-    """Gives whether the oldest chunks may be gone."""
+    """Adds the part files to the image. Returns whether the oldest chunks may be deleted."""
     files = {int(file.suffixes[-2][1:]): file for file in path.parent.glob(f"{path.stem}.*.part")}
     for number in range(min(files, default=0), max(files, default=-1) + 1):
         require(number in files, "a part is missing")
@@ -260,7 +260,7 @@ def add_parts(image, path):
 
 
 def mark_inherited(calls):
-    """The frames that a forked thread opens first, also where it opens them again later."""
+    """Marks the frames that a forked thread starts with, also when they are reopened later."""
     at_fork, callers = [], []
     for number, call in enumerate(calls):
         if call.entered_by == OPEN and call.depth == number == len(at_fork):
@@ -397,7 +397,7 @@ def totals(images, measured=False):
 
 
 def totals_of_rows(rows):
-    """The same from rows that have a symbol's keys and those of TOTALS, as a summary's do."""
+    """Converts rows such as a summary's into the form that totals() returns."""
     found = {
         Symbol(*(row[key] for key in Symbol._fields)): {key: row[key] for key in TOTALS}
         for row in rows

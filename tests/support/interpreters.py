@@ -17,7 +17,7 @@ from .processes import run
 SUPPORTED = ("3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.14t", "3.15")
 OLDEST = (3, 8)
 
-# Python 2.7 runs this too.
+# This must also run on Python 2.7, which the tests use as an unsupported interpreter.
 _PROBE = """
 import json, os, platform, sys, sysconfig
 get = sysconfig.get_config_var
@@ -95,7 +95,8 @@ def _probe(path):
 def installed():
     """The newest interpreter of each series from each origin, supported or not.
 
-    A series's first has the series as its name. Others, and the system's, add their origin.
+    The first of a series is named like "3.11". Further ones, and the system's, also have their
+    origin in the name, as in "3.11-system".
     """
     seen, newest = set(), {}
     for origin, path in _candidates():

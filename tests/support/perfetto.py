@@ -30,7 +30,7 @@ def import_errors(file):
 
 
 def slice_tree(file, where="true"):
-    """The slices that meet an SQL condition, as Perfetto nests them, in Trace.tree()'s form."""
+    """The slices that meet an SQL condition, nested by Perfetto and printed like Trace.tree()."""
     (rows,) = query(
         file, f"select id, parent_id, track_id, name, ({where}) from slice order by ts, depth, id"
     )

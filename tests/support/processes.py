@@ -13,7 +13,7 @@ import pytest
 
 from .paths import AGENT, ROOT, VIEWER
 
-# Only there to end a hang, so it is far above what a loaded machine needs.
+# This only has to end a hang, so it is far above what a loaded machine needs.
 TIMEOUT = 180
 
 _LAUNCHER_PREFIXES = ("PMI_", "PMIX_", "OMPI_", "SLURM_", "FLUX_", "LSB_")
@@ -22,7 +22,7 @@ _DROPPED_NAMES = {"LD_PRELOAD", "NO_COLOR", "COLUMNS", "VIRTUAL_ENV"}
 
 
 def clean_env(changes=None):
-    """This process's environment without what steers pytrace or Python. None unsets a name."""
+    """This process's environment less pytrace's and Python's settings. None unsets a name."""
     env = {
         name: value
         for name, value in os.environ.items()
@@ -46,8 +46,8 @@ def agent_env(directory, **settings):
 def run(*command, status=0, cwd=None, env=None, stdin=None, text=True, timeout=TIMEOUT):
     """Runs a command to its end and gives the CompletedProcess.
 
-    `env` is laid over clean_env(). `status` is the exit status required: minus the number for a
-    signal, a tuple for any of several, None for any at all. `stdin` is the input itself.
+    `env` is added to clean_env(). `status` is the required exit status: a negative number for a
+    signal, a tuple to allow several, or None to allow any. `stdin` is the data to send.
     """
     command = [os.fsdecode(word) if isinstance(word, bytes) else str(word) for word in command]
     decoding = {"encoding": "utf-8", "errors": "surrogateescape"} if text else {}
@@ -64,7 +64,7 @@ def run(*command, status=0, cwd=None, env=None, stdin=None, text=True, timeout=T
         try:
             stdout, stderr = process.communicate(stdin, timeout)
         except BaseException:
-            # The whole group, since a grandchild may be what hangs.
+            # Kill the whole process group, since it may be a grandchild that hangs.
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             raise

@@ -35,7 +35,7 @@ class Running(Trace):
 
 @contextlib.contextmanager
 def running(scratch, python, source, args=(), **settings):
-    """Starts `source` as scratch/app.py. Whatever is left of it is killed at the end."""
+    """Starts `source` as scratch/app.py. Kills it at the end of the block if it still runs."""
     scratch.mkdir(exist_ok=True)
     (scratch / "app.py").write_text(textwrap.dedent(source))
     program = Running(scratch / "trace")

@@ -72,7 +72,7 @@ def job(directory, ranks=(0, 1, 2)):
 
 
 def hostile(directory):
-    """Each of HOSTILE_NAMES runs for 1,000 ns, in a thread whose name is as bad."""
+    """Each of HOSTILE_NAMES runs for 1,000 ns, in a thread that has a hostile name too."""
     image = Image()
     thread = image.thread("th;read\n7")
     for index, name in enumerate(HOSTILE_NAMES):

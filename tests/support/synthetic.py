@@ -118,7 +118,7 @@ class Thread:
         self.stack, self.stack_id = [], 0  # at the last seal
 
     def event(self, time, op, operand, payload=()):
-        """Seals first if the buffer is full, or the time is out of its reach."""
+        """Adds an event. Seals first if the buffer is full or the time does not fit the chunk."""
         unit = self.image.unit_ns
         assert time % unit == 0, "the time must be a whole number of units"
         assert not self.events or time >= self.events[-1][0], "time runs forwards"
@@ -222,7 +222,7 @@ class Thread:
         """The unsealed events, as a slot of the live file."""
         if not self.events:
             return bytes(self.image.slot_size)
-        # As if the slot had served other threads, so that the state's sequence wraps.
+        # Start as if other threads had used the slot, so that the sequence number wraps around.
         first = 2**32 - 1
         state = (len(self.events), (first + self.sequence) % 2**32)
         head = struct.pack("<IIIII4xQQ24x", *state, self.number, self.tid, first, *self._start())
@@ -318,7 +318,7 @@ class Image:
         clean   an end record at time `end`, by default that of the last event
         killed  no end record, and a live file with all that was not sealed
         memory  killed with its buffers in memory: what was not sealed is gone
-        cut     killed, and then parted from its live file
+        cut     killed, and its live file is missing
         """
         assert ending in ("clean", "killed", "memory", "cut")
         stopped_ns = 0 if stopped is None else self.start_ns + stopped

@@ -14,7 +14,7 @@ TASK_CREATED, TASK_RUNS, TASK_ENDED, TASK_NAME = range(10, 14)
 
 ARROWS = """select a.name, b.name from flow join slice a on a.id = slice_out
             join slice b on b.id = slice_in order by b.ts, b.name"""
-# Without each format's prefix.
+# Each slice's arguments. The keys lose their prefix, which differs between the two formats.
 ARGUMENTS = """select s.name, substr(key, instr(key, '.') + 1),
                       coalesce(int_value, real_value, string_value)
                from slice s join args using (arg_set_id)
@@ -30,7 +30,7 @@ def label(image, name, unit="", per_thread=False):
 
 
 def valued(thread, time, event_type, key, value):
-    """An argument or a counter's sample."""
+    """Adds an argument or a counter's sample to a synthetic thread."""
     if isinstance(value, float):
         return thread.extended(
             time, event_type, [key, *struct.unpack("Q", struct.pack("d", value))], 1
@@ -50,7 +50,7 @@ class Timeline:
         self.stderr = pytrace("convert", directory, "-o", self.path, *flags).stderr
 
     def ask(self, *sql):
-        """The rows of each statement, once Perfetto has found no fault in the file."""
+        """The rows of each SQL statement. Fails if Perfetto finds an error in the file."""
         faults = "select name from stats where severity in ('error', 'data_loss') and value > 0"
         errors, *answers = perfetto.query(self.path, faults, *sql)
         assert errors == []
@@ -58,7 +58,7 @@ class Timeline:
 
 
 def arguments_by_slice(rows):
-    """Of the rows of ARGUMENTS, all but those that give the function's place."""
+    """Groups the rows of ARGUMENTS by slice, without the keys `file`, `line` and `module`."""
     found = {}
     for name, key, value in rows:
         if key not in ("file", "line", "module"):

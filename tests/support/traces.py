@@ -26,7 +26,7 @@ class Trace:
         return self.report("info", *flags)
 
     def rows(self, *flags):
-        """The summary's rows for app.py, by name. Those that share one are "f#1", "f#2"."""
+        """The summary's rows for app.py, by name. Rows with the same name are "f#1", "f#2"."""
         groups = collections.defaultdict(list)
         for row in sorted(self.summary(*flags)["functions"], key=lambda row: row["line"] or 0):
             if _is_app(row["file"]):
@@ -43,7 +43,7 @@ class Trace:
         return json.loads(text)["traceEvents"]
 
     def tree(self, *flags):
-        """app.py's calls, a line each and two spaces a level, one thread after another."""
+        """app.py's calls, one per line and indented two spaces per level, thread by thread."""
         threads = collections.defaultdict(list)
         for piece in sorted(_slices(self.events(*flags)), key=lambda s: (s.start, -s.end)):
             if _is_app(piece.event.get("args", {}).get("file")):

@@ -7,7 +7,8 @@ from .synthetic import Image
 
 
 def ticking(ticks=10, **options):
-    """main calls tick for 10 ns in every microsecond. Each call is a chunk, with a name between."""
+    """main calls tick for 10 ns in every microsecond. Each call has a chunk of its own, and there
+    is a name entry between the chunks."""
     image = Image(**{"chunks_per_part": 1, **options})
     main, tick = image.symbol("main"), image.symbol("tick")
     thread = image.thread().call(0, main)
@@ -18,7 +19,7 @@ def ticking(ticks=10, **options):
 
 
 def directory_size(directory):
-    """The bytes in its files, which may come and go meanwhile."""
+    """The total size of a directory's files, which may be created and deleted meanwhile."""
     size = 0
     for name in os.listdir(directory):
         with contextlib.suppress(FileNotFoundError):

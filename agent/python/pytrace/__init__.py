@@ -12,7 +12,8 @@ from ._errors import Error, TraceError, TraceWarning, UsageError
 
 _torch_import.watch()
 
-# A program that only marks spans should not wait for `typing`, or for the files below.
+# The modules below are imported on first use, and `typing` is not imported here, so that a program
+# that only marks spans starts quickly.
 TYPE_CHECKING = False
 
 _NAMES_IN = {
@@ -68,7 +69,8 @@ else:
     def __getattr__(name: str) -> object:
         for file, names in _NAMES_IN.items():
             if name in names:
-                # All at once, so that stop() imports nothing while it is being recorded.
+                # Binding all of the module's names now keeps an import out of the trace later,
+                # when the program first uses stop().
                 module = __import__(file, globals(), level=1)
                 globals().update({each: getattr(module, each) for each in names})
                 return globals()[name]

@@ -19,12 +19,12 @@ usage: python -m pytrace [OPTIONS] SCRIPT [ARGUMENT...]
 Traces a program with this interpreter, or runs a command of the pytrace program, such as summary.
 `python -m pytrace run --help` lists the options."""
 
-# Every other option of `pytrace run` takes the next word as its value, unless one is attached.
+# These options of `pytrace run` take no separate value. All others do, unless it is attached.
 BARE_OPTIONS = ("--quiet", "--throttle", "--print-library")
 
 
 def split(words: list[str]) -> tuple[list[str], list[str]]:
-    """Gives pytrace's options, and the interpreter's arguments."""
+    """Splits a command line into pytrace's options and the interpreter's arguments."""
     at = 0
     while at < len(words) and words[at].startswith("-"):
         word = words[at]
@@ -38,7 +38,7 @@ def split(words: list[str]) -> tuple[list[str], list[str]]:
 
 
 def command_line(words: list[str]) -> list[str]:
-    """The pytrace program's arguments."""
+    """Translates the arguments of `python -m pytrace` into those of the pytrace program."""
     if words and (words[0] == "--version" or (words[0].isalpha() and not is_script(words[0]))):
         return words
     options, program = split(words)
@@ -48,7 +48,7 @@ def command_line(words: list[str]) -> list[str]:
     if not program and "--print-library" not in options:
         print(USAGE, file=sys.stderr)
         sys.exit(2)
-    # multiprocessing hands the interpreter's own flags down in the same way.
+    # This private function is also how multiprocessing passes the interpreter's flags on.
     flags: list[str] = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
     if getattr(sys.stdout, "write_through", False):
         flags.append("-u")
@@ -61,7 +61,7 @@ def is_script(path: str) -> bool:
 
 def main() -> None:
     arguments = command_line(sys.argv[1:])
-    # Python ignores these, and the next program would inherit that.
+    # Python ignores these signals, and a signal that is ignored stays ignored after exec.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     try:

@@ -1,4 +1,4 @@
-"""The marks, for a process in which the agent can't be loaded. They do nothing."""
+"""Versions of span(), instant() and counter() that do nothing, for when the agent can't load."""
 
 
 class Span:

@@ -11,11 +11,11 @@ __all__ = ["Span", "counter", "instant", "recording", "span"]
 
 TYPE_CHECKING = False
 NAME = "pytrace._libpytrace"
-INTERFACE = 1  # as in agent/session/python_module.c
+INTERFACE = 1  # This must equal the number in agent/session/python_module.c.
 
 
 def _import_library() -> str | None:
-    """Puts the module into sys.modules, or tells why it can't."""
+    """Puts the agent's module into sys.modules. Returns None, or the reason why that failed."""
     if sys.implementation.name != "cpython":
         return "the agent runs only in CPython"
     path = _places.library()
@@ -35,7 +35,8 @@ def _import_library() -> str | None:
     return None
 
 
-# A program that marks spans must run anywhere, so the agent's absence is no error yet.
+# A program that marks spans must also run without the agent. So a missing agent becomes an error
+# only when the program starts a recording.
 why_absent = _import_library()
 
 if TYPE_CHECKING or why_absent is None:

@@ -1,4 +1,4 @@
-"""Finds the code objects behind whatever is given to be timed line by line."""
+"""Finds the code objects of the functions, classes and other callables to time line by line."""
 
 from __future__ import annotations
 
@@ -34,5 +34,5 @@ def codes_in(thing: object) -> list[CodeType]:
 
 
 def name_of(code: CodeType) -> str:
-    """Qualified, where the interpreter knows that."""
+    """The code's qualified name, or its plain name before Python 3.11."""
     return getattr(code, "co_qualname", code.co_name)

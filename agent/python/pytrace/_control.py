@@ -1,4 +1,4 @@
-"""start, stop, trace, pause and resume."""
+"""The public functions that control a recording: start, stop, trace, pause and resume."""
 
 from __future__ import annotations
 
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
     from ._settings import Settings
 
-# Calls of append() and pop() would show in the results, so these stacks do without.
+# The stacks of regions in this file use `+=` and `del`, because calls of append() and pop() would
+# be recorded as C calls.
 _started: list[Region] = []
 
 
@@ -51,7 +52,7 @@ def start(output: Path | None = None, **settings: Unpack[Settings]) -> Trace:
 
 
 def stop() -> Trace:
-    """Ends what the latest start() began, and gives its results."""
+    """Ends the recording or region that the latest start() began, and returns its Trace."""
     if not _started:
         raise UsageError("there is no pytrace.start() to stop")
     region = _started[-1]
@@ -61,7 +62,7 @@ def stop() -> Trace:
 
 
 class trace:
-    """start() and stop() as a `with` statement, whose value gives the results."""
+    """start() and stop() as a `with` statement, whose value is the Trace."""
 
     def __init__(self, output: Path | None = None, **settings: Unpack[Settings]) -> None:
         self._output, self._settings = output, settings

@@ -1,4 +1,8 @@
-"""span() as a decorator. A wrapper is the same kind of function as the one that it wraps."""
+"""span() as a decorator.
+
+A generator function's wrapper is a generator function, a coroutine function's is a coroutine
+function, and so on, so that `inspect` and frameworks treat the two alike.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +21,7 @@ if TYPE_CHECKING:
     Function = Callable[..., Any]
 
     class Span(Protocol):
-        """A span, or anything else that brackets each stretch of a function."""
+        """A span or a LineProfiler: entered when a function runs, and exited when it stops."""
 
         def __enter__(self) -> object: ...
         def __exit__(self, kind: Any, error: Any, traceback: Any, /) -> None: ...
@@ -26,12 +30,13 @@ if TYPE_CHECKING:
 
 @types.coroutine
 def _drive(span: Span, steps: Any, resumes: bool = False) -> Generator[Any, Any, Any]:
-    """Like `yield from steps`, with the span open only while they run."""
+    """Like `yield from steps`, but the span is closed whenever `steps` is suspended."""
     step, value = steps.send, None
     while True:
         span._begin(resumes)
         try:
-            # In a list, so that this frame does not keep the item alive while it is suspended.
+            # The item is popped from this list as it is yielded, so that the suspended frame
+            # holds no reference to it.
             items = [step(value)]
         except StopIteration as stop:
             return stop.value
@@ -70,7 +75,10 @@ def _wrap_coroutine(span: Span, function: Function) -> Function:
 
 
 def _first_step(generator: AsyncGenerator[Any, Any]) -> Any:
-    """Hides the generator from the event loop, which would close it while its wrapper does."""
+    """Starts an async generator without registering it with the event loop.
+
+    At shutdown the loop would otherwise close it while its wrapper is closing it too.
+    """
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda generator: None)
     try:
@@ -114,6 +122,6 @@ def decorate(span: Span, function: Any) -> Any:
 
 
 def decorate_bare(function: Any) -> Any:
-    """For `@span` without a name."""
+    """Implements a bare `@span`, which names the span after the function."""
     named = getattr(function, "__func__", function)
     return decorate(make_span(getattr(named, "__qualname__", None) or repr(named)), function)

@@ -8,7 +8,7 @@ class Error(Exception):
 
 
 class UsageError(Error, ValueError):
-    """An option or a value is not accepted, or a call is out of turn."""
+    """An option or a value is not accepted, or calls came in the wrong order."""
 
 
 class TraceError(Error):
@@ -16,11 +16,11 @@ class TraceError(Error):
 
 
 class TraceWarning(UserWarning):
-    """A result is usable, but there is something to know about it, such as missing events."""
+    """A result is usable, but may mislead, for example because events are missing."""
 
 
 def warn(message: str, category: "type[Warning]" = TraceWarning) -> None:
-    """Warns at the nearest line that is not this package's."""
+    """Issues a warning that points to the nearest caller outside this package."""
     import warnings
 
     frame, level = sys._getframe(), 1

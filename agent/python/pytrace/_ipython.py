@@ -35,7 +35,7 @@ for _name in _SHOWN:
 
 
 def _compile(shell: Any, cell: str) -> list[Any]:
-    """The cell's statements, and then its last expression, whose value is the cell's."""
+    """Compiles the cell's statements and, separately, a last expression that gives its value."""
     source = shell.transform_cell(cell)
     # This makes the source known to tracebacks, and to line timing.
     name = shell.compile.cache(source, shell.execution_count)
@@ -46,14 +46,14 @@ def _compile(shell: Any, cell: str) -> list[Any]:
 
 
 def _is_the_kernels(thread: threading.Thread) -> bool:
-    # ipykernel marks its threads so for debuggers.
+    # ipykernel sets this attribute on its own threads, to hide them from debuggers.
     is_marked = getattr(thread, "is_pydev_daemon_thread", False)
     is_its_kind = type(thread).__module__.startswith(("IPython.", "ipykernel."))
     return (is_marked or is_its_kind) and thread is not threading.current_thread()
 
 
 def _summary(region: Region, options: argparse.Namespace) -> str:
-    """Without the kernel's threads, or the functions through which it runs the cell."""
+    """The cell's summary, without the kernel's threads and the functions that call the cell."""
     frames = (frame for frame, _ in traceback.walk_stack(None))
     callers = {f"{f.f_globals.get('__name__')}.{name_of(f.f_code)}" for f in frames}
     hidden = {thread.native_id for thread in filter(_is_the_kernels, threading.enumerate())}
@@ -102,7 +102,7 @@ def load_ipython_extension(shell: Any) -> None:
         try:
             return _run(shell, line, cell)
         except Error as error:
-            # IPython shows its own kind as one line, without a traceback.
+            # IPython shows its own UsageError as one line, without a traceback.
             raise __import__("IPython").core.error.UsageError(str(error)) from None
 
     pytrace.__doc__ = "Traces the cell, and shows its summary.\n\n" + _parser.format_help()

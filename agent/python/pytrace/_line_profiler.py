@@ -26,7 +26,7 @@ def _key_of(code: CodeType) -> Key:
 
 
 def _place(file: str, line: int, name: str) -> Key:
-    """What a code object has in common with its function in a trace."""
+    """A key that is the same for a code object and for that function's rows in a trace."""
     return os.fsencode(file).decode(errors="backslashreplace"), line, name.rpartition(".")[2]
 
 
@@ -56,18 +56,18 @@ class LineProfiler:
                 self._add(function)
 
     def add_callable(self, func: object) -> int:
-        """Like add_function, but silent. Gives 1 if it found a function, else 0."""
+        """Like add_function, but never warns. Returns 1 if it found a function, else 0."""
         found = bool(functions_in(func))
         if found:
             self.add_function(func)
         return int(found)
 
     def add_class(self, cls: type) -> int:
-        """Adds the class's methods, and gives their number."""
+        """Adds the class's methods, and returns their number."""
         return sum(map(self.add_callable, functions_in(cls)))
 
     def add_module(self, mod: ModuleType) -> int:
-        """Adds the functions and methods that the module defines, and gives their number."""
+        """Adds the functions and methods that the module defines, and returns their number."""
         own = [v for v in vars(mod).values() if getattr(v, "__module__", None) == mod.__name__]
         return sum(self.add_callable(f) for value in own for f in functions_in(value))
 
@@ -79,7 +79,8 @@ class LineProfiler:
             self._codes.append(code)
             self._sums.setdefault(_key_of(code), {})
             if self._current:
-                # So that what others timed of it until now is left out.
+                # Start a new region, to leave out any lines of this function that were timed for
+                # another profiler before now.
                 self._close()
                 self.enable()
 
@@ -113,7 +114,7 @@ class LineProfiler:
             last = self._unread[-1] if self._unread else None
             joins = last and last.codes == self._codes and _recorder.untimed_since(last)
             region = self._current = _recorder.begin(None, self._codes, scratch=True)
-            # One window takes one run of the program to read, however many calls it spans.
+            # Reading a region runs the pytrace program, so consecutive regions are merged.
             if last and joins and (last.path, last.pid) == (region.path, region.pid):
                 region.from_ns = self._unread.pop().from_ns
 
@@ -212,7 +213,7 @@ _profilers: weakref.WeakSet[LineProfiler] = weakref.WeakSet()
 
 
 def _restart_in_child() -> None:
-    """A forked child counts from zero, apart from its parent."""
+    """Resets the profilers in a forked child, which counts from zero."""
     enabled = [profiler for profiler in _profilers if profiler._current]
     for profiler in _profilers:
         profiler._close()
@@ -225,7 +226,7 @@ def _restart_in_child() -> None:
 
 @atexit.register
 def _read_at_exit() -> None:
-    """The temporary traces are about to go, and a later exit handler may want the results."""
+    """Reads the temporary traces before they are deleted, for any exit handler that runs later."""
     for profiler in list(_profilers):
         profiler.disable()
         if any(region.scratch for region in profiler._unread):

@@ -1,4 +1,4 @@
-"""Line timings in line_profiler's shape, as its report and as its file."""
+"""line_profiler's data structure for line timings, its text report and its .lprof file."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ _LEAST_WIDTHS = (6, 9, 12, 8, 8)
 
 @dataclasses.dataclass
 class LineStats:
-    """`timings` is {(file, first line, name): [(line, hits, time)]}; `unit` is seconds a tick."""
+    """`timings` is {(file, first line, name): [(line, hits, time)]}, in `unit` seconds."""
 
     timings: Timings
     unit: float

@@ -11,7 +11,7 @@ from ._errors import UsageError
 
 
 def _spend(timer: timeit.Timer, budget: float) -> list[tuple[int, float]]:
-    """Runs growing batches until the budget is spent, and gives the size and time of each."""
+    """Runs growing batches until the budget is spent, and returns each one's size and time."""
     batches, size, runs, spent = [], 1, 0, 0.0
     while spent < budget:
         batches.append((size, timer.timeit(size)))
@@ -42,8 +42,8 @@ def measure_time(
 ) -> dict[str, float]:
     """Times a callable, or source text run in `context`, in `repeat` batches of `number` runs.
 
-    The results are in seconds a batch, or a run with `div_by_number`. With `max_time`, which needs
-    `div_by_number`, the batches grow until that many seconds are spent.
+    The results are in seconds per batch, or per run with `div_by_number`. With `max_time`, which
+    needs `div_by_number`, the batches grow until that many seconds have passed.
     """
     if not callable(stmt) and not isinstance(stmt, str):
         raise TypeError(f"stmt must be a callable or a str, not {type(stmt).__name__}")

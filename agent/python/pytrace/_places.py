@@ -10,7 +10,7 @@ LIBRARY_NAME = "libpytrace.so"
 
 def _program_directories() -> list[str]:
     packages = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-    # PREFIX/lib/python3.N/site-packages
+    # A package in PREFIX/lib/python3.N/site-packages has its program in PREFIX/bin.
     in_prefix = os.path.basename(packages) in ("site-packages", "dist-packages")
     beside = [os.path.normpath(os.path.join(packages, "../../../bin"))] if in_prefix else []
     on_path = os.environ.get("PATH", "").split(os.pathsep)
@@ -40,12 +40,15 @@ def _library_of_program() -> str | None:
     if path is None:
         return None
     prefix = os.path.dirname(os.path.dirname(os.path.realpath(path)))
-    # The first is the place in a build tree.
+    # A build tree has the library in agent/, and an installation in one of the others.
     folders = ("agent", "lib", "lib64", "lib/" + getattr(sys.implementation, "_multiarch", ""))
     paths = (os.path.join(prefix, folder, LIBRARY_NAME) for folder in folders)
     return next(filter(os.path.isfile, paths), None)
 
 
 def library() -> str | None:
-    """The agent that is loaded already, since a process must have only one; else the program's."""
+    """The path of the agent that is already loaded, since a process must not load a second one.
+
+    If none is loaded, this is the agent that was installed with the `pytrace` program.
+    """
     return _loaded_library() or _library_of_program()

@@ -1,4 +1,4 @@
-"""@profile, which is line_profiler's when LINE_PROFILE is set."""
+"""The @profile decorator, which behaves like line_profiler's when LINE_PROFILE is set."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def _is_asked_for() -> bool:
 
 
 class GlobalProfiler:
-    """Has a function timed line by line in any trace. When enabled, it also reports at exit."""
+    """Marks a function to be timed line by line in any trace. If enabled, also reports at exit."""
 
     def __init__(self) -> None:
         self.enabled: bool | None = None
@@ -33,7 +33,7 @@ class GlobalProfiler:
         self._pid = os.getpid()
 
     def enable(self, output_prefix: str | None = None) -> None:
-        """Applies to the functions that are decorated from now on."""
+        """Enables profiling for the functions that are decorated from now on."""
         if self._profiler is None:
             self._profiler = LineProfiler()
             atexit.register(self._show_at_exit)
@@ -52,7 +52,7 @@ class GlobalProfiler:
         return func
 
     def _show_at_exit(self) -> None:
-        # A child would overwrite its parent's files.
+        # A multiprocessing child must not write the report: it would overwrite its parent's.
         parent_process = getattr(sys.modules.get("multiprocessing"), "parent_process", None)
         if os.getpid() == self._pid and not (parent_process and parent_process()):
             self.show()

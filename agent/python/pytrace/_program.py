@@ -35,8 +35,11 @@ def flags(options: Mapping[str, object]) -> list[str]:
 
 
 def run(*arguments: str, expected: tuple[str, ...] = ()) -> bytes:
-    """The program's output. What it says besides is the exception's text, or else a warning,
-    without the lines whose endings are `expected`."""
+    """Runs the program and returns its stdout.
+
+    Its stderr becomes the exception's message if it fails, and a warning if it succeeds. Lines that
+    end with one of `expected` are left out.
+    """
     done = subprocess.run([path(), *arguments], stdin=subprocess.DEVNULL, capture_output=True)
     lines = done.stderr.decode(errors="replace").splitlines()
     message = "\n".join(

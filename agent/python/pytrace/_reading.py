@@ -85,11 +85,11 @@ class Trace:
         return info
 
     def text(self, command: str = "summary", **options: object) -> str:
-        """What a command prints for people."""
+        """A command's text report, as it would be printed."""
         return self._report(command, options).decode()
 
     def convert(self, output: Path, **options: object) -> None:
-        """Writes the format that `format` names, or else the file's extension."""
+        """Exports the trace. The `format` option chooses the format, or else the extension does."""
         self._run("convert", *self._arguments({"output": os.path.abspath(output), **options}))
 
     def _run(self, *arguments: str) -> bytes:

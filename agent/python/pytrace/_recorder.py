@@ -1,4 +1,9 @@
-"""Shares the process's one recording among regions, and starts it if nothing else has."""
+"""Lets several users share the one recording that a process can have.
+
+Each start(), trace() or enabled profiler opens a Region. If nothing is recording, the first region
+starts a recording, which stops when the last one ends. A recording that a profiler starts goes to a
+temporary "scratch" directory.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +19,7 @@ from ._region import Region
 if _agent.why_absent is None:
     from . import _libpytrace as native
 
-# A profiler's own recording must not follow the variables that would change its results.
+# A recording for a profiler overrides the PYTRACE_* variables that would change its results.
 _FOR_PROFILERS = {
     **dict.fromkeys(
         ("include", "exclude", "filter", "lines", "throttle", "keep_last", "start"), ""
@@ -57,7 +62,9 @@ class _Own:
 lock = threading.RLock()
 _own: _Own | None = None
 _open: list[Region] = []
-_choices: dict[int, int] = {}  # by id, since equal code objects may be of different files
+# How many regions time each code object's lines. The key is its id(), because code objects from
+# different files can compare equal.
+_choices: dict[int, int] = {}
 _released_at: dict[int, int | None] = {}
 _marked: list[CodeType] = []
 
@@ -108,7 +115,7 @@ def _add_codes(region: Region, codes: list[CodeType]) -> None:
 
 
 def mark(codes: list[CodeType]) -> None:
-    """Has these timed line by line in every trace from now on."""
+    """Makes every trace from now on time these code objects line by line, as @profile asks."""
     if _agent.why_absent:
         return
     with lock:
@@ -133,7 +140,10 @@ def _warn_of_ignored(settings: Mapping[str, str], directory: str) -> None:
 
 
 def begin(settings: Mapping[str, str] | None, codes: list[CodeType], scratch: bool) -> Region:
-    """Opens a region. Without settings it needs only lines; with `scratch` it is a profiler's."""
+    """Opens a region, and starts a recording if none is running.
+
+    If `settings` is None, the region needs only line events. `scratch` is true for a profiler.
+    """
     global _own
     if _agent.why_absent:
         raise Error(f"cannot record: {_agent.why_absent}")
@@ -159,13 +169,13 @@ def begin(settings: Mapping[str, str] | None, codes: list[CodeType], scratch: bo
         if region.has_company and not scratch:
             region.is_marked = True
             native.instant("pytrace.start")
-    # From here until end() is called, even a built-in's call would be part of the results.
+    # This must come last: any call after it, even of a built-in, would appear in the results.
     region.from_ns = native.moment()
     return region
 
 
 def end(region: Region) -> None:
-    """The recording goes on while any region is open."""
+    """Closes a region. The recording continues as long as another region is open."""
     region.to_ns = native.moment()
     with lock:
         if region.is_marked:
@@ -173,14 +183,15 @@ def end(region: Region) -> None:
         at = _open.index(region)
         del _open[at]
         if _own and not _own.scratch and _open and not at:
-            # The first region holds what @profile marked.
+            # The oldest open region keeps the @profile functions timed, so the next takes over.
             _add_codes(_open[0], _marked)
         _release(region)
         if region.resumed and at < len(_open):
             _open[at].resumed = True
         elif region.resumed:
             native.set_paused(True)
-        # Opening a trace for each call of a decorated function would cost far too much.
+        # A LineProfiler's recording stays open until settle(). Starting a new one for each call
+        # of a decorated function would cost far too much.
         if not (_own and _own.only_lines):
             _stop_own()
 
@@ -194,7 +205,7 @@ def set_paused(paused: bool) -> None:
 
 
 def _after_fork() -> None:
-    # Another thread may have held it.
+    # A thread that does not exist in the child may have held the lock at the fork.
     global lock
     lock = threading.RLock()
 

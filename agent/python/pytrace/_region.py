@@ -15,17 +15,22 @@ def _iso(unix_ns: int) -> str:
 
 
 class Region(Trace):
-    """Making one calls nothing outside this package, since that would be recorded."""
+    """A Trace that is limited to the time from `from_ns` to `to_ns`.
 
-    # The program did that itself, or it happened outside the region.
+    The constructor calls no Python function outside this package, since that would be recorded.
+    """
+
+    # This warning is suppressed: the program paused itself, or the pause was outside the region.
     _expected = (": recording was paused for some or all of the time",)
 
     def __init__(self, directory: str, run: str, scratch: object, has_company: bool) -> None:
         self.paths = [directory]
         self._selection = {"run": run}
         self.run = run
-        self.scratch = scratch  # kept alive by whoever may read it
-        self.has_company = has_company  # the run began before it, perhaps in another process
+        # This reference keeps the temporary directory for as long as the region can be read.
+        self.scratch = scratch
+        # Whether the run began before the region, so that it may hold unrelated processes.
+        self.has_company = has_company
         self.pid = os.getpid()
         self.from_ns = 0
         self.to_ns: int | None = None
@@ -46,13 +51,13 @@ class Region(Trace):
         return {"run": self.run, "from_": _iso(self.from_ns), "to": self.to_ns and _iso(self.to_ns)}
 
     def own(self) -> Trace:
-        """Without any other process."""
+        """The region in this process only, without its children."""
         trace = Trace(self.paths, **self.window(), pid=self.pid)
         trace._expected = self._expected
         return trace
 
     def _report(self, command: str, options: dict[str, object]) -> bytes:
-        # Blocks from before the region are not its own. Some are this package's, from starting it.
+        # Leave out the blocks from before the region, such as those that starting it allocated.
         defaults = {"only_new": True} if command == "memory" else {}
         return super()._report(command, {**defaults, **options})
 

@@ -11,7 +11,7 @@ _root: Scratch | None = None
 
 
 class Scratch:
-    """A directory that goes with this object, or at exit. A forked child leaves it alone."""
+    """A directory that is deleted with this object or at exit, but never by a forked child."""
 
     _maker = 0
 
@@ -30,15 +30,17 @@ class Scratch:
 
 
 def prepare() -> str:
-    """Makes the directory that holds the others: also those of forked workers, which run no exit
-    handlers."""
+    """Creates the parent of all scratch directories, and returns its path.
+
+    Forked workers run no exit handlers, so their directories are deleted along with this one.
+    """
     global _root
     if _root is None or not os.path.isdir(_root.path):
         _root = Scratch(None)
     return _root.path
 
 
-# Not weakref.finalize, which might run before the exit handlers that read these traces.
+# This does not use weakref.finalize, which might run before the exit handlers that read the traces.
 @atexit.register
 def _remove_all() -> None:
     global _root

@@ -1,4 +1,4 @@
-"""Keyword settings as the agent's variables, and the environment that holds them for a while."""
+"""Turns keyword settings into PYTRACE_* variables, and sets those for the time of a recording."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ._errors import UsageError
 
 
 class Settings(TypedDict, total=False):
-    """Each is the variable of its name: `max_size` is PYTRACE_MAX_SIZE."""
+    """Each key stands for the variable of the same name: `max_size` is PYTRACE_MAX_SIZE."""
 
     events: str | Sequence[str] | None
     lines: str | Callable[..., Any] | Sequence[str | Callable[..., Any]] | None
@@ -28,7 +28,7 @@ class Settings(TypedDict, total=False):
     children: bool | None
 
 
-# The agent sets or rewrites these behind the back of os.environ.
+# The agent sets or rewrites these variables from C, so os.environ does not see the change.
 _RUN_VARIABLES = (
     "PYTRACE_RUN",
     "PYTRACE_FIRST_PID",
@@ -44,7 +44,7 @@ def variable_of(name: str) -> str:
 
 
 def to_text(settings: Mapping[str, object]) -> dict[str, str]:
-    """The settings that are given, as the agent reads them."""
+    """Converts the settings that are not None to the text that the agent parses."""
     texts = {}
     for name, value in settings.items():
         if name != "output" and name not in Settings.__annotations__:
@@ -62,7 +62,7 @@ def to_text(settings: Mapping[str, object]) -> dict[str, str]:
 def _preload_list() -> str:
     library = _places.library() or _places.LIBRARY_NAME
     if re.search("[ :$]", library):
-        # LD_PRELOAD can't hold this path, and the program knows a way round that.
+        # LD_PRELOAD can't hold this path. `pytrace run` makes a symbolic link that it can hold.
         return os.fsdecode(_program.run("run", "--", "/bin/sh", "-c", 'printf %s "$LD_PRELOAD"'))
     others = re.findall("[^ :]+", os.environ.get("LD_PRELOAD", ""))
     others = [path for path in others if os.path.basename(path) != _places.LIBRARY_NAME]
@@ -88,7 +88,7 @@ class Environment:
                 os.environ[name] = value
 
     def hand_down(self, directory: str, run: str) -> None:
-        """Has the Pythons that this process starts join the run."""
+        """Sets the variables that make Python child processes join the run."""
         self._set([("PYTRACE_RUN", f"{run}:{directory}"), ("PYTRACE_OUTPUT", directory)])
         self._set([("LD_PRELOAD", _preload_list())])
 

@@ -1,6 +1,6 @@
 """Tells torch.compile to leave the marks out of the code that it compiles.
 
-It can't trace a C function, so it would end its graph at each mark.
+The marks are C functions, which it can't trace, so each one would cause a graph break.
 """
 
 from __future__ import annotations
@@ -12,7 +12,8 @@ from typing import Any
 from . import _absent, _agent, _decorators
 
 
-# Older versions of Dynamo refuse a keyword that has a positional-only parameter's name.
+# These take *names, because older versions of Dynamo refuse a keyword argument that has the same
+# name as a positional-only parameter.
 def _span(*names: object, **args: object) -> object:
     if names and not isinstance(names[0], str):
         return names[0]  # a bare @span
@@ -44,9 +45,10 @@ def register_marks() -> None:
         builder.install_guards(dynamo.guards.GuardBuilder.TYPE_MATCH)
         return dynamo.variables.ctx_manager.NullContextVariable(source=builder.source)
 
-    # There is no public way to describe a span that was made earlier, as a decorator's is.
+    # Dynamo has no public way to handle a Span that was created outside the compiled code, such as
+    # a decorator's.
     dynamo.variables.builder.VariableBuilder._type_dispatch()[_agent.Span] = trace_span_object
 
     # All decorated functions share one wrapper's code, which would soon reach the limit on
-    # recompilations. So an outermost wrapper runs as it is, and its callee is compiled.
+    # recompilations. So an outermost wrapper runs uncompiled, and only its callee is compiled.
     dynamo.eval_frame.skip_code(_decorators._wrap_function(_agent.span(""), len).__code__)

@@ -1,4 +1,4 @@
-"""Has _torch_compile.py run once the program has imported torch.compile's front end, Dynamo."""
+"""Runs _torch_compile.py once the program has imported torch.compile's front end, Dynamo."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ def _register_marks() -> None:
 
         _torch_compile.register_marks()
     except Exception:
-        # This version of torch can't be taught, and reports each mark as a graph break itself.
+        # This version of torch lacks what we need. It will report each mark as a graph break.
         return
 
 
@@ -40,7 +40,7 @@ class _DynamoLoader:
 
 
 class _DynamoFinder:
-    """An entry of sys.meta_path that leaves every other module alone."""
+    """An entry of sys.meta_path that wraps Dynamo's loader, and ignores every other module."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name != DYNAMO or self not in sys.meta_path:

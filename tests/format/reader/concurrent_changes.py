@@ -1,4 +1,4 @@
-"""Changes a trace at each moment of the viewer's reading it."""
+"""Changes a trace while the viewer reads it, at every possible moment in turn."""
 
 import itertools
 import json
@@ -9,8 +9,8 @@ from support import compile_c, pytrace
 
 
 def summaries_while(command, original, scratch):
-    """For each of the viewer's opens and reads: its rows by name, whether it called the trace
-    truncated, and its stderr, when the shell command runs in a copy of the trace just then."""
+    """Summarizes a copy of the trace once for each open or read that the viewer makes, running
+    the shell command just before that one. Yields the rows by name, `truncated` and stderr."""
     source, copy = Path(__file__).with_name("run_at_nth_read.c"), scratch / "copy"
     library = compile_c(source, scratch / "run_at_nth_read.so", "-shared", "-fPIC")
     env = {"LD_PRELOAD": library, "CHANGE_COMMAND": f"{command} && touch changed"}
