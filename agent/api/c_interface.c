@@ -36,12 +36,12 @@ static bool convert(const pytrace_arg *given, struct pt_mark_value *argument)
     }
 }
 
-static void record_arguments(struct pt_span_thread *caller, const pytrace_arg *given, size_t count)
+static void record_arguments(struct pt_span_thread *thread, const pytrace_arg *given, size_t count)
 {
     struct pt_mark_value argument;
     for (size_t i = 0; given && i < count; i++)
         if (convert(&given[i], &argument))
-            pt_mark_argument(caller, &argument);
+            pt_mark_argument(thread, &argument);
 }
 
 static int recording(void)
@@ -51,20 +51,20 @@ static int recording(void)
 
 static pytrace_span begin(const char *name, const pytrace_arg *arguments, size_t count)
 {
-    pt_caller_catch_up();
-    struct pt_span_thread *caller = pt_span_thread_enter();
-    if (!caller)
+    pt_marks_catch_up();
+    struct pt_span_thread *thread = pt_span_thread_enter();
+    if (!thread)
         return 0;
     struct pt_open_span span = {
-        .key = caller->last_key += 2,
-        .symbol = pt_span_thread_symbol(caller, PT_KIND_SPAN, text_of(name), (struct pt_text){0}),
+        .key = thread->last_key += 2,
+        .symbol = pt_span_thread_symbol(thread, PT_KIND_SPAN, text_of(name), (struct pt_text){0}),
     };
-    bool opened = pt_span_open(caller, span, PT_OP_CALL, 0);
+    bool opened = pt_span_open(thread, span, PT_OP_CALL, 0);
     if (opened) {
-        record_arguments(caller, arguments, count);
-        pt_span_settle(caller);
+        record_arguments(thread, arguments, count);
+        pt_span_settle(thread);
     }
-    pt_span_thread_leave(caller);
+    pt_span_thread_leave(thread);
     return opened ? span.key : 0;
 }
 
@@ -75,13 +75,13 @@ static void end(pytrace_span span)
 
 static void instant(const char *name, const pytrace_arg *arguments, size_t count)
 {
-    pt_caller_catch_up();
-    struct pt_span_thread *caller = pt_span_thread_enter();
-    if (!caller)
+    pt_marks_catch_up();
+    struct pt_span_thread *thread = pt_span_thread_enter();
+    if (!thread)
         return;
-    if (pt_mark_instant(caller, text_of(name)))
-        record_arguments(caller, arguments, count);
-    pt_span_thread_leave(caller);
+    if (pt_mark_instant(thread, text_of(name)))
+        record_arguments(thread, arguments, count);
+    pt_span_thread_leave(thread);
 }
 
 static void counter(const pytrace_arg *given, const char *unit)

@@ -14,11 +14,15 @@ struct pt_mark_value {
     struct pt_text text;
 };
 
+/* Comes before a mark. After a late start or a pause, a thread's open frames are recorded with its
+ * first call, which would end a span that began earlier. Python code may run. */
+void pt_marks_catch_up(void);
+
 /* False if it was not recorded, so that its arguments would describe something else. */
-bool pt_mark_instant(struct pt_span_thread *caller, struct pt_text name);
+bool pt_mark_instant(struct pt_span_thread *thread, struct pt_text name);
 
 /* Describes the instant or the span that was recorded just before. */
-void pt_mark_argument(struct pt_span_thread *caller, const struct pt_mark_value *argument);
+void pt_mark_argument(struct pt_span_thread *thread, const struct pt_mark_value *argument);
 
 /* `sample` is a number. */
 void pt_mark_counter(const struct pt_mark_value *sample, struct pt_text unit);

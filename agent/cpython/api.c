@@ -1,11 +1,9 @@
 #include "agent/cpython/api.h"
 
-#include "agent/cpython/own_work.h"
 #include "agent/os/message.h"
 #include "format/base/bytes.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -41,12 +39,13 @@ static bool resolve_symbols(void *library, const char *version)
     return true;
 }
 
-bool pt_python_load(void *library, char *version, size_t version_size)
+bool pt_python_load(void *library)
 {
+    char *version = pt_py.version;
     const char *(*get_version)(void) = (const char *(*)(void))dlsym(library, "Py_GetVersion");
     const char *banner = get_version();
     bool free_threaded = dlsym(library, "_Py_DecRefShared");
-    snprintf(version, version_size, "%.*s%s", (int)strcspn(banner, " "), banner,
+    snprintf(version, sizeof pt_py.version, "%.*s%s", (int)strcspn(banner, " "), banner,
              free_threaded ? "t" : "");
 
     unsigned parts[3] = {0};
@@ -66,7 +65,8 @@ bool pt_python_load(void *library, char *version, size_t version_size)
         return false;
     }
     pt_py.layout = *layout;
-    pt_py.micro = parts[2];
+    pt_py.quirks = pt_quirks_of(parts[1], parts[2]);
+    pt_py.release = parts[1] * 100 + parts[2];
     python_library = library;
     return resolve_symbols(library, version);
 }
@@ -130,27 +130,4 @@ PyObject *pt_python_loaded_module(const char *name)
     PyObject *module = pt_py.PyDict_GetItemString(pt_py.PyImport_GetModuleDict(), name);
     return module && pt_py.PyType_IsSubtype(pt_type_of(module), pt_py.PyModule_Type) ? module
                                                                                      : NULL;
-}
-
-/* sys.monitoring does this around its callbacks itself. */
-static void add_to_tracing_depth(int change)
-{
-    if (pt_py.layout.thread_tracing)
-        PT_FIELD(int, pt_py.PyThreadState_GetUnchecked(), pt_py.layout.thread_tracing) += change;
-}
-
-void pt_own_work_begin(struct pt_own_work *work)
-{
-    work->saved_errno = errno;
-    pt_own_work_depth++;
-    pt_py.PyErr_Fetch(&work->type, &work->value, &work->traceback);
-    add_to_tracing_depth(1);
-}
-
-void pt_own_work_end(const struct pt_own_work *work)
-{
-    add_to_tracing_depth(-1);
-    pt_py.PyErr_Restore(work->type, work->value, work->traceback);
-    pt_own_work_depth--;
-    errno = work->saved_errno;
 }

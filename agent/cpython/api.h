@@ -2,6 +2,7 @@
 #pragma once
 
 #include "agent/cpython/layout.h"
+#include "agent/cpython/quirks.h"
 
 #include <stddef.h>
 #include <string.h>
@@ -31,6 +32,7 @@ struct pt_inittab {
     DATA(PyBytes_Type, PyObject)                                                                   \
     DATA(PyCFunction_Type, PyObject)                                                               \
     DATA(PyClassMethod_Type, PyObject)                                                             \
+    DATA(PyCell_Type, PyObject)                                                                    \
     DATA(PyCode_Type, PyObject)                                                                    \
     DATA(PyComplex_Type, PyObject)                                                                 \
     DATA(PyDict_Type, PyObject)                                                                    \
@@ -85,7 +87,6 @@ struct pt_inittab {
     FUNCTION(11, PyFrame_GetCode, NULL, PyObject *, (PyObject *))                                  \
     FUNCTION(11, PyFrame_GetGlobals, NULL, PyObject *, (PyObject *))                               \
     FUNCTION(8, PyFrame_GetLineNumber, NULL, int, (PyObject *))                                    \
-    FUNCTION(12, PyFrame_GetVarString, NULL, PyObject *, (PyObject *, const char *))               \
     FUNCTION(8, PyGILState_GetThisThreadState, NULL, PyThreadState *, (void))                      \
     FUNCTION(8, PyImport_GetModuleDict, NULL, PyObject *, (void))                                  \
     FUNCTION(8, PyImport_ImportModule, NULL, PyObject *, (const char *))                           \
@@ -128,17 +129,20 @@ struct pt_inittab {
     FUNCTION(8, PyUnstable_Eval_RequestCodeExtraIndex, "_PyEval_RequestCodeExtraIndex", ssize_t,   \
              (void (*)(void *)))                                                                   \
     FUNCTION(8, Py_AddPendingCall, NULL, int, (int (*)(void *), void *))                           \
+    FUNCTION(12, PyUnstable_InterpreterFrame_GetLine, NULL, int, (void *))                         \
     FUNCTION(8, Py_BuildValue, NULL, PyObject *, (const char *, ...))                              \
     FUNCTION(8, Py_DecRef, NULL, void, (PyObject *))                                               \
-    FUNCTION(8, Py_GetRecursionLimit, NULL, int, (void))                                           \
     FUNCTION(8, Py_IncRef, NULL, void, (PyObject *))                                               \
     FUNCTION(8, _PySet_NextEntry, NULL, int, (PyObject *, ssize_t *, PyObject **, ssize_t *))      \
+    FUNCTION(8, Py_IsFinalizing, "_Py_IsFinalizing", int, (void))                                  \
     FUNCTION(8, _PyEval_EvalFrameDefault, NULL, PyObject *, (PyThreadState *, void *, int))
 /* clang-format on */
 
 struct pt_python {
     struct pt_layout layout;
-    unsigned micro;
+    struct pt_quirks quirks;
+    unsigned release; /* such as 1302 for 3.13.2 */
+    char version[32]; /* such as "3.14.2t" */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of declarations. */
 #define PT_FUNCTION_MEMBER(since, name, older, result, parameters) result(*name) parameters;
 #define PT_DATA_MEMBER(name, type) type *name;
@@ -148,9 +152,8 @@ struct pt_python {
 
 extern struct pt_python pt_py;
 
-/* Fills pt_py from a dlopen handle, and `version` with the likes of "3.14.2t". False, with a
- * message, for an interpreter that is not supported. */
-bool pt_python_load(void *library, char *version, size_t version_size);
+/* Fills pt_py from a dlopen handle. False, with a message, for an unsupported interpreter. */
+bool pt_python_load(void *library);
 
 /* A symbol that only one source needs, so that an interpreter without it loses only that source.
  * NULL if there is none. */
@@ -196,12 +199,3 @@ PyObject *pt_python_attribute_path(PyObject *object, const char *path);
 
 /* A module that has been imported: borrowed, or NULL. */
 PyObject *pt_python_loaded_module(const char *name);
-
-/* Brackets the agent's own use of the API inside a hook. The program's errno and pending exception
- * are put aside, and Python code that runs meanwhile is not recorded. */
-struct pt_own_work {
-    PyObject *type, *value, *traceback;
-    int saved_errno;
-};
-void pt_own_work_begin(struct pt_own_work *work);
-void pt_own_work_end(const struct pt_own_work *work);

@@ -2,6 +2,7 @@
 
 #include "agent/cpython/code.h"
 #include "agent/cpython/groups.h"
+#include "agent/cpython/own_work.h"
 #include "agent/cpython/text.h"
 
 #include <dlfcn.h>
@@ -12,12 +13,7 @@
 #include <xxhash.h>
 
 #define UFUNC_TYPE "numpy.ufunc"
-#define UFUNC_NAME 40 /* as an offset for PT_MEMBER; NumPy 1 and 2 share it */
 #define FORTRAN_TYPE "fortran"
-
-/* Offsets for PT_MEMBER. */
-#define TYPE_VECTORCALL_OFFSET 40
-#define TYPE_OLD_GETTER 48
 
 static PyObject *call_back(PyObject *callable, PyObject *const *arguments, size_t count,
                            PyObject *keywords)
@@ -31,7 +27,7 @@ static PyObject *call_back(PyObject *callable, PyObject *const *arguments, size_
 PyObject *pt_callable_new_callback(const struct pt_method_def *method, PyObject *self)
 {
     PyObject *callable = pt_py.PyCFunction_NewEx(method, self, NULL);
-    ssize_t offset = PT_MEMBER(ssize_t, pt_py.PyCFunction_Type, TYPE_VECTORCALL_OFFSET);
+    ssize_t offset = PT_MEMBER(ssize_t, pt_py.PyCFunction_Type, PT_TYPE_VECTORCALL_OFFSET);
     if (callable)
         PT_FIELD(void *, callable, offset) = call_back;
     return callable;
@@ -81,7 +77,7 @@ static struct pt_text fortran_name(PyObject *callable)
 static struct pt_text foreign_name(PyObject *callable)
 {
     PyObject *type = pt_type_of(callable);
-    if (PT_MEMBER(void *, type, TYPE_OLD_GETTER) && pt_type_is_named(type, FORTRAN_TYPE))
+    if (PT_MEMBER(void *, type, PT_TYPE_OLD_GETTER) && pt_type_is_named(type, FORTRAN_TYPE))
         return fortran_name(callable);
     struct pt_text name = pt_text_of_attribute(callable, "__qualname__");
     if (name.size)
@@ -96,7 +92,7 @@ uint64_t pt_callable_hash(PyObject *callable)
     if (definition)
         return hash_with((uintptr_t)definition, pt_text_of(definition->name));
     if (pt_type_is_named(pt_type_of(callable), UFUNC_TYPE))
-        return hash_with(0, pt_text_of(PT_MEMBER(const char *, callable, UFUNC_NAME)));
+        return hash_with(0, pt_text_of(PT_MEMBER(const char *, callable, PT_UFUNC_NAME)));
     struct pt_own_work work;
     pt_own_work_begin(&work);
     struct pt_text name = foreign_name(callable),

@@ -2,20 +2,17 @@
 
 #include "agent/cpython/contents.h"
 #include "agent/cpython/groups.h"
-#include "agent/cpython/origin.h"
-#include "agent/cpython/owner.h"
-#include "agent/cpython/text.h"
 
 #define PROBE_LINE 0x5eed
-#define PROBE_WORD 0x70726f6265
+#define PROBE_STATE 0x70726f6265
 
 ssize_t pt_code_extra_index;
 bool pt_code_is_prepared;
 
-void pt_code_set_state(PyObject *code, uint64_t word)
+void pt_code_set_state(PyObject *code, uint64_t state)
 {
     /* Early free-threaded builds do not lock this. Waiting for the lock could deadlock with a
-     * stop-the-world pause, and the word is only a cache. */
+     * stop-the-world pause, and the state is only a cache. */
     static atomic_flag busy = ATOMIC_FLAG_INIT;
     if (pt_py.layout.free_threaded && atomic_flag_test_and_set(&busy))
         return;
@@ -23,7 +20,7 @@ void pt_code_set_state(PyObject *code, uint64_t word)
     bool first_user = !*slot_count && !pt_py.layout.free_threaded;
     /* The interpreter makes a slot for every tool, and calls each slot's destructor when the code
      * dies. Later tools must not be called for code that they never touched. */
-    if (pt_py.PyUnstable_Code_SetExtra(code, pt_code_extra_index, (void *)(uintptr_t)word) < 0)
+    if (pt_py.PyUnstable_Code_SetExtra(code, pt_code_extra_index, (void *)(uintptr_t)state) < 0)
         pt_py.PyErr_Clear();
     else if (first_user && *slot_count)
         **slot_count = pt_code_extra_index + 1;
@@ -49,8 +46,8 @@ static bool layout_holds(void)
                  field_is(code, pt_contents.code_constants, "co_consts") &&
                  field_is(code, pt_contents.code_global_names, "co_names") &&
                  !PT_FIELD(void *, code, layout->code_extra) &&
-                 !pt_py.PyUnstable_Code_SetExtra(code, pt_code_extra_index, (void *)PROBE_WORD) &&
-                 pt_code_state(code) == PROBE_WORD;
+                 !pt_py.PyUnstable_Code_SetExtra(code, pt_code_extra_index, (void *)PROBE_STATE) &&
+                 pt_code_state(code) == PROBE_STATE;
     pt_py.Py_DecRef(code);
     pt_py.PyErr_Clear();
     return holds;
@@ -72,53 +69,4 @@ bool pt_code_prepare(bool main_interpreter)
     if (main_interpreter)
         pt_code_is_prepared = prepared;
     return prepared;
-}
-
-/* `replace(co_name=...)`, as decorators use it, leaves the old name in `co_qualname`. */
-static struct pt_text name_of(PyObject *code)
-{
-    PyObject *plain = PT_FIELD(PyObject *, code, pt_py.layout.code_name);
-    PyObject *qualified = PT_FIELD(PyObject *, code, pt_py.layout.code_qualified_name);
-    struct pt_text whole = pt_text_copy(qualified);
-    if (plain == qualified || !whole.bytes)
-        return whole;
-    struct pt_text last = pt_text_copy(plain);
-    size_t start = whole.size - last.size;
-    bool agrees = last.bytes && last.size <= whole.size &&
-                  !memcmp(whole.bytes + start, last.bytes, last.size) &&
-                  (!start || whole.bytes[start - 1] == '.');
-    pt_text_free(agrees ? last : whole);
-    return agrees ? whole : last;
-}
-
-bool pt_code_describe(const struct pt_code_use *use, struct pt_symbol *symbol)
-{
-    const struct pt_layout *layout = &pt_py.layout;
-    PyObject *code = use->code, *globals = use->globals;
-    int line = PT_FIELD(int, code, layout->code_first_line);
-    *symbol = (struct pt_symbol){
-        .kind = PT_KIND_PYTHON,
-        .line = line > 0 ? (uint32_t)line : 0,
-        .name = name_of(code),
-        .module = pt_text_copy(globals ? pt_py.PyDict_GetItemString(globals, "__name__") : NULL),
-        .file = pt_text_copy(PT_FIELD(PyObject *, code, layout->code_file)),
-    };
-    if (!symbol->name.bytes || !symbol->module.bytes || !symbol->file.bytes)
-        return false;
-    pt_origin_locate(use, symbol);
-    if (symbol->file.bytes[0] == '<' && !pt_starts_with(symbol->file.bytes, "<frozen ")) {
-        struct pt_text method = pt_owner_method_name(use);
-        if (method.bytes) {
-            pt_text_free(symbol->name);
-            symbol->name = method;
-        }
-    }
-    return true;
-}
-
-void pt_code_release_symbol(const struct pt_symbol *symbol)
-{
-    pt_text_free(symbol->name);
-    pt_text_free(symbol->module);
-    pt_text_free(symbol->file);
 }

@@ -1,4 +1,4 @@
-/* Code objects: their names, and a word of the agent's that lives and dies with each. */
+/* Code objects: 64 bits of the agent's own state that live and die with each. */
 #pragma once
 
 #include "agent/cpython/api.h"
@@ -6,11 +6,11 @@
 
 struct pt_code_extra {
     ssize_t size;
-    uint64_t words[];
+    uint64_t values[];
 };
 
 extern ssize_t pt_code_extra_index;
-extern bool pt_code_is_prepared; /* words can be read and set */
+extern bool pt_code_is_prepared; /* states can be read and set */
 
 /* 0 until one is set. */
 static inline uint64_t pt_code_state(const PyObject *code)
@@ -19,13 +19,13 @@ static inline uint64_t pt_code_state(const PyObject *code)
         &PT_FIELD(struct pt_code_extra *, code, pt_py.layout.code_extra), __ATOMIC_ACQUIRE);
     if (PT_UNLIKELY(!extra || extra->size <= pt_code_extra_index))
         return 0;
-    return extra->words[pt_code_extra_index];
+    return extra->values[pt_code_extra_index];
 }
 
 /* May do nothing, when another thread is setting one or memory has run out. */
-void pt_code_set_state(PyObject *code, uint64_t word);
+void pt_code_set_state(PyObject *code, uint64_t state);
 
-/* Takes the word's place in the current interpreter, and checks the layout against a real code
+/* Reserves the state's place in the current interpreter, and checks the layout against a real code
  * object. False if that interpreter cannot be traced. */
 bool pt_code_prepare(bool main_interpreter);
 
@@ -36,8 +36,3 @@ struct pt_code_use {
     bool is_starting;  /* the call is being entered, and was not running already */
     void *frame;       /* of a call that is starting, as in frame.h */
 };
-
-/* Fills in all but the symbol's body. False if memory ran out. Either way the symbol is to be
- * released. */
-bool pt_code_describe(const struct pt_code_use *use, struct pt_symbol *symbol);
-void pt_code_release_symbol(const struct pt_symbol *symbol);

@@ -7,22 +7,19 @@ static PyObject *borrowed(PyObject *object)
     return object;
 }
 
-/* From 3.12. Unlike PyEval_GetFrame it makes no object, which the program could notice. */
-static void *current_frame(void)
+void *pt_frame_running(PyObject *code)
 {
     const struct pt_layout *layout = &pt_py.layout;
     PyThreadState *thread = pt_py.PyThreadState_GetUnchecked();
-    return layout->thread_current_frame ? PT_FIELD(void *, thread, layout->thread_current_frame)
-                                        : *PT_FIELD(void **, thread, layout->thread_c_frame);
+    void *frame = layout->thread_current_frame
+                      ? PT_FIELD(void *, thread, layout->thread_current_frame)
+                      : *PT_FIELD(void **, thread, layout->thread_c_frame);
+    return frame && pt_frame_code(frame) == code ? frame : NULL;
 }
 
-PyObject *pt_frame_globals(void *frame, PyObject *code)
+PyObject *pt_frame_globals(const void *frame)
 {
-    if (!frame)
-        frame = current_frame();
-    if (!frame || pt_frame_code(frame) != code)
-        return NULL;
-    return PT_FIELD(PyObject *, frame, pt_py.layout.frame_globals);
+    return frame ? PT_FIELD(PyObject *, frame, pt_py.layout.frame_globals) : NULL;
 }
 
 bool pt_frame_is_resuming(void *frame)
@@ -49,16 +46,16 @@ bool pt_frame_is_subscript(void *frame)
                                                  opcode <= PT_OPCODE_BINARY_SUBSCR_TUPLE_INT);
 }
 
-PyObject *pt_frame_argument(void *frame, unsigned index, const char *name)
+PyObject *pt_frame_argument(const void *frame, unsigned index)
 {
-    PyObject *value = NULL;
-    if (frame) {
-        value = (&PT_FIELD(PyObject *, frame, pt_py.layout.frame_variables))[index];
-        pt_py.Py_IncRef(value);
-    } else if ((frame = pt_py.PyEval_GetFrame()) &&
-               !(value = pt_py.PyFrame_GetVarString(frame, name))) {
-        pt_py.PyErr_Clear();
-    }
+    if (!frame)
+        return NULL;
+    PyObject *value =
+        pt_frame_untag((&PT_FIELD(uintptr_t, frame, pt_py.layout.frame_variables))[index]);
+    /* From 3.11, an argument that an inner function captures is put into a cell in its place. */
+    if (value && pt_type_of(value) == pt_py.PyCell_Type)
+        value = PT_MEMBER(PyObject *, value, PT_CELL_CONTENT);
+    pt_py.Py_IncRef(value);
     return value;
 }
 
@@ -100,13 +97,14 @@ PyObject *pt_frame_object_globals(PyObject *frame)
     return borrowed(pt_py.PyFrame_GetGlobals(frame));
 }
 
-int pt_frame_line(void *frame, PyObject *code)
+int pt_frame_line(void *frame)
 {
     const struct pt_layout *layout = &pt_py.layout;
-    if (!frame) {
-        PyObject *current = pt_py.PyEval_GetFrame();
-        return current ? pt_py.PyFrame_GetLineNumber(current) : -1;
-    }
+    if (!frame)
+        return -1;
+    if (pt_py.PyUnstable_InterpreterFrame_GetLine)
+        return pt_py.PyUnstable_InterpreterFrame_GetLine(frame);
+    PyObject *code = pt_frame_code(frame);
     if (layout->hook != PT_HOOK_EVAL_INLINING) {
         int at = PT_FIELD(int, frame, layout->frame_last_instruction);
         return pt_py.PyCode_Addr2Line(code, layout->minor == 10 ? at * PT_CODE_UNIT_SIZE : at);

@@ -1,14 +1,25 @@
-/* The interpreter's frames. `frame` is what the frame-evaluation hook was given, or NULL inside a
- * sys.monitoring callback, where it stands for the current one. No exception may be pending. */
+/* The interpreter's frames. A `frame` is what the frame-evaluation hook is given: a frame object up
+ * to 3.10, and an internal structure from 3.11. It is NULL for code that has none, such as
+ * Cython's. No exception may be pending. */
 #pragma once
 
 #include "agent/cpython/api.h"
 
-/* Borrowed. From 3.14 the pointer's low bits are flags. */
+/* From 3.14 a frame keeps flags in the low bits of its references. */
+static inline PyObject *pt_frame_untag(uintptr_t reference)
+{
+    return (PyObject *)(reference & ~(uintptr_t)7);
+}
+
+/* Borrowed. */
 static inline PyObject *pt_frame_code(const void *frame)
 {
-    return (PyObject *)(PT_FIELD(uintptr_t, frame, pt_py.layout.frame_code) & ~(uintptr_t)7);
+    return pt_frame_untag(PT_FIELD(uintptr_t, frame, pt_py.layout.frame_code));
 }
+
+/* From 3.12: the calling thread's innermost frame, if it runs this code. Unlike PyEval_GetFrame it
+ * makes no object, which the program could notice. */
+void *pt_frame_running(PyObject *code);
 
 /* From 3.11 a frame object only points to the frame. */
 static inline void *pt_frame_of_object(PyObject *object)
@@ -23,14 +34,15 @@ bool pt_frame_is_resuming(void *frame);
 /* In 3.11: whether a subscript called it, which the interpreter would inline if it ran untraced. */
 bool pt_frame_is_subscript(void *frame);
 
-/* Borrowed. NULL where `code` has no frame, as for Cython's functions. */
-PyObject *pt_frame_globals(void *frame, PyObject *code);
+/* Borrowed. */
+PyObject *pt_frame_globals(const void *frame);
 
-/* A positional argument that no inner function captures: a new reference, or NULL. */
-PyObject *pt_frame_argument(void *frame, unsigned index, const char *name);
+/* A positional argument: a new reference, or NULL. Up to 3.10 it is NULL if an inner function
+ * captures the argument. */
+PyObject *pt_frame_argument(const void *frame, unsigned index);
 
 /* The line that a frame which has started is at; below 1 if there is none. */
-int pt_frame_line(void *frame, PyObject *code);
+int pt_frame_line(void *frame);
 
 /* In 3.11 a frame's object is made on demand, which can start a collection whose finalizers would
  * run unrecorded. Between these two it is put off. The program's code must not run there. */

@@ -57,9 +57,9 @@ static bool is_stdlib_module(const char *name)
 {
     PyObject *names = pt_py.PySys_GetObject("stdlib_module_names");
     if (!names || pt_type_of(names) != pt_py.PyFrozenSet_Type) {
-        char word[MODULE_NAME_MAX + 2];
-        snprintf(word, sizeof word, " %s ", name);
-        return strstr(old_stdlib_modules, word);
+        char padded[MODULE_NAME_MAX + 2];
+        snprintf(padded, sizeof padded, " %s ", name);
+        return strstr(old_stdlib_modules, padded);
     }
     PyObject *key = pt_py.PyUnicode_FromString(name);
     bool found = key && pt_py.PySet_Contains(names, key) > 0;

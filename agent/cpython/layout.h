@@ -88,12 +88,32 @@ enum {
     PT_DESCRIPTOR_TYPE = 0,
     PT_DESCRIPTOR_DEFINITION = 24,
     PT_SLOT_WRAPPER_FUNCTION = 32,
+    PT_CELL_CONTENT = 0,
     PT_TYPE_NAME = 8,
+    PT_TYPE_VECTORCALL_OFFSET = 40,
+    PT_TYPE_OLD_GETTER = 48,
     PT_TYPE_CALL = 112,
     PT_TYPE_METHODS = 216,
     PT_TYPE_BASE = 240,
     PT_TYPE_INIT = 280,
     PT_TYPE_MRO = 328,
+};
+
+/* The same for two structures that are in no header of CPython's. A test reads real objects. */
+enum {
+    PT_TASK_WRAPPER_TASK = 0, /* in _asyncio's wrappers of a task's step and its wake-up */
+    PT_UFUNC_NAME = 40,       /* in NumPy 1 and 2 */
+};
+
+/* The slots and flags of a type that is made from a specification. */
+enum {
+    PT_TYPE_SLOT_CALL = 50,
+    PT_TYPE_SLOT_DEALLOC = 52,
+    PT_TYPE_SLOT_METHODS = 64,
+    PT_TYPE_SLOT_NEW = 65,
+    PT_TYPE_SLOT_TRAVERSE = 71,
+    PT_TYPE_HAS_GC = 1 << 14,
+    PT_TYPE_HAS_VERSION_TAG = 1 << 18, /* before 3.10 the method cache needs it */
 };
 
 /* What a profile or trace function is called for. */

@@ -4,7 +4,6 @@
 #include "agent/cpython/frame.h"
 #include "agent/cpython/groups.h"
 #include "agent/cpython/text.h"
-#include "agent/session/config.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,7 +12,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#define SLOT_COUNT 16384
+#define ENTRY_COUNT 16384
 #define PROBES_MAX 16
 #define DIRECTORY_COUNT 1024
 #define NESTING_MAX 32
@@ -22,9 +21,10 @@
 #define ORIGIN_MASK ((uint64_t)0xffff)
 #define GROUP_BITS 2
 
-/* A hash table without locks. A slot is | 48 bits of a code object's key | its origin |. Dead code
- * is not removed: its slot is reused by the next code at that address, or when room runs out. */
-static _Atomic uint64_t slots[SLOT_COUNT];
+/* A hash table without locks. An entry is | 48 bits of a code object's key | its origin |. Dead
+ * code is not removed: its entry is reused by the next code at that address, or when room runs out.
+ */
+static _Atomic uint64_t entries[ENTRY_COUNT];
 static char *_Atomic directories[DIRECTORY_COUNT];
 
 static uint64_t key_of(PyObject *code)
@@ -33,28 +33,28 @@ static uint64_t key_of(PyObject *code)
     return XXH3_64bits(parts, sizeof parts) & ~ORIGIN_MASK;
 }
 
-/* The key's own slot, else a free one, else one to take over. */
-static _Atomic uint64_t *slot_of(uint64_t key)
+/* The key's own entry, else a free one, else one to take over. */
+static _Atomic uint64_t *entry_of(uint64_t key)
 {
     size_t first = key >> 32;
     for (size_t at = first; at < first + PROBES_MAX; at++) {
-        uint64_t held = slots[at % SLOT_COUNT];
+        uint64_t held = entries[at % ENTRY_COUNT];
         if (!held || (held & ~ORIGIN_MASK) == key)
-            return &slots[at % SLOT_COUNT];
+            return &entries[at % ENTRY_COUNT];
     }
-    return &slots[first % SLOT_COUNT];
+    return &entries[first % ENTRY_COUNT];
 }
 
 static unsigned recall(PyObject *code)
 {
-    uint64_t key = key_of(code), held = *slot_of(key);
+    uint64_t key = key_of(code), held = *entry_of(key);
     return (held & ~ORIGIN_MASK) == key ? (unsigned)(held & ORIGIN_MASK) : 0;
 }
 
 static void remember(PyObject *code, unsigned origin, unsigned depth)
 {
     uint64_t key = key_of(code);
-    *slot_of(key) = key | origin;
+    *entry_of(key) = key | origin;
     PyObject *constants = PT_FIELD(PyObject *, code, pt_contents.code_constants);
     for (ssize_t i = 0; depth < NESTING_MAX && i < pt_py.PyTuple_Size(constants); i++) {
         PyObject *constant = pt_py.PyTuple_GetItem(constants, i);
@@ -63,12 +63,19 @@ static void remember(PyObject *code, unsigned origin, unsigned depth)
     }
 }
 
+static const char *starting_directory = "";
+
+void pt_origin_set_directory(const char *directory)
+{
+    starting_directory = directory;
+}
+
 /* The working directory's index + 1. It is 0 for the starting directory, and on failure. */
 static unsigned number_working_directory(void)
 {
     char *directory = getcwd(NULL, 0);
     unsigned number = 0;
-    bool has_moved = directory && strcmp(directory, pt_config.directory) != 0;
+    bool has_moved = directory && strcmp(directory, starting_directory) != 0;
     for (unsigned i = 0; has_moved && !number && i < DIRECTORY_COUNT; i++) {
         char *held = NULL;
         if (atomic_compare_exchange_strong(&directories[i], &held, directory))

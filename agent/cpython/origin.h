@@ -8,3 +8,6 @@
 /* Sets the symbol's group from its file and module. It replaces the file with a better one where
  * the code's own would mislead. */
 void pt_origin_locate(const struct pt_code_use *use, struct pt_symbol *symbol);
+
+/* As a recording begins: its working directory, which must stay valid. */
+void pt_origin_set_directory(const char *directory);

@@ -24,16 +24,10 @@ static PyObject *first_argument(const struct pt_code_use *use)
 {
     if (!use->globals || !PT_FIELD(int, use->code, pt_py.layout.code_argument_count))
         return NULL;
-    PyObject *names = PT_FIELD(PyObject *, use->code, pt_contents.code_variable_names);
-    struct pt_text name = pt_text_copy(pt_py.PyTuple_GetItem(names, 0));
-    PyObject *object = use->is_starting ? NULL : find_frame(use->code), *value = NULL;
-    if (name.bytes && use->is_starting)
-        value = pt_frame_argument(use->frame, 0, name.bytes);
-    else if (name.bytes && object && pt_py.PyFrame_GetVarString)
-        value = pt_py.PyFrame_GetVarString(object, name.bytes);
-    else if (name.bytes && object)
-        value = pt_frame_argument(pt_frame_of_object(object), 0, name.bytes);
-    pt_text_free(name);
+    if (use->is_starting)
+        return pt_frame_argument(use->frame, 0);
+    PyObject *object = find_frame(use->code);
+    PyObject *value = object ? pt_frame_argument(pt_frame_of_object(object), 0) : NULL;
     pt_py.PyErr_Clear();
     return value;
 }

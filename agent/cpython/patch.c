@@ -1,5 +1,6 @@
 #include "agent/cpython/patch.h"
 
+#include "agent/os/got.h"
 #include "agent/os/libraries.h"
 
 static bool is_read_only(const void *address)
@@ -18,6 +19,11 @@ static bool patch(void **place, void *replacement, void **original)
     *original = *place;
     __atomic_store_n(place, replacement, __ATOMIC_RELEASE);
     return true;
+}
+
+bool pt_patch_imported_function(const char *name, void *replacement, void *original)
+{
+    return pt_got_patch_library(pt_py._PyEval_EvalFrameDefault, name, replacement, original);
 }
 
 bool pt_patch_builtin(PyObject *builtin, int convention, void *replacement, void *original)

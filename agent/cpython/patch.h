@@ -5,6 +5,9 @@
 
 #include "agent/cpython/api.h"
 
+/* A function of another library, such as libc, for the calls that the interpreter makes to it. */
+bool pt_patch_imported_function(const char *name, void *replacement, void *original);
+
 /* A built-in function. `convention` is the value that its flags must have. */
 bool pt_patch_builtin(PyObject *builtin, int convention, void *replacement, void *original);
 

@@ -1,19 +1,11 @@
 #include "agent/cpython/subscript.h"
 
+#include "agent/cpython/contents.h"
+#include "agent/cpython/own_work.h"
 #include "agent/cpython/patch.h"
-
-/* The first release that was seen to ask the hook. */
-#define FIXED_IN_MICRO 7
 
 /* The interpreter counts versions up from 1. */
 #define FIRST_VERSION 0x80000000u
-
-#define TYPE_DICT (PT_TYPE_BASE + sizeof(void *))
-
-bool pt_subscript_is_inlined(void)
-{
-    return pt_py.layout.hook == PT_HOOK_EVAL_INLINING && pt_py.micro < FIXED_IN_MICRO;
-}
 
 void pt_subscript_protect(PyObject *function)
 {
@@ -62,8 +54,8 @@ void pt_subscript_protect_all(void)
     PyObject *types = pt_py.Py_BuildValue("[O]", root);
     for (ssize_t i = 0; types && i < pt_py.PyList_Size(types); i++) {
         PyObject *type = pt_py.PyList_GetItem(types, i);
-        if (PT_MEMBER(PyObject *, type, TYPE_DICT))
-            pt_subscript_protect_in(PT_MEMBER(PyObject *, type, TYPE_DICT));
+        if (PT_MEMBER(PyObject *, type, PT_TYPE_DICT))
+            pt_subscript_protect_in(PT_MEMBER(PyObject *, type, PT_TYPE_DICT));
         PyObject *heirs = pt_py.PyObject_CallMethod(pt_py.PyType_Type, "__subclasses__", "O", type);
         /* A class with several bases is taken from its main one. */
         for (ssize_t j = 0; heirs && j < pt_py.PyList_Size(heirs); j++)

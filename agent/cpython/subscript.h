@@ -6,7 +6,10 @@
 #include "agent/cpython/api.h"
 #include "format/base/bytes.h"
 
-bool pt_subscript_is_inlined(void);
+static inline bool pt_subscript_is_inlined(void)
+{
+    return pt_py.quirks.inlines_subscripts_past_hook;
+}
 
 /* For the classes that are made by calling `type`, and so have no body to run. */
 void pt_subscript_watch_types(void);

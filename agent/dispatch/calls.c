@@ -1,91 +1,83 @@
 #include "agent/dispatch/calls.h"
 
 #include "agent/cpython/frame.h"
+#include "agent/cpython/own_work.h"
+#include "agent/dispatch/first_sight.h"
 #include "agent/dispatch/open_frames.h"
-#include "agent/sources/lines/lines.h"
-#include "agent/sources/sources.h"
+
+static uint64_t see_for_first_time(const struct pt_call *call, uint32_t generation)
+{
+    struct pt_own_work work;
+    uint64_t began_ns = pt_clock_ns();
+    pt_own_work_begin(&work);
+    const struct pt_code_use use = {call->code, pt_frame_globals(call->frame),
+                                    call->op == PT_OP_CALL, call->frame};
+    uint64_t state = pt_first_sight_of_code(&use, generation);
+    pt_own_work_end(&work);
+    pt_record_own_time(began_ns);
+    return state;
+}
 
 /* 0 if the thread is not recording. */
-static uint64_t current_word(const struct pt_call *call)
+static uint64_t current_state(const struct pt_call *call)
 {
     const struct pt_cursor *cursor = pt_cursor;
-    uint64_t word = pt_code_state(call->code);
-    if (cursor->limit && cursor->generation && pt_function_generation(word) == cursor->generation)
-        return word;
+    uint64_t state = pt_code_state(call->code);
+    if (cursor->limit && cursor->generation && pt_function_generation(state) == cursor->generation)
+        return state;
     for (uint32_t generation; (generation = pt_open_frames_catch_up(call));) {
-        word = pt_code_state(call->code);
-        if (pt_function_generation(word) != generation) {
-            struct pt_own_work work;
-            uint64_t began_ns = pt_clock_ns();
-            pt_own_work_begin(&work);
-            const struct pt_code_use use = {call->code, pt_frame_globals(call->frame, call->code),
-                                            call->op == PT_OP_CALL, call->frame};
-            word = pt_function_learn_use(&use, generation);
-            pt_own_work_end(&work);
-            pt_record_own_time(began_ns);
-        }
-        /* Else another thread ended that recording meanwhile, and the next has other ids. */
+        state = pt_code_state(call->code);
+        if (pt_function_generation(state) != generation)
+            state = see_for_first_time(call, generation);
+        /* Another thread may have ended that recording meanwhile, and the next has other ids. */
         if (pt_cursor->generation == generation)
-            return word;
+            return state;
     }
     return 0;
 }
 
-static void run_watch(unsigned watch, const struct pt_call *call)
+static void change_state(PyObject *code, uint64_t state)
 {
     struct pt_own_work work;
     pt_own_work_begin(&work);
-    pt_watch_run(watch, call);
+    pt_code_set_state(code, state);
     pt_own_work_end(&work);
 }
 
-static void change_word(PyObject *code, uint64_t word)
+void pt_calls_record_slowly(const struct pt_call *call)
 {
-    struct pt_own_work work;
-    pt_own_work_begin(&work);
-    pt_code_set_state(code, word);
-    pt_own_work_end(&work);
-}
-
-void pt_calls_record_slowly(PyObject *code, enum pt_op op, void *frame)
-{
-    const struct pt_call call = {code, frame, op};
-    uint64_t word = current_word(&call);
-    if (!word) {
+    uint64_t state = current_state(call);
+    if (!state) {
         pt_record_lost();
         return;
     }
-
-    /* What a watch records lies inside the function's own frame. */
-    unsigned watch = pt_function_flags(word) & PT_FUNCTION_WATCH;
-    if (watch && pt_tag_leaves(op))
-        run_watch(watch, &call);
-    uint64_t changed = pt_function_record(word, op);
-    if (changed != word)
-        change_word(code, changed);
-    if (pt_function_flags(word) & PT_FUNCTION_LINES && op == PT_OP_RESUME) {
-        struct pt_own_work work;
-        pt_own_work_begin(&work);
-        pt_lines_continue(pt_frame_line(frame, code));
-        pt_own_work_end(&work);
-    }
-    if (watch && pt_tag_enters(op))
-        run_watch(watch, &call);
+    unsigned listeners = pt_function_flags(state) & PT_FUNCTION_LISTENERS;
+    if (listeners && pt_tag_leaves(call->op))
+        pt_listeners_notify(listeners, call);
+    uint64_t changed = pt_function_record(state, call->op);
+    if (changed != state)
+        change_state(call->code, changed);
+    if (listeners && pt_tag_enters(call->op))
+        pt_listeners_notify(listeners, call);
 }
 
 uint32_t pt_calls_symbol(PyObject *code)
 {
-    uint64_t word = pt_code_state(code);
+    uint64_t state = pt_code_state(code);
     bool is_recorded =
-        pt_function_generation(word) == pt_cursor->generation && pt_function_is_recorded(word);
-    return is_recorded ? pt_function_symbol(word) : 0;
+        pt_function_generation(state) == pt_cursor->generation && pt_function_is_recorded(state);
+    return is_recorded ? pt_function_symbol(state) : 0;
 }
 
-bool pt_calls_add_watch(PyObject *code, unsigned watch)
+bool pt_calls_listen(PyObject *code, pt_call_listener *listener)
 {
-    uint64_t word = pt_code_state(code);
-    if (pt_calls_symbol(code) && !(pt_function_flags(word) & PT_FUNCTION_WATCH))
-        pt_code_set_state(code, (word & ~pt_function_state(PT_FUNCTION_COUNTED, 0)) |
-                                    pt_function_state(watch, 0));
-    return (pt_function_flags(pt_code_state(code)) & PT_FUNCTION_WATCH) == watch;
+    uint64_t state = pt_code_state(code);
+    unsigned list = pt_function_flags(state) & PT_FUNCTION_LISTENERS;
+    if (pt_calls_symbol(code) && !pt_listeners_include(list, listener)) {
+        /* The throttle must not mute a function that someone listens to. */
+        state &= ~pt_function_state(PT_FUNCTION_COUNTED | PT_FUNCTION_LISTENERS, 0);
+        pt_code_set_state(code, state | pt_function_state(pt_listeners_add(list, listener), 0));
+        list = pt_function_flags(pt_code_state(code)) & PT_FUNCTION_LISTENERS;
+    }
+    return pt_listeners_include(list, listener);
 }

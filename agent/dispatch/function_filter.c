@@ -2,7 +2,6 @@
 
 #include "agent/os/message.h"
 #include "agent/record/record.h"
-#include "agent/session/config.h"
 #include "agent/storage/run_state.h"
 #include "format/config/pattern.h"
 
@@ -15,16 +14,23 @@ enum list {
     LIST_COUNT,
 };
 
-/* Later ones work, but are not reported. */
+/* Only this many patterns of a list are reported if they match nothing. The others still work. */
 #define TRACKED_PER_LIST (63 / LIST_COUNT)
 #define FILTER_FILE_BIT ((uint64_t)1 << 63)
 
 static const char *const variables[LIST_COUNT] = {"PYTRACE_INCLUDE", "PYTRACE_EXCLUDE",
                                                   "PYTRACE_LINES"};
 
+static const struct pt_config *config;
+
+void pt_function_filter_start(const struct pt_config *recording)
+{
+    config = recording;
+}
+
 static const char *patterns_of(enum list list)
 {
-    const struct pt_settings *settings = &pt_config.settings;
+    const struct pt_settings *settings = &config->settings;
     const char *const lists[LIST_COUNT] = {settings->include, settings->exclude, settings->lines};
     return lists[list] ?: "";
 }
@@ -34,7 +40,7 @@ static uint64_t bit_of(enum list list, unsigned place)
     return place < TRACKED_PER_LIST ? (uint64_t)1 << (list * TRACKED_PER_LIST + place) : 0;
 }
 
-/* With no subject, it looks for the decorator. */
+/* With no subject, it tells whether the list has `@profile`. */
 static bool matches(enum list list, const struct pt_pattern_subject *subject)
 {
     const char *patterns = patterns_of(list);
@@ -61,29 +67,39 @@ static bool passes_filter_file(const struct pt_symbol *symbol)
     const char *dot = memrchr(name.bytes, '.', name.size);
     if (dot)
         name = (struct pt_text){dot + 1, (size_t)(name.bytes + name.size - dot - 1)};
-    bool passes = pt_filter_file_keeps(pt_config.filter, name, symbol->file);
+    bool passes = pt_filter_file_keeps(config->filter, name, symbol->file);
     if (passes)
         pt_run_state_add_matches(FILTER_FILE_BIT);
     return passes;
 }
 
-enum pt_choice pt_choice_make(const struct pt_symbol *symbol)
+static struct pt_pattern_subject subject_of(const struct pt_symbol *symbol)
 {
-    const struct pt_settings *settings = &pt_config.settings;
-    const struct pt_pattern_subject subject = {symbol->name,  symbol->module,
-                                               symbol->file,  pt_text_of(pt_config.directory),
-                                               symbol->group, pt_text_of(pt_config.pattern_base)};
-    bool is_python = symbol->kind == PT_KIND_PYTHON;
+    return (struct pt_pattern_subject){symbol->name,  symbol->module,
+                                       symbol->file,  pt_text_of(config->directory),
+                                       symbol->group, pt_text_of(config->pattern_base)};
+}
+
+bool pt_function_filter_keeps(const struct pt_symbol *symbol)
+{
+    const struct pt_settings *settings = &config->settings;
+    const struct pt_pattern_subject subject = subject_of(symbol);
     if (is_our_package(symbol->module))
-        return PT_CHOICE_DROP;
+        return false;
+    /* Every list is asked, so that each notes which of its patterns have matched. */
     bool included = !settings->include || matches(INCLUDE, &subject);
     bool excluded = matches(EXCLUDE, &subject);
-    if (is_python && matches(LINES, &subject))
-        return PT_CHOICE_LINES;
-    bool passes = !pt_config.filter || passes_filter_file(symbol);
-    bool kept =
-        included && !excluded && passes && (!is_python || settings->sources & PT_SOURCE_BIT(calls));
-    return kept ? PT_CHOICE_CALLS : PT_CHOICE_DROP;
+    bool passes = !config->filter || passes_filter_file(symbol);
+    return included && !excluded && passes &&
+           (symbol->kind != PT_KIND_PYTHON || settings->sources & PT_SOURCE_BIT(calls));
+}
+
+bool pt_function_filter_times_lines(const struct pt_symbol *symbol)
+{
+    if (!config->settings.lines || is_our_package(symbol->module))
+        return false;
+    const struct pt_pattern_subject subject = subject_of(symbol);
+    return matches(LINES, &subject);
 }
 
 void pt_function_filter_note_decorator(void)
@@ -97,7 +113,7 @@ static void report(const char *variable, struct pt_text item, const char *verb)
     snprintf(note, sizeof note, "%s: '%.*s' %s no function that ran", variable,
              (int)(item.size < 160 ? item.size : 160), item.bytes, verb);
     pt_record_note(PT_NOTE_INFO, note);
-    if (!pt_config.settings.quiet && !pt_config.starts_late)
+    if (!config->settings.quiet && !config->starts_late)
         pt_message("%s", note);
 }
 
@@ -113,6 +129,6 @@ void pt_function_filter_report_unmatched(void)
             if (bit_of(list, place) & ~matched)
                 report(variables[list], item, "matched");
     }
-    if (pt_config.filter && !(matched & FILTER_FILE_BIT))
-        report(PT_FILTER_VARIABLE, pt_text_of(pt_config.settings.filter), "kept");
+    if (config->filter && !(matched & FILTER_FILE_BIT))
+        report(PT_FILTER_VARIABLE, pt_text_of(config->settings.filter), "kept");
 }

@@ -2,14 +2,13 @@
 #pragma once
 
 #include "agent/record/symbol_table.h"
+#include "format/config/config.h"
 
-enum pt_choice {
-    PT_CHOICE_DROP,
-    PT_CHOICE_CALLS,
-    PT_CHOICE_LINES, /* and its calls, whatever the filters say */
-};
+/* As a recording begins. */
+void pt_function_filter_start(const struct pt_config *recording);
 
-enum pt_choice pt_choice_make(const struct pt_symbol *symbol);
+bool pt_function_filter_keeps(const struct pt_symbol *symbol);
+bool pt_function_filter_times_lines(const struct pt_symbol *symbol);
 
 /* Tells that `@profile` was put to use. */
 void pt_function_filter_note_decorator(void);

@@ -1,7 +1,9 @@
 dispatch_files = files(
   'calls.c',
+  'first_sight.c',
   'function_filter.c',
   'function_state.c',
+  'listeners.c',
   'open_frames.c',
   'throttle.c',
   'unseen_frames.c',

@@ -2,7 +2,6 @@
 
 #include "agent/os/mappings.h"
 #include "agent/record/record.h"
-#include "agent/session/config.h"
 
 #define SYMBOLS_MAX (1u << 18) /* later ones are never muted */
 #define HIDDEN_MAX 8
@@ -21,6 +20,7 @@ struct count {
 
 static struct count *counts; /* by symbol; pages that no symbol reaches cost nothing */
 static uint32_t first_generation;
+static const struct pt_settings *settings;
 
 /* The calling thread's frames that were hidden, whose exits must be too. */
 static PT_THREAD_LOCAL struct {
@@ -30,17 +30,18 @@ static PT_THREAD_LOCAL struct {
     } functions[HIDDEN_MAX];
 } hidden;
 
-void pt_throttle_start(uint32_t generation)
+void pt_throttle_start(const struct pt_settings *recording, uint32_t generation)
 {
+    settings = recording;
     first_generation = generation;
-    if (!counts && pt_config.settings.throttle_calls &&
+    if (!counts && settings->throttle_calls &&
         !(counts = pt_mapping_new(SYMBOLS_MAX * sizeof *counts)))
         pt_record_note(PT_NOTE_INFO, "nothing is throttled: out of memory");
 }
 
 bool pt_throttle_admit(uint32_t symbol, uint32_t generation)
 {
-    if (!counts || !pt_config.settings.throttle_calls || symbol >= SYMBOLS_MAX)
+    if (!counts || !settings->throttle_calls || symbol >= SYMBOLS_MAX)
         return false;
     struct count *count = &counts[symbol];
     if (count->generation != generation) {
@@ -96,7 +97,6 @@ static bool hide(uint32_t symbol, bool enters)
 
 static void judge(uint32_t symbol, uint64_t now_ns)
 {
-    const struct pt_settings *settings = &pt_config.settings;
     struct count *count = &counts[symbol];
     uint64_t closing_ns = (count->state & OPEN_FRAMES) * now_ns;
     uint64_t taken_ns = atomic_exchange(&count->balance_ns, -closing_ns) + closing_ns;
@@ -116,7 +116,7 @@ static void count_exit(uint32_t symbol)
         return;
     uint64_t now_ns = pt_cursor_last_ns(pt_cursor);
     count->balance_ns += now_ns;
-    if (!pt_cursor_is_paused(pt_cursor) && ++count->calls == pt_config.settings.throttle_calls)
+    if (!pt_cursor_is_paused(pt_cursor) && ++count->calls == settings->throttle_calls)
         judge(symbol, now_ns);
 }
 

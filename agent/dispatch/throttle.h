@@ -4,10 +4,11 @@
  * drains: new calls are hidden, while those that were recorded get their exits. */
 #pragma once
 
+#include "format/config/settings.h"
 #include "format/trace/event.h"
 
 /* As a recording begins. */
-void pt_throttle_start(uint32_t generation);
+void pt_throttle_start(const struct pt_settings *recording, uint32_t generation);
 
 /* Whether the throttle will look at this symbol. */
 bool pt_throttle_admit(uint32_t symbol, uint32_t generation);

@@ -1,10 +1,7 @@
 #include "agent/dispatch/unseen_frames.h"
 
 #include "agent/cpython/frame.h"
-#include "agent/session/config.h"
-
-#include <search.h>
-#include <stdlib.h>
+#include "format/base/hash_table.h"
 
 #define WHOLE_THREAD UINT64_MAX
 
@@ -14,31 +11,23 @@ struct pair {
     uint64_t detail;
 };
 
-static void *pairs; /* a search tree */
-static bool is_incomplete;
+static struct pt_hash_table pairs;
+#define PAIRS ((struct pt_hash_layout){sizeof(struct pair), sizeof(struct pair)})
+
+static bool is_tracking, is_incomplete;
 
 bool pt_unseen_frames_are_tracked(void)
 {
-    return pt_config.starts_late && pt_py.layout.hook != PT_HOOK_MONITORING;
-}
-
-static int compare(const void *left, const void *right)
-{
-    return memcmp(left, right, sizeof(struct pair));
+    return is_tracking;
 }
 
 /* False if it was there already. */
 static bool add(struct pair pair)
 {
-    if (tfind(&pair, &pairs, compare))
-        return false;
-    struct pair *copy = malloc(sizeof *copy);
-    if (copy)
-        *copy = pair;
-    if (!copy || !tsearch(copy, &pairs, compare)) {
-        free(copy);
-        is_incomplete = true;
-    }
+    bool is_new;
+    if (pt_hash_table_add(&pairs, PAIRS, &pair, &is_new))
+        return is_new;
+    is_incomplete = true;
     return true;
 }
 
@@ -60,10 +49,10 @@ static void meet(uint64_t stack_id)
         add(pair_of_frame(frame));
 }
 
-void pt_unseen_frames_reset(void)
+void pt_unseen_frames_reset(bool tracks)
 {
-    tdestroy(pairs, free);
-    pairs = NULL;
+    is_tracking = tracks;
+    pt_hash_table_release(&pairs);
     is_incomplete = false;
 }
 
@@ -86,5 +75,5 @@ bool pt_unseen_frames_include(PyObject *frame)
     if (!pt_unseen_frames_are_tracked())
         return false;
     struct pair pair = pair_of_frame(frame);
-    return is_incomplete || tfind(&pair, &pairs, compare);
+    return is_incomplete || pt_hash_table_find(&pairs, PAIRS, &pair);
 }

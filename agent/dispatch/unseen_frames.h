@@ -7,8 +7,8 @@
 
 bool pt_unseen_frames_are_tracked(void);
 
-/* As a recording begins. */
-void pt_unseen_frames_reset(void);
+/* As a recording begins. They need tracking only if it starts late, under the frame hook. */
+void pt_unseen_frames_reset(bool tracks);
 
 /* Before the running thread's frames are recorded. */
 void pt_unseen_frames_meet_thread(void);

@@ -7,8 +7,9 @@
 #include "agent/hooks/legacy_tracers.h"
 #include "agent/hooks/set_profile.h"
 #include "agent/os/native_stack.h"
+#include "format/base/array.h"
+#include "format/base/hash_table.h"
 
-#include <search.h>
 #include <stdlib.h>
 
 /* All of this runs under the GIL. */
@@ -30,7 +31,6 @@ struct pt_deep_call {
     struct pt_deep_call *outer; /* in another interpreter, on the same thread */
     bool caller_has_lines;
     bool has_given_up;
-    bool is_parked;
     struct entered_frame *frames; /* outermost first */
     size_t depth, capacity;
 };
@@ -38,8 +38,16 @@ struct pt_deep_call {
 static PT_THREAD_LOCAL struct pt_deep_call *running;
 static PT_THREAD_LOCAL uint64_t running_stack_id;
 
-/* A search tree of the calls whose greenlets are not running. */
-static void *parked;
+/* The calls whose greenlets are not running. */
+struct parked_call {
+    struct stack_key {
+        PyThreadState *thread;
+        uint64_t id;
+    } stack;
+    struct pt_deep_call *call;
+};
+static struct pt_hash_table parked;
+#define PARKED PT_HASH_LAYOUT(struct parked_call, stack)
 
 static int on_profile(PyObject *object, PyObject *frame, int what, PyObject *argument);
 static int on_trace(PyObject *object, PyObject *frame, int what, PyObject *argument);
@@ -78,36 +86,23 @@ static void give_up(struct pt_deep_call *call)
     pt_legacy_tracers_give_back(call->thread, false, false);
 }
 
-static void record(void *frame, enum pt_op op)
+static void record(void *frame, enum pt_op op, PyObject *result)
 {
     PyObject *code = pt_frame_code(frame);
     if (!pt_calls_try(pt_code_state(code), op))
-        pt_calls_record_slowly(code, op, frame);
-}
-
-static bool make_room(struct pt_deep_call *call)
-{
-    if (call->depth < call->capacity)
-        return true;
-    size_t capacity = 2 * call->capacity + 16;
-    struct entered_frame *frames = reallocarray(call->frames, capacity, sizeof *frames);
-    if (!frames) {
-        pt_record_lost();
-        return false;
-    }
-    call->frames = frames;
-    call->capacity = capacity;
-    return true;
+        pt_calls_record_slowly(&(struct pt_call){code, op, frame, result});
 }
 
 static void enter(struct pt_deep_call *call, void *frame)
 {
-    if (!make_room(call))
+    if (!PT_ARRAY_RESERVE(call->frames, call->capacity, call->depth + 1)) {
+        pt_record_lost();
         return;
+    }
     size_t subscripts = call->depth ? call->frames[call->depth - 1].subscripts : 0;
     subscripts += pt_frame_is_subscript(frame);
     call->frames[call->depth++] = (struct entered_frame){frame, subscripts};
-    record(frame, pt_frame_is_resuming(frame) ? PT_OP_RESUME : PT_OP_CALL);
+    record(frame, pt_frame_is_resuming(frame) ? PT_OP_RESUME : PT_OP_CALL, NULL);
     if (pt_subscript_is_inlined())
         pt_subscript_before_frame(frame);
     /* Under a profile function the interpreter no longer inlines these, so they use C stack. */
@@ -128,7 +123,7 @@ static void leave(struct pt_deep_call *call, void *frame, PyObject *result)
         pt_open_frames_switch(running_stack_id);
     }
     call->depth = depth - 1;
-    record(frame, result ? PT_OP_EXIT : PT_OP_UNWIND);
+    record(frame, result ? PT_OP_EXIT : PT_OP_UNWIND, result);
     if (result && pt_subscript_is_inlined())
         pt_subscript_after_frame(frame);
 }
@@ -199,17 +194,9 @@ struct pt_deep_call *pt_deep_call_begin(PyThreadState *thread, void **hook_addre
     return call;
 }
 
-static int compare_parked(const void *left, const void *right)
+static struct parked_call *find_parked(PyThreadState *thread, uint64_t stack_id)
 {
-    const struct pt_deep_call *a = left, *b = right;
-    return PT_COMPARE((uintptr_t)a->thread, (uintptr_t)b->thread)
-               ?: PT_COMPARE(a->stack_id, b->stack_id);
-}
-
-static void unpark(struct pt_deep_call *call)
-{
-    tdelete(call, &parked, compare_parked);
-    call->is_parked = false;
+    return pt_hash_table_find(&parked, PARKED, &(struct stack_key){thread, stack_id});
 }
 
 void pt_deep_call_end(struct pt_deep_call *call)
@@ -224,8 +211,9 @@ void pt_deep_call_end(struct pt_deep_call *call)
         pt_open_frames_switch(running_stack_id);
     if (call->has_given_up && pt_subscript_is_inlined())
         pt_subscript_protect_all();
-    if (call->is_parked)
-        unpark(call);
+    struct parked_call *item = find_parked(call->thread, call->stack_id);
+    if (item && item->call == call)
+        pt_hash_table_remove(&parked, PARKED, item);
     if (call == running) {
         pt_legacy_tracers_give_back(call->thread, true, call->caller_has_lines);
         run(call->outer);
@@ -247,19 +235,17 @@ void pt_deep_calls_switch(uint64_t stack_id)
     PyThreadState *thread = pt_py.PyThreadState_GetUnchecked();
     running_stack_id = stack_id;
     if (running) {
-        struct pt_deep_call **node = tsearch(running, &parked, compare_parked);
-        /* An older entry is that of a greenlet which died at this address without unwinding. */
-        if (node)
-            *node = running;
-        running->is_parked = node;
+        struct parked_call *item = pt_hash_table_add(
+            &parked, PARKED, &(struct stack_key){running->thread, running->stack_id}, NULL);
+        if (item)
+            item->call = running;
         pt_legacy_tracers_give_back(thread, true, false);
         run(NULL);
     }
-    struct pt_deep_call **node =
-        parked ? tfind(&(struct pt_deep_call){thread, stack_id}, &parked, compare_parked) : NULL;
-    if (node) {
-        struct pt_deep_call *call = *node;
-        unpark(call);
+    struct parked_call *item = find_parked(thread, stack_id);
+    if (item) {
+        struct pt_deep_call *call = item->call;
+        pt_hash_table_remove(&parked, PARKED, item);
         run(call);
     }
 }

@@ -46,13 +46,13 @@ void pt_cost_begin(struct pt_cost_probe *probe)
         probe->untraced_ns = time_calls(probe, NULL);
 }
 
-static bool give_word(const struct pt_cost_probe *probe, const char *name, uint64_t word)
+static bool give_state(const struct pt_cost_probe *probe, const char *name, uint64_t state)
 {
     PyObject *code =
         pt_python_attribute(pt_py.PyDict_GetItemString(probe->globals, name), "__code__");
     if (code)
-        pt_code_set_state(code, word);
-    bool given = code && pt_code_state(code) == word;
+        pt_code_set_state(code, state);
+    bool given = code && pt_code_state(code) == state;
     pt_py.Py_DecRef(code);
     return given;
 }
@@ -66,8 +66,8 @@ static uint64_t time_into_scratch(const struct pt_cost_probe *probe)
         .slot = malloc(sizeof *scratch.slot + WORDS * sizeof(uint64_t)),
         .window = UINT64_MAX,
     };
-    uint64_t word = pt_function_state(scratch.generation, 1), traced_ns = UINT64_MAX;
-    if (scratch.slot && give_word(probe, "f", word) && give_word(probe, "g", word)) {
+    uint64_t state = pt_function_state(scratch.generation, 1), traced_ns = UINT64_MAX;
+    if (scratch.slot && give_state(probe, "f", state) && give_state(probe, "g", state)) {
         pt_cursor = &scratch;
         traced_ns = time_calls(probe, &scratch);
         pt_cursor = own;

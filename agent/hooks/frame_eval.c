@@ -1,12 +1,12 @@
 #include "agent/hooks/frame_eval.h"
 
+#include "agent/cpython/frame.h"
 #include "agent/cpython/subscript.h"
 #include "agent/dispatch/calls.h"
 #include "agent/dispatch/unseen_frames.h"
 #include "agent/hooks/deep_calls.h"
 #include "agent/hooks/legacy_tracers.h"
 #include "agent/os/native_stack.h"
-#include "agent/session/config.h"
 
 #include <dlfcn.h>
 
@@ -36,17 +36,17 @@ void pt_frame_eval_report_loss(void)
 }
 
 static __attribute__((noinline)) void record_slowly(PyThreadState *thread, void *frame,
-                                                    enum pt_op op)
+                                                    enum pt_op op, PyObject *result)
 {
     if (pt_tag_enters(op))
         taker_passes_frames_on |= *hook_of(thread) != our_hook;
-    pt_calls_record_slowly(PT_FIELD(PyObject *, frame, pt_py.layout.frame_code), op, frame);
+    pt_calls_record_slowly(&(struct pt_call){pt_frame_code(frame), op, frame, result});
 }
 
-static inline void record(PyThreadState *thread, void *frame, enum pt_op op)
+static inline void record(PyThreadState *thread, void *frame, enum pt_op op, PyObject *result)
 {
     if (!pt_calls_try(pt_code_state(PT_FIELD(PyObject *, frame, pt_py.layout.frame_code)), op))
-        record_slowly(thread, frame, op);
+        record_slowly(thread, frame, op, result);
 }
 
 static inline PyObject *evaluate(enum pt_call_hook kind, PyThreadState *thread, void *frame,
@@ -94,21 +94,21 @@ static __attribute__((noinline, cold)) void record_unwind(PyThreadState *thread,
 {
     const struct pt_layout *layout = &pt_py.layout;
     PyObject *code = PT_FIELD(PyObject *, frame, layout->frame_code);
-    uint64_t word = pt_code_state(code);
+    uint64_t state = pt_code_state(code);
     bool was_refused = layout->hook == PT_HOOK_EVAL_INLINING
                            ? PT_FIELD(char *, frame, layout->frame_last_instruction) <
                                  (char *)code + layout->code_instructions
                            : PT_FIELD(int, frame, layout->frame_last_instruction) < 0;
-    if (!was_refused || word >> 32 != pt_cursor->generation ||
+    if (!was_refused || state >> 32 != pt_cursor->generation ||
         PT_FIELD(int, code, layout->code_flags) & PT_CO_RESUMABLE ||
-        !pt_cursor_withdraw(pt_cursor, (uint32_t)word | PT_OP_CALL))
-        record(thread, frame, PT_OP_UNWIND);
+        !pt_cursor_withdraw(pt_cursor, (uint32_t)state | PT_OP_CALL))
+        record(thread, frame, PT_OP_UNWIND, NULL);
 }
 
 static inline PyObject *leave_frame(PyThreadState *thread, void *frame, PyObject *result)
 {
     if (PT_LIKELY(result))
-        record(thread, frame, PT_OP_EXIT);
+        record(thread, frame, PT_OP_EXIT, result);
     else
         record_unwind(thread, frame);
     if (PT_UNLIKELY(*hook_of(thread) != our_hook) && !pt_deep_call_continues(thread))
@@ -136,7 +136,7 @@ static __attribute__((noinline)) PyObject *evaluate_object(PyThreadState *thread
 }
 
 static inline __attribute__((always_inline)) PyObject *trace_frame(enum pt_call_hook kind,
-                                                                   bool uses_slots,
+                                                                   bool uses_tracers,
                                                                    PyThreadState *thread,
                                                                    void *frame, int throwing)
 {
@@ -158,19 +158,19 @@ static inline __attribute__((always_inline)) PyObject *trace_frame(enum pt_call_
 
     if (PT_UNLIKELY(hook_was_taken))
         taker_passes_frames_on |= *hook_of(thread) != our_hook;
-    uint64_t word = pt_code_state(code);
-    if (!pt_calls_try(word, op)) {
-        if (!uses_slots && pt_calls_ignore(word))
+    uint64_t state = pt_code_state(code);
+    if (!pt_calls_try(state, op)) {
+        if (!uses_tracers && pt_calls_ignore(state))
             return evaluate(kind, thread, frame, throwing);
-        record_slowly(thread, frame, op);
+        record_slowly(thread, frame, op, NULL);
     }
-    if (!uses_slots && kind == PT_HOOK_EVAL_FRAME_ONLY)
+    if (!uses_tracers && kind == PT_HOOK_EVAL_FRAME_ONLY)
         return evaluate_frame_only(frame, throwing);
-    if (!uses_slots && kind == PT_HOOK_EVAL_OBJECT)
+    if (!uses_tracers && kind == PT_HOOK_EVAL_OBJECT)
         return evaluate_object(thread, frame, throwing);
-    bool caller_has_lines = uses_slots && pt_legacy_tracers_enter(thread, code);
+    bool caller_has_lines = uses_tracers && pt_legacy_tracers_enter(thread, code);
     PyObject *result = evaluate(kind, thread, frame, throwing);
-    if (uses_slots)
+    if (uses_tracers)
         pt_legacy_tracers_leave(thread, caller_has_lines);
     return leave_frame(thread, frame, result);
 }
@@ -224,7 +224,7 @@ static void *choose_hook(void)
     return pt_subscript_is_inlined() ? hook_inlining_subscripts : hook_inlining;
 }
 
-bool pt_frame_eval_install(bool main_interpreter)
+bool pt_frame_eval_install(bool main_interpreter, bool program_is_running)
 {
     void **place = hook_of(pt_py.PyThreadState_GetUnchecked());
     void *own = pt_py._PyEval_EvalFrameDefault;
@@ -232,7 +232,7 @@ bool pt_frame_eval_install(bool main_interpreter)
     bool untouched = *place == (pt_py.layout.hook == PT_HOOK_EVAL_INLINING ? NULL : own);
     if (main_interpreter) {
         hook_was_taken = taker_passes_frames_on = false;
-        pt_unseen_frames_reset();
+        pt_unseen_frames_reset(program_is_running);
         installed.ours = our_hook = choose_hook();
     }
     /* Going on top of a tool that passes frames to us would make a loop. */
@@ -243,7 +243,7 @@ bool pt_frame_eval_install(bool main_interpreter)
     if (main_interpreter) {
         installed.replaced = *place;
         next_evaluator = *place ?: own;
-        if (our_hook == hook_inlining_subscripts && pt_config.starts_late)
+        if (our_hook == hook_inlining_subscripts && program_is_running)
             pt_subscript_protect_all();
         if (our_hook == hook_inlining_subscripts)
             pt_subscript_watch_types();

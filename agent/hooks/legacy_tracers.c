@@ -7,8 +7,9 @@
 
 bool pt_legacy_tracers_are_used;
 
-struct slot {
-    pt_trace_function *wanted, *ours; /* `ours` outlasts a stop, after which threads give it up */
+struct tracer {
+    pt_trace_function *wanted; /* NULL once the recording has stopped */
+    pt_trace_function *ours;   /* the same, but it stays set so that threads can take it out */
     pt_trace_function *borrower;
     unsigned index;
     const char *note, *refusal;
@@ -16,57 +17,58 @@ struct slot {
     bool is_refused;
 };
 
-static struct slot profile = {
+static struct tracer profile = {
     .index = 0,
     .note = "C calls are missing: they pause while the program has a profile function of its own",
     .refusal = "C calls are missing: an audit hook of the program refused sys.setprofile",
 };
 
-static struct slot trace = {
+static struct tracer trace = {
     .index = 1,
     .note = "lines are missing: they pause while the program has a trace function of its own",
     .refusal = "lines are missing: an audit hook of the program refused sys.settrace",
 };
 
-static pt_trace_function **place_of(const struct slot *slot, PyThreadState *thread)
+static pt_trace_function **place_of(const struct tracer *tracer, PyThreadState *thread)
 {
     return &PT_FIELD(pt_trace_function *, thread, pt_py.layout.thread_profile_function) +
-           slot->index;
+           tracer->index;
 }
 
-static void set_through_api(struct slot *slot, pt_trace_function *function)
+static void set_through_api(struct tracer *tracer, pt_trace_function *function)
 {
-    if (slot->is_refused)
+    if (tracer->is_refused)
         return;
     PyObject *type, *value, *traceback;
     pt_py.PyErr_Fetch(&type, &value, &traceback);
-    (slot == &profile ? pt_py.PyEval_SetProfile : pt_py.PyEval_SetTrace)(function, NULL);
+    (tracer == &profile ? pt_py.PyEval_SetProfile : pt_py.PyEval_SetTrace)(function, NULL);
     pt_py.PyErr_Restore(type, value, traceback);
     /* The interpreter prints each refusal, so it is not asked again. */
-    slot->is_refused = *place_of(slot, pt_py.PyThreadState_GetUnchecked()) != function;
-    if (slot->is_refused)
-        pt_record_note(PT_NOTE_LOSS, slot->refusal);
+    tracer->is_refused = *place_of(tracer, pt_py.PyThreadState_GetUnchecked()) != function;
+    if (tracer->is_refused)
+        pt_record_note(PT_NOTE_LOSS, tracer->refusal);
 }
 
-static __attribute__((noinline)) void change(struct slot *slot, pt_trace_function *held,
+static __attribute__((noinline)) void change(struct tracer *tracer, pt_trace_function *held,
                                              pt_trace_function *wanted)
 {
-    if (slot->is_refused || (held && held == slot->borrower))
+    if (tracer->is_refused || (held && held == tracer->borrower))
         return;
-    if (held && held != slot->ours) {
-        if (wanted && slot->noted_generation != pt_cursor->generation)
-            pt_record_note(PT_NOTE_LOSS, slot->note);
-        slot->noted_generation = wanted ? pt_cursor->generation : slot->noted_generation;
+    if (held && held != tracer->ours) {
+        if (wanted && tracer->noted_generation != pt_cursor->generation)
+            pt_record_note(PT_NOTE_LOSS, tracer->note);
+        tracer->noted_generation = wanted ? pt_cursor->generation : tracer->noted_generation;
         return;
     }
-    set_through_api(slot, wanted);
+    set_through_api(tracer, wanted);
 }
 
-static inline void suit(struct slot *slot, PyThreadState *thread, bool is_wanted)
+static inline void update(struct tracer *tracer, PyThreadState *thread, bool is_wanted)
 {
-    pt_trace_function *held = *place_of(slot, thread), *wanted = is_wanted ? slot->wanted : NULL;
+    pt_trace_function *held = *place_of(tracer, thread),
+                      *wanted = is_wanted ? tracer->wanted : NULL;
     if (PT_UNLIKELY(held != wanted))
-        change(slot, held, wanted);
+        change(tracer, held, wanted);
 }
 
 bool pt_legacy_tracers_has_lines(PyThreadState *thread)
@@ -77,15 +79,15 @@ bool pt_legacy_tracers_has_lines(PyThreadState *thread)
 bool pt_legacy_tracers_enter(PyThreadState *thread, PyObject *code)
 {
     bool caller_has_lines = pt_legacy_tracers_has_lines(thread);
-    suit(&profile, thread, true);
-    suit(&trace, thread, pt_function_flags(pt_code_state(code)) & PT_FUNCTION_LINES);
+    update(&profile, thread, true);
+    update(&trace, thread, pt_function_flags(pt_code_state(code)) & PT_FUNCTION_LINES);
     return caller_has_lines;
 }
 
 void pt_legacy_tracers_leave(PyThreadState *thread, bool result_of_enter)
 {
-    suit(&profile, thread, true);
-    suit(&trace, thread, result_of_enter);
+    update(&profile, thread, true);
+    update(&trace, thread, result_of_enter);
 }
 
 void pt_legacy_tracers_refresh(void)
@@ -117,23 +119,23 @@ void pt_legacy_tracers_release(void)
 }
 
 /* Up to 3.9 the interpreter also counts the threads that have a trace function. */
-static bool needs_api(const struct slot *slot)
+static bool needs_api(const struct tracer *tracer)
 {
-    return slot == &trace && pt_py.layout.thread_use_tracing;
+    return tracer == &trace && pt_py.layout.thread_use_tracing;
 }
 
-/* Unless the program has the slot. The API is avoided, since the program's audit hooks would hear
- * of it though no source was asked for. */
-static bool replace(struct slot *slot, PyThreadState *thread, pt_trace_function *function)
+/* False if the program has set its own. The API is avoided, because it would alert the program's
+ * audit hooks in a run that asked for neither C calls nor lines. */
+static bool replace(struct tracer *tracer, PyThreadState *thread, pt_trace_function *function)
 {
     const struct pt_layout *layout = &pt_py.layout;
-    pt_trace_function **place = place_of(slot, thread), *held = *place;
+    pt_trace_function **place = place_of(tracer, thread), *held = *place;
     if (held == function)
         return true;
-    if (held && held != slot->ours && held != slot->borrower)
+    if (held && held != tracer->ours && held != tracer->borrower)
         return false;
-    if (needs_api(slot) && !held != !function) {
-        set_through_api(slot, function);
+    if (needs_api(tracer) && !held != !function) {
+        set_through_api(tracer, function);
         return *place == function;
     }
     *place = function;
@@ -147,13 +149,13 @@ static bool replace(struct slot *slot, PyThreadState *thread, pt_trace_function 
 }
 
 bool pt_legacy_tracers_borrow(PyThreadState *thread, pt_trace_function *profiler,
-                              pt_trace_function *tracer)
+                              pt_trace_function *line_tracer)
 {
     profile.borrower = profiler;
-    trace.borrower = tracer;
+    trace.borrower = line_tracer;
     bool has_profiler = replace(&profile, thread, profiler);
     bool wants_tracer = !has_profiler || trace.wanted || !needs_api(&trace);
-    return (wants_tracer && replace(&trace, thread, tracer)) || has_profiler;
+    return (wants_tracer && replace(&trace, thread, line_tracer)) || has_profiler;
 }
 
 bool pt_legacy_tracers_are_borrowed(PyThreadState *thread)

@@ -1,5 +1,6 @@
-/* Up to 3.11, C calls need a thread's one profile function, and lines its one trace function. The
- * frame hook takes them while they are free. The program's own tools always win. */
+/* Up to 3.11 a thread has one profile function and one trace function: its legacy tracers. The
+ * agent needs the first for C calls, the second for lines, and either for deep calls. It takes them
+ * only while they are free, so the program's own tools always win. */
 #pragma once
 
 #include "agent/cpython/api.h"
@@ -15,25 +16,25 @@ void pt_legacy_tracers_release(void);
 bool pt_legacy_tracers_enter(PyThreadState *thread, PyObject *code);
 void pt_legacy_tracers_leave(PyThreadState *thread, bool result_of_enter);
 
-/* Suits the slots to the running frame, as after a greenlet's switch. */
+/* Sets the tracers as the running frame needs them, as after a greenlet's switch. */
 void pt_legacy_tracers_refresh(void);
 
 /* Whether the thread's trace function is the one for lines. */
 bool pt_legacy_tracers_has_lines(PyThreadState *thread);
 
-/* Puts these two in the slots that the program does not have. False if it has both. */
+/* Sets each of these two, unless the program has set its own. False if it has set both. */
 bool pt_legacy_tracers_borrow(PyThreadState *thread, pt_trace_function *profiler,
-                              pt_trace_function *tracer);
+                              pt_trace_function *line_tracer);
 
-/* Whether either of the two is still there. */
+/* Whether either of the two is still set. */
 bool pt_legacy_tracers_are_borrowed(PyThreadState *thread);
 
-/* Takes them out again. Each slot goes back to its source, or else is emptied. */
+/* Takes them out again, and sets the functions for C calls and for lines if those are wanted. */
 void pt_legacy_tracers_give_back(PyThreadState *thread, bool to_c_calls, bool to_lines);
 
 pt_trace_function *pt_legacy_tracers_profile_function(PyThreadState *thread);
 
-/* The borrowers pass on the events that the sources would have had. */
+/* The borrowers pass on the events that the functions for C calls and for lines would have had. */
 void pt_legacy_tracers_pass_to_profiler(PyObject *object, PyObject *frame, int what,
                                         PyObject *argument);
 void pt_legacy_tracers_pass_to_tracer(PyObject *object, PyObject *frame, int what,

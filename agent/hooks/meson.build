@@ -1,8 +1,11 @@
 hooks_files = files(
+  'c_call_events.c',
   'deep_calls.c',
   'event_cost.c',
   'frame_eval.c',
+  'hooks.c',
   'legacy_tracers.c',
+  'line_events.c',
   'monitoring.c',
   'set_profile.c',
   'unhooked_thread.c',

@@ -1,14 +1,18 @@
 #include "agent/hooks/monitoring.h"
 
+#include "agent/cpython/callable.h"
 #include "agent/cpython/frame.h"
 #include "agent/cpython/own_work.h"
 #include "agent/dispatch/calls.h"
-#include "agent/session/config.h"
-#include "agent/sources/lines/lines.h"
 
 PyObject *pt_monitoring_disable;
 
-static long registered_events;
+/* More than the bits that any version has in sys.monitoring.events. */
+#define EVENT_COUNT 32
+
+static int tool_id;
+static pt_callback *registered[EVENT_COUNT];
+static pt_callback_observer *observer;
 static atomic_bool has_disabled;
 
 static inline bool has_code(PyObject *const *arguments, size_t count)
@@ -37,11 +41,14 @@ static __attribute__((noinline)) PyObject *carry_exception(PyObject *result)
     return carrier;
 }
 
-static __attribute__((noinline)) PyObject *record_slowly(PyObject *code, enum pt_op op,
-                                                         bool may_disable)
+static __attribute__((noinline)) PyObject *record_slowly(PyObject *const *arguments, size_t count,
+                                                         enum pt_op op, bool may_disable)
 {
+    PyObject *code = arguments[0];
     if (!pt_calls_ignore(pt_code_state(code))) {
-        pt_calls_record_slowly(code, op, NULL);
+        bool has_result = op == PT_OP_EXIT && pt_callback_has_code(arguments, count, 3);
+        pt_calls_record_slowly(
+            &(struct pt_call){code, op, pt_frame_running(code), has_result ? arguments[2] : NULL});
     } else if (may_disable) {
         atomic_store_explicit(&has_disabled, true, memory_order_relaxed);
         return carry_exception(pt_monitoring_disable);
@@ -55,7 +62,7 @@ static inline PyObject *record(PyObject *const *arguments, size_t count, enum pt
     if (PT_UNLIKELY(!has_code(arguments, count)))
         return carry_exception(pt_py._Py_NoneStruct);
     if (!pt_calls_try(pt_code_state(arguments[0]), op))
-        return record_slowly(arguments[0], op, may_disable);
+        return record_slowly(arguments, count, op, may_disable);
     return pt_py._Py_NoneStruct;
 }
 
@@ -98,11 +105,11 @@ static PyObject *on_throw(PyObject *self, PyObject *const *arguments, size_t cou
     return record(arguments, count, unstarted ? PT_OP_CALL : PT_OP_RESUME, false);
 }
 
-/* From 3.15 that instruction has a cache entry, and the frame may point at it. */
+/* If that instruction has a cache entry, the frame may point at the entry. */
 static bool is_at_start(PyObject *const *arguments)
 {
     long past = bytes_past_start(arguments);
-    return !past || (past == PT_CODE_UNIT_SIZE && pt_py.layout.minor >= 15);
+    return !past || (past == PT_CODE_UNIT_SIZE && pt_py.quirks.start_has_cache_entry);
 }
 
 static PyObject *on_unwind(PyObject *self, PyObject *const *arguments, size_t count,
@@ -111,8 +118,7 @@ static PyObject *on_unwind(PyObject *self, PyObject *const *arguments, size_t co
     (void)self, (void)keywords;
     /* A signal handler raised before the start was reported. Under recursion this exit would
      * close the caller's frame. Code without a frame has offsets that mean something else. */
-    if (has_code(arguments, count) && is_at_start(arguments) &&
-        pt_frame_globals(NULL, arguments[0]))
+    if (has_code(arguments, count) && is_at_start(arguments) && pt_frame_running(arguments[0]))
         return pt_py._Py_NoneStruct;
     return record(arguments, count, PT_OP_UNWIND, false);
 }
@@ -131,13 +137,26 @@ static PyObject *do_nothing(PyObject *self, PyObject *const *arguments, ssize_t 
     return pt_py._Py_NoneStruct;
 }
 
-/* A built-in function whose vectorcall is ours, which skips the wrapper and its recursion check. */
-static PyObject *new_callback(pt_callback *function)
+/* Each event has its own definition, so that a callback's object tells which event it is for. */
+static struct pt_method_def definitions[EVENT_COUNT];
+
+static PyObject *observe_and_call(PyObject *self, PyObject *const *arguments, size_t count,
+                                  PyObject *keywords)
 {
-    static const struct pt_method_def method = {"pytrace", do_nothing, PT_METH_FASTCALL};
-    PyObject *object = pt_py.PyCFunction_NewEx(&method, NULL, NULL);
+    const struct pt_method_def *definition = pt_callable_definition(self);
+    pt_callback_observer *observe = observer;
+    if (observe)
+        observe(definition->doc, arguments, count << 1 >> 1);
+    return registered[definition - definitions](self, arguments, count, keywords);
+}
+
+/* A built-in function whose vectorcall is ours, which skips the wrapper and its recursion check. */
+static PyObject *new_callback(int event)
+{
+    PyObject *object = pt_py.PyCFunction_NewEx(&definitions[event], NULL, NULL);
     if (object)
-        PT_FIELD(pt_callback *, object, pt_py.layout.builtin_vectorcall) = function;
+        PT_FIELD(pt_callback *, object, pt_py.layout.builtin_vectorcall) =
+            observer ? observe_and_call : registered[event];
     return object;
 }
 
@@ -147,8 +166,7 @@ static PyObject *monitoring(void)
 }
 
 #define CALL(name, format, ...)                                                                    \
-    pt_py.PyObject_CallMethod(monitoring(), name, "i" format, pt_config.settings.tool_id,          \
-                              ##__VA_ARGS__)
+    pt_py.PyObject_CallMethod(monitoring(), name, "i" format, tool_id, ##__VA_ARGS__)
 
 /* Takes the reference. 0 after a failure. */
 static long take_number(PyObject *number)
@@ -157,15 +175,35 @@ static long take_number(PyObject *number)
     return pt_python_succeeded(number) && value > 0 ? value : 0;
 }
 
-long pt_monitoring_register(const char *event, pt_callback *callback)
+static long registered_events;
+
+static bool register_callback(int event)
+{
+    return pt_python_succeeded(CALL("register_callback", "lN", 1L << event, new_callback(event)));
+}
+
+long pt_monitoring_register(const char *name, pt_callback *callback)
 {
     PyObject *events = pt_python_attribute(monitoring(), "events");
-    long bit = take_number(pt_python_attribute(events, event));
+    long bit = take_number(pt_python_attribute(events, name));
     pt_py.Py_DecRef(events);
-    if (!bit || !pt_python_succeeded(CALL("register_callback", "lN", bit, new_callback(callback))))
+    if (!bit || bit >= 1L << EVENT_COUNT)
+        return 0;
+    int event = __builtin_ctzl((unsigned long)bit);
+    definitions[event] = (struct pt_method_def){"pytrace", do_nothing, PT_METH_FASTCALL, name};
+    registered[event] = callback;
+    if (!register_callback(event))
         return 0;
     registered_events |= bit;
     return bit;
+}
+
+void pt_monitoring_observe(pt_callback_observer *new_observer)
+{
+    observer = new_observer;
+    for (int event = 0; event < EVENT_COUNT; event++)
+        if (registered_events >> event & 1)
+            register_callback(event);
 }
 
 bool pt_monitoring_add_events(long events)
@@ -189,22 +227,27 @@ void pt_monitoring_restart(void)
 static void outrun_stale_instrumentation(void)
 {
     static unsigned earlier_starts;
-    for (unsigned i = 0; pt_py.layout.minor == 12 && i < 2 * earlier_starts; i++)
+    for (unsigned i = 0; pt_py.quirks.keeps_stale_instrumentation && i < 2 * earlier_starts; i++)
         pt_monitoring_restart();
     earlier_starts++;
 }
 
-bool pt_monitoring_install(bool main_interpreter)
+bool pt_monitoring_open(int id, bool main_interpreter, bool program_is_running)
 {
+    tool_id = id;
     if (!monitoring() || !pt_python_succeeded(CALL("use_tool_id", "s", "pytrace")))
         return false;
-    if (main_interpreter && !pt_config.starts_late)
+    if (main_interpreter && !program_is_running)
         outrun_stale_instrumentation();
     /* What an earlier recording dropped may be wanted now. */
     if (main_interpreter && atomic_exchange(&has_disabled, false))
         pt_monitoring_restart();
     pt_monitoring_disable = pt_python_attribute(monitoring(), "DISABLE") ?: pt_py._Py_NoneStruct;
+    return true;
+}
 
+bool pt_monitoring_report_calls(void)
+{
     long events = 0;
     for (size_t i = 0; i < PT_COUNT_OF(callbacks); i++) {
         long bit = pt_monitoring_register(callbacks[i].event, callbacks[i].function);
@@ -212,17 +255,16 @@ bool pt_monitoring_install(bool main_interpreter)
             return false;
         events |= bit;
     }
-    pt_lines_register(main_interpreter);
     return pt_monitoring_add_events(events);
 }
 
 void pt_monitoring_remove(void)
 {
-    pt_lines_detach_all();
     pt_python_succeeded(CALL("set_events", "i", 0));
     for (long bit = 1; bit <= registered_events; bit *= 2)
         if (registered_events & bit)
             pt_python_succeeded(CALL("register_callback", "lO", bit, pt_py._Py_NoneStruct));
     registered_events = 0;
+    observer = NULL;
     pt_python_succeeded(CALL("free_tool_id", ""));
 }

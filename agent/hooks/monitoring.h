@@ -1,10 +1,13 @@
-/* Sees calls through sys.monitoring, from 3.12, and lends its tool id to the sources. */
+/* Sees calls through sys.monitoring, from 3.12, and shares its tool id with the other hooks. */
 #pragma once
 
 #include "agent/cpython/api.h"
 
-/* For the current interpreter. False if the tool id is taken, or the interpreter refuses. */
-bool pt_monitoring_install(bool main_interpreter);
+/* Takes the tool id in the current interpreter. False if another tool has it. */
+bool pt_monitoring_open(int id, bool main_interpreter, bool program_is_running);
+
+/* Switches the events of entries and exits on. False if the interpreter refuses. */
+bool pt_monitoring_report_calls(void);
 
 /* Unregisters every callback, and frees the tool id. */
 void pt_monitoring_remove(void);
@@ -23,7 +26,7 @@ static inline bool pt_callback_has_code(PyObject *const *arguments, size_t count
 }
 
 /* Returns the event's bit, or 0. */
-long pt_monitoring_register(const char *event, pt_callback *callback);
+long pt_monitoring_register(const char *name, pt_callback *callback);
 
 /* Adds to the events of all code, or sets those of one code object. */
 bool pt_monitoring_add_events(long events);
@@ -31,3 +34,8 @@ bool pt_monitoring_set_local_events(PyObject *code, long events);
 
 /* Undoes every DISABLE, of other tools too. */
 void pt_monitoring_restart(void);
+
+/* Has `observer` see the arguments of every callback in the current interpreter before it runs.
+ * `event` is a name such as "JUMP". */
+typedef void pt_callback_observer(const char *event, PyObject *const *arguments, size_t count);
+void pt_monitoring_observe(pt_callback_observer *observer);

@@ -2,7 +2,7 @@
 
 #include "agent/cpython/api.h"
 #include "agent/cpython/gil_state.h"
-#include "agent/os/got.h"
+#include "agent/cpython/patch.h"
 #include "agent/record/record.h"
 
 static struct pt_gil *gil;
@@ -51,11 +51,10 @@ static int unlock(pthread_mutex_t *mutex)
 static bool watch_gil(void)
 {
     char *runtime = pt_python_symbol("_PyRuntime");
-    const void *interpreter = pt_py._PyEval_EvalFrameDefault;
     gil = runtime ? (struct pt_gil *)(runtime + pt_py.layout.runtime_gil) : NULL;
     return gil && gil->locked == 1 &&
-           pt_got_redirect(interpreter, "pthread_mutex_lock", lock, (void **)&real_lock) &&
-           pt_got_redirect(interpreter, "pthread_mutex_unlock", unlock, (void **)&real_unlock);
+           pt_patch_imported_function("pthread_mutex_lock", lock, (void *)&real_lock) &&
+           pt_patch_imported_function("pthread_mutex_unlock", unlock, (void *)&real_unlock);
 }
 
 void pt_unhooked_thread_begin(void **address, const struct pt_frame_hook *hook)

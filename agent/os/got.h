@@ -1,13 +1,19 @@
-/* Redirects the calls that one loaded object makes to a function of another, such as libc's.
- * Unlike exporting that function, it leaves every other object and program alone. */
+/* The registry of GOT patches. A patch redirects the calls that loaded libraries make to a function
+ * of another, such as libc's. Unlike exporting that function, it leaves other programs alone.
+ *
+ * `original` points to a function pointer, which is set to the function to forward to before the
+ * first call arrives. A patch is for good, and registering it again changes nothing. The caller
+ * must not hold the lock of the list of libraries. */
 #pragma once
 
-#include <stdbool.h>
+#include "agent/os/libraries.h"
 
-/* Points the GOT entries for `name` in the object that holds `address` at `replacement`, having
- * first set `*original` to the function to forward to. False if there is no such entry.
- * The caller keeps the object loaded, and does not hold the lock of the list of libraries. */
-bool pt_got_redirect(const void *address, const char *name, void *replacement, void **original);
+/* Patches the one library that holds `address`, which the caller keeps loaded. False if it does not
+ * import that function. */
+bool pt_got_patch_library(const void *address, const char *name, void *replacement, void *original);
 
-/* The same in every object that is loaded now. */
-void pt_got_redirect_everywhere(const char *name, void *replacement, void **original);
+/* Patches every library: those that are loaded now, and those given to pt_got_apply_patches. */
+void pt_got_patch_everywhere(const char *name, void *replacement, void *original);
+
+/* Gives a library that was loaded later the patches that are meant for every library. */
+void pt_got_apply_patches(const struct pt_library *library);

@@ -73,13 +73,11 @@ static void keep_path_if_wanted(const struct pt_library *library, void *context)
     selection->paths = wanted;
 }
 
-void pt_libraries_change(bool (*is_wanted)(const struct pt_library *, void *),
-                         void (*change)(const struct pt_library *, void *), void *context)
+static void change_selected(struct selection *selection,
+                            void (*change)(const struct pt_library *, void *), void *context)
 {
-    struct selection selection = {is_wanted, context};
-    pt_libraries_inspect(keep_path_if_wanted, &selection);
-    for (struct wanted_path *wanted; (wanted = selection.paths); free(wanted)) {
-        selection.paths = wanted->next;
+    for (struct wanted_path *wanted; (wanted = selection->paths); free(wanted)) {
+        selection->paths = wanted->next;
         /* This waits for a thread that is still loading the library, and fails if it is gone. */
         void *handle = dlopen(*wanted->path ? wanted->path : NULL, RTLD_LAZY | RTLD_NOLOAD);
         const struct link_map *map;
@@ -91,6 +89,60 @@ void pt_libraries_change(bool (*is_wanted)(const struct pt_library *, void *),
         dlclose(handle);
     }
     dlerror();
+}
+
+void pt_libraries_change(bool (*is_wanted)(const struct pt_library *, void *),
+                         void (*change)(const struct pt_library *, void *), void *context)
+{
+    struct selection selection = {is_wanted, context};
+    pt_libraries_inspect(keep_path_if_wanted, &selection);
+    change_selected(&selection, change, context);
+}
+
+/* The list only grows at its end while nothing is unloaded, so a count tells which are new. The
+ * list's lock guards this. */
+static struct {
+    unsigned long long unloads;
+    size_t visited;
+} progress;
+
+struct new_libraries {
+    struct selection selection;
+    size_t position;
+};
+
+static bool accept_any(const struct pt_library *library, void *context)
+{
+    (void)library, (void)context;
+    return true;
+}
+
+static int keep_path_if_new(struct dl_phdr_info *object, size_t size, void *context)
+{
+    (void)size;
+    struct new_libraries *found = context;
+    if (progress.unloads != object->dlpi_subs)
+        progress.visited = 0;
+    progress.unloads = object->dlpi_subs;
+    if (found->position++ < progress.visited)
+        return 0;
+    progress.visited = found->position;
+    const struct pt_library library = library_of(object);
+    keep_path_if_wanted(&library, &found->selection);
+    return 0;
+}
+
+void pt_libraries_visit_new(void (*visit)(const struct pt_library *, void *), void *context)
+{
+    struct new_libraries found = {{accept_any}};
+    dl_iterate_phdr(keep_path_if_new, &found);
+    if (found.selection.paths)
+        change_selected(&found.selection, visit, context);
+}
+
+void pt_libraries_forget_visits(void)
+{
+    progress.visited = 0;
 }
 
 bool pt_library_holds(const struct pt_library *library, const void *address, size_t size,

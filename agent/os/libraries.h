@@ -31,6 +31,12 @@ void pt_libraries_change(bool (*is_wanted)(const struct pt_library *library, voi
                          void (*change)(const struct pt_library *library, void *context),
                          void *context);
 
+/* Like pt_libraries_change, for the libraries that no earlier call has visited. Once a library has
+ * been unloaded, or after pt_libraries_forget_visits, all are visited again. */
+void pt_libraries_visit_new(void (*visit)(const struct pt_library *library, void *context),
+                            void *context);
+void pt_libraries_forget_visits(void);
+
 static inline char *pt_segment_start(const struct pt_library *library, const Elf64_Phdr *segment)
 {
     return (char *)(library->base + segment->p_vaddr);

@@ -12,4 +12,4 @@ struct pt_shadow_stack {
 };
 
 /* Catches up with a thread that is recording. False if memory ran out. */
-bool pt_shadow_stack_update(struct pt_shadow_stack *mirror);
+bool pt_shadow_stack_update(struct pt_shadow_stack *shadow);

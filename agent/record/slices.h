@@ -24,12 +24,19 @@ struct pt_fixed_symbol {
         }                                                                                          \
     }
 
+/* Format 1 has no fields for a counter's unit and scope, and stores them as its module and line. */
+static inline struct pt_symbol pt_counter_label(struct pt_text name, struct pt_text unit,
+                                                bool per_thread)
+{
+    return (struct pt_symbol){PT_KIND_LABEL, .line = per_thread, .name = name, .module = unit};
+}
+
 static inline uint32_t pt_slice_id(struct pt_fixed_symbol *fixed)
 {
     return pt_record_cached_symbol(&fixed->cache, &fixed->symbol);
 }
 
-/* Get the id anew for each end of a span: the process may have forked between them. */
+/* Get the id anew for each end of a slice: the process may have forked between them. */
 static inline void pt_slice_record(uint32_t id, enum pt_op op)
 {
     if (id)

@@ -1,12 +1,10 @@
 #include "agent/record/span_thread.h"
 
-#include "agent/cpython/api.h"
-#include "agent/dispatch/open_frames.h"
 #include "agent/record/pausing.h"
+#include "agent/record/slices.h"
 #include "agent/record/truncation.h"
 
 #include <errno.h>
-#include <search.h>
 #include <stdlib.h>
 
 #define XXH_INLINE_ALL
@@ -20,20 +18,22 @@ atomic_bool pt_spans_switch;
 static pthread_key_t thread_end_key;
 static PT_THREAD_LOCAL struct pt_span_thread *self;
 
-static void free_parked(void *node)
+static void free_parked(struct pt_span_thread *thread)
 {
-    free(((struct pt_parked_spans *)node)->spans.items);
-    free(node);
+    for (struct pt_parked_spans *parked = NULL;
+         (parked = pt_hash_table_next(&thread->parked, PT_PARKED_SPANS, parked));)
+        free(parked->spans.items);
+    pt_hash_table_release(&thread->parked);
 }
 
 static void on_thread_end(void *value)
 {
-    struct pt_span_thread *caller = value;
+    struct pt_span_thread *thread = value;
     self = NULL;
-    pt_stack_release(&caller->shadow.stack);
-    tdestroy(caller->parked, free_parked);
-    free(caller->spans.items);
-    free(caller);
+    pt_stack_release(&thread->shadow.stack);
+    free_parked(thread);
+    free(thread->spans.items);
+    free(thread);
 }
 
 void pt_spans_enable(void)
@@ -53,40 +53,25 @@ bool pt_spans_are_recorded(void)
     return pt_spans_are_enabled() && pt_record_generation() && !pt_pausing_is_paused();
 }
 
-static struct pt_span_thread *new_caller(void)
+static struct pt_span_thread *new_thread(void)
 {
-    static _Atomic uintptr_t caller_count;
-    struct pt_span_thread *caller = calloc(1, sizeof *caller);
-    if (caller) {
+    static _Atomic uintptr_t thread_count;
+    struct pt_span_thread *thread = calloc(1, sizeof *thread);
+    if (thread) {
         /* Odd, so that no key is an object's address. */
-        caller->last_key = atomic_fetch_add(&caller_count, 1) << KEY_RANGE_BITS | 1;
-        pthread_setspecific(thread_end_key, caller);
+        thread->last_key = atomic_fetch_add(&thread_count, 1) << KEY_RANGE_BITS | 1;
+        pthread_setspecific(thread_end_key, thread);
     }
-    return caller;
+    return thread;
 }
 
 /* A forked child has other ids, and none of its parent's spans. */
-static void begin_generation(struct pt_span_thread *caller, uint32_t generation)
+static void begin_generation(struct pt_span_thread *thread, uint32_t generation)
 {
-    caller->generation = generation;
-    caller->spans.count = 0;
-    tdestroy(caller->parked, free_parked);
-    caller->parked = NULL;
-    memset(caller->names, 0, sizeof caller->names);
-}
-
-void pt_caller_catch_up(void)
-{
-    if (!pt_spans_are_enabled() || pt_cursor->limit)
-        return;
-    int saved_errno = errno;
-    const PyThreadState *own = pt_py.PyGILState_GetThisThreadState();
-    /* A thread that Python does not know has no frames to wait for. */
-    if (!own && pt_record_generation())
-        pt_recorder_take_inherited();
-    else if (own && own == pt_py.PyThreadState_GetUnchecked())
-        pt_open_frames_catch_up(NULL);
-    errno = saved_errno;
+    thread->generation = generation;
+    thread->spans.count = 0;
+    free_parked(thread);
+    memset(thread->names, 0, sizeof thread->names);
 }
 
 struct pt_span_thread *pt_span_thread_enter(void)
@@ -96,24 +81,24 @@ struct pt_span_thread *pt_span_thread_enter(void)
     int saved_errno = errno;
     uint32_t generation = pt_record_generation();
     if (generation && !self)
-        self = new_caller();
-    struct pt_span_thread *caller = self;
-    if (!generation || !caller || caller->busy) {
+        self = new_thread();
+    struct pt_span_thread *thread = self;
+    if (!generation || !thread || thread->busy) {
         pt_record_lost();
         errno = saved_errno;
         return NULL;
     }
-    caller->busy = true;
-    caller->saved_errno = saved_errno;
-    if (caller->generation != generation)
-        begin_generation(caller, generation);
-    return caller;
+    thread->busy = true;
+    thread->saved_errno = saved_errno;
+    if (thread->generation != generation)
+        begin_generation(thread, generation);
+    return thread;
 }
 
-void pt_span_thread_leave(struct pt_span_thread *caller)
+void pt_span_thread_leave(struct pt_span_thread *thread)
 {
-    errno = caller->saved_errno;
-    caller->busy = false;
+    errno = thread->saved_errno;
+    thread->busy = false;
 }
 
 bool pt_span_thread_exists(void)
@@ -125,23 +110,22 @@ bool pt_span_thread_exists(void)
 static uint32_t define_symbol(enum pt_kind kind, struct pt_text name, struct pt_text unit)
 {
     char *name_copy, *unit_copy;
-    const struct pt_symbol symbol = {
-        .kind = kind,
-        .name = pt_truncate_characters(name, &name_copy),
-        .module = pt_truncate_characters(unit, &unit_copy),
-    };
+    name = pt_truncate_characters(name, &name_copy);
+    unit = pt_truncate_characters(unit, &unit_copy);
+    const struct pt_symbol symbol =
+        unit.size ? pt_counter_label(name, unit, false) : (struct pt_symbol){kind, .name = name};
     uint32_t id = pt_record_symbol(&symbol);
     free(name_copy);
     free(unit_copy);
     return id;
 }
 
-uint32_t pt_span_thread_symbol(struct pt_span_thread *caller, enum pt_kind kind,
+uint32_t pt_span_thread_symbol(struct pt_span_thread *thread, enum pt_kind kind,
                                struct pt_text name, struct pt_text unit)
 {
     uint64_t seed = unit.size ? XXH3_64bits(unit.bytes, unit.size) : kind;
     uint64_t hash = XXH3_64bits_withSeed(name.bytes, name.size, seed);
-    __auto_type known = &caller->names[hash % PT_CACHED_NAMES];
+    __auto_type known = &thread->names[hash % PT_CACHED_NAMES];
     if (known->hash != hash || !known->id) {
         known->hash = hash;
         known->id = define_symbol(kind, name, unit);

@@ -1,8 +1,9 @@
-/* The thread that calls the API: whether it is recording, and what is kept for it. */
+/* What is kept for each thread that records spans or other marks. */
 #pragma once
 
 #include "agent/record/record.h"
 #include "agent/record/shadow_stack.h"
+#include "format/base/hash_table.h"
 
 #define PT_CACHED_NAMES 64
 
@@ -10,7 +11,7 @@ struct pt_open_span {
     uintptr_t key;     /* what its end will name */
     const void *owner; /* the frame that takes it up again when resumed, or NULL */
     uint32_t symbol;
-    uint32_t depth; /* its place in the mirror */
+    uint32_t depth; /* its place in the shadow stack */
 };
 
 struct pt_span_list {
@@ -22,7 +23,7 @@ struct pt_span_thread {
     uint32_t generation;
     struct pt_shadow_stack shadow;
     struct pt_span_list spans;
-    void *parked; /* a search tree of the spans on other stacks */
+    struct pt_hash_table parked; /* of struct pt_parked_spans */
     uintptr_t last_key;
     struct {
         uint64_t hash;
@@ -32,11 +33,12 @@ struct pt_span_thread {
     int saved_errno;
 };
 
-/* A parked list's node in that tree. */
+/* The open spans of a greenlet that is not running. */
 struct pt_parked_spans {
     uint64_t stack_id;
     struct pt_span_list spans;
 };
+#define PT_PARKED_SPANS PT_HASH_LAYOUT(struct pt_parked_spans, stack_id)
 
 extern atomic_bool pt_spans_switch;
 
@@ -51,19 +53,15 @@ static inline bool pt_spans_are_enabled(void)
 
 bool pt_spans_are_recorded(void);
 
-/* Comes before a mark. After a late start or a pause, a thread's open frames are recorded with its
- * first call, which would end a span that began earlier. Python code may run. */
-void pt_caller_catch_up(void);
-
 /* Brackets each use of the recorder; no Python code may run inside. NULL if the thread is not
  * recording, and an event that is lost for that has been counted. */
 struct pt_span_thread *pt_span_thread_enter(void);
-void pt_span_thread_leave(struct pt_span_thread *caller);
+void pt_span_thread_leave(struct pt_span_thread *thread);
 
 /* Whether the calling thread has ever entered. */
 bool pt_span_thread_exists(void);
 
 /* The id of a span or a label, without the recorder's lock if the thread used it lately. 0 if
  * recording has stopped. */
-uint32_t pt_span_thread_symbol(struct pt_span_thread *caller, enum pt_kind kind,
+uint32_t pt_span_thread_symbol(struct pt_span_thread *thread, enum pt_kind kind,
                                struct pt_text name, struct pt_text unit);

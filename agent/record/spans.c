@@ -1,6 +1,7 @@
 #include "agent/record/spans.h"
 
-#include <search.h>
+#include "format/base/array.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -9,9 +10,9 @@
 
 static PT_THREAD_LOCAL uint64_t current_stack_id;
 
-static uint32_t symbol_at(const struct pt_span_thread *caller, uint32_t depth)
+static uint32_t symbol_at(const struct pt_span_thread *thread, uint32_t depth)
 {
-    return pt_tag_symbol(caller->shadow.stack.frames[depth]);
+    return pt_tag_symbol(thread->shadow.stack.frames[depth]);
 }
 
 static void note_cut_short(void)
@@ -24,17 +25,17 @@ static void note_cut_short(void)
 
 /* Forgets the spans that went with a frame beneath them. Only this file pushes spans, so one whose
  * symbol is still in its place is still open. */
-static bool catch_up(struct pt_span_thread *caller)
+static bool catch_up(struct pt_span_thread *thread)
 {
-    struct pt_span_list *spans = &caller->spans;
-    if (!pt_shadow_stack_update(&caller->shadow)) {
+    struct pt_span_list *spans = &thread->spans;
+    if (!pt_shadow_stack_update(&thread->shadow)) {
         pt_record_lost();
         return false;
     }
     for (; spans->count; spans->count--) {
         const struct pt_open_span *top = &spans->items[spans->count - 1];
-        if (top->depth <= caller->shadow.stack.depth &&
-            symbol_at(caller, top->depth) == top->symbol)
+        if (top->depth <= thread->shadow.stack.depth &&
+            symbol_at(thread, top->depth) == top->symbol)
             break;
         if (!top->owner)
             note_cut_short();
@@ -42,79 +43,73 @@ static bool catch_up(struct pt_span_thread *caller)
     return true;
 }
 
-/* These two work from the mirror, which stays as it was until the next catch_up. */
-static void close_above(const struct pt_span_thread *caller, uint32_t depth)
+/* These two work from the shadow stack, which stays as it was until the next catch_up. */
+static void close_above(const struct pt_span_thread *thread, uint32_t depth)
 {
-    for (uint32_t at = caller->shadow.stack.depth; at > depth; at--)
-        pt_record(pt_tag(PT_OP_EXIT, symbol_at(caller, at)));
+    for (uint32_t at = thread->shadow.stack.depth; at > depth; at--)
+        pt_record(pt_tag(PT_OP_EXIT, symbol_at(thread, at)));
 }
 
-static void reopen_above(const struct pt_span_thread *caller, uint32_t depth)
+static void reopen_above(const struct pt_span_thread *thread, uint32_t depth)
 {
-    for (uint32_t at = depth + 1; at <= caller->shadow.stack.depth; at++)
-        pt_record(pt_tag(PT_OP_OPEN, symbol_at(caller, at)));
+    for (uint32_t at = depth + 1; at <= thread->shadow.stack.depth; at++)
+        pt_record(pt_tag(PT_OP_OPEN, symbol_at(thread, at)));
 }
 
 static bool make_room(struct pt_span_list *spans)
 {
-    if (spans->count < spans->capacity)
-        return true;
-    size_t capacity = 2 * spans->capacity + 4;
-    struct pt_open_span *items = reallocarray(spans->items, capacity, sizeof *items);
-    if (!items) {
+    bool has_room = PT_ARRAY_RESERVE(spans->items, spans->capacity, spans->count + 1);
+    if (!has_room)
         pt_record_lost();
-        return false;
-    }
-    *spans = (struct pt_span_list){items, spans->count, capacity};
-    return true;
+    return has_room;
 }
 
 /* A new span always lies above those that are open. */
-static uint32_t depth_beneath(const struct pt_span_thread *caller, uint32_t symbol)
+static uint32_t depth_beneath(const struct pt_span_thread *thread, uint32_t symbol)
 {
-    const struct pt_span_list *spans = &caller->spans;
-    uint32_t top = caller->shadow.stack.depth;
+    const struct pt_span_list *spans = &thread->spans;
+    uint32_t top = thread->shadow.stack.depth;
     uint32_t floor = spans->count ? spans->items[spans->count - 1].depth : 0;
     for (uint32_t at = top; symbol && at > floor && top - at < BENEATH_SEARCH_DEPTH; at--)
-        if (symbol_at(caller, at) == symbol)
+        if (symbol_at(thread, at) == symbol)
             return at;
     return top + 1;
 }
 
-static void push(struct pt_span_thread *caller, struct pt_open_span span, enum pt_op op)
+static void push(struct pt_span_thread *thread, struct pt_open_span span, enum pt_op op)
 {
-    caller->spans.items[caller->spans.count++] = span;
-    close_above(caller, span.depth - 1);
+    thread->spans.items[thread->spans.count++] = span;
+    close_above(thread, span.depth - 1);
     pt_record(pt_tag(op, span.symbol));
 }
 
-bool pt_span_open(struct pt_span_thread *caller, struct pt_open_span span, enum pt_op op,
+bool pt_span_open(struct pt_span_thread *thread, struct pt_open_span span, enum pt_op op,
                   uint32_t beneath)
 {
-    if (!span.symbol || !catch_up(caller) || !make_room(&caller->spans))
+    if (!span.symbol || !catch_up(thread) || !make_room(&thread->spans))
         return false;
-    span.depth = depth_beneath(caller, beneath);
-    push(caller, span, op);
+    span.depth = depth_beneath(thread, beneath);
+    push(thread, span, op);
     return true;
 }
 
-void pt_span_settle(struct pt_span_thread *caller)
+void pt_span_settle(struct pt_span_thread *thread)
 {
-    reopen_above(caller, caller->spans.items[caller->spans.count - 1].depth - 1);
+    reopen_above(thread, thread->spans.items[thread->spans.count - 1].depth - 1);
 }
 
-static const void *close_span(struct pt_span_thread *caller, uintptr_t key, enum pt_op op)
+static const void *close_span(struct pt_span_thread *thread, uintptr_t key, enum pt_op op)
 {
-    struct pt_span_list *spans = &caller->spans;
+    struct pt_span_list *spans = &thread->spans;
     size_t after = spans->count;
     while (after && spans->items[after - 1].key != key)
         after--;
     if (!after)
         return NULL;
     struct pt_open_span span = spans->items[after - 1];
-    close_above(caller, span.depth);
+    close_above(thread, span.depth);
     pt_record(pt_tag(op, span.symbol));
-    reopen_above(caller, span.depth);
+    reopen_above(thread, span.depth);
     for (; after < spans->count; after++) {
         spans->items[after - 1] = spans->items[after];
         spans->items[after - 1].depth--;
@@ -125,19 +120,13 @@ static const void *close_span(struct pt_span_thread *caller, uintptr_t key, enum
 
 const void *pt_span_close(uintptr_t key, enum pt_op op)
 {
-    struct pt_span_thread *caller = pt_span_thread_enter();
-    if (!caller)
+    struct pt_span_thread *thread = pt_span_thread_enter();
+    if (!thread)
         return NULL;
     const void *owner =
-        caller->spans.count && catch_up(caller) ? close_span(caller, key, op) : NULL;
-    pt_span_thread_leave(caller);
+        thread->spans.count && catch_up(thread) ? close_span(thread, key, op) : NULL;
+    pt_span_thread_leave(thread);
     return owner;
-}
-
-static int compare_parked(const void *left, const void *right)
-{
-    const struct pt_parked_spans *a = left, *b = right;
-    return PT_COMPARE(a->stack_id, b->stack_id);
 }
 
 static struct pt_span_thread *enter_if_used(void)
@@ -147,46 +136,44 @@ static struct pt_span_thread *enter_if_used(void)
 
 void pt_spans_leave_stack(void)
 {
-    struct pt_span_thread *caller = enter_if_used();
-    if (!caller)
+    struct pt_span_thread *thread = enter_if_used();
+    if (!thread)
         return;
+    bool is_new = false;
     struct pt_parked_spans *parked =
-        caller->spans.count && catch_up(caller) ? malloc(sizeof *parked) : NULL;
-    if (parked)
-        *parked = (struct pt_parked_spans){current_stack_id, caller->spans};
-    void **node = parked ? tsearch(parked, &caller->parked, compare_parked) : NULL;
-    if (node && *node == parked)
-        caller->spans = (struct pt_span_list){0};
-    else
-        free(parked);
-    pt_span_thread_leave(caller);
+        thread->spans.count && catch_up(thread)
+            ? pt_hash_table_add(&thread->parked, PT_PARKED_SPANS, &current_stack_id, &is_new)
+            : NULL;
+    if (is_new) {
+        parked->spans = thread->spans;
+        thread->spans = (struct pt_span_list){0};
+    }
+    pt_span_thread_leave(thread);
 }
 
 /* C calls are not opened again after a switch, so the stack may be shallower than it was. */
-static void unpark(struct pt_span_thread *caller, const struct pt_span_list *spans)
+static void unpark(struct pt_span_thread *thread, const struct pt_span_list *spans)
 {
-    for (size_t i = 0; i < spans->count && catch_up(caller) && make_room(&caller->spans); i++) {
+    for (size_t i = 0; i < spans->count && catch_up(thread) && make_room(&thread->spans); i++) {
         struct pt_open_span span = spans->items[i];
-        span.depth = MIN(span.depth, caller->shadow.stack.depth + 1);
-        push(caller, span, PT_OP_OPEN);
-        pt_span_settle(caller);
+        span.depth = MIN(span.depth, thread->shadow.stack.depth + 1);
+        push(thread, span, PT_OP_OPEN);
+        pt_span_settle(thread);
     }
 }
 
 void pt_spans_enter_stack(uint64_t stack_id)
 {
     current_stack_id = stack_id;
-    struct pt_span_thread *caller = enter_if_used();
-    if (!caller)
+    struct pt_span_thread *thread = enter_if_used();
+    if (!thread)
         return;
-    struct pt_parked_spans **node =
-        tfind(&(struct pt_parked_spans){stack_id}, &caller->parked, compare_parked);
-    if (node) {
-        struct pt_parked_spans *parked = *node;
-        tdelete(parked, &caller->parked, compare_parked);
-        unpark(caller, &parked->spans);
+    struct pt_parked_spans *parked =
+        pt_hash_table_find(&thread->parked, PT_PARKED_SPANS, &stack_id);
+    if (parked) {
+        unpark(thread, &parked->spans);
         free(parked->spans.items);
-        free(parked);
+        pt_hash_table_remove(&thread->parked, PT_PARKED_SPANS, parked);
     }
-    pt_span_thread_leave(caller);
+    pt_span_thread_leave(thread);
 }

@@ -8,9 +8,9 @@
 /* Opens `span`, whose depth is ignored, with PT_OP_CALL or PT_OP_RESUME. It goes on top, or beneath
  * a frame near the top whose symbol is `beneath`. If the result is true, record the span's
  * arguments, and then call pt_span_settle. */
-bool pt_span_open(struct pt_span_thread *caller, struct pt_open_span span, enum pt_op op,
+bool pt_span_open(struct pt_span_thread *thread, struct pt_open_span span, enum pt_op op,
                   uint32_t beneath);
-void pt_span_settle(struct pt_span_thread *caller);
+void pt_span_settle(struct pt_span_thread *thread);
 
 /* Closes the innermost open span of this key with PT_OP_EXIT or PT_OP_UNWIND, and returns its
  * owner. If there is none, it records nothing and returns NULL. */

@@ -13,12 +13,12 @@
 #define FIRST_PID_VARIABLE "PYTRACE_FIRST_PID"
 #define ARGV_MAX (1u << 20)
 
-struct pt_config pt_config;
-
-/* Servers overwrite their arguments and environment to set a title, so both are copied. */
-static bool copy_argv(char **argv)
+/* Servers overwrite their arguments and environment to set a title, so both are copied. All
+ * configurations share the first copy of the arguments. */
+static bool copy_argv(struct pt_config *config, char **argv)
 {
-    if (pt_config.argv.bytes)
+    static struct pt_text first_copy;
+    if ((config->argv = first_copy).bytes)
         return true;
     size_t size = 0, count = 0;
     for (; argv && argv[count] && size + strlen(argv[count]) < ARGV_MAX; count++)
@@ -26,7 +26,7 @@ static bool copy_argv(char **argv)
     bool is_truncated = argv && argv[count];
     size += is_truncated ? sizeof PT_TRUNCATION_MARK : 0;
     char *copy = malloc(size + 1);
-    pt_config.argv = (struct pt_text){copy, size};
+    config->argv = first_copy = (struct pt_text){copy, size};
     for (size_t i = 0; copy && i < count; i++)
         copy = stpcpy(copy, argv[i]) + 1;
     if (copy && is_truncated)
@@ -34,29 +34,34 @@ static bool copy_argv(char **argv)
     return copy;
 }
 
-/* An earlier recording's copy is freed only when it differs: a thread may just be leaving a hook.
- */
-static bool copy_text(const char **text, char **copy)
-{
-    /* It is replaced before it is freed, so that a child forked in between can't free it again. */
-    if (*text && (!*copy || strcmp(*copy, *text) != 0))
-        free(__atomic_exchange_n(copy, strdup(*text), __ATOMIC_SEQ_CST));
-    return !*text || (*text = *copy);
-}
+#define TEXTS_OF(settings)                                                                         \
+    {                                                                                              \
+        &(settings)->buffers, &(settings)->include, &(settings)->exclude, &(settings)->lines,      \
+            &(settings)->filter                                                                    \
+    }
 
 /* They are read again, now that their paths are absolute. */
-static bool copy_settings(struct pt_settings *settings)
+static bool copy_settings(struct pt_config *config)
 {
-    static char *copies[5];
-    const char **texts[PT_COUNT_OF(copies)] = {&settings->buffers, &settings->include,
-                                               &settings->exclude, &settings->lines,
-                                               &settings->filter};
+    struct pt_settings *settings = &config->settings;
+    const char **texts[] = TEXTS_OF(settings);
     bool copied = pt_settings_read(settings, NULL, 0);
     for (size_t i = 0; i < PT_COUNT_OF(texts); i++)
-        copied &= copy_text(texts[i], &copies[i]);
+        copied &= !*texts[i] || (*texts[i] = strdup(*texts[i]));
     if (settings->output)
-        settings->output = pt_config.run.directory;
+        settings->output = config->run.directory;
     return copied;
+}
+
+void pt_config_free(struct pt_config *config)
+{
+    if (!config)
+        return;
+    const char **texts[] = TEXTS_OF(&config->settings);
+    for (size_t i = 0; i < PT_COUNT_OF(texts); i++)
+        free((char *)*texts[i]);
+    pt_filter_file_free(config->filter);
+    free(config);
 }
 
 static void complain(const char *message, bool is_fatal)
@@ -64,14 +69,7 @@ static void complain(const char *message, bool is_fatal)
     pt_message("%s%s", message, is_fatal ? PT_UNTRACED : "");
 }
 
-static bool load_filter(const char *path)
-{
-    pt_filter_file_free(__atomic_exchange_n(&pt_config.filter, NULL, __ATOMIC_SEQ_CST));
-    pt_config.filter = path ? pt_filter_file_load(path, complain) : NULL;
-    return !path || pt_config.filter;
-}
-
-static bool claim_first_process(bool joined)
+static bool claim_first_process(const struct pt_run *run, bool joined)
 {
     char pid[16];
     snprintf(pid, sizeof pid, "%d", (int)getpid());
@@ -79,35 +77,49 @@ static bool claim_first_process(bool joined)
     if (first)
         return !strcmp(first, pid);
     /* A shell's second Python inherits nothing from its first. Each rank is a first, though. */
-    bool is_first = !joined || pt_run_rank() >= 0 || !pt_directory_has_run(&pt_config.run);
+    bool is_first = !joined || pt_run_rank() >= 0 || !pt_directory_has_run(run);
     setenv(FIRST_PID_VARIABLE, is_first ? pid : "0", 1);
     return is_first;
 }
 
-bool pt_config_load(char **argv, bool starts_late)
+static bool fill_in(struct pt_config *config, char **argv)
 {
-    struct pt_settings given, *settings = &pt_config.settings;
+    struct pt_settings given;
     char error[512];
     if (!pt_settings_read(&given, error, sizeof error)) {
         pt_message("%s" PT_UNTRACED, error);
         return false;
     }
-    if (!load_filter(given.filter))
+    if (given.filter && !(config->filter = pt_filter_file_load(given.filter, complain)))
         return false;
-    bool joined = pt_run_join(&pt_config.run, given.output);
-    if ((!joined && !pt_run_begin(&pt_config.run, given.output)) ||
-        !pt_run_export(&pt_config.run) || !copy_settings(settings) || !copy_argv(argv)) {
+    bool joined = pt_run_join(&config->run, given.output);
+    if ((!joined && !pt_run_begin(&config->run, given.output)) || !pt_run_export(&config->run) ||
+        !copy_settings(config) || !copy_argv(config, argv)) {
         pt_message("cannot work out the trace directory: %m" PT_UNTRACED);
         return false;
     }
-    if (!getcwd(pt_config.directory, sizeof pt_config.directory))
-        pt_config.directory[0] = '\0';
-    snprintf(pt_config.pattern_base, sizeof pt_config.pattern_base, "%s",
+    if (!getcwd(config->directory, sizeof config->directory))
+        config->directory[0] = '\0';
+    snprintf(config->pattern_base, sizeof config->pattern_base, "%s",
              getenv(PT_PATTERN_BASE_VARIABLE) ?: "");
-    pt_config.starts_late = starts_late;
-    if (!settings->children && !claim_first_process(joined))
+    if (!config->settings.children && !claim_first_process(&config->run, joined))
         return false;
-    pt_config.announcer =
-        starts_late ? PT_ANNOUNCER_OTHER : pt_run_claim_announcement(&pt_config.run);
+    config->announcer =
+        config->starts_late ? PT_ANNOUNCER_OTHER : pt_run_claim_announcement(&config->run);
     return true;
+}
+
+struct pt_config *pt_config_load(char **argv, const char *python_version, bool starts_late)
+{
+    struct pt_config *config = calloc(1, sizeof *config);
+    if (!config) {
+        pt_message("out of memory" PT_UNTRACED);
+        return NULL;
+    }
+    config->starts_late = starts_late;
+    snprintf(config->python, sizeof config->python, "%s", python_version);
+    if (fill_in(config, argv))
+        return config;
+    pt_config_free(config);
+    return NULL;
 }

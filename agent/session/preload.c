@@ -5,15 +5,15 @@
 #include "agent/cpython/api.h"
 #include "agent/cpython/startup.h"
 #include "agent/os/asan.h"
+#include "agent/os/clock.h"
 #include "agent/os/message.h"
-#include "agent/record/recorder.h"
-#include "agent/record/span_thread.h"
 #include "agent/session/config.h"
 #include "agent/session/session.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <locale.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -22,6 +22,7 @@ extern const char *Py_GetVersion(void) __attribute__((weak));
 extern int Py_IsInitialized(void) __attribute__((weak));
 
 static char **program_arguments;
+static const struct pt_config *config;
 static atomic_bool python_was_found;
 static bool python_is_known, awaiting_python;
 
@@ -40,10 +41,18 @@ static bool meet_python(void *library)
 {
     if (atomic_exchange(&python_was_found, true))
         return false;
-    python_is_known = pt_python_load(library, pt_config.python, sizeof pt_config.python);
+    python_is_known = pt_python_load(library);
     if (python_is_known)
         pt_api_publish();
     return python_is_known;
+}
+
+static void on_interpreter_start(bool main_interpreter)
+{
+    if (main_interpreter)
+        pt_session_start(config);
+    else
+        pt_session_add_interpreter();
 }
 
 static void attach(void *library)
@@ -51,11 +60,10 @@ static void attach(void *library)
     if (!meet_python(library))
         return;
     pt_clock_init();
-    if (!pt_config_load(program_arguments, false) || !pt_recorder_init(&pt_config))
+    config = pt_config_load(program_arguments, pt_py.version, false);
+    if (!config || !pt_session_prepare(config))
         return;
-    pt_spans_enable();
-    pt_install_finish_at_exit();
-    awaiting_python = pt_startup_intercept(pt_install);
+    awaiting_python = pt_startup_intercept(on_interpreter_start);
     if (!awaiting_python)
         pt_message("this Python has no built-in module %s; running untraced",
                    pt_py.layout.first_module);
@@ -103,7 +111,7 @@ static void on_possible_initialization(const void *caller)
     } else if (awaiting_python && !pt_py.PyInterpreterState_Main()) {
         /* An embedder may have replaced the table of built-in modules since. It may also have set
          * TZ, which libc would not read again after we asked it for the local time. */
-        pt_startup_intercept(pt_install);
+        pt_startup_intercept(on_interpreter_start);
         tzset();
     }
 }

@@ -1,18 +1,32 @@
-/* The functions that start, stop and steer a recording. The package checks their arguments. */
-#include "agent/api/module/functions.h"
+#include "agent/session/python_control.h"
+
 #include "agent/cpython/code.h"
+#include "agent/hooks/line_events.h"
 #include "agent/os/message.h"
 #include "agent/record/pausing.h"
 #include "agent/record/record.h"
 #include "agent/session/config.h"
 #include "agent/session/preload.h"
 #include "agent/session/session.h"
-#include "agent/sources/lines/lines.h"
 #include "agent/storage/directory.h"
 
-/* Held, never waited for, by the thread that is changing the recording. */
+/* Set while a thread is starting or stopping a recording. Others are refused, and never wait. */
 static atomic_flag is_changing = ATOMIC_FLAG_INIT;
-static bool is_configured;
+
+/* What configure() made, for start() to use. */
+static struct pt_config *next_config;
+
+/* Takes `next_config`. The one before it is kept too, since a thread may still be reading it. */
+static const struct pt_config *take_next_config(void)
+{
+    static struct pt_config *latest, *previous;
+    struct pt_config *unused = previous;
+    previous = latest;
+    latest = next_config;
+    next_config = NULL;
+    pt_config_free(unused);
+    return latest;
+}
 
 static PyObject *fail(const char *exception, const char *message)
 {
@@ -22,7 +36,7 @@ static PyObject *fail(const char *exception, const char *message)
 
 static struct pt_recorder *recorder_in_use(void)
 {
-    return pt_install_is_active() ? pt_recorder_get() : NULL;
+    return pt_session_config() ? pt_recorder_get() : NULL;
 }
 
 static PyObject *decode_path(const char *path)
@@ -39,8 +53,8 @@ static bool begin_change(bool needs_recording)
         refusal = "only the main interpreter can start or stop a recording";
     else if (atomic_flag_test_and_set(&is_changing))
         refusal = "another thread is starting or stopping a recording";
-    else if (needs_recording == pt_install_is_active() &&
-             (!needs_recording || pt_config.starts_late))
+    else if (needs_recording ? pt_session_config() && pt_session_config()->starts_late
+                             : !pt_session_config())
         return true;
     else
         atomic_flag_clear(&is_changing);
@@ -61,9 +75,10 @@ PyObject *pt_module_state(PyObject *module, PyObject *const *arguments, ssize_t 
                           PyObject *keywords)
 {
     (void)module, (void)arguments, (void)count, (void)keywords;
-    if (!recorder_in_use())
+    const struct pt_config *config = pt_session_config();
+    if (!config || !pt_recorder_get())
         return pt_python_none();
-    return pt_py.Py_BuildValue("(NsN)", decode_path(pt_directory_path()), pt_config.run.id,
+    return pt_py.Py_BuildValue("(NsN)", decode_path(pt_directory_path()), config->run.id,
                                pt_module_py.PyBool_FromLong(pt_pausing_is_paused()));
 }
 
@@ -75,11 +90,12 @@ PyObject *pt_module_configure(PyObject *module, PyObject *const *arguments, ssiz
     if (!begin_change(false))
         return NULL;
     pt_message_capture(failure);
-    is_configured = pt_config_load(pt_preload_arguments(), true);
-    return end_change(
-        is_configured
-            ? pt_py.Py_BuildValue("(Ns)", decode_path(pt_config.run.directory), pt_config.run.id)
-            : fail("PyExc_ValueError", failure));
+    pt_config_free(__atomic_exchange_n(&next_config, NULL, __ATOMIC_SEQ_CST));
+    next_config = pt_config_load(pt_preload_arguments(), pt_py.version, true);
+    if (!next_config)
+        return end_change(fail("PyExc_ValueError", failure));
+    const struct pt_run *run = &next_config->run;
+    return end_change(pt_py.Py_BuildValue("(Ns)", decode_path(run->directory), run->id));
 }
 
 static bool is_code(PyObject *object)
@@ -97,16 +113,15 @@ PyObject *pt_module_start(PyObject *module, PyObject *const *arguments, ssize_t 
             return PT_TYPE_ERROR("start() takes code objects");
     if (!begin_change(false))
         return NULL;
-    if (!is_configured)
+    if (!next_config)
         return end_change(fail("PyExc_RuntimeError", "configure() must come before start()"));
-    is_configured = false;
     pt_message_capture(failure);
-    enum pt_install_result result = pt_install_late();
-    if (result != PT_INSTALLED)
+    enum pt_session_result result = pt_session_start(take_next_config());
+    if (result != PT_SESSION_STARTED)
         return end_change(fail(
-            result == PT_INSTALL_CANNOT_WRITE ? "PyExc_OSError" : "PyExc_RuntimeError", failure));
+            result == PT_SESSION_CANNOT_WRITE ? "PyExc_OSError" : "PyExc_RuntimeError", failure));
     for (ssize_t i = 0; i < count; i++)
-        pt_lines_choose(arguments[i], true);
+        pt_line_events_choose(arguments[i], true);
     return end_change(pt_python_none());
 }
 
@@ -116,7 +131,7 @@ PyObject *pt_module_stop(PyObject *module, PyObject *const *arguments, ssize_t c
     (void)module, (void)arguments, (void)count, (void)keywords;
     if (!begin_change(true))
         return NULL;
-    pt_install_remove();
+    pt_session_stop();
     return end_change(pt_python_none());
 }
 
@@ -139,9 +154,9 @@ PyObject *pt_module_moment(PyObject *module, PyObject *const *arguments, ssize_t
     uint64_t now_ns = pt_clock_ns();
     if (!recorder)
         return pt_py.Py_BuildValue("K", (unsigned long long)pt_clock_to_unix(now_ns));
-    struct pt_thread_buffer *lane = pt_recorder_own_buffer();
-    if (lane && !lane->durable)
-        pt_thread_buffer_renew(lane);
+    struct pt_thread_buffer *buffer = pt_recorder_own_buffer();
+    if (buffer && !buffer->durable)
+        pt_thread_buffer_renew(buffer);
     return pt_py.Py_BuildValue(
         "K", (unsigned long long)(recorder->birth.unix_ns + now_ns - recorder->birth.ns));
 }
@@ -153,7 +168,7 @@ PyObject *pt_module_time_lines(PyObject *module, PyObject *const *arguments, ssi
     if (count != 2 || !is_code(arguments[0]))
         return PT_TYPE_ERROR("time_lines() takes a code object and a bool");
     bool chosen = arguments[1] == pt_py._Py_TrueStruct;
-    if (pt_install_is_active() || (!chosen && pt_code_is_prepared))
-        pt_lines_choose(arguments[0], chosen);
+    if (pt_session_config() || (!chosen && pt_code_is_prepared))
+        pt_line_events_choose(arguments[0], chosen);
     return pt_python_none();
 }

@@ -1,6 +1,7 @@
 /* The library is also the extension module pytrace._libpytrace, for every version of Python. */
 #include "agent/api/module/functions.h"
 #include "agent/session/preload.h"
+#include "agent/session/python_control.h"
 
 #include <pthread.h>
 #include <stddef.h>
@@ -62,9 +63,9 @@ static void define(void)
     static struct pt_slot slots[4];
     const struct pt_layout *layout = &pt_py.layout;
     slots[0] = (struct pt_slot){layout->exec_slot, (void *)execute};
-    if (layout->minor >= 12)
+    if (pt_py.quirks.has_interpreters_module_slot)
         slots[1] = (struct pt_slot){layout->exec_slot + 1, PER_INTERPRETER_GIL_SUPPORTED};
-    if (layout->minor >= 13)
+    if (pt_py.quirks.has_gil_module_slot)
         slots[2] = (struct pt_slot){layout->exec_slot + 2, GIL_NOT_USED};
 
     /* None's header is that of a static object, which this is too. */

@@ -1,33 +1,68 @@
 #include "agent/session/session.h"
 
+#include "agent/cpython/extensions.h"
+#include "agent/cpython/origin.h"
 #include "agent/cpython/own_work.h"
-#include "agent/dispatch/calls.h"
 #include "agent/dispatch/function_filter.h"
 #include "agent/dispatch/throttle.h"
 #include "agent/hooks/event_cost.h"
-#include "agent/hooks/frame_eval.h"
-#include "agent/hooks/monitoring.h"
+#include "agent/hooks/hooks.h"
 #include "agent/os/message.h"
 #include "agent/record/span_thread.h"
-#include "agent/session/config.h"
-#include "agent/sources/sources.h"
+#include "agent/sources/table.h"
 
 #include <stdlib.h>
 
 #define PREPARED_KEY "pytrace.prepared"
 #define CANNOT_HOOK "cannot hook this interpreter's calls (from 3.12, try another PYTRACE_TOOL_ID)"
 
-static atomic_bool main_is_traced;
+static const struct pt_config *_Atomic active_config;
 
-static bool install_call_hook(bool main_interpreter)
+const struct pt_config *pt_session_config(void)
 {
-    if (pt_py.layout.hook == PT_HOOK_MONITORING)
-        return pt_monitoring_install(main_interpreter);
-    return pt_frame_eval_install(main_interpreter);
+    return active_config;
+}
+
+static void report_gaps(void)
+{
+    pt_hooks_report_loss();
+    pt_function_filter_report_unmatched();
+}
+
+/* Writes the last notes and ends the recording, as the process is about to end. */
+static void finish_recording(void)
+{
+    if (active_config)
+        report_gaps();
+    pt_recorder_finish();
+}
+
+static void on_process_exit(int status, void *unused)
+{
+    (void)status, (void)unused;
+    finish_recording();
+}
+
+static void finish_at_exit(void)
+{
+    /* Unlike a destructor or atexit, this runs after those of other libraries, which may still call
+     * Python. */
+    static atomic_flag is_registered = ATOMIC_FLAG_INIT;
+    if (!atomic_flag_test_and_set(&is_registered))
+        on_exit(on_process_exit, NULL);
+}
+
+bool pt_session_prepare(const struct pt_config *config)
+{
+    if (!pt_recorder_init(config))
+        return false;
+    pt_spans_enable();
+    finish_at_exit();
+    return true;
 }
 
 /* Once for each initialization of Python, however many recordings it has. */
-static bool prepare_main(void)
+static bool prepare_main_interpreter(void)
 {
     PyObject *state = pt_py.PyInterpreterState_GetDict(pt_py.PyInterpreterState_Main());
     bool prepared =
@@ -36,104 +71,92 @@ static bool prepare_main(void)
                    !pt_py.PyDict_SetItemString(state, PREPARED_KEY, pt_py._Py_NoneStruct)));
     pt_py.PyErr_Clear();
     if (!prepared)
-        pt_message("this build of Python %s has an unknown layout" PT_UNTRACED, pt_config.python);
+        pt_message("this build of Python %s has an unknown layout" PT_UNTRACED, pt_py.version);
     return prepared;
 }
 
-static bool hook_main(void)
+/* A prepared recording goes on through every initialization of Python. A late one is new. */
+static bool open_recording(const struct pt_config *config)
 {
-    struct pt_cost_probe probe;
-    pt_throttle_start(pt_recorder_get()->generation);
-    /* Later on, the program's own profilers would see the probe's calls. */
-    if (!pt_config.starts_late)
-        pt_cost_begin(&probe);
-    main_is_traced = install_call_hook(true);
-    if (!pt_config.starts_late)
-        pt_cost_finish(&probe, main_is_traced);
-    if (main_is_traced)
-        pt_sources_start(true);
-    else
-        pt_record_note(PT_NOTE_LOSS, CANNOT_HOOK PT_UNTRACED);
-    return main_is_traced;
-}
-
-void pt_install(bool main_interpreter)
-{
-    pt_own_work_depth++;
-    if (main_interpreter) {
-        main_is_traced = false;
-        if (prepare_main() && pt_recorder_get())
-            hook_main();
-    } else if (main_is_traced && pt_code_prepare(false) && install_call_hook(false)) {
-        pt_sources_start(false);
-    } else if (main_is_traced) {
-        pt_record_note(PT_NOTE_LOSS, "calls are missing: cannot hook a subinterpreter");
-    }
-    pt_own_work_depth--;
-}
-
-static void report_gaps(void)
-{
-    pt_frame_eval_report_loss();
-    pt_function_filter_report_unmatched();
-}
-
-enum pt_install_result pt_install_late(void)
-{
-    if (!prepare_main())
-        return PT_INSTALL_CANNOT_HOOK;
+    if (!config->starts_late)
+        return pt_recorder_get();
     pt_clock_init();
-    if (!pt_recorder_start(&pt_config))
-        return PT_INSTALL_CANNOT_WRITE;
-    pt_install_finish_at_exit();
-    pt_own_work_depth++;
-    bool hooked = hook_main();
-    pt_own_work_depth--;
-    if (hooked)
-        pt_spans_enable();
-    else
-        pt_recorder_stop();
-    return hooked ? PT_INSTALLED : PT_INSTALL_CANNOT_HOOK;
+    if (!pt_recorder_start(config))
+        return false;
+    finish_at_exit();
+    return true;
 }
 
-void pt_install_remove(void)
+static bool install_hooks(const struct pt_config *config)
 {
-    main_is_traced = false;
+    /* In a running program, its own profilers would see the probe's calls. */
+    if (config->starts_late)
+        return pt_hooks_install(config, true);
+    struct pt_cost_probe probe;
+    pt_cost_begin(&probe);
+    bool installed = pt_hooks_install(config, true);
+    pt_cost_finish(&probe, installed);
+    return installed;
+}
+
+static void start_sources(bool is_main_interpreter)
+{
+    pt_sources_start(
+        &(struct pt_source_start){active_config, is_main_interpreter, finish_recording});
+}
+
+static enum pt_session_result start(const struct pt_config *config)
+{
+    active_config = NULL;
+    if (!prepare_main_interpreter())
+        return PT_SESSION_CANNOT_HOOK;
+    if (!open_recording(config))
+        return PT_SESSION_CANNOT_WRITE;
+    pt_origin_set_directory(config->directory);
+    pt_function_filter_start(config);
+    pt_throttle_start(&config->settings, pt_recorder_get()->generation);
+    pt_sources_subscribe(config);
+    if (!install_hooks(config)) {
+        pt_record_note(PT_NOTE_LOSS, CANNOT_HOOK PT_UNTRACED);
+        if (config->starts_late)
+            pt_recorder_stop();
+        return PT_SESSION_CANNOT_HOOK;
+    }
+    active_config = config;
+    pt_extensions_watch(pt_sources_library_loaded);
+    start_sources(true);
+    pt_spans_enable();
+    return PT_SESSION_STARTED;
+}
+
+enum pt_session_result pt_session_start(const struct pt_config *config)
+{
+    pt_own_work_depth++;
+    enum pt_session_result result = start(config);
+    pt_own_work_depth--;
+    return result;
+}
+
+void pt_session_add_interpreter(void)
+{
+    if (!active_config)
+        return;
+    pt_own_work_depth++;
+    if (pt_code_prepare(false) && pt_hooks_install(active_config, false))
+        start_sources(false);
+    else
+        pt_record_note(PT_NOTE_LOSS, "calls are missing: cannot hook a subinterpreter");
+    pt_own_work_depth--;
+}
+
+void pt_session_stop(void)
+{
+    active_config = NULL;
     pt_own_work_depth++;
     report_gaps();
     pt_spans_disable();
     pt_sources_stop();
-    if (pt_py.layout.hook == PT_HOOK_MONITORING)
-        pt_monitoring_remove();
-    else
-        pt_frame_eval_remove();
+    pt_hooks_remove();
     pt_recorder_stop();
     pt_own_work_depth--;
-}
-
-bool pt_install_is_active(void)
-{
-    return main_is_traced;
-}
-
-void pt_install_finish(void)
-{
-    if (main_is_traced)
-        report_gaps();
-    pt_recorder_finish();
-}
-
-static void on_process_exit(int status, void *unused)
-{
-    (void)status, (void)unused;
-    pt_install_finish();
-}
-
-void pt_install_finish_at_exit(void)
-{
-    /* Unlike a destructor or atexit, this runs after those of other libraries, which may still call
-     * Python. */
-    static atomic_flag is_registered = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&is_registered))
-        on_exit(on_process_exit, NULL);
 }

@@ -1,27 +1,27 @@
-/* Starts and ends the recording of an interpreter that was found. */
+/* Starts and ends a recording, whichever way the agent came into the process. */
 #pragma once
 
-#include <stdbool.h>
+#include "format/config/config.h"
 
-/* With that interpreter current, as it starts. */
-void pt_install(bool main_interpreter);
-
-/* In the main interpreter, when the program asks for a recording. A failure has been reported. */
-enum pt_install_result {
-    PT_INSTALLED,
-    PT_INSTALL_CANNOT_WRITE,
-    PT_INSTALL_CANNOT_HOOK,
+enum pt_session_result {
+    PT_SESSION_STARTED,
+    PT_SESSION_CANNOT_WRITE,
+    PT_SESSION_CANNOT_HOOK,
 };
-enum pt_install_result pt_install_late(void);
+
+/* Readies the recorder before Python starts, so that a C program can mark spans from the outset.
+ * False has been reported. */
+bool pt_session_prepare(const struct pt_config *config);
+
+/* Records the main interpreter, which must be current. `config` must stay valid until after the
+ * next recording has begun, since a thread may just be leaving a hook. A failure is reported. */
+enum pt_session_result pt_session_start(const struct pt_config *config);
+
+/* Records a subinterpreter too, as it starts. */
+void pt_session_add_interpreter(void);
 
 /* Removes the hooks of a late start, and ends its recording. */
-void pt_install_remove(void);
+void pt_session_stop(void);
 
-/* Whether the main interpreter is hooked. */
-bool pt_install_is_active(void);
-
-/* Writes the last notes and ends the recording, for a process that is about to exit. */
-void pt_install_finish(void);
-
-/* Has the recording finished as the process exits. It may be called again. */
-void pt_install_finish_at_exit(void);
+/* The configuration of the recording; NULL unless the main interpreter is hooked. */
+const struct pt_config *pt_session_config(void);

@@ -1,12 +1,11 @@
-#include "agent/sources/arrows.h"
-
+/* Arrows from the call that starts a thread or a process to its first slice. */
 #include "agent/cpython/callable.h"
 #include "agent/cpython/frame.h"
+#include "agent/cpython/patch.h"
 #include "agent/dispatch/open_frames.h"
-#include "agent/os/got.h"
 #include "agent/record/record.h"
 #include "agent/record/recorder.h"
-#include "agent/session/config.h"
+#include "agent/sources/source.h"
 #include "agent/storage/run_state.h"
 #include "format/config/run.h"
 
@@ -32,7 +31,7 @@ static void record(enum pt_event_type type, uint64_t id)
     pt_record_event(type, 0, &id, 1);
 }
 
-/* For a child that has no id yet. The time is above any pid. */
+/* For a child that has no id yet. The time in the upper bits keeps it apart from any pid. */
 static uint64_t begin_arrow(void)
 {
     static _Atomic uint64_t count;
@@ -103,9 +102,11 @@ static void follow_forks(void)
     pt_py.PyErr_Clear();
 }
 
-void pt_arrow_to_spawned(const struct pt_call *call)
+/* For a method that starts a child with exec, and leaves its pid in `self.pid`. Such a child can be
+ * recognized by nothing else. */
+static void on_spawn(const struct pt_call *call)
 {
-    PyObject *self = call->op == PT_OP_EXIT ? pt_frame_argument(call->frame, 0, "self") : NULL;
+    PyObject *self = call->op == PT_OP_EXIT ? pt_frame_argument(call->frame, 0) : NULL;
     PyObject *pid = pt_python_attribute(self, "pid");
     if (pid && pt_type_of(pid) == pt_py.PyLong_Type)
         record(PT_EVENT_FLOW_START, arrow_id(getpid(), pt_py.PyLong_AsUnsignedLongMask(pid)));
@@ -113,18 +114,18 @@ void pt_arrow_to_spawned(const struct pt_call *call)
     pt_py.Py_DecRef(self);
 }
 
-static void start(bool main_interpreter)
+static void start(const struct pt_source_start *setup)
 {
     static bool has_started;
-    if (!main_interpreter)
+    bool program_is_running = setup->config->starts_late;
+    if (!setup->is_main_interpreter)
         return;
     is_on = true;
-    if (!real_create)
-        pt_got_redirect(pt_py._PyEval_EvalFrameDefault, "pthread_create", create_thread,
-                        (void **)&real_create);
-    if (!has_started || !pt_config.starts_late)
+    pt_patch_imported_function("pthread_create", create_thread, (void *)&real_create);
+    /* The functions that are registered for forks last as long as the interpreter. */
+    if (!has_started || !program_is_running)
         follow_forks();
-    if (!has_started && !pt_config.starts_late && !pt_run_state_is_ours())
+    if (!has_started && !program_is_running && !pt_run_state_is_ours())
         record(PT_EVENT_FLOW_END, arrow_id(getppid(), (uint64_t)getpid()));
     has_started = true;
 }
@@ -134,4 +135,13 @@ static void stop(void)
     is_on = false;
 }
 
-const struct pt_source pt_source_arrows = {.start = start, .stop = stop};
+const struct pt_source pt_source_arrows = {
+    .start = start,
+    .stop = stop,
+    .watches =
+        (const struct pt_watch[]){
+            {"subprocess", "_execute_child", PT_ANY_COUNT, on_spawn},
+            {"multiprocessing.popen_spawn_posix", "_launch", 2, on_spawn},
+            {0},
+        },
+};

@@ -2,14 +2,14 @@
 #include "agent/cpython/frame.h"
 #include "agent/cpython/patch.h"
 #include "agent/os/critical_section.h"
-#include "agent/session/session.h"
-#include "agent/sources/sources.h"
+#include "agent/sources/source.h"
 #include "agent/storage/remains.h"
 
 #include <limits.h>
 
 #define METH_FASTCALL_WITH_KEYWORDS 0x82
 
+static void (*finish_recording)(void);
 static PyObject *(*real_exit)(PyObject *module, PyObject *const *arguments, ssize_t count,
                               PyObject *keywords);
 
@@ -33,7 +33,7 @@ static PyObject *finish_and_exit(PyObject *module, PyObject *const *arguments, s
                                  PyObject *keywords)
 {
     if (will_exit(arguments, count, keywords))
-        pt_install_finish();
+        finish_recording();
     return real_exit(module, arguments, count, keywords);
 }
 
@@ -45,16 +45,18 @@ static void patch_exit(void)
 }
 
 /* Only a late start finds `posix` imported. */
-static void start(bool main_interpreter)
+static void start(const struct pt_source_start *setup)
 {
-    if (main_interpreter)
+    finish_recording = setup->finish_recording;
+    if (setup->is_main_interpreter)
         patch_exit();
 }
 
 static void on_os_import(const struct pt_call *call)
 {
     (void)call;
-    patch_exit();
+    if (finish_recording)
+        patch_exit();
 }
 
 /* A pool ends its workers with SIGTERM, so only their parent can tidy up after them. */
@@ -62,7 +64,7 @@ static void on_poll(const struct pt_call *call)
 {
     if (call->op != PT_OP_EXIT)
         return;
-    PyObject *child = pt_frame_argument(call->frame, 0, "self");
+    PyObject *child = pt_frame_argument(call->frame, 0);
     PyObject *status = pt_python_attribute(child, "returncode");
     PyObject *pid = pt_python_attribute(child, "pid");
     struct pt_critical_section section;

@@ -1,7 +1,7 @@
 /* Garbage collections, from an entry in gc.callbacks. */
 #include "agent/cpython/callable.h"
 #include "agent/record/slices.h"
-#include "agent/sources/sources.h"
+#include "agent/sources/source.h"
 
 static struct pt_fixed_symbol generations[] = {
     PT_FIXED_SYMBOL(PT_KIND_GC, PT_GROUP_STDLIB, "gc generation 0"),
@@ -98,11 +98,8 @@ static void on_callback_freed(PyObject *capsule)
 static PyObject *new_callback(bool main_interpreter)
 {
     static const struct pt_method_def method = {"pytrace", on_collection, PT_METH_FASTCALL};
-    PyObject *(*new_capsule)(void *, const char *, void (*)(PyObject *)) =
-        pt_python_symbol("PyCapsule_New");
-    PyObject *witness = main_interpreter && new_capsule
-                            ? new_capsule(&main_callback, NULL, on_callback_freed)
-                            : NULL;
+    PyObject *witness =
+        main_interpreter ? pt_py.PyCapsule_New(&main_callback, NULL, on_callback_freed) : NULL;
     if (witness)
         main_witness = witness;
     PyObject *callback = pt_callable_new_callback(&method, witness);
@@ -110,10 +107,10 @@ static PyObject *new_callback(bool main_interpreter)
     return callback;
 }
 
-static void start(bool main_interpreter)
+static void start(const struct pt_source_start *setup)
 {
-    bool shares_main_collector = !main_interpreter && pt_py.layout.minor == 8;
-    if (shares_main_collector)
+    bool main_interpreter = setup->is_main_interpreter;
+    if (!main_interpreter && pt_py.quirks.interpreters_share_collector)
         return;
     PyObject *callbacks = find_callbacks();
     PyObject *callback = callbacks ? new_callback(main_interpreter) : NULL;
@@ -139,4 +136,4 @@ static void stop(void)
     pt_py.Py_DecRef(callbacks);
 }
 
-const struct pt_source pt_source_gc = {.source = PT_SOURCE_BIT(gc), .start = start, .stop = stop};
+const struct pt_source pt_source_gc = {.start = start, .stop = stop};

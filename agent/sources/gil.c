@@ -3,9 +3,9 @@
  * A forced hand-over is a wait of its own, for the thread that yields.
  * Recording may compress and write, so it is never done while that mutex is held. */
 #include "agent/cpython/gil_state.h"
-#include "agent/os/got.h"
+#include "agent/cpython/patch.h"
 #include "agent/record/slices.h"
-#include "agent/sources/sources.h"
+#include "agent/sources/source.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -100,26 +100,19 @@ static int unlock(pthread_mutex_t *mutex)
     return PT_UNLIKELY(mutex == waiting_with) ? end_wait(mutex) : real_unlock(mutex);
 }
 
-static bool redirect(const char *name, void *replacement, void *original)
+static void start(const struct pt_source_start *setup)
 {
-    return *(void **)original ||
-           pt_got_redirect(pt_py._PyEval_EvalFrameDefault, name, replacement, original);
-}
-
-static void start(bool main_interpreter)
-{
-    if (!main_interpreter)
+    if (!setup->is_main_interpreter)
         return;
-    if (!runtime)
-        pthread_atfork(NULL, NULL, forget_overdue);
     void *address = pt_python_symbol("_PyRuntime");
     const Elf64_Sym *symbol = NULL;
     Dl_info object;
     if (address && dladdr1(address, &object, (void **)&symbol, RTLD_DL_SYMENT) && symbol &&
-        redirect("pthread_mutex_unlock", unlock, (void *)&real_unlock) &&
-        redirect("pthread_cond_signal", wake, (void *)&real_signal) &&
-        redirect("pthread_cond_timedwait", wait_to_take, (void *)&real_timed_wait) &&
-        redirect("pthread_cond_wait", wait_to_hand_over, (void *)&real_wait)) {
+        pt_patch_imported_function("pthread_mutex_unlock", unlock, (void *)&real_unlock) &&
+        pt_patch_imported_function("pthread_cond_signal", wake, (void *)&real_signal) &&
+        pt_patch_imported_function("pthread_cond_timedwait", wait_to_take,
+                                   (void *)&real_timed_wait) &&
+        pt_patch_imported_function("pthread_cond_wait", wait_to_hand_over, (void *)&real_wait)) {
         runtime = (uintptr_t)address;
         atomic_store_explicit(&runtime_size, symbol->st_size, memory_order_release);
     } else {
@@ -135,7 +128,7 @@ static void stop(void)
 }
 
 const struct pt_source pt_source_gil = {
-    .source = PT_SOURCE_BIT(gil),
     .start = start,
     .stop = stop,
+    .on_fork = forget_overdue,
 };

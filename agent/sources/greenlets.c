@@ -1,20 +1,18 @@
 /* A stack for each greenlet, from greenlet's trace function. A thread has only one, so ours carries
  * the program's, and settrace and gettrace are made to speak of that one. */
 #include "agent/cpython/callable.h"
-#include "agent/cpython/frame.h"
+#include "agent/cpython/own_work.h"
 #include "agent/cpython/patch.h"
-#include "agent/dispatch/open_frames.h"
-#include "agent/dispatch/unseen_frames.h"
-#include "agent/hooks/deep_calls.h"
-#include "agent/hooks/legacy_tracers.h"
-#include "agent/record/spans.h"
-#include "agent/session/config.h"
+#include "agent/hooks/hooks.h"
+#include "agent/record/record.h"
+#include "agent/sources/source.h"
 
 #define MODULE "greenlet._greenlet"
 
 static pt_init_function *real_init;
 static pt_unary_function *real_set, *real_get;
 static atomic_bool is_on;
+static bool began_late;
 
 static uint64_t stack_id_of(PyObject *greenlet)
 {
@@ -28,16 +26,7 @@ static void record_switch(PyObject *origin, PyObject *target)
 {
     struct pt_own_work work;
     pt_own_work_begin(&work);
-    uint64_t stack_id = stack_id_of(target);
-    bool begun = pt_frame_objects_begin();
-    if (pt_unseen_frames_are_tracked())
-        pt_unseen_frames_meet_stack(stack_id_of(origin), stack_id);
-    pt_spans_leave_stack();
-    pt_open_frames_switch(stack_id);
-    pt_spans_enter_stack(stack_id);
-    pt_frame_objects_end(begun);
-    pt_deep_calls_switch(stack_id);
-    pt_legacy_tracers_refresh();
+    pt_hooks_switch_stack(began_late ? stack_id_of(origin) : 0, stack_id_of(target));
     pt_own_work_end(&work);
 }
 
@@ -144,19 +133,18 @@ static void on_import(const struct pt_call *call)
         patch_if_loaded();
 }
 
-static void start(bool main_interpreter)
+static void start(const struct pt_source_start *setup)
 {
     is_on = true;
-    if (main_interpreter && patch_if_loaded())
+    began_late = setup->config->starts_late;
+    if (setup->is_main_interpreter && patch_if_loaded())
         trace_this_thread();
 }
 
-/* A thread that ran before a late start may have made its greenlets already. A new one has no
- * frame yet, or under sys.monitoring only the one that it is entering. */
-static void greet_thread(void)
+/* A thread that ran before a late start may have made its greenlets already. */
+static void on_thread_found(bool has_frames)
 {
-    PyObject *frame = is_on && real_init && pt_config.starts_late ? pt_py.PyEval_GetFrame() : NULL;
-    if (frame && (pt_py.layout.hook != PT_HOOK_MONITORING || pt_frame_object_caller(frame)))
+    if (began_late && has_frames && real_init)
         trace_this_thread();
 }
 
@@ -166,9 +154,8 @@ static void stop(void)
 }
 
 const struct pt_source pt_source_greenlets = {
-    .source = PT_SOURCE_BIT(greenlets),
     .start = start,
     .stop = stop,
-    .greet_thread = greet_thread,
+    .on_thread_found = on_thread_found,
     .watches = (const struct pt_watch[]){{"greenlet", "<module>", 0, on_import, true}, {0}},
 };

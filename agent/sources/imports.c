@@ -2,7 +2,7 @@
 #include "agent/cpython/frame.h"
 #include "agent/cpython/text.h"
 #include "agent/record/slices.h"
-#include "agent/sources/sources.h"
+#include "agent/sources/source.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,7 +23,7 @@ static uint32_t symbol_for(struct pt_text module)
 /* Unlike its caller, which -X importtime measures, this runs only for a module that is missing. */
 static void on_load(const struct pt_call *call)
 {
-    PyObject *name = pt_frame_argument(call->frame, 0, "name");
+    PyObject *name = pt_frame_argument(call->frame, 0);
     struct pt_text module = pt_text_copy(name);
     pt_slice_record(symbol_for(module), call->op);
     pt_text_free(module);
@@ -31,7 +31,6 @@ static void on_load(const struct pt_call *call)
 }
 
 const struct pt_source pt_source_imports = {
-    .source = PT_SOURCE_BIT(imports),
     .watches =
         (const struct pt_watch[]){
             /* Importing importlib renames the module. */

@@ -2,7 +2,7 @@
  * so no hook sees them. Nuitka's programs and modules put an importer into sys.meta_path before
  * they run, and that is looked for after each import. */
 #include "agent/record/record.h"
-#include "agent/sources/sources.h"
+#include "agent/sources/source.h"
 
 #define IMPORTER_TYPE "nuitka_module_loader"
 
@@ -37,9 +37,9 @@ static void on_import(const struct pt_call *call)
 }
 
 /* A recording that the program starts itself may see no import. */
-static void start(bool main_interpreter)
+static void start(const struct pt_source_start *setup)
 {
-    if (main_interpreter)
+    if (setup->is_main_interpreter)
         note_if_compiled();
 }
 

@@ -1,10 +1,11 @@
 /* Numba's compilations, passes and locks, from the two functions that broadcast its events. */
 #include "format/trace/numba.h"
 #include "agent/cpython/frame.h"
+#include "agent/cpython/naming.h"
 #include "agent/cpython/text.h"
 #include "agent/dispatch/calls.h"
 #include "agent/record/spans.h"
-#include "agent/sources/sources.h"
+#include "agent/sources/source.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -88,7 +89,7 @@ static const struct kind {
 static const struct kind *kind_of(const struct pt_call *call)
 {
     PyObject *name =
-        call->op == PT_OP_CALL && !has_given_up ? pt_frame_argument(call->frame, 0, "kind") : NULL;
+        call->op == PT_OP_CALL && !has_given_up ? pt_frame_argument(call->frame, 0) : NULL;
     const struct kind *found = NULL;
     for (size_t i = 0; name && !found && i < PT_COUNT_OF(kinds); i++)
         found = pt_text_equals(name, kinds[i].event) ? &kinds[i] : NULL;
@@ -104,7 +105,7 @@ static uint32_t symbol_for(const struct kind *kind, const struct pt_call *call)
         symbol.module = pt_text_of("numba");
         return pt_record_symbol(&symbol);
     }
-    PyObject *data = pt_frame_argument(call->frame, 1, "data");
+    PyObject *data = pt_frame_argument(call->frame, 1);
     if (!kind->describe(data, &symbol))
         give_up();
     symbol.kind = PT_KIND_NUMBA;
@@ -144,12 +145,12 @@ static void on_start(const struct pt_call *call)
     struct pt_open_span span = {.key = (uintptr_t)kind, .owner = kind};
     span.symbol = symbol_for(kind, call);
     uint32_t beneath = outermost_helper(call);
-    struct pt_span_thread *caller = pt_span_thread_enter();
-    if (!caller)
+    struct pt_span_thread *thread = pt_span_thread_enter();
+    if (!thread)
         return;
-    if (pt_span_open(caller, span, PT_OP_CALL, beneath))
-        pt_span_settle(caller);
-    pt_span_thread_leave(caller);
+    if (pt_span_open(thread, span, PT_OP_CALL, beneath))
+        pt_span_settle(thread);
+    pt_span_thread_leave(thread);
 }
 
 static void on_end(const struct pt_call *call)
@@ -157,7 +158,7 @@ static void on_end(const struct pt_call *call)
     const struct kind *kind = kind_of(call);
     if (!kind)
         return;
-    PyObject *details = kind->describe ? pt_frame_argument(call->frame, 2, "exc_details") : NULL;
+    PyObject *details = kind->describe ? pt_frame_argument(call->frame, 2) : NULL;
     bool failed = details && pt_type_of(details) == pt_py.PyTuple_Type &&
                   pt_py.PyTuple_Size(details) &&
                   pt_py.PyTuple_GetItem(details, 0) != pt_py._Py_NoneStruct;
@@ -183,7 +184,6 @@ static void on_import(const struct pt_call *call)
 }
 
 const struct pt_source pt_source_numba = {
-    .source = PT_SOURCE_BIT(numba),
     .watches =
         (const struct pt_watch[]){
             {"numba", "<module>", 0, on_import, true},

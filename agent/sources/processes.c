@@ -3,14 +3,13 @@
 #include "agent/cpython/text.h"
 #include "agent/record/record.h"
 #include "agent/record/recorder.h"
-#include "agent/sources/arrows.h"
-#include "agent/sources/untraced_children.h"
+#include "agent/sources/source.h"
 
 static void on_bootstrap(const struct pt_call *call)
 {
     if (call->op != PT_OP_CALL)
         return;
-    PyObject *process = pt_frame_argument(call->frame, 0, "self");
+    PyObject *process = pt_frame_argument(call->frame, 0);
     struct pt_text text = pt_text_of_attribute(process, "_name");
     if (text.size)
         pt_record_entry(&(struct pt_entry){PT_ENTRY_PROCESS_NAME, .texts = {text}});
@@ -20,30 +19,15 @@ static void on_bootstrap(const struct pt_call *call)
 
 static void on_spawn(const struct pt_call *call)
 {
-    pt_children_watch_subprocess();
     pt_recorder_expect_exec(pt_tag_enters(call->op));
 }
 
-static void on_subprocess(const struct pt_call *call)
-{
-    on_spawn(call);
-    pt_arrow_to_spawned(call);
-}
-
-static void start(bool main_interpreter)
-{
-    if (main_interpreter)
-        pt_children_watch_exec();
-}
-
 const struct pt_source pt_source_processes = {
-    .start = start,
     .watches =
         (const struct pt_watch[]){
             {"multiprocessing.process", "_bootstrap", PT_ANY_COUNT, on_bootstrap},
             {"multiprocessing.util", "spawnv_passfds", PT_ANY_COUNT, on_spawn},
-            {"subprocess", "_execute_child", PT_ANY_COUNT, on_subprocess},
-            {"multiprocessing.popen_spawn_posix", "_launch", 2, pt_arrow_to_spawned},
+            {"subprocess", "_execute_child", PT_ANY_COUNT, on_spawn},
             {0},
         },
 };

@@ -2,16 +2,18 @@
 #include "agent/cpython/frame.h"
 #include "agent/cpython/text.h"
 #include "agent/record/record.h"
-#include "agent/session/config.h"
-#include "agent/sources/sources.h"
+#include "agent/sources/source.h"
 
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static void start(bool main_interpreter)
+static bool began_late;
+
+static void start(const struct pt_source_start *setup)
 {
-    /* Its name in `threading`, which the program may never import. */
-    if (main_interpreter && (!pt_config.starts_late || syscall(SYS_gettid) == getpid()))
+    began_late = setup->config->starts_late;
+    /* This is the main thread's name in `threading`, which the program may never import. */
+    if (setup->is_main_interpreter && (!began_late || syscall(SYS_gettid) == getpid()))
         pt_record_thread_name(pthread_self(), pt_text_of("MainThread"));
 }
 
@@ -28,7 +30,7 @@ static void on_started(const struct pt_call *call)
 {
     if (call->op != PT_OP_EXIT)
         return;
-    PyObject *thread = pt_frame_argument(call->frame, 0, "self");
+    PyObject *thread = pt_frame_argument(call->frame, 0);
     PyObject *identity = pt_python_attribute(thread, "_ident");
     if (identity && pt_py.PyLong_AsUnsignedLongMask(identity) == pthread_self())
         record_name(thread, pthread_self());
@@ -38,11 +40,11 @@ static void on_started(const struct pt_call *call)
 
 static void on_renamed(const struct pt_call *call)
 {
-    PyObject *globals = call->op == PT_OP_EXIT ? pt_frame_globals(call->frame, call->code) : NULL;
+    PyObject *globals = call->op == PT_OP_EXIT ? pt_frame_globals(call->frame) : NULL;
     PyObject *running = globals ? pt_py.PyDict_GetItemString(globals, "_active") : NULL;
     if (!running)
         return;
-    PyObject *thread = pt_frame_argument(call->frame, 0, "self");
+    PyObject *thread = pt_frame_argument(call->frame, 0);
     PyObject *identity = pt_python_attribute(thread, "_ident");
     /* An ended thread's identity may be a new one's by now. */
     if (identity && pt_py.PyDict_GetItem(running, identity) == thread)
@@ -51,9 +53,10 @@ static void on_renamed(const struct pt_call *call)
     pt_py.Py_DecRef(thread);
 }
 
-static void greet_thread(void)
+static void on_thread_found(bool has_frames)
 {
-    PyObject *threading = pt_config.starts_late ? pt_python_loaded_module("threading") : NULL;
+    (void)has_frames;
+    PyObject *threading = began_late ? pt_python_loaded_module("threading") : NULL;
     PyObject *running = pt_python_attribute(threading, "_active");
     PyObject *identity = running ? pt_py.Py_BuildValue("k", (unsigned long)pthread_self()) : NULL;
     if (identity && pt_type_of(running) == pt_py.PyDict_Type)
@@ -64,7 +67,7 @@ static void greet_thread(void)
 
 const struct pt_source pt_source_threads = {
     .start = start,
-    .greet_thread = greet_thread,
+    .on_thread_found = on_thread_found,
     .watches =
         (const struct pt_watch[]){
             {"threading", "_set_native_id", 1, on_started},

@@ -1,14 +1,13 @@
-#include "agent/sources/untraced_children.h"
-
+/* Notes a Python child that is started without the variables through which it would join the run.
+ * Its environment is left as the program made it. */
+#include "agent/cpython/own_work.h"
 #include "agent/cpython/patch.h"
 #include "agent/cpython/text.h"
-#include "agent/os/got.h"
 #include "agent/os/libraries.h"
 #include "agent/os/python_command.h"
 #include "agent/record/record.h"
 #include "agent/record/recorder.h"
-#include "agent/session/config.h"
-#include "agent/session/session.h"
+#include "agent/sources/source.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,6 +27,7 @@ enum {
 
 /* The agent's file name, which LD_PRELOAD must hold. */
 static const char *library_name;
+static atomic_bool children_should_join;
 /* Each recording of each process says it once. */
 static _Atomic uint32_t noted_generation;
 
@@ -51,11 +51,6 @@ static bool has_variables(char *const *environment)
 {
     return preloads_agent(environment) &&
            (value_in(environment, PT_RUN_VARIABLE) || value_in(environment, "PYTRACE_OUTPUT"));
-}
-
-static bool children_should_join(void)
-{
-    return library_name && pt_install_is_active() && pt_config.settings.children;
 }
 
 static void note_if_python(struct pt_command_line command, char *const *environment)
@@ -91,7 +86,7 @@ enum start_kind {
 static void check_start(enum start_kind kind, const char *program, char *const *arguments,
                         char *const *environment)
 {
-    if (!children_should_join() || has_variables(environment))
+    if (!children_should_join || has_variables(environment))
         return;
     int saved_errno = errno;
     const char *search_path = kind == SPAWNS_FROM_SEARCH_PATH ? getenv("PATH")
@@ -146,18 +141,18 @@ static int checked_spawnp(pid_t *pid, const char *name, const posix_spawn_file_a
     return next_spawnp(pid, name, actions, attributes, arguments, environment);
 }
 
-void pt_children_watch_exec(void)
+static void start(const struct pt_source_start *setup)
 {
     struct pt_library agent;
-    if (library_name || !pt_library_find((void *)pt_children_watch_exec, &agent))
+    if (!setup->is_main_interpreter || !pt_library_find((void *)start, &agent))
         return;
     library_name = basename(agent.path);
-    const void *interpreter = (void *)pt_py._PyEval_EvalFrameDefault;
-    pt_got_redirect(interpreter, "execv", checked_execv, (void **)&next_execv);
-    pt_got_redirect(interpreter, "execve", checked_execve, (void **)&next_execve);
-    pt_got_redirect(interpreter, "fexecve", checked_fexecve, (void **)&next_fexecve);
-    pt_got_redirect(interpreter, "posix_spawn", checked_spawn, (void **)&next_spawn);
-    pt_got_redirect(interpreter, "posix_spawnp", checked_spawnp, (void **)&next_spawnp);
+    children_should_join = setup->config->settings.children;
+    pt_patch_imported_function("execv", checked_execv, (void *)&next_execv);
+    pt_patch_imported_function("execve", checked_execve, (void *)&next_execve);
+    pt_patch_imported_function("fexecve", checked_fexecve, (void *)&next_fexecve);
+    pt_patch_imported_function("posix_spawn", checked_spawn, (void *)&next_spawn);
+    pt_patch_imported_function("posix_spawnp", checked_spawnp, (void *)&next_spawnp);
 }
 
 /* A str, bytes or path object as a string to be freed. NULL for anything else. */
@@ -217,7 +212,7 @@ static void check_candidates(PyObject *const *given, char *const *environment)
 static void check_fork_exec(PyObject *const *given)
 {
     struct pt_own_work work;
-    if (!children_should_join())
+    if (!children_should_join)
         return;
     pt_own_work_begin(&work);
     char **own_environment = copy_strings(given[FORK_EXEC_ENVIRONMENT]);
@@ -250,8 +245,10 @@ static PyObject *checked_fork_exec_with_tuple(PyObject *module, PyObject *tuple)
     return next_fork_exec_with_tuple(module, tuple);
 }
 
-void pt_children_watch_subprocess(void)
+/* `subprocess` or `multiprocessing` is about to start a child, so the module is loaded. */
+static void on_spawn(const struct pt_call *call)
 {
+    (void)call;
     if (next_fork_exec || next_fork_exec_with_tuple)
         return;
     PyObject *builtin =
@@ -261,3 +258,19 @@ void pt_children_watch_subprocess(void)
                          (void *)&next_fork_exec_with_tuple);
     pt_py.Py_DecRef(builtin);
 }
+
+static void stop(void)
+{
+    children_should_join = false;
+}
+
+const struct pt_source pt_source_untraced_children = {
+    .start = start,
+    .stop = stop,
+    .watches =
+        (const struct pt_watch[]){
+            {"multiprocessing.util", "spawnv_passfds", PT_ANY_COUNT, on_spawn},
+            {"subprocess", "_execute_child", PT_ANY_COUNT, on_spawn},
+            {0},
+        },
+};

@@ -27,10 +27,11 @@ bool start_recorder(uint64_t keep_last)
 {
     pt_message_init();
     pt_clock_init();
-    if (!pt_config_load((char *[]){"recording", NULL}, false))
+    static struct pt_config *config;
+    if (!(config = pt_config_load((char *[]){"recording", NULL}, "", false)))
         return false;
-    pt_config.settings.keep_last = keep_last;
-    return pt_recorder_init(&pt_config) && pt_recorder_get();
+    config->settings.keep_last = keep_last;
+    return pt_recorder_init(config) && pt_recorder_get();
 }
 
 void finish_recorder(void (*finish)(void))

@@ -1,4 +1,5 @@
-/* The functions of pytrace._libpytrace. Each has a row in module.c, and one in _libpytrace.pyi. */
+/* The marks of pytrace._libpytrace. Each has a row in session/python_module.c, and one in
+ * _libpytrace.pyi. */
 #pragma once
 
 #include "agent/api/module/python.h"
@@ -12,8 +13,6 @@ typedef PyObject *pt_module_function(PyObject *module, PyObject *const *argument
                                      PyObject *keywords);
 
 pt_module_function pt_module_span, pt_module_instant, pt_module_counter, pt_module_recording;
-pt_module_function pt_module_state, pt_module_configure, pt_module_start, pt_module_stop,
-    pt_module_set_paused, pt_module_moment, pt_module_time_lines;
 
 /* The type of what span() returns: a new reference, or NULL with an exception. */
 PyObject *pt_module_make_span_type(void);

@@ -22,13 +22,13 @@ PyObject *pt_module_instant(PyObject *module, PyObject *const *arguments, ssize_
         return pt_python_none();
 
     struct pt_values values = {0};
-    pt_caller_catch_up();
+    pt_marks_catch_up();
     bool copied = !pt_spans_are_recorded() || pt_values_copy(&values, &call);
-    struct pt_span_thread *caller = copied ? pt_span_thread_enter() : NULL;
-    if (caller) {
-        if (values.name.bytes && pt_mark_instant(caller, values.name))
-            pt_values_record(caller, &values);
-        pt_span_thread_leave(caller);
+    struct pt_span_thread *thread = copied ? pt_span_thread_enter() : NULL;
+    if (thread) {
+        if (values.name.bytes && pt_mark_instant(thread, values.name))
+            pt_values_record(thread, &values);
+        pt_span_thread_leave(thread);
     }
     pt_values_release(&values);
     return copied ? pt_python_none() : NULL;

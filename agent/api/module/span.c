@@ -5,17 +5,6 @@
 #include "agent/api/module/values.h"
 #include "agent/record/spans.h"
 
-enum {
-    SLOT_CALL = 50,
-    SLOT_DEALLOC = 52,
-    SLOT_METHODS = 64,
-    SLOT_NEW = 65,
-    SLOT_TRAVERSE = 71
-};
-
-#define TYPE_HAS_GC (1u << 14)
-#define TYPE_HAS_VERSION_TAG (1u << 18) /* before 3.10 the method cache needs it */
-
 /* It follows the object's header. */
 struct span {
     ssize_t count; /* the interpreter's ob_size */
@@ -97,19 +86,19 @@ static void deallocate(PyObject *self)
 static void record_opening(PyObject *self, const struct pt_values *values, enum pt_op op,
                            const struct pt_owner *owner)
 {
-    struct pt_span_thread *caller = pt_span_thread_enter();
-    if (!caller)
+    struct pt_span_thread *thread = pt_span_thread_enter();
+    if (!thread)
         return;
     struct pt_open_span span = {.key = (uintptr_t)self, .owner = owner->frame};
     if (values->name.bytes)
         span.symbol =
-            pt_span_thread_symbol(caller, PT_KIND_SPAN, values->name, (struct pt_text){0});
-    if (pt_span_open(caller, span, op, owner->helper_symbol)) {
-        pt_values_record(caller, values);
-        pt_span_settle(caller);
-        pt_owner_adopt(caller, span);
+            pt_span_thread_symbol(thread, PT_KIND_SPAN, values->name, (struct pt_text){0});
+    if (pt_span_open(thread, span, op, owner->helper_symbol)) {
+        pt_values_record(thread, values);
+        pt_span_settle(thread);
+        pt_owner_adopt(thread, span);
     }
-    pt_span_thread_leave(caller);
+    pt_span_thread_leave(thread);
 }
 
 /* False raises. A resumption has no arguments. */
@@ -120,7 +109,7 @@ static bool begin(PyObject *self, enum pt_op op, bool has_owner)
                                        op == PT_OP_CALL ? span->count : 0};
     struct pt_values values = {0};
     struct pt_owner owner = {0};
-    pt_caller_catch_up();
+    pt_marks_catch_up();
     bool recording = pt_spans_are_recorded(), copied = !recording || pt_values_copy(&values, &call);
     if (copied && recording && has_owner)
         owner = pt_owner_find();
@@ -178,14 +167,15 @@ PyObject *pt_module_make_span_type(void)
         {0},
     };
     static const struct pt_slot slots[] = {
-        {SLOT_CALL, decorate},  {SLOT_DEALLOC, deallocate}, {SLOT_METHODS, (void *)methods},
-        {SLOT_NEW, refuse_new}, {SLOT_TRAVERSE, traverse},  {0},
+        {PT_TYPE_SLOT_CALL, decorate},           {PT_TYPE_SLOT_DEALLOC, deallocate},
+        {PT_TYPE_SLOT_METHODS, (void *)methods}, {PT_TYPE_SLOT_NEW, refuse_new},
+        {PT_TYPE_SLOT_TRAVERSE, traverse},       {0},
     };
     return pt_module_py.PyType_FromSpec(&(struct pt_type_spec){
         .name = "pytrace.Span",
         .basic_size = (int)(pt_object_header_size() + sizeof(struct span)),
         .item_size = sizeof(PyObject *),
-        .flags = TYPE_HAS_GC | TYPE_HAS_VERSION_TAG,
+        .flags = PT_TYPE_HAS_GC | PT_TYPE_HAS_VERSION_TAG,
         .slots = slots,
     });
 }

@@ -86,10 +86,10 @@ bool pt_values_copy(struct pt_values *values, const struct pt_named_call *call)
     return true;
 }
 
-void pt_values_record(struct pt_span_thread *caller, const struct pt_values *values)
+void pt_values_record(struct pt_span_thread *thread, const struct pt_values *values)
 {
     for (size_t i = 0; i < values->count; i++)
-        pt_mark_argument(caller, &values->items[i]);
+        pt_mark_argument(thread, &values->items[i]);
 }
 
 void pt_values_release(const struct pt_values *values)

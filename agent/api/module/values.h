@@ -29,7 +29,7 @@ struct pt_values {
 /* May run the program's __str__ and __index__ methods. It ignores their failures, and is false only
  * for the likes of KeyboardInterrupt. Either way the values are to be released. */
 bool pt_values_copy(struct pt_values *values, const struct pt_named_call *call);
-void pt_values_record(struct pt_span_thread *caller, const struct pt_values *values);
+void pt_values_record(struct pt_span_thread *thread, const struct pt_values *values);
 void pt_values_release(const struct pt_values *values);
 
 /* Sets the argument to an integer that fits 64 bits, or is false and may have raised. */

@@ -1,6 +1,7 @@
-/* The built-in `profile`, for scripts that were written for kernprof. It wraps nothing. */
+#include "agent/sources/lines/decorator.h"
+
 #include "agent/dispatch/function_filter.h"
-#include "agent/sources/lines/lines.h"
+#include "agent/hooks/line_events.h"
 
 #define LAYERS_MAX 8
 #define TAKES_KEYWORDS (PT_METH_FASTCALL | 2)
@@ -13,7 +14,7 @@ static void choose(PyObject *object, unsigned layers)
     if (pt_type_of(object) == pt_py.PyFunction_Type) {
         PyObject *code = pt_python_attribute(object, "__code__");
         if (code) {
-            pt_lines_choose(code, true);
+            pt_line_events_choose(code, true);
             pt_function_filter_note_decorator();
         }
         pt_py.Py_DecRef(code);

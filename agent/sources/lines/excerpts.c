@@ -1,8 +1,8 @@
-/* The source text of a function whose lines are timed. */
+#include "agent/sources/lines/excerpts.h"
+
 #include "agent/cpython/contents.h"
 #include "agent/cpython/text.h"
 #include "agent/record/record.h"
-#include "agent/sources/lines/lines.h"
 #include "agent/sources/lines/source_text.h"
 
 #include <limits.h>
@@ -60,9 +60,9 @@ static bool take_line(void *context, struct pt_text line)
 /* The compiler adds some names of its own, and changes private ones. */
 static bool mentions(const char *text, PyObject *name)
 {
-    struct pt_text word = pt_text_view_ascii(name);
-    return !word.size || strpbrk(word.bytes, "<@") || strstr(word.bytes, "__") ||
-           pt_text_is(word, "AssertionError") || strstr(text, word.bytes);
+    struct pt_text spelling = pt_text_view_ascii(name);
+    return !spelling.size || strpbrk(spelling.bytes, "<@") || strstr(spelling.bytes, "__") ||
+           pt_text_is(spelling, "AssertionError") || strstr(text, spelling.bytes);
 }
 
 /* A file name that is not an absolute path may stand for several texts, as "<string>" does. Wrong
@@ -117,13 +117,15 @@ struct decorators {
 static bool take_decorator(void *context, struct pt_text line)
 {
     struct decorators *decorators = context;
-    char word[32];
+    char keyword[32];
     line = without_indentation(line);
-    snprintf(word, sizeof word, "%.*s", (int)line.size, line.bytes);
-    word[strcspn(word, " \t#")] = '\0';
-    decorators->has_profile = !strcmp(word, "@profile") || !strcmp(word, "@line_profiler.profile");
-    return !decorators->has_profile && (decorators->lines_seen++ || word[0] == '@') &&
-           strcmp(word, "def") != 0 && strcmp(word, "async") != 0 && strcmp(word, "class") != 0;
+    snprintf(keyword, sizeof keyword, "%.*s", (int)line.size, line.bytes);
+    keyword[strcspn(keyword, " \t#")] = '\0';
+    decorators->has_profile =
+        !strcmp(keyword, "@profile") || !strcmp(keyword, "@line_profiler.profile");
+    return !decorators->has_profile && (decorators->lines_seen++ || keyword[0] == '@') &&
+           strcmp(keyword, "def") != 0 && strcmp(keyword, "async") != 0 &&
+           strcmp(keyword, "class") != 0;
 }
 
 bool pt_lines_source_is_decorated(const struct pt_code_use *use, const struct pt_symbol *symbol)

@@ -17,11 +17,11 @@ static bool find_declaration(struct pt_text raw, char name[NAME_SIZE])
         const char *next = memchr(at, '\n', (size_t)(end - at)) ?: end;
         char line[256];
         snprintf(line, sizeof line, "%.*s", (int)(next - at), at);
-        const char *word = line + strspn(line, " \t\f\r");
-        if (*word && *word != '#')
+        const char *name_text = line + strspn(line, " \t\f\r");
+        if (*name_text && *name_text != '#')
             return false;
-        for (; (word = strstr(word, "coding")); word++)
-            if (sscanf(word, "coding%*1[:=] %39[-a-zA-Z0-9_.]", name) == 1)
+        for (; (name_text = strstr(name_text, "coding")); name_text++)
+            if (sscanf(name_text, "coding%*1[:=] %39[-a-zA-Z0-9_.]", name) == 1)
                 return true;
         at = next + (next < end);
     }

@@ -1,13 +1,19 @@
 #include "agent/sources/lines/source_text.h"
 
 #include "agent/cpython/text.h"
-#include "agent/session/config.h"
 #include "agent/sources/lines/source_encoding.h"
 
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+
+static const struct pt_config *config;
+
+void pt_source_text_start(const struct pt_config *recording)
+{
+    config = recording;
+}
 
 #define FILE_SIZE_MAX (256u << 20)
 /* When the cached files hold more than this, all are dropped before the next is added. */
@@ -150,7 +156,7 @@ static struct pt_text ask_loader(const struct pt_code_use *use)
 /* The program that followed the interpreter's -c option, or NULL. */
 static const char *find_command(void)
 {
-    const char *at = pt_config.argv.bytes, *end = at + pt_config.argv.size;
+    const char *at = config->argv.bytes, *end = at + config->argv.size;
     while (at < end && (at += strlen(at) + 1) < end && at[0] == '-') {
         const char *option = at[1] == '-' ? "" : at + strcspn(at, "cmWX");
         if (*option == 'm')
@@ -270,7 +276,7 @@ static bool read_linecache(PyObject *code, int first, pt_line_taker *take, void 
     const struct pt_layout *layout = &pt_py.layout;
     PyObject *file = PT_FIELD(PyObject *, code, layout->code_file);
     PyObject *lines = find_in_linecache("cache", file);
-    if (!lines && layout->minor >= 13) {
+    if (!lines && pt_py.quirks.has_interactive_linecache) {
         /* What was typed at the prompt is kept for each code object. */
         PyObject *key = pt_py.Py_BuildValue("(OOi)", file,
                                             PT_FIELD(PyObject *, code, layout->code_qualified_name),
@@ -293,15 +299,15 @@ static bool read_linecache(PyObject *code, int first, pt_line_taker *take, void 
 static char *path_of(const char *file)
 {
     char *path;
-    if (file[0] == '/' || file[0] == '<' || !pt_config.directory[0])
+    if (file[0] == '/' || file[0] == '<' || !config->directory[0])
         return strdup(file);
-    return asprintf(&path, "%s/%s", pt_config.directory, file) < 0 ? NULL : path;
+    return asprintf(&path, "%s/%s", config->directory, file) < 0 ? NULL : path;
 }
 
 void pt_source_text_read(const struct pt_code_use *use, const struct pt_symbol *symbol, int first,
                          pt_line_taker *take, void *context)
 {
-    if (read_linecache(use->code, first, take, context))
+    if (read_linecache(use->code, first, take, context) || !config)
         return;
     bool is_frozen = use->globals && pt_starts_with(symbol->file.bytes, "<frozen ");
     struct pt_text module_file =

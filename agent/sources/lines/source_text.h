@@ -3,6 +3,10 @@
 #pragma once
 
 #include "agent/cpython/code.h"
+#include "format/config/config.h"
+
+/* As a recording begins. */
+void pt_source_text_start(const struct pt_config *recording);
 
 /* Takes one line, in UTF-8 and without its ending. Returns false when it has had enough. */
 typedef bool pt_line_taker(void *context, struct pt_text line);

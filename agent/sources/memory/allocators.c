@@ -1,9 +1,7 @@
-/* Hooks around Python's raw, memory and object allocators.
- *
- * A free is recorded before it happens and an allocation after, so that the times of one address
- * are in order across threads. */
+#include "agent/sources/memory/allocators.h"
+
 #include "agent/cpython/api.h"
-#include "agent/sources/memory/memory.h"
+#include "agent/sources/memory/blocks.h"
 
 /* PyMemAllocatorDomain and PyMemAllocatorEx. */
 enum domain {

@@ -1,8 +1,8 @@
-/* A task that is written in C runs no Python code of its own, under asyncio's loop or uvloop's. It
- * takes a step when it is created eagerly, when a step wrapper is called, or when it is woken. */
+#include "agent/sources/tasks/c_tasks.h"
+
+#include "agent/cpython/own_work.h"
 #include "agent/cpython/patch.h"
-#include "agent/session/config.h"
-#include "agent/sources/tasks/tasks.h"
+#include "agent/sources/tasks/steps.h"
 
 #define WAKEUP "task_wakeup"
 
@@ -64,7 +64,7 @@ static PyObject *wake_up(PyObject *task, PyObject *future)
 static PyObject *call_wrapper(pt_call_function *real, PyObject *wrapper, PyObject *arguments,
                               PyObject *keywords)
 {
-    PyObject *task = PT_MEMBER(PyObject *, wrapper, 0);
+    PyObject *task = PT_MEMBER(PyObject *, wrapper, PT_TASK_WRAPPER_TASK);
     bool begun = begin(task);
     PyObject *result = real(wrapper, arguments, keywords);
     if (begun)
@@ -119,14 +119,14 @@ static bool patch_wrappers(PyObject *task_type)
     return patched;
 }
 
-bool pt_task_patch(PyObject *module)
+bool pt_c_tasks_patch(PyObject *module, bool may_be_waiting)
 {
     PyObject *type = pt_python_attribute(module, "Task");
     bool patched = type && pt_type_of(type) == pt_py.PyType_Type && patch_wrappers(type) &&
                    pt_patch_init(type, initialize, (void *)&real_init);
     pt_py.Py_DecRef(type);
     /* After a late start every task may be waiting already, and take no step that leads to it. */
-    if (patched && pt_config.starts_late && !real_wakeup && !real_wrapped_wakeup)
+    if (patched && may_be_waiting && !real_wakeup && !real_wrapped_wakeup)
         pt_patch_hidden_builtin((void *)real_init, WAKEUP, PT_METH_O, wake_up,
                                 (void *)&real_wakeup);
     return patched;

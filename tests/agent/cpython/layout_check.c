@@ -63,6 +63,16 @@ int main(void)
     MEMBER(PT_DESCRIPTOR_TYPE, PyDescrObject, d_type);
     MEMBER(PT_DESCRIPTOR_DEFINITION, PyMethodDescrObject, d_method);
     MEMBER(PT_SLOT_WRAPPER_FUNCTION, PyWrapperDescrObject, d_wrapped);
+    MEMBER(PT_CELL_CONTENT, PyCellObject, ob_ref);
+    MEMBER(PT_TYPE_VECTORCALL_OFFSET, PyTypeObject, tp_vectorcall_offset);
+    MEMBER(PT_TYPE_OLD_GETTER, PyTypeObject, tp_getattr);
+    CONSTANT(PT_TYPE_SLOT_CALL, Py_tp_call);
+    CONSTANT(PT_TYPE_SLOT_DEALLOC, Py_tp_dealloc);
+    CONSTANT(PT_TYPE_SLOT_METHODS, Py_tp_methods);
+    CONSTANT(PT_TYPE_SLOT_NEW, Py_tp_new);
+    CONSTANT(PT_TYPE_SLOT_TRAVERSE, Py_tp_traverse);
+    CONSTANT(PT_TYPE_HAS_GC, Py_TPFLAGS_HAVE_GC);
+    CONSTANT(PT_TYPE_HAS_VERSION_TAG, Py_TPFLAGS_HAVE_VERSION_TAG);
     MEMBER(PT_TYPE_NAME, PyTypeObject, tp_name);
     MEMBER(PT_TYPE_CALL, PyTypeObject, tp_call);
     MEMBER(PT_TYPE_METHODS, PyTypeObject, tp_methods);
@@ -92,7 +102,6 @@ int main(void)
     FIELD(code_instructions, PyCodeObject, co_code_adaptive);
     FIELD(frame_function, _PyInterpreterFrame, f_func);
     FIELD(frame_locals, _PyInterpreterFrame, f_locals);
-    FIELD(frame_variables, _PyInterpreterFrame, localsplus);
     FIELD(frame_last_instruction, _PyInterpreterFrame, prev_instr);
     FIELD(frame_owner, _PyInterpreterFrame, owner);
     CONSTANT(PT_FRAME_OWNED_BY_GENERATOR, FRAME_OWNED_BY_GENERATOR);
@@ -131,6 +140,7 @@ int main(void)
 #endif
 #if PY_MINOR_VERSION >= 11
     FIELD(frame_globals, _PyInterpreterFrame, f_globals);
+    FIELD(frame_variables, _PyInterpreterFrame, localsplus);
     FIELD(frame_object_data, PyFrameObject, f_frame);
 #endif
 #if PY_MINOR_VERSION >= 12

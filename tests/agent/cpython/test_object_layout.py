@@ -1,5 +1,6 @@
 """The tables of offsets agree with each interpreter's own headers."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -19,3 +20,33 @@ def test_layout_agrees_with_the_headers(python, tmp_path, name):
     rows = [line.split() for line in lines]
     assert {name: ours for name, ours, _ in rows} == {name: theirs for name, _, theirs in rows}
     assert sum(name.islower() and ours != "0" for name, ours, _ in rows) == int(used)
+
+
+def read_member(python, constant, source):
+    """Runs `source`, in which `member(object)` reads the pointer at one of layout.h's offsets."""
+    header = (ROOT / "agent" / "cpython" / "layout.h").read_text()
+    offset = re.search(rf"{constant} = (\d+)", header)[1]
+    prelude = f"""
+import ctypes
+def member(of): return ctypes.c_void_p.from_address(id(of) + object.__basicsize__ + {offset}).value
+"""
+    return run(python.path, "-c", prelude + source).stdout
+
+
+def test_a_step_wrapper_holds_its_task_first(python):
+    source = """
+import asyncio
+async def nothing(): pass
+loop = asyncio.new_event_loop()
+task = loop.create_task(nothing())
+wrapper = loop._ready[0]._callback
+print(type(wrapper).__name__, member(wrapper) == id(task))
+loop.run_until_complete(task)
+"""
+    assert read_member(python, "PT_TASK_WRAPPER_TASK", source) == "TaskStepMethWrapper True\n"
+
+
+@pytest.mark.full
+def test_the_name_of_a_ufunc(main_pythons):
+    source = "import numpy; print(ctypes.string_at(member(numpy.hypot)))"
+    assert read_member(main_pythons.with_packages("numpy"), "PT_UFUNC_NAME", source) == "b'hypot'\n"

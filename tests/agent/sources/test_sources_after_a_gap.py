@@ -1,5 +1,6 @@
 """The sources after a late start, a pause and a fork."""
 
+import re
 import textwrap
 
 import pytest
@@ -76,7 +77,9 @@ def test_frames_go_on_after_a_pause_and_a_fork_in_a_late_start(python, tmp_path)
         with pytrace.trace("trace"):
             work()
         """
-    assert callers_of(start_late(python, tmp_path, source), "step") == {"work": 2}
+    # In the tree of totals a child's calls are outermost, so the timeline has to show the frames.
+    tree = start_late(python, tmp_path, source).tree()
+    assert len(re.findall(r"^( *)work\n\1  step$", tree, re.M)) == 2
 
 
 @pytest.mark.full

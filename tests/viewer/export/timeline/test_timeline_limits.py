@@ -1,5 +1,6 @@
 """What keeps a timeline small enough to open, and how its file appears, in both formats."""
 
+import collections
 import os
 import pty
 import select
@@ -9,7 +10,7 @@ import time
 
 import pytest
 
-from support import ROOT, VIEWER, Trace, agent_env, interpreters, pytrace, run
+from support import ROOT, VIEWER, Trace, agent_env, decoder, interpreters, pytrace, run
 from support.processes import TIMEOUT
 from support.synthetic import Image
 from support.timelines import COUNTER, INSTANT, Timeline, both_formats, label, valued
@@ -35,8 +36,14 @@ def test_a_real_trace_agrees_with_its_summary_in_8_bytes_a_slice(example):
            join process p using (upid) order by 1""",
         "select count(*) from slice",
     )
+    # A timeline stays as measured, while the summary leaves out the tracer's own pauses.
+    (image,) = decoder.read_directory(example)
+    measured = collections.Counter()
+    for call in image.calls:
+        if call.symbol.file.endswith("examples/threads.py"):
+            measured[call.symbol.name] += call.end - call.start
     assert sorted(rows) == sorted(
-        [row["name"], row["line"], row["calls"] + row["resumes"], row["total_ns"]]
+        [row["name"], row["line"], row["calls"] + row["resumes"], measured[row["name"]]]
         for row in Trace(example).summary()["functions"]
         if row["file"].endswith("examples/threads.py")
     )

@@ -1,5 +1,5 @@
-/* What the parts of the memory source share. Its hooks run on any thread, with or without the GIL,
- * and call no Python. */
+/* Records a block's allocation or free, unless the block is the agent's own. These run on any
+ * thread, with or without the GIL, and call no Python. */
 #pragma once
 
 #include "agent/cpython/own_work.h"
@@ -23,10 +23,6 @@ extern PT_THREAD_LOCAL struct pt_memory_thread pt_memory_thread;
  * `start` pairs with the load before a free. */
 extern atomic_bool pt_memory_is_on;
 
-/* Py_IsFinalizing. The interpreter frees nearly everything as it ends, which would hide each leak,
- * so recording stops at that point. */
-extern int (*pt_memory_is_finalizing)(void);
-
 void pt_memory_add_own(uint64_t address);
 bool pt_memory_remove_own(uint64_t address);
 
@@ -49,19 +45,9 @@ static inline void pt_memory_record_free(uint64_t address, enum pt_allocator all
     if (PT_UNLIKELY(!atomic_load_explicit(&pt_memory_is_on, memory_order_acquire)) ||
         (PT_UNLIKELY(pt_memory_thread.own_count) && pt_memory_remove_own(address)))
         return;
-    if (PT_UNLIKELY(pt_memory_is_finalizing()))
+    /* The interpreter frees nearly everything as it ends, which would hide each leak. */
+    if (PT_UNLIKELY(pt_py.Py_IsFinalizing()))
         atomic_store(&pt_memory_is_on, false);
     else
         pt_record_event(PT_EVENT_FREE, allocator, &address, 1);
 }
-
-/* memory_allocators.c: Python's three domains. */
-bool pt_memory_hook_allocators(void);
-/* False if someone else had taken the hooks out. */
-bool pt_memory_unhook_allocators(void);
-
-/* memory_extensions.c: blocks that extensions report to tracemalloc. False if it can't be done. */
-bool pt_memory_hook_extensions(void);
-
-/* memory_callbacks.c: integers that the current interpreter makes only to call the agent. */
-void pt_memory_wrap_callbacks(void);

@@ -10,6 +10,16 @@ void pt_task_note_creation(PyObject *object);
 void pt_task_begin_step(PyObject *object);
 void pt_task_end_step(PyObject *object);
 
-/* task_patches.c: gets the tasks of the `_asyncio` module reported. False if it is not as known. */
-bool pt_task_patch(PyObject *module);
+/* How many steps are open on the calling thread. */
+unsigned pt_task_step_depth(void);
+
+/* Closes a step whose beginning was not seen. */
+void pt_task_forget_step(void);
+
+/* A pause has ended, perhaps within a step. */
+void pt_task_resume_after_pause(void);
+
 extern _Atomic bool pt_tasks_are_on;
+
+/* Set for a flight recorder, which may discard the buffer that has a task's name. */
+extern bool pt_tasks_repeat_names;

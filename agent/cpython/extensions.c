@@ -1,0 +1,49 @@
+#include "agent/cpython/extensions.h"
+
+#include "agent/cpython/api.h"
+#include "agent/cpython/patch.h"
+#include "agent/os/got.h"
+#include "format/base/bytes.h"
+
+#include <errno.h>
+
+static void *(*real_dlsym)(void *library, const char *name);
+static void (*listener)(const struct pt_library *library);
+static bool is_watching;
+
+static void *find_symbol(void *library, const char *name);
+
+static void meet_library(const struct pt_library *library, void *unused)
+{
+    (void)unused;
+    /* These two only look in libraries that they opened, so dlsym does not care who calls it. */
+    const char *file = basename(library->path);
+    if (pt_starts_with(file, "_ctypes.") || pt_starts_with(file, "_cffi_backend."))
+        pt_got_patch_library(library->segments, "dlsym", find_symbol, &real_dlsym);
+    pt_got_apply_patches(library);
+    listener(library);
+}
+
+/* An entry point is looked up before any of a library's Python-facing code runs. Wrapping dlopen
+ * instead would change where libraries are searched for. */
+static void *find_symbol(void *library, const char *name)
+{
+    int saved_errno = errno;
+    pt_libraries_visit_new(meet_library, NULL);
+    errno = saved_errno;
+    return real_dlsym(library, name);
+}
+
+bool pt_extensions_watch(void (*on_library)(const struct pt_library *library))
+{
+    listener = on_library;
+    is_watching = pt_patch_imported_function("dlsym", find_symbol, &real_dlsym);
+    pt_libraries_forget_visits();
+    pt_libraries_visit_new(meet_library, NULL);
+    return is_watching;
+}
+
+bool pt_extensions_are_watched(void)
+{
+    return is_watching;
+}

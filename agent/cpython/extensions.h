@@ -1,0 +1,13 @@
+/* Notices the libraries that are loaded through the interpreter: extension modules, what they link,
+ * and what ctypes and cffi open. Each gets the registered GOT patches before the program calls it.
+ */
+#pragma once
+
+#include "agent/os/libraries.h"
+
+/* From now on `on_library` hears of each library, beginning with those that are loaded already. It
+ * may run without the GIL. False if later ones can't be noticed. */
+bool pt_extensions_watch(void (*on_library)(const struct pt_library *library));
+
+/* Whether they are being noticed. */
+bool pt_extensions_are_watched(void);

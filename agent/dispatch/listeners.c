@@ -1,0 +1,58 @@
+#include "agent/dispatch/listeners.h"
+
+#include "agent/cpython/own_work.h"
+#include "agent/record/record.h"
+
+/* Each list is a shorter list and one more listener, so functions with the same listeners share
+ * one. An item never changes once its listener is set, and so needs no lock. */
+static struct list {
+    pt_call_listener *_Atomic last;
+    unsigned rest;
+} lists[PT_LISTENER_LIST_MAX + 1];
+
+static _Atomic unsigned list_count = 1;
+
+bool pt_listeners_include(unsigned list, pt_call_listener *listener)
+{
+    while (list && lists[list].last != listener)
+        list = lists[list].rest;
+    return list;
+}
+
+unsigned pt_listeners_add(unsigned list, pt_call_listener *listener)
+{
+    if (pt_listeners_include(list, listener))
+        return list;
+    for (unsigned i = 1; i < list_count && i < PT_COUNT_OF(lists); i++)
+        if (lists[i].last == listener && lists[i].rest == list)
+            return i;
+    unsigned added = list_count++;
+    if (added == PT_COUNT_OF(lists))
+        pt_record_note(PT_NOTE_LOSS,
+                       "events are missing: sources watch too many sets of functions");
+    if (added >= PT_COUNT_OF(lists))
+        return list;
+    lists[added].rest = list;
+    lists[added].last = listener;
+    return added;
+}
+
+static void notify(unsigned list, const struct pt_call *call)
+{
+    if (!list)
+        return;
+    if (pt_tag_enters(call->op))
+        notify(lists[list].rest, call);
+    lists[list].last(call);
+    pt_py.PyErr_Clear();
+    if (!pt_tag_enters(call->op))
+        notify(lists[list].rest, call);
+}
+
+void pt_listeners_notify(unsigned list, const struct pt_call *call)
+{
+    struct pt_own_work work;
+    pt_own_work_begin(&work);
+    notify(list, call);
+    pt_own_work_end(&work);
+}

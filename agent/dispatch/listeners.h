@@ -1,0 +1,29 @@
+/* A listener hears of each entry and exit of one function. A function can have any number of them,
+ * and its state holds the number of their list. */
+#pragma once
+
+#include "agent/cpython/api.h"
+#include "format/trace/event.h"
+
+/* A Python function is being entered, resumed or left. */
+struct pt_call {
+    PyObject *code;
+    enum pt_op op;
+    void *frame;      /* as in cpython/frame.h, which reads its arguments */
+    PyObject *result; /* for PT_OP_EXIT: what it returned or yielded; borrowed */
+};
+
+/* It may use the C API: the program's exception is saved meanwhile, and one that the listener
+ * leaves behind is dropped. What it records lies inside the function's own call. */
+typedef void pt_call_listener(const struct pt_call *call);
+
+/* Lists are numbered up to this. The list 0 is empty. */
+#define PT_LISTENER_LIST_MAX 0xff
+
+/* The list that also has this listener. It is `list` itself if there is no room for another. */
+unsigned pt_listeners_add(unsigned list, pt_call_listener *listener);
+
+bool pt_listeners_include(unsigned list, pt_call_listener *listener);
+
+/* Calls them in the order in which they were added, or in reverse for an exit. */
+void pt_listeners_notify(unsigned list, const struct pt_call *call);
