@@ -74,7 +74,9 @@ static void play_chunk(struct pt_player *player, struct cursor *cursor,
     if (status == PT_READ_NO_MEMORY)
         pt_allocated(NULL);
     if (status == PT_READ_DISCARDED) {
-        pt_losses_add_overtaken(player->plan->trace);
+        /* The look at killed threads is a second pass, and takes nothing from the figures. */
+        if (!(player->plan->options & PT_REPLAY_KILLED_ENDS))
+            pt_losses_add_overtaken(player->plan->trace);
         cursor->next_sequence = NO_SEQUENCE;
         return;
     }
