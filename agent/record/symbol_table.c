@@ -3,9 +3,13 @@
 #include "format/trace/body.h"
 #include "format/trace/event.h"
 
+#include <sys/param.h>
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+/* Python itself names about this many as it starts, so smaller tables would only be outgrown. */
+#define KNOWN_AT_FIRST 384
 /* At this many symbols, which take under 4 MB, the table is emptied. */
 #define KNOWN_MAX 98304
 /* A program that keeps evaluating new source text must not fill the trace with names. */
@@ -45,7 +49,8 @@ static struct symbol_key key_of(const struct pt_symbol *symbol, uint32_t body)
  * memory for a table at all. */
 static bool make_room(struct pt_hash_table *known)
 {
-    if (known->count >= KNOWN_MAX || !pt_hash_table_reserve(known, KNOWN, known->count + 1))
+    if (known->count >= KNOWN_MAX ||
+        !pt_hash_table_reserve(known, KNOWN, MAX(known->count + 1, KNOWN_AT_FIRST)))
         pt_hash_table_clear(known);
     return known->capacity;
 }

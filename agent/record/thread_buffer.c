@@ -89,22 +89,48 @@ static bool has_room(const struct pt_thread_buffer *buffer, unsigned payload_wor
            now < buffer->slot->start_ns + CHUNK_AGE_MAX_NS;
 }
 
-static void put(struct pt_thread_buffer *buffer, const struct pt_clock_anchor *anchor, uint32_t tag,
-                const uint64_t *payload)
+/* Makes the hot path count time from this anchor. */
+static void set_anchor(struct pt_thread_buffer *buffer, const struct pt_clock_anchor *anchor)
 {
     struct pt_cursor *cursor = buffer->cursor;
     uint64_t start_ns = buffer->slot->start_ns;
-    unsigned words = payload ? pt_tag_payload_words(tag) : 0;
-    for (unsigned i = 0; i < words; i++)
-        buffer->slot->words[PT_LIVE_SLOT_WORDS - ++cursor->payload_count] = payload[i];
-
     cursor->base = (anchor->ns > start_ns ? anchor->ns - start_ns : 0) << (32 - PT_UNIT_SHIFT);
     cursor->anchor_ticks = anchor->ticks;
     cursor->rate = anchor->rate >> PT_UNIT_SHIFT;
     cursor->window = anchor->window;
     bool allows_hot_path = anchor->window && !buffer->awaits_frames;
     cursor->limit = allows_hot_path ? (uint32_t)PT_LIVE_SLOT_WORDS - cursor->payload_count : 0;
+}
+
+static void put(struct pt_thread_buffer *buffer, const struct pt_clock_anchor *anchor, uint32_t tag,
+                const uint64_t *payload)
+{
+    struct pt_cursor *cursor = buffer->cursor;
+    unsigned words = payload ? pt_tag_payload_words(tag) : 0;
+    for (unsigned i = 0; i < words; i++)
+        buffer->slot->words[PT_LIVE_SLOT_WORDS - ++cursor->payload_count] = payload[i];
+    set_anchor(buffer, anchor);
     pt_cursor_put(cursor, cursor->base, tag);
+}
+
+/* The present time as pt_cursor_put takes it, or the anchor's if the counter can't be used. */
+static uint64_t time_since_anchor(const struct pt_cursor *cursor)
+{
+    uint64_t elapsed = cursor->window ? pt_clock_ticks() - cursor->anchor_ticks : 0;
+    return (elapsed < cursor->window ? elapsed * cursor->rate : 0) + cursor->base;
+}
+
+/* Whatever follows the time of a function's entry is charged to that function, so the time is read
+ * last. After a long gap, the kernel may have written the slot's pages to disk and protected them
+ * again. Storing to them first takes those page faults outside the call. */
+static void put_entry(struct pt_thread_buffer *buffer, const struct pt_clock_anchor *anchor,
+                      uint32_t tag)
+{
+    struct pt_cursor *cursor = buffer->cursor;
+    set_anchor(buffer, anchor);
+    __atomic_store_n(&buffer->slot->words[(uint32_t)cursor->state], 0, __ATOMIC_RELAXED);
+    atomic_store(&buffer->slot->state, cursor->state);
+    pt_cursor_put(cursor, time_since_anchor(cursor), tag);
 }
 
 /* The caller holds the buffer's lock. False if the events remain in the slot. Otherwise they were
@@ -205,19 +231,32 @@ uint64_t pt_thread_buffer_record(struct pt_thread_buffer *buffer, uint32_t tag,
     if (!has_room(buffer, payload ? pt_tag_payload_words(tag) : 0, anchor.ns) &&
         !renew(buffer, &anchor))
         return 0;
-    put(buffer, &anchor, tag, payload);
+    if (pt_tag_enters(tag))
+        put_entry(buffer, &anchor, tag);
+    else
+        put(buffer, &anchor, tag, payload);
     return anchor.ns;
+}
+
+/* Naming a function records a pause, and a new anchor for each would be a tenth of that work. */
+static bool try_pause_without_anchor(struct pt_cursor *cursor, uint32_t tag, uint64_t began_ns)
+{
+    uint64_t now_ns = cursor->slot->start_ns + (time_since_anchor(cursor) >> 32) * PT_UNIT_NS;
+    return now_ns > began_ns && pt_cursor_try_with(cursor, tag, &(uint64_t){now_ns - began_ns}, 1);
 }
 
 void pt_thread_buffer_record_pause(struct pt_thread_buffer *buffer, uint64_t began_ns)
 {
-    struct pt_clock_anchor anchor = pt_clock_take_anchor();
+    const uint32_t tag = pt_tag_extended(PT_EVENT_TRACER_PAUSE, 1, PT_PAUSE_OTHER);
     uint64_t last_ns = pt_cursor_last_ns(buffer->cursor);
     began_ns = began_ns > last_ns ? began_ns : last_ns;
+    if (try_pause_without_anchor(buffer->cursor, tag, began_ns))
+        return;
+    struct pt_clock_anchor anchor = pt_clock_take_anchor();
     uint64_t pause_ns = anchor.ns > began_ns ? anchor.ns - began_ns : 0;
     /* Sealing records a pause of its own, which then starts earlier. */
     if (has_room(buffer, 1, anchor.ns))
-        put(buffer, &anchor, pt_tag_extended(PT_EVENT_TRACER_PAUSE, 1, PT_PAUSE_OTHER), &pause_ns);
+        put(buffer, &anchor, tag, &pause_ns);
     else
         renew(buffer, &(struct pt_clock_anchor){.ns = began_ns});
 }
