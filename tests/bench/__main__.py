@@ -14,8 +14,8 @@ from . import compare, features, footprint, growth, instructions, reading, repor
 Part = collections.namedtuple("Part", "measure pythons rounds text")
 FOUR, TWO, ONE = ("3.13", "3.11", "3.14t", "3.15"), ("3.13", "3.11"), ("3.13",)
 PARTS = {
-    "suite": Part(compare.suite, FOUR, 2, "every tool on 14 pyperformance benchmarks"),
-    "programs": Part(compare.programs, FOUR, 2, "every tool on sqlglot, pytest, Flask, threads"),
+    "suite": Part(compare.suite, FOUR, 6, "every tool on 14 pyperformance benchmarks"),
+    "programs": Part(compare.programs, FOUR, 3, "every tool on sqlglot, pytest, Flask, threads"),
     "parallel": Part(compare.parallel, ("3.14t",), 9, "an event's cost with two threads and one"),
     "variants": Part(features.variants, TWO, 2, "throttled, paused, calls only, all dropped"),
     "c": Part(features.c_calls, TWO, 2, "C calls, beside cProfile and VizTracer"),
@@ -39,7 +39,16 @@ TOOLS = {tool.name: tool for tool in tools.DEFAULT}
 METHOD = """method:
   Every run is a new process. A round runs each program under each tool in turn, in an order that
   rotates. A figure is a ratio of best times, from the rounds that both tools ran in, and then the
-  median over the programs; its range is that of the same figure in single rounds.
+  median over the programs; its range is that of the same figure in single rounds. From four
+  rounds on it is also worked out from the odd and from the even rounds alone. If those two differ
+  by more than the margin to the target, run more rounds.
+
+  Added time is the slowdown less 1. The real programs are enlarged until they work for ten times
+  --seconds.
+
+  release      the first release's agent, which is built from the Git history into the cache
+  empty        a hook that does nothing: sys.monitoring from 3.12, and a frame hook before
+  empty-frame  a frame hook that does nothing, on every version
 
   work   the benchmark's own time, without start-up or saving
   wall   the whole process, to the finished file, with the import of the peer
@@ -56,9 +65,9 @@ METHOD = """method:
 
 examples:
   tests/bench/run.sh
-  tests/bench/run.sh --parts suite,programs --seconds 1 --rounds 7 --slow-rounds 3
+  tests/bench/run.sh --parts suite,programs,startup --pythons 3.13 --tools release,trace0
   tests/bench/run.sh --parts suite --pythons 3.13 --tools empty --variant PYTRACE_THROTTLE=1
-  tests/bench/run.sh --parts callgrind --pythons 3.13 --tools empty
+  tests/bench/run.sh --parts callgrind --pythons 3.13 --tools release,empty,empty-frame
 """
 
 
@@ -96,7 +105,7 @@ def parse_options():
     )
     parser = argparse.ArgumentParser(
         prog="tests/bench/run.sh",
-        description="Measures pytrace beside its peers. Run it on a quiet machine.",
+        description="Measures pytrace beside its release and its peers. Run it on a quiet machine.",
         epilog=f"parts:\n{parts}\n{METHOD}\n{tools.NOT_RUN}",
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )

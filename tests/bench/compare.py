@@ -1,14 +1,19 @@
-"""pytrace beside its peers, on pyperformance's benchmarks and on real programs."""
+"""pytrace beside its release and its peers, on pyperformance's benchmarks and on real programs."""
 
 from statistics import median
 
 from . import tools
 from .report import MB, Figure, print_table
-from .tools import EMPTY, PEERS, PYTRACE, TRACE0, UNTRACED, VIZTRACER
+from .tools import EMPTY, EMPTY_FRAME, PEERS, PYTRACE, RELEASE, TRACE0, UNTRACED, VIZTRACER
 from .trials import Trials
 
 OVER_EMPTY_HOOK = {"3.11": 1.15, "3.13": 1.10}
+ADDED_OVER_RELEASE = {"3.13": 0.67, "3.11": 0.8, "3.14t": 0.8, "3.15": 0.8}
+ADDED_OVER_TRACE0 = {"3.13": 0.6}
+BYTES_AN_EVENT = {"suite": 0.5, "programs": 0.9}
 REAL = ("sqlglot", "pytest", "web")
+# A real program works this many times as long as a benchmark: a second, by default.
+REAL_LENGTH = 10
 
 
 def _events(trials, tool, name):
@@ -68,27 +73,54 @@ def _against_peers(trials, title, names):
             )
 
 
+def _added_time(trials, tool):
+    """The tool's added time over the release's and over trace0's. Only pytrace has targets."""
+    what = f"added time, median of {len(trials.programs)}"
+    for peer, targets in ((RELEASE, ADDED_OVER_RELEASE), (TRACE0, ADDED_OVER_TRACE0)):
+        target = targets.get(trials.python.series) if tool is PYTRACE else None
+        yield from trials.added(tool, peer, what, at_most=target)
+        yield from trials.added_of_medians(tool, peer, at_most=target)
+
+
+def _each_against_trace0(trials):
+    target = 1 if trials.python.series in ADDED_OVER_TRACE0 else None
+    for name in trials.programs:
+        yield from trials.ratio(
+            PYTRACE, TRACE0, f"{name}, wall", key="wall", names=[name], below=target
+        )
+
+
+def _sizes(trials, tool):
+    names, label = trials.ran(tool), f"{trials.python.name}: {tool.name}"
+    target = BYTES_AN_EVENT["suite"] if tool is PYTRACE else None
+    size = median(_size(trials, tool, name) for name in names)
+    yield Figure(f"{label}, median size", size, "B/event", at_most=target)
+    total, events = (sum(trials.best(tool, n, key) for n in names) for key in ("bytes", "events"))
+    yield Figure(f"{label}, size of all traces", total / max(events, 1), "B/event")
+
+
 def suite(options, python):
     trials = Trials(options, python, options.tools, options.benchmarks or tools.LOOPS)
-    names = trials.programs
     trials.print_ratios("the work's time")
     for tool in (tool for tool in trials.tools if tool.is_pytrace):
-        if EMPTY in trials.tools:
+        if tool.is_under_test:
+            yield from _added_time(trials, tool)
             target = OVER_EMPTY_HOOK.get(python.series) if tool is PYTRACE else None
             yield from trials.ratio(tool, EMPTY, "median work", at_most=target)
-        label, target = f"{python.name}: {tool.name}", 0.7 if tool is PYTRACE else None
-        size = median(_size(trials, tool, name) for name in names)
-        yield Figure(f"{label}, median size", size, "B/event", at_most=target)
-        total, events = (sum(trials.best(tool, n, k) for n in names) for k in ("bytes", "events"))
-        yield Figure(f"{label}, size of all traces", total / max(events, 1), "B/event")
-    yield from _against_peers(trials, f"median of {len(names)}", names)
+            yield from trials.ratio(tool, EMPTY_FRAME, "median work")
+        yield from _sizes(trials, tool)
+    yield from _against_peers(trials, f"median of {len(trials.programs)}", trials.programs)
+    yield from _each_against_trace0(trials)
 
 
 def programs(options, python):
     names = [*REAL, "two_threads"] if python.free_threaded else REAL
-    trials = Trials(options, python, options.tools, names)
+    trials = Trials(options, python, options.tools, names, lasting=REAL_LENGTH * options.seconds)
     for name in names:
+        yield from trials.added(PYTRACE, RELEASE, f"{name}, added time", names=[name])
         yield from _against_peers(trials, name, [name])
+        size, target = _size(trials, PYTRACE, name), BYTES_AN_EVENT["programs"]
+        yield Figure(f"{python.name}: {name}, size", size, "B/event", at_most=target)
 
 
 def parallel(options, python):

@@ -1,11 +1,12 @@
 /*
- * The floor for any tracer: the agent's way of seeing calls, with nothing recorded.
- * Importing this module installs it.
+ * The least that a tracer can cost: a hook that sees every call and records nothing. Importing this
+ * module installs it. It is a sys.monitoring callback from Python 3.12, and a frame hook (PEP 523)
+ * on earlier versions or if FRAME_HOOK is defined.
  */
 #include <Python.h>
 #include <stddef.h>
 
-#if PY_VERSION_HEX >= 0x030C0000
+#if PY_VERSION_HEX >= 0x030C0000 && !defined(FRAME_HOOK)
 
 enum {
     TOOL_ID = 4

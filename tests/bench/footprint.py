@@ -10,13 +10,14 @@ from . import tools
 from .report import KB, MB, Figure
 from .tools import UNTRACED
 
-PAIRS_A_ROUND = 20
+STARTS_A_ROUND = 20
+STARTUP_MS = 2
 # More than any buffer holds, so that each thread has touched all of its own.
 BUSY_THREAD_CALLS = 40_000
 
 
 def _agents(options):
-    return [tool for tool in options.tools if tool.is_pytrace]
+    return [tool for tool in options.tools if tool.is_under_test]
 
 
 def _seconds_to_run_pass(python, tool):
@@ -33,17 +34,19 @@ def _seconds_to_run_pass(python, tool):
 
 
 def startup(options, python):
-    for tool in _agents(options):
-        rounds = []
-        for _ in range(options.rounds):
-            added = []
-            for turn in range(PAIRS_A_ROUND):
-                pair = tools.rotated([UNTRACED, tool], turn)
-                seconds = {each.name: _seconds_to_run_pass(python, each) for each in pair}
-                added.append((seconds[tool.name] - seconds[UNTRACED.name]) * 1e3)
-            rounds.append(median(added))
-        name = f"{python.name}: {tool.name}, added to `python -c pass`"
-        yield Figure(name, median(rounds), "ms", rounds, at_most=3)
+    agents = [tool for tool in options.tools if tool.is_pytrace]
+    rounds = {tool.name: [] for tool in agents}
+    for _ in range(options.rounds):
+        turns = [
+            {tool.name: _seconds_to_run_pass(python, tool) for tool in order}
+            for order in (tools.rotated([UNTRACED, *agents], n) for n in range(STARTS_A_ROUND))
+        ]
+        for name, added in rounds.items():
+            added.append(median(turn[name] - turn[UNTRACED.name] for turn in turns) * 1e3)
+    for tool in agents:
+        name, added = f"{python.name}: {tool.name}, added to `python -c pass`", rounds[tool.name]
+        target = STARTUP_MS if tool.is_under_test else None
+        yield Figure(name, median(added), "ms", added, at_most=target)
 
 
 def _added_memory(python, tool, mode, threads, calls):

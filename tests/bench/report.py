@@ -18,6 +18,7 @@ class Figure:
     at_most: float | None = None
     at_least: float | None = None
     below: float | None = None
+    halves: tuple = ()  # the same figure from the odd rounds alone, and from the even ones
 
     def cells(self):
         target = verdict = spread = ""
@@ -30,7 +31,9 @@ class Figure:
         if len(self.samples) > 1:
             spread = f"{min(self.samples):.2f} to {max(self.samples):.2f}"
         verdict = {True: "met", False: "MISSED", "": ""}[verdict]
-        return [f"{self.name}, {self.unit}", f"{self.value:,.3f}", spread, target, verdict]
+        halves = ", ".join(f"{half:.2f}" for half in self.halves)
+        value = f"{self.value:,.3f}"
+        return [f"{self.name}, {self.unit}", value, spread, halves, target, verdict]
 
 
 def print_table(title, header, rows):
@@ -45,7 +48,7 @@ def print_table(title, header, rows):
 
 
 def print_figures(title, figures):
-    header = ["figure", "measured", "range over rounds", "target", ""]
+    header = ["figure", "measured", "range over rounds", "odd, even rounds", "target", ""]
     if figures:
         print_table(title, header, [figure.cells() for figure in figures])
 

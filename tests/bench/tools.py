@@ -15,7 +15,7 @@ from pathlib import Path
 import support
 from support import interpreters
 
-from . import web_load
+from . import release, web_load
 
 HERE = Path(__file__).parent
 TIMEOUT = 3600
@@ -37,8 +37,8 @@ LOOPS = {
     "nqueens": 1,
     "generators": 1,
 }
-# The one that would take most of the time draws a smaller picture.
-OPTIONS = {"raytrace": {"width": 50, "height": 50}}
+# These two would make a round much longer, so they solve a smaller problem.
+OPTIONS = {"raytrace": {"width": 50, "height": 50}, "fannkuch": {"arguments": [8]}}
 # The functions of programs.py, with their sizes at the default --seconds.
 DEFAULT_SECONDS = 0.1
 SIZES = {
@@ -66,25 +66,38 @@ class Tool:
     package: str | None = None
     settings: dict | None = None  # the agent's; None runs without it
     slow: bool = False  # runs only in the first --slow-rounds
+    is_release: bool = False  # uses the release's agent in place of this build's
 
     @property
     def is_pytrace(self):
         return self.settings is not None
 
+    @property
+    def is_under_test(self):
+        return self.is_pytrace and not self.is_release
+
 
 UNTRACED = Tool("untraced")
 EMPTY = Tool("empty", "empty_hook")
+EMPTY_FRAME = Tool("empty-frame", "empty_hook")
+RELEASE = Tool("release", settings={}, is_release=True)
 PYTRACE = Tool("pytrace", settings={})
 TRACE0 = Tool("trace0", "trace0", (), "trace0")
 VIZTRACER = Tool("viztracer", "viztracer", (False, True), "viztracer", slow=True)
 CPROFILE = Tool("cprofile", "cprofile", (False,), slow=True)
 YAPPI = Tool("yappi", "yappi", (), "yappi", slow=True)
 PEERS = (TRACE0, VIZTRACER, CPROFILE, YAPPI)
-DEFAULT = (UNTRACED, EMPTY, PYTRACE, *PEERS)
+DEFAULT = (UNTRACED, EMPTY_FRAME, EMPTY, RELEASE, PYTRACE, *PEERS)
 NOT_RUN = (
     "FunctionTrace would not run: 0.6.0 does not start until someone declares whether the use is"
     " commercial,\nwhich its licence restricts. A benchmark can't declare that for you."
 )
+
+
+def distinct_on(python, chosen):
+    """Before Python 3.12, `empty` is a frame hook too, so only one of the two needs to run."""
+    is_duplicate = python.version < (3, 12) and EMPTY in chosen
+    return [tool for tool in chosen if not (tool is EMPTY_FRAME and is_duplicate)]
 
 
 def variant(name, **settings):
@@ -106,21 +119,30 @@ def scratch():
 
 @functools.lru_cache(maxsize=None)
 def _benchmark_file(name):
-    venv = interpreters.preferred().with_packages("pyperformance").path.parents[1]
+    venv = _venv_python(interpreters.preferred(), "pyperformance").parents[1]
     return str(next(venv.glob(f"lib/*/*/pyperformance/*/benchmarks/bm_{name}/run_benchmark.py")))
 
 
 @functools.lru_cache(maxsize=None)
-def _empty_hook_dir(python):
+def _empty_hook_dir(python, is_frame_hook):
     directory = Path(tempfile.mkdtemp(dir=_workspace().name))
     flags = ("-O2", "-shared", "-fPIC", f"-I{python.include_dir}")
+    flags += ("-DFRAME_HOOK",) if is_frame_hook else ()
     support.compile_c(HERE / "empty_hook.c", directory / "empty_hook.so", *flags)
     return directory
 
 
+@functools.lru_cache(maxsize=None)
+def _venv_python(python, *packages):
+    return python.with_packages(*packages).path
+
+
 def environment(python, tool, output, paths=()):
-    paths = [*paths, _empty_hook_dir(python)] if tool is EMPTY else paths
+    if tool.context == "empty_hook":
+        paths = [*paths, _empty_hook_dir(python, tool is EMPTY_FRAME)]
     env = {"PYTHONHASHSEED": "0", "PYTHONPATH": os.pathsep.join(map(str, paths)) or None}
+    if tool.is_release:
+        env["LD_PRELOAD"] = release.agent()
     if tool.is_pytrace:
         env = support.agent_env(output, **{"PYTRACE_MAX_SIZE": "0", **env, **tool.settings})
     return env
@@ -159,8 +181,8 @@ def run_workload(python, tool, sizes, output, repeats=1, wrapper=(), **job):
         repeats=repeats,
     )
     # Each peer has a venv of its own, so that one that won't install costs no other its figures.
-    shared = python.with_packages(*PACKAGES).path
-    executable = python.with_packages(tool.package).path if tool.package else shared
+    shared = _venv_python(python, *PACKAGES)
+    executable = _venv_python(python, tool.package) if tool.package else shared
     paths = [next(shared.parents[1].glob("lib/*/site-packages"))]
     if "spans" in sizes:
         paths.append(support.ROOT / "agent" / "python")
@@ -190,9 +212,11 @@ def trace_info(output):
 
 
 def rotated(items, turns):
-    """Each round starts with another tool, so that none always runs first."""
-    turns %= len(items)
-    return [*items[turns:], *items[:turns]]
+    """The order for one round. Every other round runs backwards, and the order rotates after each
+    pair of rounds, so that no tool always runs first or after the same tool."""
+    first = turns // 2 % len(items)
+    order = [*items[first:], *items[:first]]
+    return order[::-1] if turns % 2 else order
 
 
 def machine():

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import math
 from statistics import median
 
 import pytest
@@ -20,6 +21,25 @@ def _size(python, name, seconds):
     return max(1, round(tools.LOOPS[name] * seconds / readings["work_cpu"]))
 
 
+@functools.lru_cache(maxsize=None)
+def _size_lasting(python, name, seconds):
+    """A size at which the untraced program works for at least this long on this machine."""
+    size = tools.SIZES[name]
+    while True:
+        with tools.scratch() as output:
+            readings = tools.run_workload(python, UNTRACED, {name: size}, output)
+        # A busy machine stretches wall time, and threads add up their CPU time.
+        took = min(readings["seconds"], readings["work_cpu"])
+        if took >= seconds:
+            return size
+        size = math.ceil(size * 1.25 * seconds / took)
+
+
+def part_of_added(ours, theirs, untraced):
+    """Our added time over theirs. If noise hides all of theirs, the figure counts against us."""
+    return (ours - untraced) / (theirs - untraced) if theirs > untraced else math.inf
+
+
 def _reason(error):
     lines = str(error).strip().splitlines()
     if isinstance(error, pytest.skip.Exception):
@@ -29,21 +49,31 @@ def _reason(error):
 
 
 class Trials:
-    """Runs each program under each tool, round after round. `inspect` may add readings."""
+    """Runs each program under each tool, round after round.
 
-    def __init__(self, options, python, chosen, programs, inspect=None):
+    `inspect` may add readings to each run. With `lasting`, each program is enlarged until it works
+    for that many seconds.
+    """
+
+    def __init__(self, options, python, chosen, programs, inspect=None, lasting=None):
         self.python, self.programs = python, list(programs)
         self.runs = collections.defaultdict(list)
         self._failures = collections.defaultdict(list)
         self._failed = set()
+        chosen = tools.distinct_on(python, chosen)
+        sizes = {
+            name: _size_lasting(python, name, lasting)
+            if lasting
+            else _size(python, name, options.seconds)
+            for name in self.programs
+        }
         for turn in range(options.rounds):
             progress(f"    round {turn + 1} of {options.rounds}")
             due = [tool for tool in chosen if turn < options.slow_rounds or not tool.slow]
             for place, name in enumerate(self.programs):
-                size = _size(python, name, options.seconds)
                 for tool in tools.rotated(due, turn + place):
                     if (tool.name, name) not in self._failed:
-                        self._run(tool, name, size, inspect)
+                        self._run(tool, name, sizes[name], inspect)
         for (tool, reason), names in self._failures.items():
             where = "" if len(names) == len(self.programs) else f" ({', '.join(names)})"
             print(f"{tool} would not run on {python.name}{where}: {reason}")
@@ -54,7 +84,7 @@ class Trials:
             try:
                 run = tools.run_workload(self.python, tool, {name: size}, output)
             except (AssertionError, pytest.skip.Exception) as error:
-                if tool.is_pytrace or tool is UNTRACED:
+                if tool.is_under_test or tool is UNTRACED:
                     raise
                 self._failures[tool.name, _reason(error)].append(name)
                 self._failed.add((tool.name, name))
@@ -68,13 +98,25 @@ class Trials:
         self.runs[tool.name, name].append(run)
 
     def ran(self, tool):
-        return [name for name in self.programs if (tool.name, name) not in self._failed]
+        return [
+            name
+            for name in self.programs
+            if self.runs.get((tool.name, name)) and (tool.name, name) not in self._failed
+        ]
 
     def best(self, tool, name, key="seconds", turns=slice(None)):
         return min(run[key] for run in self.runs[tool.name, name][turns])
 
     def figure(self, label, unit, formula, using, key="seconds", names=None, **target):
-        """The median over programs of formula(a reading for each tool in `using`).
+        """The median over programs of formula(a reading for each tool in `using`)."""
+
+        def combine(readings):
+            return median(formula(*each) for each in readings)
+
+        return self.combined_figure(label, unit, combine, using, key, names, **target)
+
+    def combined_figure(self, label, unit, combine, using, key="seconds", names=None, **target):
+        """Yields combine(for each program, a reading for each tool in `using`), if they all ran.
 
         A reading is the best of the rounds that all those tools ran in.
         """
@@ -84,10 +126,12 @@ class Trials:
         rounds = min(len(self.runs[tool.name, name]) for tool in using for name in names)
 
         def over(turns):
-            return median(formula(*(self.best(t, n, key, turns) for t in using)) for n in names)
+            return combine([[self.best(t, n, key, turns) for t in using] for n in names])
 
         samples = [over(slice(turn, turn + 1)) for turn in range(rounds)]
-        yield Figure(f"{self.python.name}: {label}", over(slice(rounds)), unit, samples, **target)
+        halves = [over(slice(first, rounds, 2)) for first in (0, 1)] if rounds >= 4 else ()
+        label = f"{self.python.name}: {label}"
+        yield Figure(label, over(slice(rounds)), unit, samples, halves=halves, **target)
 
     def ratio(self, tool, base, what="time", **details):
         label = f"{what}, {tool.name} over {base.name}"
@@ -95,12 +139,22 @@ class Trials:
 
     def added(self, tool, peer, what="added time", **details):
         """What `tool` adds to the untraced time, as a part of what `peer` adds."""
-
-        def part(ours, theirs, untraced):
-            return (ours - untraced) / (theirs - untraced)
-
         label = f"{what}, {tool.name} over {peer.name}"
-        return self.figure(label, "×", part, (tool, peer, UNTRACED), **details)
+        return self.figure(label, "×", part_of_added, (tool, peer, UNTRACED), **details)
+
+    def added_of_medians(self, tool, peer, **details):
+        """Like added(), but compares the two tools' median slowdowns.
+
+        Programs that make few calls disturb this figure less, since it never divides by their
+        added time.
+        """
+
+        def combine(readings):
+            ours, theirs = (median(each[i] / each[2] for each in readings) for i in (0, 1))
+            return part_of_added(ours, theirs, 1)
+
+        label = f"added time of the median slowdown, {tool.name} over {peer.name}"
+        return self.combined_figure(label, "×", combine, (tool, peer, UNTRACED), **details)
 
     def print_ratios(self, title, key="seconds"):
         traced = [tool for tool in self.tools if tool is not UNTRACED]

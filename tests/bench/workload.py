@@ -5,6 +5,7 @@ each benchmark in this process, so that every tool does the same work.
 """
 
 import json
+import os
 import sys
 import time
 import types
@@ -33,6 +34,8 @@ class Runner:
         Runner.timed = lambda loops: function(loops, *args)
 
     def bench_func(self, _name, function, *args):
+        args = self.options.get("arguments", args)
+
         def timed(loops):
             start = time.perf_counter()
             for _ in range(loops):
@@ -150,5 +153,7 @@ with globals()[job["context"]](*job["context_args"]):
     cpu = time.process_time()
     for _ in range(job["repeats"]):
         readings["seconds"] += sum([timed(loops) for timed, loops in benchmarks])
+        # instructions.py has callgrind split its counts at this otherwise unused call.
+        os.getpriority(os.PRIO_PROCESS, 0)
     readings["work_cpu"] = time.process_time() - cpu
 print(json.dumps(readings))
