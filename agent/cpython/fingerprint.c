@@ -10,10 +10,13 @@
 
 /* Constants that are nested more deeply are told apart only by their types. */
 #define DEPTH_MAX 4
+/* Any value will do that a constant of the program is unlikely to have. */
+#define SEED UINT64_C(0xd6e8feb86659fd93)
 
 static uint64_t mix(uint64_t hash, uint64_t value)
 {
-    return XXH3_64bits_withSeed(&value, sizeof value, hash);
+    hash = (hash ^ value) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 32;
 }
 
 static uint64_t hash_bytes(PyObject *bytes)
@@ -41,9 +44,13 @@ static uint64_t hash_constant(PyObject *value, unsigned depth);
 
 static uint64_t hash_items(PyObject *const *items, size_t count, unsigned depth)
 {
-    uint64_t hash = count;
-    for (size_t i = 0; i < count; i++)
-        hash = mix(hash, hash_constant(items[i], depth + 1));
+    uint64_t hash = mix(SEED, count);
+    for (size_t i = 0; i < count; i++) {
+        /* Most items are names, which are hashed here to save a call. */
+        struct pt_text name = pt_text_view_ascii(items[i]);
+        hash = mix(hash, name.bytes ? XXH3_64bits(name.bytes, name.size)
+                                    : hash_constant(items[i], depth + 1));
+    }
     return hash;
 }
 
@@ -53,7 +60,7 @@ static uint64_t hash_set(PyObject *set, unsigned depth)
     uint64_t sum = 0;
     PyObject *item;
     for (ssize_t at = 0, hash; pt_py._PySet_NextEntry(set, &at, &item, &hash) > 0;)
-        sum += mix(0, hash_constant(item, depth + 1));
+        sum += mix(mix(SEED, hash_constant(item, depth + 1)), SEED);
     return sum;
 }
 
@@ -74,7 +81,7 @@ static uint64_t hash_constant(PyObject *value, unsigned depth)
     if (type == pt_py.PyBytes_Type)
         return ~hash_bytes(value);
     if (type == pt_py.PyComplex_Type)
-        return mix(hash_double(pt_py.PyComplex_RealAsDouble(value)),
+        return mix(mix(SEED, hash_double(pt_py.PyComplex_RealAsDouble(value))),
                    hash_double(pt_py.PyComplex_ImagAsDouble(value)));
     if (type == pt_py.PyFrozenSet_Type && depth < DEPTH_MAX)
         return hash_set(value, depth);
@@ -118,20 +125,29 @@ static uint64_t hash_field(PyObject *code, unsigned offset)
     return offset ? hash_constant(PT_FIELD(PyObject *, code, offset), 0) : 0;
 }
 
-/* The body of a module or a class in a file is large and runs once, so the cost of a full hash
- * would show in the start-up time. Its line table is enough to tell most edits. */
-static bool is_body_in_file(PyObject *code)
+/* A full hash would show in the start-up time, so two kinds of code get only their line table
+ * hashed. The body of a module or a class in a file is large and runs once, and its line table
+ * tells most edits. A frozen module is part of the interpreter and is never edited, so only its
+ * lambdas and comprehensions can share a name and a line. */
+static bool line_table_is_enough(PyObject *code)
 {
     PyObject *file = PT_FIELD(PyObject *, code, pt_py.layout.code_file);
-    return !(PT_FIELD(int, code, pt_py.layout.code_flags) & PT_CO_OPTIMIZED) &&
-           pt_py.PyUnicode_GetLength(file) > 0 && pt_py.PyUnicode_ReadChar(file, 0) == '/';
+    bool is_function = PT_FIELD(int, code, pt_py.layout.code_flags) & PT_CO_OPTIMIZED;
+    struct pt_text ascii = pt_text_view_ascii(file);
+    if (ascii.bytes && pt_starts_with(ascii.bytes, "<frozen ")) {
+        struct pt_text name =
+            pt_text_view_ascii(PT_FIELD(PyObject *, code, pt_py.layout.code_name));
+        return !is_function || (name.bytes && name.bytes[0] != '<');
+    }
+    return !is_function && pt_py.PyUnicode_GetLength(file) > 0 &&
+           pt_py.PyUnicode_ReadChar(file, 0) == '/';
 }
 
 uint32_t pt_code_fingerprint(PyObject *code)
 {
     const struct pt_layout *layout = &pt_py.layout;
     uint64_t hash = hash_field(code, pt_contents.code_line_table);
-    if (!is_body_in_file(code)) {
+    if (!line_table_is_enough(code)) {
         const uint64_t parts[] = {
             hash_instructions(code),
             hash_field(code, pt_contents.code_constants),

@@ -95,7 +95,8 @@ static bool is_in_stdlib_archive(const char *file)
 
 enum pt_group pt_group_of_file(const char *file)
 {
-    if (strstr(file, "/site-packages/") || strstr(file, "/dist-packages/"))
+    if (strstr(file, "-packages/") &&
+        (strstr(file, "/site-packages/") || strstr(file, "/dist-packages/")))
         return PT_GROUP_PACKAGES;
     if (pt_starts_with(file, "<frozen "))
         return PT_GROUP_STDLIB;

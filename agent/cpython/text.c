@@ -1,6 +1,5 @@
 #include "agent/cpython/text.h"
 
-#include "agent/cpython/contents.h"
 #include "agent/record/truncation.h"
 
 #include <stdlib.h>
@@ -13,18 +12,6 @@ static uint8_t *put_character(uint8_t *at, unsigned character)
         return pt_put_utf8(at, character);
     *at = (uint8_t)character;
     return at + 1;
-}
-
-struct pt_text pt_text_view_ascii(PyObject *string)
-{
-    if (!string || pt_type_of(string) != pt_py.PyUnicode_Type)
-        return (struct pt_text){0};
-    /* The bit below says that the characters follow the header. */
-    unsigned wanted = pt_contents.string_ascii_bit | pt_contents.string_ascii_bit >> 1;
-    if (!wanted || (PT_MEMBER(uint16_t, string, PT_STRING_STATE) & wanted) != wanted)
-        return (struct pt_text){0};
-    return (struct pt_text){(char *)string + pt_contents.string_ascii_text,
-                            PT_MEMBER(size_t, string, PT_STRING_LENGTH)};
 }
 
 struct pt_text pt_text_copy(PyObject *string)

@@ -98,6 +98,9 @@ PAIRS = [
     ("a in {'x', 'y'}", "a in {'x', 'z'}"),
     ("[a][0:1]", "[a][0:2]"),
     ("a.real", "a.imag"),
+    ("(1, 2)", "(2, 1)"),
+    ("a in {1, 4}", "a in {2, 3}"),
+    ("a + (1 + 2j)", "a + (2 + 1j)"),
 ]
 
 
@@ -108,7 +111,7 @@ def test_the_smallest_difference_gives_a_row(python, trace):
                 exec(f"def pair{{number}}(a): return {{body}}")
                 for _ in range(count): globals()[f"pair{{number}}"](1)
         """
-    assert counts_of(trace(python, source), "pair?") == [2, 4] * len(PAIRS)
+    assert counts_of(trace(python, source), "pair*") == [2, 4] * len(PAIRS)
 
 
 def test_two_on_one_line(python, trace):
@@ -125,6 +128,17 @@ def test_two_on_one_line(python, trace):
     assert decoder.totals_of_rows(result.summary("--show-importlib")["functions"]) == (
         decoder.totals(decoder.read_directory(result.dir))
     )
+
+
+def test_frozen_lambdas_on_one_line(python, trace):
+    source = """
+        code = compile("def both(): return lambda: 1, lambda: 2", "<frozen sample>", "exec")
+        scope = {"__name__": "sample"}
+        exec(code, scope)
+        first, second = scope["both"]()
+        first(), second(), second()
+        """
+    assert counts_of(trace(python, source, env={"include": "sample"}), "<lambda>") == [1, 2]
 
 
 def test_a_reloaded_function_has_a_table_for_each_version(python, trace):
