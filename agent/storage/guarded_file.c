@@ -8,9 +8,14 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define OPEN_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NOCTTY)
+#define CACHED_BLOCK_SIZE 4096
+#define CACHED_BLOCKS_MAX 16
+
+static char zeros[16384];
 
 /* Moves a descriptor above the numbers that the program expects to get, but not so high that the
  * kernel must grow a large table for it. */
@@ -149,7 +154,6 @@ bool pt_guarded_file_append(struct pt_guarded_file *file, const void *bytes, siz
 /* A store into a hole on a full disk would be SIGBUS. */
 static bool reserve(int fd, uint64_t offset, size_t size)
 {
-    static char zeros[16384];
     if (!fallocate(fd, 0, (off_t)offset, (off_t)size))
         return true;
     if (errno == ENOSPC || errno == EDQUOT)
@@ -178,6 +182,15 @@ void *pt_guarded_file_append_mapped(struct pt_guarded_file *file, size_t size)
     madvise(memory, size, MADV_RANDOM);
     file->size += size;
     return memory;
+}
+
+void pt_guarded_file_cache_zeros(const struct pt_guarded_file *file, uint64_t offset, size_t size)
+{
+    struct iovec blocks[CACHED_BLOCKS_MAX];
+    int count = 0;
+    for (; count < CACHED_BLOCKS_MAX && size >= CACHED_BLOCK_SIZE; size -= CACHED_BLOCK_SIZE)
+        blocks[count++] = (struct iovec){zeros, CACHED_BLOCK_SIZE};
+    (void)!pwritev(file->fd, blocks, count, (off_t)offset);
 }
 
 /* Another thread may fork at any moment, and the child then closes its copy of the file. So a path

@@ -37,6 +37,10 @@ bool pt_guarded_file_append(struct pt_guarded_file *file, const void *bytes, siz
  * number of pages. NULL on failure. */
 void *pt_guarded_file_append_mapped(struct pt_guarded_file *file, size_t size);
 
+/* Brings up to 64 KiB of the zeros that were just appended into the page cache, by writing them
+ * again. That costs less than reading each page in at its first fault. A failure does no harm. */
+void pt_guarded_file_cache_zeros(const struct pt_guarded_file *file, uint64_t offset, size_t size);
+
 /* Updates the path, if the file is now found under the same name in `directory`. */
 void pt_guarded_file_follow(struct pt_guarded_file *file, const char *directory);
 

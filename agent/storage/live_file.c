@@ -8,7 +8,12 @@
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/statfs.h>
+
+/* Python's own start-up records about this much. */
+#define STARTUP_ENTRY_BYTES 16384
+#define STARTUP_EVENT_BYTES 32768
 
 /* A copy-on-write file system needs new space for a page that is stored to again, and on a full
  * disk that would be SIGBUS. */
@@ -40,17 +45,30 @@ static struct pt_live_header *place_header(struct pt_live_file *live, void *memo
     return hide_from_children(memory, PT_LIVE_SLOTS_OFFSET);
 }
 
+static void drop_unused_slot(struct pt_live_file *live)
+{
+    if (live->unused_slot)
+        munmap(live->unused_slot, PT_LIVE_SLOT_SIZE);
+    live->unused_slot = NULL;
+}
+
 bool pt_live_file_open_file(struct pt_live_file *live, char *path)
 {
     if (!pt_guarded_file_create(&live->file, path, pt_directory_file_mode()))
         return false;
     overwrite_in_place(live->file.fd);
-    struct pt_live_header *header =
-        place_header(live, pt_guarded_file_append_mapped(&live->file, PT_LIVE_SLOTS_OFFSET));
-    if (!header) {
+    /* Reserving the header and the slot together keeps them in one extent, which is faster to free.
+     */
+    uint8_t *memory = pt_guarded_file_append_mapped(&live->file, PT_LIVE_FIRST_SIZE);
+    if (!memory) {
         pt_guarded_file_remove(&live->file);
         return false;
     }
+    pt_guarded_file_cache_zeros(&live->file, 0, STARTUP_ENTRY_BYTES);
+    pt_guarded_file_cache_zeros(&live->file, PT_LIVE_SLOTS_OFFSET, STARTUP_EVENT_BYTES);
+    drop_unused_slot(live);
+    live->unused_slot = hide_from_children(memory + PT_LIVE_SLOTS_OFFSET, PT_LIVE_SLOT_SIZE);
+    struct pt_live_header *header = place_header(live, memory);
     memcpy(header->magic, PT_LIVE_MAGIC, sizeof header->magic);
     header->major = PT_FORMAT_MAJOR;
     header->minor = PT_FORMAT_MINOR;
@@ -67,15 +85,20 @@ bool pt_live_file_open_memory(struct pt_live_file *live)
 
 void pt_live_file_remove_file(struct pt_live_file *live)
 {
+    drop_unused_slot(live);
     pt_guarded_file_remove(&live->file);
 }
 
 struct pt_live_slot *pt_live_file_add_file_slot(struct pt_live_file *live)
 {
-    struct pt_live_slot *slot = pt_guarded_file_append_mapped(&live->file, PT_LIVE_SLOT_SIZE);
+    struct pt_live_slot *slot = live->unused_slot;
+    live->unused_slot = NULL;
+    if (!slot)
+        slot = hide_from_children(pt_guarded_file_append_mapped(&live->file, PT_LIVE_SLOT_SIZE),
+                                  PT_LIVE_SLOT_SIZE);
     if (slot)
         atomic_fetch_add(&live->header->slot_count, 1);
-    return hide_from_children(slot, PT_LIVE_SLOT_SIZE);
+    return slot;
 }
 
 struct pt_live_slot *pt_live_file_add_memory_slot(void)

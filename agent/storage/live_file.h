@@ -7,9 +7,13 @@
 #include "format/trace/entry.h"
 #include "format/trace/live.h"
 
+/* A new live file has room for one thread, since a file with no slot would protect no events. */
+#define PT_LIVE_FIRST_SIZE (PT_LIVE_SLOTS_OFFSET + PT_LIVE_SLOT_SIZE)
+
 struct pt_live_file {
     struct pt_guarded_file file; /* closed if there is no live file */
     struct pt_live_header *header;
+    struct pt_live_slot *unused_slot; /* the first, until a thread takes it */
 };
 
 /* Creates and maps the live file, and takes ownership of `path`. False sets errno. */
@@ -19,7 +23,7 @@ bool pt_live_file_open_memory(struct pt_live_file *live);
 /* Removes the live file. The mappings stay, since other threads may be writing to them. */
 void pt_live_file_remove_file(struct pt_live_file *live);
 
-/* These map a new empty slot. NULL sets errno. */
+/* These return a new empty slot. NULL sets errno. */
 struct pt_live_slot *pt_live_file_add_file_slot(struct pt_live_file *live);
 struct pt_live_slot *pt_live_file_add_memory_slot(void);
 

@@ -11,7 +11,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#define FIRST_LIVE_SIZE (PT_LIVE_SLOTS_OFFSET + PT_LIVE_SLOT_SIZE)
 #define IMAGES_PER_PID_MAX 100000
 
 /* Static functions below expect the lock to be held, or the output not to be shared yet. */
@@ -192,18 +191,17 @@ static bool open_files(struct pt_output *output, const struct pt_config *config,
         goto failed;
     pt_budget_open(budget, &config->settings);
     enum pt_budget_verdict verdict = pt_budget_check(budget, 0, -1);
-    int trim_error = verdict || pt_budget_make_room(budget, FIRST_LIVE_SIZE) ? 0 : errno;
+    int trim_error = verdict || pt_budget_make_room(budget, PT_LIVE_FIRST_SIZE) ? 0 : errno;
     bool has_room = !verdict && !trim_error;
     if (!has_room && !pt_run_state_claim_notice(PT_NOTICE_PROCESSES_MISSING) && !birth->is_late) {
         undo_opening(output);
         return false;
     }
 
-    /* The first thread's slot is included, since a live file with no slot would protect no events.
-     */
     bool wants_live_file = has_room && !config->settings.buffers_in_memory;
-    int live_error =
-        wants_live_file && !pt_budget_take_live(budget, FIRST_LIVE_SIZE) ? PT_OVER_SIZE_LIMIT : 0;
+    int live_error = wants_live_file && !pt_budget_take_live(budget, PT_LIVE_FIRST_SIZE)
+                         ? PT_OVER_SIZE_LIMIT
+                         : 0;
     if (!create_files(output, &config->settings, wants_live_file && !live_error, &live_error) ||
         !write_opening(output, config, birth)) {
         undo_opening(output);
@@ -313,7 +311,7 @@ static struct pt_live_slot *add_file_slot(struct pt_output *output)
 {
     struct pt_budget *budget = &output->budget;
     /* The first slot's space was taken when the file was created. */
-    uint64_t needed = output->live.file.size + PT_LIVE_SLOT_SIZE - budget->live_bytes;
+    uint64_t needed = output->live.unused_slot ? 0 : PT_LIVE_SLOT_SIZE;
     if (needed && !make_room(output, needed))
         return NULL;
     if (!pt_budget_take_live(budget, needed)) {
