@@ -34,6 +34,8 @@ static void print_help(const struct pt_command *command)
         puts("\nTRACE is a trace's directory or file. Without one, it is PYTRACE_OUTPUT, else\n"
              "the newest pytrace-* directory here.");
     pt_options_print_help(command->options);
+    if (command->terms)
+        pt_options_print_terms(command->terms_title, command->terms);
     print_examples(command->examples);
 }
 

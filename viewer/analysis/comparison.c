@@ -93,3 +93,12 @@ double pt_compared_change(const struct pt_compared *row, enum pt_measure measure
     uint64_t before = row->figures[PT_BEFORE][measure];
     return !shift ? 0 : before ? (double)shift / (double)before : INFINITY;
 }
+
+const char *pt_measure_name(size_t index)
+{
+    static const char *const names[] = {[PT_MEASURE_SELF] = "self",
+                                        [PT_MEASURE_TOTAL] = "total",
+                                        [PT_MEASURE_CALLS] = "calls",
+                                        NULL};
+    return names[index];
+}

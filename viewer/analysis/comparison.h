@@ -48,3 +48,6 @@ static inline int64_t pt_compared_shift(const struct pt_compared *row, enum pt_m
 
 /* 0.1 for a tenth more. It is infinite for growth from nothing. */
 double pt_compared_change(const struct pt_compared *row, enum pt_measure measure);
+
+/* Each measure's name, then NULL. */
+const char *pt_measure_name(size_t index);

@@ -10,6 +10,15 @@
 /* More than two threads' times for one moment can differ. */
 #define SKEW_NS 1000
 
+struct block {
+    uint64_t address, size;
+    uint64_t time_ns;       /* of its allocation */
+    uint64_t order;         /* how many of the process's blocks came before it */
+    uint32_t thread;        /* that allocated it */
+    bool displaced_another; /* its address still belonged to a live block when it was allocated */
+};
+#define BLOCKS PT_HASH_LAYOUT(struct block, address)
+
 struct stretch {
     uint64_t end_ns; /* 0 while it has no point */
     struct pt_heap_point lowest, highest, last;
@@ -17,15 +26,25 @@ struct stretch {
 
 struct follower {
     struct pt_heap *heap;
-    struct pt_blocks *live;
+    struct pt_hash_table *live;
     uint64_t live_bytes, order;
-    uint64_t peak_order;    /* blocks before this one had been allocated at the peak */
-    struct pt_block *freed; /* since the peak, and live at it */
+    uint64_t peak_order; /* blocks before this one had been allocated at the peak */
+    struct block *freed; /* since the peak, and live at it */
     size_t freed_count;
     uint64_t stretch_ns;
     struct stretch stretch;
     bool skips_earlier; /* the blocks from before the window */
 };
+
+static struct block *find_block(const struct pt_hash_table *blocks, uint64_t address)
+{
+    return pt_hash_table_find(blocks, BLOCKS, &address);
+}
+
+static void add_block(struct pt_hash_table *blocks, struct block block)
+{
+    *(struct block *)pt_allocated(pt_hash_table_add(blocks, BLOCKS, &block.address, NULL)) = block;
+}
 
 static void add_point(struct pt_heap *heap, struct pt_heap_point point)
 {
@@ -70,17 +89,17 @@ static void measure(struct follower *follower, uint64_t time_ns)
     stretch->last = point;
 }
 
-static void drop(struct follower *follower, struct pt_block *block)
+static void drop(struct follower *follower, struct block *block)
 {
     if (block->order < follower->peak_order)
         PT_APPEND(follower->freed, follower->freed_count) = *block;
     follower->live_bytes -= block->size;
-    pt_blocks_remove(follower->live, block);
+    pt_hash_table_remove(follower->live, BLOCKS, block);
 }
 
 /* A `realloc` is recorded once it has succeeded. By then another thread may have been given the old
  * address, and have recorded that: the free that follows is not of the new block. */
-static bool is_late(const struct pt_heap_change *change, const struct pt_block *block)
+static bool is_late(const struct pt_heap_change *change, const struct block *block)
 {
     return block->displaced_another && change->thread != block->thread &&
            (change->by_realloc || change->time_ns - block->time_ns < SKEW_NS);
@@ -88,16 +107,15 @@ static bool is_late(const struct pt_heap_change *change, const struct pt_block *
 
 static void apply(struct follower *follower, const struct pt_heap_change *change)
 {
-    struct pt_block *block = pt_blocks_find(follower->live, change->address);
+    struct block *block = find_block(follower->live, change->address);
     if (block && !change->allocates && is_late(change, block))
         block->displaced_another = false;
     else if (block)
         drop(follower, block);
     if (!change->allocates)
         return;
-    pt_blocks_add(follower->live,
-                  (struct pt_block){change->address, change->size, change->time_ns,
-                                    follower->order++, change->thread, block != NULL});
+    add_block(follower->live, (struct block){change->address, change->size, change->time_ns,
+                                             follower->order++, change->thread, block != NULL});
     follower->live_bytes += change->size;
 }
 
@@ -130,14 +148,13 @@ static void follow_window(struct follower *follower, struct pt_heap_log *log, ui
 
 static void collect_peak_blocks(const struct follower *follower)
 {
-    struct pt_blocks *peak_blocks = &follower->heap->peak_blocks;
+    struct pt_hash_table *peak_blocks = &follower->heap->peak_blocks;
     for (size_t i = 0; i < follower->freed_count; i++)
-        pt_blocks_add(peak_blocks, follower->freed[i]);
-    for (size_t i = 0; i < follower->live->capacity; i++) {
-        const struct pt_block *block = &follower->live->slots[i];
-        if (block->address && block->order < follower->peak_order)
-            pt_blocks_add(peak_blocks, *block);
-    }
+        add_block(peak_blocks, follower->freed[i]);
+    for (const struct block *block = NULL;
+         (block = pt_hash_table_next(follower->live, BLOCKS, block));)
+        if (block->order < follower->peak_order)
+            add_block(peak_blocks, *block);
 }
 
 void pt_heap_follow(struct pt_heap *heap, const struct pt_input *input,
@@ -165,12 +182,12 @@ void pt_heap_follow(struct pt_heap *heap, const struct pt_input *input,
 }
 
 /* It is removed, since a coarse clock can give two blocks one address, size and time. */
-static bool take(struct pt_blocks *blocks, const struct pt_event *allocation)
+static bool take(struct pt_hash_table *blocks, const struct pt_event *allocation)
 {
-    struct pt_block *block = pt_blocks_find(blocks, allocation->block.address);
+    struct block *block = find_block(blocks, allocation->block.address);
     if (!block || block->time_ns != allocation->time_ns || block->size != allocation->block.size)
         return false;
-    pt_blocks_remove(blocks, block);
+    pt_hash_table_remove(blocks, BLOCKS, block);
     return true;
 }
 
@@ -188,8 +205,8 @@ void pt_heap_charge(struct pt_heap *heap, const struct pt_event *allocation,
 void pt_heap_release(struct pt_heap *heap)
 {
     free(heap->points);
-    pt_blocks_release(&heap->peak_blocks);
-    pt_blocks_release(&heap->end_blocks);
+    pt_hash_table_release(&heap->peak_blocks);
+    pt_hash_table_release(&heap->end_blocks);
     *heap = (struct pt_heap){0};
 }
 
@@ -197,7 +214,7 @@ void pt_heap_visit_frees(const struct pt_input *input, const struct pt_process *
                          void (*visit)(void *context, const struct pt_heap_change *, uint64_t size),
                          void *context)
 {
-    struct pt_blocks live = {0};
+    struct pt_hash_table live = {0};
     struct follower follower = {.live = &live};
     uint64_t to_ns = pt_moment_in_trace(input->selection.to, input->trace, UINT64_MAX);
     struct pt_heap_log *log = pt_heap_log_open(input, process);
@@ -208,5 +225,5 @@ void pt_heap_visit_frees(const struct pt_input *input, const struct pt_process *
             visit(context, &change, bytes_before - follower.live_bytes);
     }
     pt_heap_log_close(log);
-    pt_blocks_release(&live);
+    pt_hash_table_release(&live);
 }

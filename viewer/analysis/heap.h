@@ -6,7 +6,7 @@
  * counted. Under the input's `only_new_blocks`, neither is one from before --from. */
 #pragma once
 
-#include "viewer/analysis/blocks.h"
+#include "format/base/hash_table.h"
 #include "viewer/analysis/heap_log.h"
 
 #define PT_HEAP_POINTS_MAX 6000
@@ -38,7 +38,7 @@ struct pt_heap {
     struct pt_heap_point *points;
     size_t point_count;
 
-    struct pt_blocks peak_blocks, end_blocks; /* private */
+    struct pt_hash_table peak_blocks, end_blocks; /* private */
 };
 
 /* Makes `heap` describe `process`, at no cost if it does already. Otherwise it decodes all of the

@@ -4,23 +4,17 @@
 
 uint32_t pt_pairs_add(struct pt_pairs *pairs, uint32_t first, uint32_t second)
 {
-    size_t placed = pairs->count;
-    PT_APPEND(pairs->items, pairs->count) = (struct pt_pair){first, second};
-    if (2 * pairs->count > pairs->slot_count) {
-        free(pairs->slots);
-        pairs->slot_count = pairs->slot_count ? 2 * pairs->slot_count : 16;
-        pairs->slots = pt_alloc(pairs->slot_count, sizeof *pairs->slots);
-        placed = 0;
-    }
-    for (; placed < pairs->count; placed++)
-        *pt_pairs_slot(pairs, pairs->items[placed].first, pairs->items[placed].second) =
-            (uint32_t)placed + 1;
-    return (uint32_t)pairs->count - 1;
+    struct pt_pair pair = {first, second};
+    struct pt_numbered_pair *item =
+        pt_allocated(pt_hash_table_add(&pairs->numbers, PT_PAIRS_LAYOUT, &pair, NULL));
+    item->number = (uint32_t)pairs->count;
+    PT_APPEND(pairs->items, pairs->count) = pair;
+    return item->number;
 }
 
 void pt_pairs_release(struct pt_pairs *pairs)
 {
     free(pairs->items);
-    free(pairs->slots);
+    pt_hash_table_release(&pairs->numbers);
     *pairs = (struct pt_pairs){0};
 }

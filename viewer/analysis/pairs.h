@@ -2,7 +2,7 @@
  * call, which base/keys.h is not. Keep values in an array beside it. */
 #pragma once
 
-#include "format/base/bytes.h"
+#include "format/base/hash_table.h"
 
 #define PT_NO_PAIR UINT32_MAX
 
@@ -14,25 +14,21 @@ struct pt_pair {
 struct pt_pairs {
     struct pt_pair *items;
     size_t count;
-    uint32_t *slots; /* a pair's number plus one, or 0 */
-    size_t slot_count;
+    struct pt_hash_table numbers;
 };
 
-static inline uint32_t *pt_pairs_slot(const struct pt_pairs *pairs, uint32_t first, uint32_t second)
-{
-    uint64_t mixed = ((uint64_t)first << 32 | second) * 0x9e3779b97f4a7c15u;
-    for (size_t at = (mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9u >> 32;; at++) {
-        uint32_t *slot = &pairs->slots[at & (pairs->slot_count - 1)];
-        if (!*slot ||
-            (pairs->items[*slot - 1].first == first && pairs->items[*slot - 1].second == second))
-            return slot;
-    }
-}
+struct pt_numbered_pair {
+    struct pt_pair pair;
+    uint32_t number;
+};
+#define PT_PAIRS_LAYOUT PT_HASH_LAYOUT(struct pt_numbered_pair, pair)
 
 /* The pair's number, or PT_NO_PAIR. */
 static inline uint32_t pt_pairs_find(const struct pt_pairs *pairs, uint32_t first, uint32_t second)
 {
-    return pairs->count ? *pt_pairs_slot(pairs, first, second) - 1 : PT_NO_PAIR;
+    const struct pt_numbered_pair *item =
+        pt_hash_table_find(&pairs->numbers, PT_PAIRS_LAYOUT, &(struct pt_pair){first, second});
+    return item ? item->number : PT_NO_PAIR;
 }
 
 /* Adds a pair that is not there yet, and returns its number. */

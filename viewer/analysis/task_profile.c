@@ -40,7 +40,7 @@ struct builder {
     bool stopped;
 };
 
-struct census {
+struct live_tasks {
     struct pt_sink sink;
     uint64_t live, most;
 };
@@ -165,16 +165,16 @@ static bool has_failed(struct pt_sink *sink)
 
 static void count_live(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
-    struct census *census = (struct census *)sink;
-    census->live += event->type == PT_EVENT_TASK_CREATE;
-    census->live -= event->type == PT_EVENT_TASK_END && census->live;
-    census->most = MAX(census->most, census->live);
+    struct live_tasks *tasks = (struct live_tasks *)sink;
+    tasks->live += event->type == PT_EVENT_TASK_CREATE;
+    tasks->live -= event->type == PT_EVENT_TASK_END && tasks->live;
+    tasks->most = MAX(tasks->most, tasks->live);
 }
 
 void pt_task_profile_stream(struct pt_input *input, pt_profile_visitor *visit, void *context)
 {
-    struct census census = {.sink = {.leave = pt_sink_ignore_leave, .event = count_live}};
-    pt_replay(input, &census.sink);
+    struct live_tasks tasks = {.sink = {.leave = pt_sink_ignore_leave, .event = count_live}};
+    pt_replay(input, &tasks.sink);
     struct builder builder = {
         .sink = {.begin_thread = on_begin_thread,
                  .enter = on_enter,
@@ -184,7 +184,7 @@ void pt_task_profile_stream(struct pt_input *input, pt_profile_visitor *visit, v
                  .has_failed = has_failed},
         .functions = input->trace->functions.items,
         .window = pt_task_window_find(input),
-        .pass_count = MIN(census.most / TASKS_A_PASS + 1, PASSES_MAX),
+        .pass_count = MIN(tasks.most / TASKS_A_PASS + 1, PASSES_MAX),
         .visit = visit,
         .context = context,
     };

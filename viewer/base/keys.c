@@ -1,40 +1,24 @@
 #include "viewer/base/keys.h"
 
-#include "format/trace/record.h"
 #include "viewer/base/memory.h"
 
-static uint32_t *find_slot(const struct pt_keys *keys, const void *key, size_t size)
-{
-    for (size_t at = pt_checksum(key, size);; at++) {
-        uint32_t *slot = &keys->slots[at & (keys->slot_count - 1)];
-        if (!*slot)
-            return slot;
-        struct pt_text held = keys->keys[*slot - 1];
-        if (held.size == size && !memcmp(held.bytes, key, size))
-            return slot;
-    }
-}
-
-static void double_slots(struct pt_keys *keys)
-{
-    free(keys->slots);
-    keys->slot_count = keys->slot_count ? 2 * keys->slot_count : 16;
-    keys->slots = pt_alloc(keys->slot_count, sizeof *keys->slots);
-    for (size_t i = 0; i < keys->count; i++)
-        *find_slot(keys, keys->keys[i].bytes, keys->keys[i].size) = (uint32_t)i + 1;
-}
+struct numbered_key {
+    struct pt_text key;
+    uint32_t number;
+};
+#define LAYOUT PT_HASH_LAYOUT_BY_TEXT(struct numbered_key)
 
 uint32_t pt_keys_add(struct pt_keys *keys, const void *key, size_t size)
 {
-    if (2 * keys->count >= keys->slot_count)
-        double_slots(keys);
-    uint32_t *slot = find_slot(keys, key, size);
-    if (!*slot) {
-        char *copy = memcpy(pt_alloc(size + 1, 1), key, size);
-        PT_APPEND(keys->keys, keys->count) = (struct pt_text){copy, size};
-        *slot = (uint32_t)keys->count;
+    bool is_new;
+    struct numbered_key *item = pt_allocated(
+        pt_hash_table_add(&keys->numbers, LAYOUT, &(struct pt_text){key, size}, &is_new));
+    if (is_new) {
+        item->key.bytes = memcpy(pt_alloc(size + 1, 1), key, size);
+        item->number = (uint32_t)keys->count;
+        PT_APPEND(keys->keys, keys->count) = item->key;
     }
-    return *slot - 1;
+    return item->number;
 }
 
 bool pt_keys_claim(struct pt_keys *keys, const void *key, size_t size)
@@ -45,7 +29,9 @@ bool pt_keys_claim(struct pt_keys *keys, const void *key, size_t size)
 
 uint32_t pt_keys_find(const struct pt_keys *keys, const void *key, size_t size)
 {
-    return keys->count ? *find_slot(keys, key, size) - 1 : PT_NO_KEY;
+    const struct numbered_key *item =
+        pt_hash_table_find(&keys->numbers, LAYOUT, &(struct pt_text){key, size});
+    return item ? item->number : PT_NO_KEY;
 }
 
 void pt_keys_release(struct pt_keys *keys)
@@ -53,6 +39,6 @@ void pt_keys_release(struct pt_keys *keys)
     for (size_t i = 0; i < keys->count; i++)
         free((void *)keys->keys[i].bytes);
     free(keys->keys);
-    free(keys->slots);
+    pt_hash_table_release(&keys->numbers);
     *keys = (struct pt_keys){0};
 }

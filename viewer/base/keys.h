@@ -1,7 +1,7 @@
 /* A set of byte strings, numbered from 0 in the order added. Keep values in an array beside it. */
 #pragma once
 
-#include "format/base/bytes.h"
+#include "format/base/hash_table.h"
 
 #define PT_NO_KEY UINT32_MAX
 
@@ -9,8 +9,7 @@
 struct pt_keys {
     struct pt_text *keys; /* copies, each followed by a NUL; their bytes never move */
     size_t count;
-    uint32_t *slots; /* a key's number plus one, or 0 */
-    size_t slot_count;
+    struct pt_hash_table numbers;
 };
 
 /* The key's number, which is the earlier `count` if it is new. */

@@ -1,5 +1,7 @@
 #include "viewer/base/memory.h"
 
+#include "format/base/array.h"
+
 #include <stdio.h>
 #include <string.h>
 
@@ -44,6 +46,5 @@ char *pt_format(const char *format, ...)
 
 void *pt_grow(void *items, size_t count, size_t size)
 {
-    /* The capacity is the count, rounded up to a power of two. */
-    return count & (count - 1) ? items : pt_resize(items, 2 * count, size);
+    return pt_allocated(pt_array_extend(items, count, size));
 }

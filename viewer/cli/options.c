@@ -145,3 +145,10 @@ void pt_options_print_help(const struct pt_option_group *groups)
             print_option(option);
     }
 }
+
+void pt_options_print_terms(const char *title, const struct pt_help_term *terms)
+{
+    printf("\n%s:\n", title);
+    for (; terms->word; terms++)
+        print_wrapped(terms->help, printf("  %s", terms->word));
+}

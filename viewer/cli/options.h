@@ -23,6 +23,12 @@ struct pt_option_group {
     void *target;
 };
 
+/* A word that an option accepts, with its own line of help. */
+struct pt_help_term {
+    const char *word; /* NULL ends a list */
+    const char *help;
+};
+
 enum pt_parse_result {
     PT_PARSE_OK,
     PT_PARSE_HELP,
@@ -35,6 +41,7 @@ enum pt_parse_result pt_options_parse(const char *command, const struct pt_optio
                                       bool stop_at_operand, char **arguments);
 
 void pt_options_print_help(const struct pt_option_group *groups);
+void pt_options_print_terms(const char *title, const struct pt_help_term *terms);
 
 /* "a, b or c". The caller frees it. */
 char *pt_option_list_choices(const struct pt_option *option);

@@ -1,58 +1,11 @@
 #include "viewer/cli/values.h"
 
+#include "format/base/quantity.h"
 #include "format/config/pattern.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/units.h"
 
-#include <ctype.h>
 #include <time.h>
-
-struct unit {
-    const char *suffix;
-    uint64_t scale;
-};
-
-static bool take_number(const char **text, uint64_t *number)
-{
-    const char *start = *text;
-    for (*number = 0; isdigit((unsigned char)**text); ++*text)
-        if (__builtin_mul_overflow(*number, 10, number) ||
-            __builtin_add_overflow(*number, **text - '0', number))
-            return false;
-    return *text > start;
-}
-
-/* Takes ".25", if it is there, as billionths. */
-static uint64_t take_fraction(const char **text)
-{
-    uint64_t billionths = 0, place = PT_NS_PER_SECOND;
-    if (**text == '.' && isdigit((unsigned char)(*text)[1]))
-        for (++*text; isdigit((unsigned char)**text); ++*text) {
-            place /= 10;
-            billionths += place * (uint64_t)(**text - '0');
-        }
-    return billionths;
-}
-
-/* Exact, where a double would round. Only zero needs no unit. */
-static bool parse_scaled(const char *text, const struct unit *units, uint64_t *result)
-{
-    uint64_t whole = 0;
-    if (!take_number(&text, &whole) && (whole || text[0] != '.'))
-        return false;
-    uint64_t billionths = take_fraction(&text);
-    text += *text == ' ';
-    *result = 0;
-    for (; units->suffix; units++)
-        if (!strcmp(text, units->suffix)) {
-            if (whole > INT64_MAX / units->scale - 1 || (billionths && units->scale == 1))
-                return false;
-            *result = whole * units->scale +
-                      (uint64_t)((unsigned __int128)billionths * units->scale / PT_NS_PER_SECOND);
-            return true;
-        }
-    return !*text && !whole && !billionths;
-}
 
 bool pt_parse_flag(const struct pt_option *option, const char *value, void *field)
 {
@@ -78,8 +31,9 @@ bool pt_parse_choice(const struct pt_option *option, const char *value, void *fi
 
 bool pt_parse_count(const struct pt_option *option, const char *value, void *field)
 {
-    static const struct unit units[] = {{"", 1}, {"k", 1000}, {"K", 1000}, {"M", 1000000}, {0}};
-    return parse_scaled(value, units, field);
+    static const struct pt_quantity_unit units[] = {
+        {"", 1, .refuses_fractions = true}, {"k", 1000}, {"M", 1000000}, {0}};
+    return pt_quantity_parse(value, units, field);
 }
 
 bool pt_parse_positive(const struct pt_option *option, const char *value, void *field)
@@ -89,25 +43,14 @@ bool pt_parse_positive(const struct pt_option *option, const char *value, void *
 
 bool pt_parse_duration(const struct pt_option *option, const char *value, void *field)
 {
-    static const struct unit units[] = {
-        {"ns", 1},
-        {"us", 1000},
-        {"\u00b5s", 1000},
-        {"ms", 1000000},
-        {"s", PT_NS_PER_SECOND},
-        {"m", 60ull * PT_NS_PER_SECOND},
-        {"min", 60ull * PT_NS_PER_SECOND},
-        {"h", 3600ull * PT_NS_PER_SECOND},
-        {0},
-    };
-    return parse_scaled(value, units, field);
+    return pt_duration_parse(value, field);
 }
 
 bool pt_parse_percent(const struct pt_option *option, const char *value, void *field)
 {
-    static const struct unit units[] = {{"%", 10000000}, {0}};
+    static const struct pt_quantity_unit units[] = {{"%", 10000000}, {0}};
     uint64_t billionths = 0;
-    bool valid = parse_scaled(value, units, &billionths);
+    bool valid = pt_quantity_parse(value, units, &billionths);
     *(double *)field = (double)billionths / 1e9;
     return valid;
 }
@@ -124,7 +67,9 @@ static bool parse_iso_8601(const char *text, uint64_t *unix_ns)
         text = strptime(text + 1, "%S", &fields);
     if (!text)
         return false;
-    uint64_t billionths = has_seconds ? take_fraction(&text) : 0;
+    struct pt_text rest = pt_text_of(text);
+    uint64_t billionths = has_seconds ? pt_fraction_take(&rest) : 0;
+    text = rest.bytes;
     bool has_zone = *text;
     if (has_zone)
         text = strptime(text, "%z", &zone);
@@ -147,22 +92,20 @@ bool pt_parse_moment(const struct pt_option *option, const char *value, void *fi
 bool pt_parse_ranges(const struct pt_option *option, const char *value, void *field)
 {
     struct pt_ranges *ranges = field;
-    for (;; value++) {
-        value += strspn(value, " ");
+    struct pt_text text = pt_text_of(value);
+    do {
         struct pt_range range;
-        if (!take_number(&value, &range.first))
+        text = pt_text_trim(text);
+        if (!pt_text_take_number(&text, 10, &range.first))
             return false;
         range.last = range.first;
-        if (*value == '-') {
-            value++;
-            if (!take_number(&value, &range.last) || range.last < range.first)
-                return false;
-        }
+        if (pt_text_take(&text, '-') &&
+            (!pt_text_take_number(&text, 10, &range.last) || range.last < range.first))
+            return false;
         PT_APPEND(ranges->items, ranges->count) = range;
-        value += strspn(value, " ");
-        if (*value != ',')
-            return !*value;
-    }
+        text = pt_text_trim(text);
+    } while (pt_text_take(&text, ','));
+    return !text.size;
 }
 
 bool pt_ranges_hold(const struct pt_ranges *ranges, int64_t number)

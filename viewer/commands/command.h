@@ -13,8 +13,10 @@ struct pt_command {
     const char *examples;    /* lines, without indentation */
     /* Their targets are the command's own static variables, which hold the defaults. */
     const struct pt_option_group *options;
-    bool stops_at_operand; /* the operands are another program's command line */
-    void (*prepare)(void); /* if set, it completes `options` */
+    const char *terms_title;
+    const struct pt_help_term *terms; /* listed after the options; may be NULL */
+    bool stops_at_operand;            /* the operands are another program's command line */
+    void (*prepare)(void);            /* if set, it completes `options` */
     /* `operands` ends in NULL. */
     enum pt_exit (*run)(char **operands);
 };

@@ -28,6 +28,12 @@ static struct pt_option_group groups[] = {
     {0},
 };
 
+#define TERM_IF_PT_ON(name, help) {#name, help " (on)"},
+#define TERM_IF_PT_OFF(name, help) {#name, help " (off)"},
+#define TERM_IF_PT_ALWAYS(name, help)
+#define SOURCE_TERM(name, default, help, ...) TERM_IF_##default(name, help)
+static const struct pt_help_term sources[] = {PT_SOURCE_TABLE(SOURCE_TERM, SOURCE_TERM){0}};
+
 /* The value is checked later, together with the variables that were set already. */
 static bool set_variable(const struct pt_option *option, const char *value, void *field)
 {
@@ -133,6 +139,8 @@ const struct pt_command pt_run_command = {
     .examples = "pytrace run -- python app.py\n"
                 "pytrace run -o my-trace --max-size 500M -- pytest -x",
     .options = groups,
+    .terms_title = "What --events can add or remove, and its default",
+    .terms = sources,
     .stops_at_operand = true,
     .prepare = prepare,
     .run = run_traced,

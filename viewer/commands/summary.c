@@ -104,17 +104,6 @@ static bool choose_rules(struct pt_summary_rules *rules)
     return true;
 }
 
-static void print_own_style(struct pt_input *input, struct pt_summary_rules rules)
-{
-    struct pt_summary summary = pt_summary_gather(input, rules);
-    if (rules.grouping == PT_BY_RANK && summary.row_count && !summary.spreads.rank_count)
-        pt_say("no process here has a rank; --by process lists them apart");
-    if (rules.grouping == PT_BY_TASK && summary.row_count && !summary.task_rows)
-        pt_say("no asyncio task ran here, so the rows are by thread");
-    pt_summary_print(&summary, arguments.format);
-    pt_summary_release(&summary);
-}
-
 static enum pt_exit summarize(char **paths)
 {
     struct pt_summary_rules rules;
@@ -124,11 +113,11 @@ static enum pt_exit summarize(char **paths)
         return status;
     struct pt_input *input = &arguments.reading.input;
     if (arguments.style == STYLE_TAU)
-        pt_summary_print_tau(input, rules);
+        pt_summary_print_tau(stdout, input, rules);
     else if (arguments.style == STYLE_APEX)
-        pt_summary_print_apex(input, rules);
+        pt_summary_print_apex(stdout, input, rules);
     else
-        print_own_style(input, rules);
+        pt_summary_report(stdout, input, arguments.format, rules);
     return pt_trace_close(input->trace, status);
 }
 

@@ -23,7 +23,7 @@ struct held_arrow {
 
 struct chrome {
     struct pt_timeline_writer writer;
-    struct pt_file *file;
+    struct pt_output_file *file;
     const struct pt_functions *functions;
     struct pt_text *details; /* by function, once used: an event from its name to its last "}}" */
     const struct pt_thread *thread;
@@ -36,12 +36,12 @@ struct chrome {
     size_t arrow_count;
 };
 
-static void write_plain(struct pt_file *file, const char *json)
+static void write_plain(struct pt_output_file *file, const char *json)
 {
-    pt_file_write(file, json, strlen(json));
+    pt_output_file_write(file, json, strlen(json));
 }
 
-static void write_text(struct pt_file *file, const char *key, const char *text)
+static void write_text(struct pt_output_file *file, const char *key, const char *text)
 {
     char *escaped = pt_escape(text, PT_ESCAPE_JSON);
     write_plain(file, key);
@@ -49,19 +49,19 @@ static void write_text(struct pt_file *file, const char *key, const char *text)
     free(escaped);
 }
 
-static void write_count(struct pt_file *file, const char *key, uint64_t count)
+static void write_count(struct pt_output_file *file, const char *key, uint64_t count)
 {
     write_plain(file, key);
-    file->at = pt_put_decimal(pt_file_reserve(file, PT_DECIMAL_MAX), count);
+    file->at = pt_put_decimal(pt_output_file_reserve(file, PT_DECIMAL_MAX), count);
 }
 
-static void write_time(struct pt_file *file, const char *key, uint64_t ns)
+static void write_time(struct pt_output_file *file, const char *key, uint64_t ns)
 {
     write_plain(file, key);
-    file->at = pt_put_thousandths(pt_file_reserve(file, PT_DECIMAL_MAX), ns);
+    file->at = pt_put_thousandths(pt_output_file_reserve(file, PT_DECIMAL_MAX), ns);
 }
 
-static void write_argument(struct pt_file *file, const char *before,
+static void write_argument(struct pt_output_file *file, const char *before,
                            struct pt_slice_argument argument)
 {
     struct pt_value value = argument.value;
@@ -71,7 +71,7 @@ static void write_argument(struct pt_file *file, const char *before,
     else if (value.type == PT_IS_TRUE)
         write_plain(file, ":true");
     else if (value.type == PT_IS_REAL)
-        pt_file_print(file, ":%.17g", value.real);
+        pt_output_file_print(file, ":%.17g", value.real);
     else if (value.integer < 0)
         write_count(file, ":-", -(uint64_t)value.integer);
     else
@@ -163,8 +163,8 @@ static void write_arrow(struct chrome *chrome, const struct pt_arrow *arrow, uin
 {
     start_track_event(chrome, arrow->is_start ? "\"s\"" : "\"f\",\"bp\":\"e\"", arrow->track);
     write_time(chrome->file, ",\"ts\":", time_ns);
-    pt_file_print(chrome->file, ",\"name\":\"%s\",\"cat\":\"%s\",\"id\":\"0x%" PRIx64 "\"}",
-                  arrow->category, arrow->category, arrow->id);
+    pt_output_file_print(chrome->file, ",\"name\":\"%s\",\"cat\":\"%s\",\"id\":\"0x%" PRIx64 "\"}",
+                         arrow->category, arrow->category, arrow->id);
 }
 
 /* Perfetto ties an arrow to the slice that it last read on the track, even if that has ended. So an
@@ -198,32 +198,32 @@ static void leave(struct pt_timeline_writer *writer, struct pt_frame *frame, uin
                   const struct pt_arguments *arguments)
 {
     struct chrome *chrome = (struct chrome *)writer;
-    struct pt_file *file = chrome->file;
+    struct pt_output_file *file = chrome->file;
     struct pt_text *details = &chrome->details[frame->function];
     if (PT_UNLIKELY(!details->size))
         *details = describe(&chrome->functions->items[frame->function]);
     end_ns = claim_end(chrome, end_ns);
     chrome->depth--;
 
-    char *out = memcpy(pt_file_reserve(file, TIMES_SIZE), chrome->prefix, PREFIX_SIZE);
+    char *out = memcpy(pt_output_file_reserve(file, TIMES_SIZE), chrome->prefix, PREFIX_SIZE);
     out = pt_put_thousandths(out + chrome->prefix_size, frame->data);
     out = pt_put_thousandths(PUT_LITERAL(out, ",\"dur\":"), end_ns - frame->data);
     file->at = out;
     if (PT_UNLIKELY(arguments)) {
-        pt_file_write(file, details->bytes, details->size - strlen("}}"));
+        pt_output_file_write(file, details->bytes, details->size - strlen("}}"));
         for (size_t i = 0; i < arguments->count; i++)
             write_argument(file, ",", arguments->items[i]);
         write_plain(file, "}}");
     } else if (PT_LIKELY(details->size <= (size_t)(file->end - out))) {
         file->at = mempcpy(out, details->bytes, details->size);
     } else {
-        pt_file_write(file, details->bytes, details->size);
+        pt_output_file_write(file, details->bytes, details->size);
     }
     if (PT_UNLIKELY(chrome->arrow_count))
         write_held_arrows(chrome, frame);
 }
 
-static void finish_mark(struct pt_file *file, const struct pt_mark *mark)
+static void finish_mark(struct pt_output_file *file, const struct pt_mark *mark)
 {
     write_text(file, ",\"name\":", mark->name);
     write_text(file, ",\"cat\":", mark->category);
@@ -296,9 +296,10 @@ static bool write_chrome(const struct pt_export *export)
     write_plain(chrome.file, "{\"traceEvents\":[");
     pt_timeline_draw(export->input, &chrome.writer, export->max_slices);
     write_text(chrome.file, "\n],\"displayTimeUnit\":\"ns\",\"otherData\":{\"run\":", trace->run);
-    pt_file_print(chrome.file,
-                  ",\"start_unix_ns\":%" PRIu64 ",\"lost_events\":%" PRIu64 ",\"truncated\":%s}}\n",
-                  trace->start_unix_ns, trace->lost_events, trace->truncated ? "true" : "false");
+    pt_output_file_print(
+        chrome.file,
+        ",\"start_unix_ns\":%" PRIu64 ",\"lost_events\":%" PRIu64 ",\"truncated\":%s}}\n",
+        trace->start_unix_ns, trace->lost_events, trace->truncated ? "true" : "false");
     for (size_t i = 0; i < trace->functions.count; i++)
         free((void *)chrome.details[i].bytes);
     free(chrome.details);

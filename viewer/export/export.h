@@ -1,5 +1,5 @@
 /* The formats that `convert` writes. To add one, write a file that defines its pt_export_format,
- * declare that here, and list it in formats.c. */
+ * and add a row to PT_EXPORT_FORMATS. */
 #pragma once
 
 #include "viewer/analysis/stacks.h"
@@ -12,10 +12,10 @@
 
 struct pt_export {
     struct pt_input *input;
-    const char *path;      /* as the user gave it */
-    struct pt_file *file;  /* open at `path`, unless the format makes its own files */
-    uint64_t max_slices;   /* for timelines; 0 for all */
-    enum pt_weight weight; /* for weighted formats */
+    const char *path;            /* as the user gave it */
+    struct pt_output_file *file; /* open at `path`, unless the format makes its own files */
+    uint64_t max_slices;         /* for timelines; 0 for all */
+    enum pt_weight weight;       /* for weighted formats */
 };
 
 struct pt_export_format {
@@ -30,14 +30,21 @@ struct pt_export_format {
     bool (*write)(const struct pt_export *export);
 };
 
-extern const struct pt_export_format pt_chrome_format;
-extern const struct pt_export_format pt_perfetto_format;
-extern const struct pt_export_format pt_otf2_format;
-extern const struct pt_export_format pt_pstats_format;
-extern const struct pt_export_format pt_tau_format;
-extern const struct pt_export_format pt_lprof_format;
-extern const struct pt_export_format pt_folded_format;
-extern const struct pt_export_format pt_pprof_format;
+/* FORMAT(name) stands for pt_NAME_format. `convert --help` lists them in this order. */
+/* clang-format off */
+#define PT_EXPORT_FORMATS(FORMAT) \
+    FORMAT(chrome)                \
+    FORMAT(perfetto)              \
+    FORMAT(otf2)                  \
+    FORMAT(pstats)                \
+    FORMAT(tau)                   \
+    FORMAT(lprof)                 \
+    FORMAT(folded)                \
+    FORMAT(pprof)
+/* clang-format on */
+
+#define PT_DECLARE_FORMAT(name) extern const struct pt_export_format pt_##name##_format;
+PT_EXPORT_FORMATS(PT_DECLARE_FORMAT)
 
 /* A format has no column to say that a function's figures are lower bounds, so its name does. */
 static inline const char *pt_export_muted_suffix(const struct pt_function *function)

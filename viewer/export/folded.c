@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 struct writer {
-    struct pt_file *file;
+    struct pt_output_file *file;
     const struct pt_function *functions;
     struct pt_stacks stacks;
     char **labels; /* by function, made when first needed */
@@ -41,16 +41,16 @@ static void put_stack(struct writer *writer, uint32_t stack)
     for (; !pt_stack_is_root(stacks, root); root = pt_stack_caller(stacks, root))
         writer->path[depth++] = pt_stack_function(stacks, root);
     char *thread = escape_frame(pt_stack_thread_name(stacks, root));
-    pt_file_print(writer->file, "%s%s", thread, depth ? "" : ";" PT_OUTSIDE_FUNCTIONS);
+    pt_output_file_print(writer->file, "%s%s", thread, depth ? "" : ";" PT_OUTSIDE_FUNCTIONS);
     free(thread);
     while (depth--) {
         char **label = &writer->labels[writer->path[depth]];
         if (!*label)
             *label = make_label(&writer->functions[writer->path[depth]]);
-        pt_file_write(writer->file, ";", 1);
-        pt_file_write(writer->file, *label, strlen(*label));
+        pt_output_file_write(writer->file, ";", 1);
+        pt_output_file_write(writer->file, *label, strlen(*label));
     }
-    pt_file_print(writer->file, " %" PRIu64 "\n", stacks->figures[stack].self);
+    pt_output_file_print(writer->file, " %" PRIu64 "\n", stacks->figures[stack].self);
 }
 
 static bool write_folded(const struct pt_export *export)

@@ -21,13 +21,13 @@
 #define REDUCE "R"
 #define STOP "."
 
-static void put_text(struct pt_file *file, const char *text)
+static void put_text(struct pt_output_file *file, const char *text)
 {
     char *valid = pt_escape(text, PT_ESCAPE_UTF8);
     uint8_t head[5] = {BINUNICODE};
     pt_put32(head + 1, (uint32_t)strlen(valid));
-    pt_file_write(file, head, sizeof head);
-    pt_file_write(file, valid, strlen(valid));
+    pt_output_file_write(file, head, sizeof head);
+    pt_output_file_write(file, valid, strlen(valid));
     free(valid);
 }
 
@@ -37,22 +37,22 @@ static bool has_same_key(const struct pt_function *a, const struct pt_function *
 }
 
 /* The key has no module, so the name takes it where the key would replace an earlier one. */
-static void put_function(struct pt_file *file, const struct pt_timed_function *timed,
+static void put_function(struct pt_output_file *file, const struct pt_timed_function *timed,
                          bool needs_module)
 {
     put_text(file, timed->function->file);
-    pt_file_print(file, INT, (uint64_t)timed->function->line);
+    pt_output_file_print(file, INT, (uint64_t)timed->function->line);
     char *name =
         needs_module ? pt_format("%s.%s", timed->function->module, timed->function->name) : NULL;
     put_text(file, name ?: timed->function->name);
     free(name);
-    pt_file_print(file, TUPLE3 EMPTY_LIST);
+    pt_output_file_print(file, TUPLE3 EMPTY_LIST);
     for (size_t i = 0; i < timed->line_count; i++) {
         const struct pt_line_timing *line = &timed->lines[i];
-        pt_file_print(file, INT INT INT TUPLE3 APPEND, (uint64_t)line->line, line->hits,
-                      line->innermost_ns);
+        pt_output_file_print(file, INT INT INT TUPLE3 APPEND, (uint64_t)line->line, line->hits,
+                             line->innermost_ns);
     }
-    pt_file_print(file, SETITEM);
+    pt_output_file_print(file, SETITEM);
 }
 
 static bool write_lprof(const struct pt_export *export)
@@ -60,13 +60,13 @@ static bool write_lprof(const struct pt_export *export)
     struct pt_lines lines = pt_lines_build(export->input);
     if (!lines.function_count)
         pt_say("no line timings; PYTRACE_LINES=PATTERNS records them");
-    pt_file_print(export->file,
-                  PROTO_2 GLOBAL "line_profiler._line_profiler\nLineStats\n" EMPTY_DICT);
+    pt_output_file_print(export->file,
+                         PROTO_2 GLOBAL "line_profiler._line_profiler\nLineStats\n" EMPTY_DICT);
     for (size_t i = 0; i < lines.function_count; i++)
         put_function(
             export->file, &lines.functions[i],
             i && has_same_key(lines.functions[i - 1].function, lines.functions[i].function));
-    pt_file_print(export->file, FLOAT "1e-09\n" TUPLE2 REDUCE STOP);
+    pt_output_file_print(export->file, FLOAT "1e-09\n" TUPLE2 REDUCE STOP);
     pt_lines_release(&lines);
     return true;
 }

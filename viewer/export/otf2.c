@@ -6,7 +6,7 @@
 
 #if PT_HAS_OTF2
 
-#include "viewer/export/otf2/archive.h"
+#include "viewer/export/otf2_archive.h"
 #include "viewer/output/directory.h"
 #include "viewer/output/scratch.h"
 

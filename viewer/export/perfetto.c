@@ -48,19 +48,19 @@ static uint64_t uuid_of(enum family family, uint32_t number)
 static inline size_t begin_packet(struct perfetto *perfetto)
 {
     size_t packet = pt_packets_begin(&perfetto->packets);
-    pt_packets_number(&perfetto->packets, PACKET_SEQUENCE, perfetto->sequence);
+    pt_protobuf_number(&perfetto->packets.batch, PACKET_SEQUENCE, perfetto->sequence);
     return packet;
 }
 
 static inline struct message begin_message(struct perfetto *perfetto, unsigned field)
 {
     size_t packet = begin_packet(perfetto);
-    return (struct message){packet, pt_packets_open(&perfetto->packets, field)};
+    return (struct message){packet, pt_protobuf_open(&perfetto->packets.batch, field)};
 }
 
 static void end_message(struct perfetto *perfetto, struct message message)
 {
-    pt_packets_close(&perfetto->packets, message.inner);
+    pt_protobuf_close(&perfetto->packets.batch, message.inner);
     pt_packets_end(&perfetto->packets, message.packet);
 }
 
@@ -68,32 +68,32 @@ static void end_message(struct perfetto *perfetto, struct message message)
 static inline void end_thread_event(struct perfetto *perfetto, struct message event,
                                     uint64_t time_ns)
 {
-    struct pt_packets *packets = &perfetto->packets;
-    pt_packets_close(packets, event.inner);
-    pt_packets_number(packets, PACKET_TIMESTAMP, time_ns - perfetto->now_ns);
+    struct pt_protobuf *out = &perfetto->packets.batch;
+    pt_protobuf_close(out, event.inner);
+    pt_protobuf_number(out, PACKET_TIMESTAMP, time_ns - perfetto->now_ns);
     perfetto->now_ns = time_ns;
-    pt_packets_end(packets, event.packet);
+    pt_packets_end(&perfetto->packets, event.packet);
 }
 
 static void end_event(struct perfetto *perfetto, struct message event, uint64_t uuid,
                       uint64_t time_ns)
 {
-    struct pt_packets *packets = &perfetto->packets;
+    struct pt_protobuf *out = &perfetto->packets.batch;
     if (uuid == PT_THREAD_TRACK) {
         end_thread_event(perfetto, event, time_ns);
         return;
     }
-    pt_packets_number(packets, EVENT_TRACK, uuid);
-    pt_packets_close(packets, event.inner);
-    pt_packets_number(packets, PACKET_CLOCK, CLOCK_OF_TRACE);
-    pt_packets_number(packets, PACKET_TIMESTAMP, time_ns);
-    pt_packets_end(packets, event.packet);
+    pt_protobuf_number(out, EVENT_TRACK, uuid);
+    pt_protobuf_close(out, event.inner);
+    pt_protobuf_number(out, PACKET_CLOCK, CLOCK_OF_TRACE);
+    pt_protobuf_number(out, PACKET_TIMESTAMP, time_ns);
+    pt_packets_end(&perfetto->packets, event.packet);
 }
 
 static inline struct message begin_event(struct perfetto *perfetto, unsigned type)
 {
     struct message event = begin_message(perfetto, PACKET_TRACK_EVENT);
-    pt_packets_number(&perfetto->packets, EVENT_TYPE, type);
+    pt_protobuf_number(&perfetto->packets.batch, EVENT_TYPE, type);
     return event;
 }
 
@@ -101,56 +101,56 @@ static struct message begin_track(struct perfetto *perfetto, uint64_t uuid, uint
                                   const char *name)
 {
     struct message track = begin_message(perfetto, PACKET_TRACK);
-    pt_packets_number(&perfetto->packets, TRACK_UUID, uuid);
+    pt_protobuf_number(&perfetto->packets.batch, TRACK_UUID, uuid);
     if (parent)
-        pt_packets_number(&perfetto->packets, TRACK_PARENT, parent);
+        pt_protobuf_number(&perfetto->packets.batch, TRACK_PARENT, parent);
     if (name)
-        pt_packets_text(&perfetto->packets, TRACK_NAME, name);
+        pt_protobuf_text(&perfetto->packets.batch, TRACK_NAME, name);
     return track;
 }
 
 /* Says that the trace starts at `start_ns` on that clock. */
-static void put_snapshot(struct pt_packets *packets, unsigned clock, uint64_t start_ns)
+static void put_snapshot(struct pt_protobuf *out, unsigned clock, uint64_t start_ns)
 {
-    size_t snapshot = pt_packets_open(packets, PACKET_CLOCK_SNAPSHOT);
-    size_t item = pt_packets_open(packets, SNAPSHOT_CLOCK);
-    pt_packets_number(packets, CLOCK_FIELD_ID, CLOCK_OF_TRACE);
-    pt_packets_number(packets, CLOCK_FIELD_TIMESTAMP, 0);
-    pt_packets_close(packets, item);
-    item = pt_packets_open(packets, SNAPSHOT_CLOCK);
-    pt_packets_number(packets, CLOCK_FIELD_ID, clock);
-    pt_packets_number(packets, CLOCK_FIELD_TIMESTAMP, start_ns);
-    pt_packets_number(packets, CLOCK_FIELD_IS_INCREMENTAL, clock == CLOCK_OF_SEQUENCE);
-    pt_packets_close(packets, item);
-    pt_packets_close(packets, snapshot);
+    size_t snapshot = pt_protobuf_open(out, PACKET_CLOCK_SNAPSHOT);
+    size_t item = pt_protobuf_open(out, SNAPSHOT_CLOCK);
+    pt_protobuf_number(out, CLOCK_FIELD_ID, CLOCK_OF_TRACE);
+    pt_protobuf_number(out, CLOCK_FIELD_TIMESTAMP, 0);
+    pt_protobuf_close(out, item);
+    item = pt_protobuf_open(out, SNAPSHOT_CLOCK);
+    pt_protobuf_number(out, CLOCK_FIELD_ID, clock);
+    pt_protobuf_number(out, CLOCK_FIELD_TIMESTAMP, start_ns);
+    pt_protobuf_number(out, CLOCK_FIELD_IS_INCREMENTAL, clock == CLOCK_OF_SEQUENCE);
+    pt_protobuf_close(out, item);
+    pt_protobuf_close(out, snapshot);
 }
 
 static void start_sequence(struct perfetto *perfetto, uint64_t uuid)
 {
-    struct pt_packets *packets = &perfetto->packets;
+    struct pt_protobuf *out = &perfetto->packets.batch;
     perfetto->sequence++;
     perfetto->now_ns = perfetto->interned_count = 0;
     size_t packet = begin_packet(perfetto);
-    pt_packets_number(packets, PACKET_SEQUENCE_FLAGS, SEQUENCE_STATE_CLEARED);
-    put_snapshot(packets, CLOCK_OF_SEQUENCE, 0);
-    size_t defaults = pt_packets_open(packets, PACKET_DEFAULTS);
-    pt_packets_number(packets, PACKET_CLOCK, CLOCK_OF_SEQUENCE);
-    size_t event = pt_packets_open(packets, PACKET_TRACK_EVENT);
-    pt_packets_number(packets, EVENT_TRACK, uuid);
-    pt_packets_close(packets, event);
-    pt_packets_close(packets, defaults);
-    pt_packets_end(packets, packet);
+    pt_protobuf_number(out, PACKET_SEQUENCE_FLAGS, SEQUENCE_STATE_CLEARED);
+    put_snapshot(out, CLOCK_OF_SEQUENCE, 0);
+    size_t defaults = pt_protobuf_open(out, PACKET_DEFAULTS);
+    pt_protobuf_number(out, PACKET_CLOCK, CLOCK_OF_SEQUENCE);
+    size_t event = pt_protobuf_open(out, PACKET_TRACK_EVENT);
+    pt_protobuf_number(out, EVENT_TRACK, uuid);
+    pt_protobuf_close(out, event);
+    pt_protobuf_close(out, defaults);
+    pt_packets_end(&perfetto->packets, packet);
 }
 
 static void describe_process(struct perfetto *perfetto, const struct pt_process *process)
 {
-    struct pt_packets *packets = &perfetto->packets;
+    struct pt_protobuf *out = &perfetto->packets.batch;
     char *title = pt_process_title(process);
     struct message track = begin_track(perfetto, uuid_of(PROCESS_TRACK, process->track), 0, NULL);
-    size_t details = pt_packets_open(packets, TRACK_PROCESS);
-    pt_packets_number(packets, PROCESS_PID, process->track);
-    pt_packets_text(packets, PROCESS_NAME, title);
-    pt_packets_close(packets, details);
+    size_t details = pt_protobuf_open(out, TRACK_PROCESS);
+    pt_protobuf_number(out, PROCESS_PID, process->track);
+    pt_protobuf_text(out, PROCESS_NAME, title);
+    pt_protobuf_close(out, details);
     end_message(perfetto, track);
     free(title);
 }
@@ -158,7 +158,7 @@ static void describe_process(struct perfetto *perfetto, const struct pt_process 
 static void begin_thread(struct pt_timeline_writer *writer, const struct pt_thread *thread)
 {
     struct perfetto *perfetto = (struct perfetto *)writer;
-    struct pt_packets *packets = &perfetto->packets;
+    struct pt_protobuf *out = &perfetto->packets.batch;
     uint64_t uuid = uuid_of(THREAD_TRACK, thread->track);
     start_sequence(perfetto, uuid);
     if (!perfetto->thread || perfetto->thread->process != thread->process)
@@ -167,11 +167,11 @@ static void begin_thread(struct pt_timeline_writer *writer, const struct pt_thre
 
     char *title = pt_thread_title(thread);
     struct message track = begin_track(perfetto, uuid, 0, NULL);
-    size_t details = pt_packets_open(packets, TRACK_THREAD);
-    pt_packets_number(packets, THREAD_PID, thread->process->track);
-    pt_packets_number(packets, THREAD_TID, thread->track);
-    pt_packets_text(packets, THREAD_NAME, title);
-    pt_packets_close(packets, details);
+    size_t details = pt_protobuf_open(out, TRACK_THREAD);
+    pt_protobuf_number(out, THREAD_PID, thread->process->track);
+    pt_protobuf_number(out, THREAD_TID, thread->track);
+    pt_protobuf_text(out, THREAD_NAME, title);
+    pt_protobuf_close(out, details);
     end_message(perfetto, track);
     free(title);
 }
@@ -188,7 +188,7 @@ static uint64_t find_parent(struct perfetto *perfetto, enum pt_track_kind kind)
     if (perfetto->task_process != process) {
         perfetto->task_process = process;
         struct message group = begin_track(perfetto, group_uuid, process_uuid, "asyncio tasks");
-        pt_packets_number(&perfetto->packets, TRACK_CHILD_ORDERING, ORDERING_CHRONOLOGICAL);
+        pt_protobuf_number(&perfetto->packets.batch, TRACK_CHILD_ORDERING, ORDERING_CHRONOLOGICAL);
         end_message(perfetto, group);
     }
     return group_uuid;
@@ -197,68 +197,68 @@ static uint64_t find_parent(struct perfetto *perfetto, enum pt_track_kind kind)
 static void add_track(struct pt_timeline_writer *writer, const struct pt_track *track)
 {
     struct perfetto *perfetto = (struct perfetto *)writer;
-    struct pt_packets *packets = &perfetto->packets;
+    struct pt_protobuf *out = &perfetto->packets.batch;
     struct message message =
         begin_track(perfetto, track->id, find_parent(perfetto, track->kind), track->name);
     if (track->kind == PT_TRACK_TASK || track->kind == PT_TRACK_STACKS) {
-        pt_packets_number(packets, TRACK_SIBLING_MERGING, MERGING_NONE);
+        pt_protobuf_number(out, TRACK_SIBLING_MERGING, MERGING_NONE);
     } else {
-        size_t counter = pt_packets_open(packets, TRACK_COUNTER);
+        size_t counter = pt_protobuf_open(out, TRACK_COUNTER);
         if (!strcmp(track->unit, "ns") || !strcmp(track->unit, "bytes"))
-            pt_packets_number(packets, COUNTER_UNIT, *track->unit == 'n' ? UNIT_NS : UNIT_BYTES);
+            pt_protobuf_number(out, COUNTER_UNIT, *track->unit == 'n' ? UNIT_NS : UNIT_BYTES);
         else if (*track->unit)
-            pt_packets_text(packets, COUNTER_UNIT_NAME, track->unit);
-        pt_packets_close(packets, counter);
+            pt_protobuf_text(out, COUNTER_UNIT_NAME, track->unit);
+        pt_protobuf_close(out, counter);
     }
     end_message(perfetto, message);
 }
 
-static void put_argument(struct pt_packets *packets, struct pt_slice_argument argument)
+static void put_argument(struct pt_protobuf *out, struct pt_slice_argument argument)
 {
     struct pt_value value = argument.value;
-    size_t annotation = pt_packets_open(packets, EVENT_ANNOTATION);
-    pt_packets_text(packets, ANNOTATION_NAME, argument.key);
+    size_t annotation = pt_protobuf_open(out, EVENT_ANNOTATION);
+    pt_protobuf_text(out, ANNOTATION_NAME, argument.key);
     if (value.type == PT_IS_TEXT)
-        pt_packets_text(packets, ANNOTATION_TEXT, value.text);
+        pt_protobuf_text(out, ANNOTATION_TEXT, value.text);
     else if (value.type == PT_IS_TRUE)
-        pt_packets_number(packets, ANNOTATION_BOOL, true);
+        pt_protobuf_number(out, ANNOTATION_BOOL, true);
     else if (value.type == PT_IS_REAL)
-        pt_packets_real(packets, ANNOTATION_REAL, value.real);
+        pt_protobuf_real(out, ANNOTATION_REAL, value.real);
     else
-        pt_packets_number(packets, ANNOTATION_INTEGER, (uint64_t)value.integer);
-    pt_packets_close(packets, annotation);
+        pt_protobuf_number(out, ANNOTATION_INTEGER, (uint64_t)value.integer);
+    pt_protobuf_close(out, annotation);
 }
 
-static void put_arguments(struct pt_packets *packets, const struct pt_arguments *arguments)
+static void put_arguments(struct pt_protobuf *out, const struct pt_arguments *arguments)
 {
     for (size_t i = 0; i < arguments->count; i++)
-        put_argument(packets, arguments->items[i]);
+        put_argument(out, arguments->items[i]);
 }
 
-static size_t open_item(struct pt_packets *packets, unsigned field, uint32_t id, const char *text)
+static size_t open_item(struct pt_protobuf *out, unsigned field, uint32_t id, const char *text)
 {
-    size_t item = pt_packets_open(packets, field);
-    pt_packets_number(packets, ITEM_ID, id);
-    pt_packets_text(packets, ITEM_TEXT, text);
+    size_t item = pt_protobuf_open(out, field);
+    pt_protobuf_number(out, ITEM_ID, id);
+    pt_protobuf_text(out, ITEM_TEXT, text);
     return item;
 }
 
 /* The function's name and its location get one id. Its category's is its kind plus one. */
 static uint32_t intern(struct perfetto *perfetto, const struct pt_function *function)
 {
-    struct pt_packets *packets = &perfetto->packets;
+    struct pt_protobuf *out = &perfetto->packets.batch;
     uint32_t id = ++perfetto->interned_count;
     struct message data = begin_message(perfetto, PACKET_INTERNED);
     if (perfetto->kind_sequences[function->kind] != perfetto->sequence)
-        pt_packets_close(packets, open_item(packets, INTERNED_CATEGORY, function->kind + 1u,
-                                            pt_kind_name(function->kind)));
+        pt_protobuf_close(out, open_item(out, INTERNED_CATEGORY, function->kind + 1u,
+                                         pt_kind_name(function->kind)));
     perfetto->kind_sequences[function->kind] = perfetto->sequence;
-    pt_packets_close(packets, open_item(packets, INTERNED_NAME, id, function->name));
+    pt_protobuf_close(out, open_item(out, INTERNED_NAME, id, function->name));
     if (*function->file) {
-        size_t location = open_item(packets, INTERNED_LOCATION, id, function->file);
-        pt_packets_text(packets, LOCATION_FUNCTION, function->name);
-        pt_packets_number(packets, LOCATION_LINE, function->line);
-        pt_packets_close(packets, location);
+        size_t location = open_item(out, INTERNED_LOCATION, id, function->file);
+        pt_protobuf_text(out, LOCATION_FUNCTION, function->name);
+        pt_protobuf_number(out, LOCATION_LINE, function->line);
+        pt_protobuf_close(out, location);
     }
     end_message(perfetto, data);
     return id;
@@ -267,22 +267,22 @@ static uint32_t intern(struct perfetto *perfetto, const struct pt_function *func
 static void enter(struct pt_timeline_writer *writer, struct pt_frame *frame)
 {
     struct perfetto *perfetto = (struct perfetto *)writer;
-    struct pt_packets *packets = &perfetto->packets;
+    struct pt_protobuf *out = &perfetto->packets.batch;
     const struct pt_function *function = &perfetto->functions->items[frame->function];
     struct interned *interned = &perfetto->interned[frame->function];
     if (PT_UNLIKELY(interned->sequence != perfetto->sequence))
         *interned = (struct interned){perfetto->sequence, intern(perfetto, function)};
 
     struct message event = begin_event(perfetto, TYPE_BEGIN);
-    pt_packets_number(packets, EVENT_CATEGORY_ID, function->kind + 1u);
-    pt_packets_number(packets, EVENT_NAME_ID, interned->id);
+    pt_protobuf_number(out, EVENT_CATEGORY_ID, function->kind + 1u);
+    pt_protobuf_number(out, EVENT_NAME_ID, interned->id);
     if (*function->file)
-        pt_packets_number(packets, EVENT_LOCATION_ID, interned->id);
+        pt_protobuf_number(out, EVENT_LOCATION_ID, interned->id);
     else if (*function->module)
-        put_argument(packets,
+        put_argument(out,
                      (struct pt_slice_argument){"module", {PT_IS_TEXT, .text = function->module}});
     if (PT_UNLIKELY(function->muted))
-        put_argument(packets, (struct pt_slice_argument){"muted", {PT_IS_TRUE}});
+        put_argument(out, (struct pt_slice_argument){"muted", {PT_IS_TRUE}});
     end_thread_event(perfetto, event, frame->start_ns);
 }
 
@@ -292,7 +292,7 @@ static void leave(struct pt_timeline_writer *writer, struct pt_frame *frame, uin
     struct perfetto *perfetto = (struct perfetto *)writer;
     struct message event = begin_event(perfetto, TYPE_END);
     if (PT_UNLIKELY(arguments))
-        put_arguments(&perfetto->packets, arguments);
+        put_arguments(&perfetto->packets.batch, arguments);
     end_thread_event(perfetto, event, end_ns);
 }
 
@@ -300,9 +300,9 @@ static void write_mark(struct perfetto *perfetto, unsigned type, uint64_t uuid,
                        const struct pt_mark *mark)
 {
     struct message event = begin_event(perfetto, type);
-    pt_packets_text(&perfetto->packets, EVENT_CATEGORY, mark->category);
-    pt_packets_text(&perfetto->packets, EVENT_NAME, mark->name);
-    put_arguments(&perfetto->packets, &mark->arguments);
+    pt_protobuf_text(&perfetto->packets.batch, EVENT_CATEGORY, mark->category);
+    pt_protobuf_text(&perfetto->packets.batch, EVENT_NAME, mark->name);
+    put_arguments(&perfetto->packets.batch, &mark->arguments);
     end_event(perfetto, event, uuid, mark->start_ns);
 }
 
@@ -324,9 +324,10 @@ static void draw_counter(struct pt_timeline_writer *writer, const struct pt_trac
     struct perfetto *perfetto = (struct perfetto *)writer;
     struct message event = begin_event(perfetto, TYPE_COUNTER);
     if (number.type == PT_IS_REAL)
-        pt_packets_real(&perfetto->packets, EVENT_REAL_COUNTER, number.real);
+        pt_protobuf_real(&perfetto->packets.batch, EVENT_REAL_COUNTER, number.real);
     else
-        pt_packets_number(&perfetto->packets, EVENT_INTEGER_COUNTER, (uint64_t)number.integer);
+        pt_protobuf_number(&perfetto->packets.batch, EVENT_INTEGER_COUNTER,
+                           (uint64_t)number.integer);
     end_event(perfetto, event, track->id, time_ns);
 }
 
@@ -335,15 +336,15 @@ static void draw_counter(struct pt_timeline_writer *writer, const struct pt_trac
 static void draw_arrow(struct pt_timeline_writer *writer, const struct pt_arrow *arrow)
 {
     struct perfetto *perfetto = (struct perfetto *)writer;
-    struct pt_packets *packets = &perfetto->packets;
+    struct pt_protobuf *out = &perfetto->packets.batch;
     struct message event = begin_message(perfetto, PACKET_TRACK_EVENT);
-    pt_packets_text(packets, EVENT_CATEGORY, arrow->category);
-    pt_packets_text(packets, EVENT_NAME, arrow->category);
-    size_t legacy = pt_packets_open(packets, EVENT_LEGACY);
-    pt_packets_number(packets, LEGACY_PHASE, arrow->is_start ? 's' : 'f');
-    pt_packets_number(packets, LEGACY_ID, arrow->id);
-    pt_packets_number(packets, LEGACY_BIND_TO_ENCLOSING, true);
-    pt_packets_close(packets, legacy);
+    pt_protobuf_text(out, EVENT_CATEGORY, arrow->category);
+    pt_protobuf_text(out, EVENT_NAME, arrow->category);
+    size_t legacy = pt_protobuf_open(out, EVENT_LEGACY);
+    pt_protobuf_number(out, LEGACY_PHASE, arrow->is_start ? 's' : 'f');
+    pt_protobuf_number(out, LEGACY_ID, arrow->id);
+    pt_protobuf_number(out, LEGACY_BIND_TO_ENCLOSING, true);
+    pt_protobuf_close(out, legacy);
     end_event(perfetto, event, arrow->track, arrow->time_ns);
 }
 
@@ -372,8 +373,8 @@ static bool write_perfetto(const struct pt_export *export)
     };
     pt_packets_init(&perfetto.packets, export->file);
     size_t packet = begin_packet(&perfetto);
-    pt_packets_number(&perfetto.packets, PACKET_SEQUENCE_FLAGS, SEQUENCE_STATE_CLEARED);
-    put_snapshot(&perfetto.packets, CLOCK_OF_WALL, trace->start_unix_ns);
+    pt_protobuf_number(&perfetto.packets.batch, PACKET_SEQUENCE_FLAGS, SEQUENCE_STATE_CLEARED);
+    put_snapshot(&perfetto.packets.batch, CLOCK_OF_WALL, trace->start_unix_ns);
     pt_packets_end(&perfetto.packets, packet);
     pt_timeline_draw(export->input, &perfetto.writer, export->max_slices);
     pt_packets_finish(&perfetto.packets);

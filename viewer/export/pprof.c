@@ -1,7 +1,7 @@
 /* pprof's profile.proto: a sample for each distinct stack, labelled with its thread's name. */
 #include "viewer/base/memory.h"
 #include "viewer/export/export.h"
-#include "viewer/export/perfetto/packets.h"
+#include "viewer/output/protobuf.h"
 
 enum field {
     PROFILE_SAMPLE_TYPE = 1,
@@ -43,7 +43,8 @@ enum field {
 #define ONLY_MAPPING 1
 
 struct writer {
-    struct pt_packets out; /* only as a buffer: its batches are Perfetto's own */
+    struct pt_output_file *file;
+    struct pt_protobuf out;
     struct pt_keys strings;
     struct pt_stacks stacks;
     bool *is_used; /* by function */
@@ -51,41 +52,41 @@ struct writer {
 
 static void flush(struct writer *writer)
 {
-    pt_file_write(writer->out.file, writer->out.bytes, writer->out.size);
+    pt_output_file_write(writer->file, writer->out.bytes, writer->out.size);
     writer->out.size = 0;
 }
 
 static void put_string(struct writer *writer, enum field field, const char *text)
 {
-    pt_packets_number(&writer->out, field, pt_keys_add(&writer->strings, text, strlen(text)));
+    pt_protobuf_number(&writer->out, field, pt_keys_add(&writer->strings, text, strlen(text)));
 }
 
 static void put_sample_type(struct writer *writer, const char *type, const char *unit)
 {
-    size_t start = pt_packets_open(&writer->out, PROFILE_SAMPLE_TYPE);
+    size_t start = pt_protobuf_open(&writer->out, PROFILE_SAMPLE_TYPE);
     put_string(writer, VALUE_TYPE, type);
     put_string(writer, VALUE_UNIT, unit);
-    pt_packets_close(&writer->out, start);
+    pt_protobuf_close(&writer->out, start);
 }
 
 static void put_heading(struct writer *writer, const struct pt_export *export)
 {
-    struct pt_packets *out = &writer->out;
+    struct pt_protobuf *out = &writer->out;
     bool by_time = export->weight == PT_WEIGHT_TIME;
     pt_keys_add(&writer->strings, "", 0); /* the table must start with it */
     put_sample_type(writer, by_time ? "calls" : "alloc_objects", "count");
     put_sample_type(writer, by_time ? "wall" : "alloc_space", by_time ? "nanoseconds" : "bytes");
     const struct pt_input *input = export->input;
     struct pt_window window = pt_selection_window(&input->selection, input->trace);
-    pt_packets_number(out, PROFILE_TIME, input->trace->start_unix_ns + window.start_ns);
-    pt_packets_number(out, PROFILE_DURATION, window.duration_ns);
+    pt_protobuf_number(out, PROFILE_TIME, input->trace->start_unix_ns + window.start_ns);
+    pt_protobuf_number(out, PROFILE_DURATION, window.duration_ns);
     if (writer->stacks.note)
         put_string(writer, PROFILE_COMMENT, writer->stacks.note);
     /* Without this, pprof looks for a binary to take names from. */
-    size_t mapping = pt_packets_open(out, PROFILE_MAPPING);
-    pt_packets_number(out, MAPPING_ID, ONLY_MAPPING);
-    pt_packets_number(out, MAPPING_HAS_FUNCTIONS, true);
-    pt_packets_close(out, mapping);
+    size_t mapping = pt_protobuf_open(out, PROFILE_MAPPING);
+    pt_protobuf_number(out, MAPPING_ID, ONLY_MAPPING);
+    pt_protobuf_number(out, MAPPING_HAS_FUNCTIONS, true);
+    pt_protobuf_close(out, mapping);
 }
 
 /* Of a function and of its one location. None may be 0. */
@@ -96,25 +97,25 @@ static uint64_t id_of(size_t function)
 
 static void put_sample(struct writer *writer, uint32_t stack)
 {
-    struct pt_packets *out = &writer->out;
+    struct pt_protobuf *out = &writer->out;
     const struct pt_stacks *stacks = &writer->stacks;
     const struct pt_stack_figures *figures = &stacks->figures[stack];
     if (!figures->self && !figures->calls && !figures->resumes)
         return;
-    size_t sample = pt_packets_open(out, PROFILE_SAMPLE);
+    size_t sample = pt_protobuf_open(out, PROFILE_SAMPLE);
     do {
         uint32_t function = pt_stack_function(stacks, stack);
         writer->is_used[function] = true;
-        pt_packets_number(out, SAMPLE_LOCATION, id_of(function));
+        pt_protobuf_number(out, SAMPLE_LOCATION, id_of(function));
         stack = function == PT_NO_FUNCTION ? stack : pt_stack_caller(stacks, stack);
     } while (!pt_stack_is_root(stacks, stack));
-    pt_packets_number(out, SAMPLE_VALUE, figures->calls + figures->resumes);
-    pt_packets_number(out, SAMPLE_VALUE, figures->self);
-    size_t label = pt_packets_open(out, SAMPLE_LABEL);
+    pt_protobuf_number(out, SAMPLE_VALUE, figures->calls + figures->resumes);
+    pt_protobuf_number(out, SAMPLE_VALUE, figures->self);
+    size_t label = pt_protobuf_open(out, SAMPLE_LABEL);
     put_string(writer, LABEL_KEY, "thread");
     put_string(writer, LABEL_TEXT, pt_stack_thread_name(stacks, stack));
-    pt_packets_close(out, label);
-    pt_packets_close(out, sample);
+    pt_protobuf_close(out, label);
+    pt_protobuf_close(out, sample);
     flush(writer);
 }
 
@@ -122,31 +123,31 @@ static void put_sample(struct writer *writer, uint32_t stack)
  * since pprof would demangle it, and drop the "<module>". */
 static void put_function(struct writer *writer, uint64_t id, const struct pt_function *function)
 {
-    struct pt_packets *out = &writer->out;
+    struct pt_protobuf *out = &writer->out;
     char *name = pt_export_full_name(function);
-    size_t start = pt_packets_open(out, PROFILE_FUNCTION);
-    pt_packets_number(out, FUNCTION_ID, id);
+    size_t start = pt_protobuf_open(out, PROFILE_FUNCTION);
+    pt_protobuf_number(out, FUNCTION_ID, id);
     put_string(writer, FUNCTION_NAME, name);
     put_string(writer, FUNCTION_FILE, function->file);
-    pt_packets_number(out, FUNCTION_START_LINE, function->line);
-    pt_packets_close(out, start);
+    pt_protobuf_number(out, FUNCTION_START_LINE, function->line);
+    pt_protobuf_close(out, start);
     free(name);
 
-    start = pt_packets_open(out, PROFILE_LOCATION);
-    pt_packets_number(out, LOCATION_ID, id);
-    pt_packets_number(out, LOCATION_MAPPING, ONLY_MAPPING);
-    size_t line = pt_packets_open(out, LOCATION_LINE);
-    pt_packets_number(out, LINE_FUNCTION, id);
-    pt_packets_number(out, LINE_NUMBER, function->line);
-    pt_packets_close(out, line);
-    pt_packets_close(out, start);
+    start = pt_protobuf_open(out, PROFILE_LOCATION);
+    pt_protobuf_number(out, LOCATION_ID, id);
+    pt_protobuf_number(out, LOCATION_MAPPING, ONLY_MAPPING);
+    size_t line = pt_protobuf_open(out, LOCATION_LINE);
+    pt_protobuf_number(out, LINE_FUNCTION, id);
+    pt_protobuf_number(out, LINE_NUMBER, function->line);
+    pt_protobuf_close(out, line);
+    pt_protobuf_close(out, start);
 }
 
 static bool write_pprof(const struct pt_export *export)
 {
     static const struct pt_function outside = {PT_OUTSIDE_FUNCTIONS, "", ""};
     const struct pt_functions *functions = &export->input->trace->functions;
-    struct writer writer = {.out = {export->file},
+    struct writer writer = {.file = export->file,
                             .stacks = pt_export_stacks(export),
                             .is_used = pt_alloc(functions->count, sizeof *writer.is_used)};
     put_heading(&writer, export);
@@ -156,7 +157,7 @@ static bool write_pprof(const struct pt_export *export)
         if (writer.is_used[i])
             put_function(&writer, id_of(i), i == PT_NO_FUNCTION ? &outside : &functions->items[i]);
     for (size_t i = 0; i < writer.strings.count; i++)
-        pt_packets_text(&writer.out, PROFILE_STRING, writer.strings.keys[i].bytes);
+        pt_protobuf_text(&writer.out, PROFILE_STRING, writer.strings.keys[i].bytes);
     flush(&writer);
     free(writer.out.bytes);
     free(writer.is_used);

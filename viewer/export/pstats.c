@@ -20,49 +20,49 @@ enum marshal_type {
 #define NO_FILE "~" /* as cProfile has it for a built-in function */
 
 struct writer {
-    struct pt_file *file;
+    struct pt_output_file *file;
     struct pt_keys keys;        /* one for each node */
     uint32_t *node_of, *sample; /* by function, its node; by node, one of its functions */
     const struct pt_function *functions;
     struct pt_graph graph;
 };
 
-static void put_type(struct pt_file *file, enum marshal_type type)
+static void put_type(struct pt_output_file *file, enum marshal_type type)
 {
-    pt_file_write(file, &(uint8_t){type}, 1);
+    pt_output_file_write(file, &(uint8_t){type}, 1);
 }
 
-static void put_sized(struct pt_file *file, enum marshal_type type, size_t size)
+static void put_sized(struct pt_output_file *file, enum marshal_type type, size_t size)
 {
     uint8_t head[5] = {type};
     pt_put32(head + 1, (uint32_t)size);
-    pt_file_write(file, head, sizeof head);
+    pt_output_file_write(file, head, sizeof head);
 }
 
-static void put_text(struct pt_file *file, const char *text)
+static void put_text(struct pt_output_file *file, const char *text)
 {
     put_sized(file, UNICODE, strlen(text));
-    pt_file_write(file, text, strlen(text));
+    pt_output_file_write(file, text, strlen(text));
 }
 
-static void put_count(struct pt_file *file, uint64_t count)
+static void put_count(struct pt_output_file *file, uint64_t count)
 {
     uint8_t digits[2 * (64 / DIGIT_BITS + 1)];
     size_t used = 0;
     for (; count; count >>= DIGIT_BITS)
         pt_put16(&digits[2 * used++], count & ((1 << DIGIT_BITS) - 1));
     put_sized(file, LONG, used);
-    pt_file_write(file, digits, 2 * used);
+    pt_output_file_write(file, digits, 2 * used);
 }
 
-static void put_seconds(struct pt_file *file, uint64_t ns)
+static void put_seconds(struct pt_output_file *file, uint64_t ns)
 {
     double seconds = (double)ns / 1e9;
     uint64_t bits;
     uint8_t bytes[1 + sizeof bits] = {FLOAT};
     memcpy(&bits, &seconds, sizeof bits);
     pt_put64(bytes + 1, bits);
-    pt_file_write(file, bytes, sizeof bytes);
+    pt_output_file_write(file, bytes, sizeof bytes);
 }
 
 /* The key's file and name, with a newline between them. pstats prints them as they are. */
@@ -102,7 +102,8 @@ static void put_key(struct writer *writer, uint32_t node)
     free(texts);
 }
 
-static void put_figures(struct pt_file *file, const struct pt_graph_figures *figures, bool of_node)
+static void put_figures(struct pt_output_file *file, const struct pt_graph_figures *figures,
+                        bool of_node)
 {
     put_sized(file, TUPLE, of_node ? 5 : 4);
     put_count(file, of_node ? figures->primitive_calls : figures->calls);

@@ -27,29 +27,32 @@ static uint64_t microseconds(uint64_t ns)
     return (ns + 500) / 1000;
 }
 
-static void put_row(struct pt_file *file, const char *name, const struct pt_profile_row *row,
+static void put_row(struct pt_output_file *file, const char *name, const struct pt_profile_row *row,
                     const char *group)
 {
-    pt_file_print(file, "\"%s\" %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " 0 GROUP=\"%s\" \n",
-                  name, row->calls + row->resumes, row->subcalls, microseconds(row->self_ns),
-                  microseconds(row->total_ns), group);
+    pt_output_file_print(file,
+                         "\"%s\" %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " 0 GROUP=\"%s\" \n",
+                         name, row->calls + row->resumes, row->subcalls, microseconds(row->self_ns),
+                         microseconds(row->total_ns), group);
 }
 
-static void put_profile(const struct writer *writer, struct pt_file *file, struct pt_profile *group)
+static void put_profile(const struct writer *writer, struct pt_output_file *file,
+                        struct pt_profile *group)
 {
     struct pt_profile_row application = pt_application_row(&group->threads[0]);
-    pt_file_print(file,
-                  "%zu templated_functions_MULTI_TIME\n"
-                  "# Name Calls Subrs Excl Incl ProfileCalls # <metadata><attribute><name>Metric "
-                  "Name</name><value>TIME</value></attribute></metadata>\n",
-                  group->row_count + 1);
+    pt_output_file_print(
+        file,
+        "%zu templated_functions_MULTI_TIME\n"
+        "# Name Calls Subrs Excl Incl ProfileCalls # <metadata><attribute><name>Metric "
+        "Name</name><value>TIME</value></attribute></metadata>\n",
+        group->row_count + 1);
     put_row(file, PT_TAU_APPLICATION, &application, "TAU_DEFAULT");
     pt_profile_sort_by_total(group);
     for (size_t i = 0; i < group->row_count; i++) {
         const struct pt_profile_row *row = &group->rows[i];
         put_row(file, writer->names[row->function - writer->functions], row, "TAU_USER");
     }
-    pt_file_print(file, "0 aggregates\n");
+    pt_output_file_print(file, "0 aggregates\n");
 }
 
 static bool write_thread(void *context, struct pt_profile *group)
@@ -58,11 +61,11 @@ static bool write_thread(void *context, struct pt_profile *group)
     pt_nodes_place(&writer->nodes, group->thread);
     char *path = pt_format("%s/profile.%" PRIu64 ".0.%" PRIu64, writer->directory,
                            writer->nodes.node, writer->nodes.thread);
-    struct pt_file *file = pt_file_create(path, false);
+    struct pt_output_file *file = pt_output_file_create(path, false);
     free(path);
     if (file)
         put_profile(writer, file, group);
-    writer->failed = !file || !pt_file_finish(file);
+    writer->failed = !file || !pt_output_file_finish(file);
     return !writer->failed;
 }
 

@@ -1,8 +1,8 @@
 #include "viewer/export/timeline.h"
 
 #include "viewer/base/memory.h"
-#include "viewer/export/timeline/census.h"
 #include "viewer/export/timeline/notes.h"
+#include "viewer/export/timeline/sizing_pass.h"
 
 /* An event starts at most two slices, as when one task stops waiting and runs. After a gap, a chunk
  * starts more by stating them. */
@@ -42,10 +42,10 @@ void pt_timeline_draw(struct pt_input *input, struct pt_timeline_writer *writer,
     struct pt_drawing drawing;
     struct pt_canvas *canvas = &drawing.canvas;
     pt_drawing_init(&drawing, input, max_slices, rules.max_depth);
-    bool needs_census = !surely_fits(input->trace, max_slices);
-    if (needs_census)
-        pt_census_take(&drawing, &rules);
-    if (!needs_census || (drawing.has_flow_start && drawing.has_flow_end))
+    bool needs_sizing_pass = !surely_fits(input->trace, max_slices);
+    if (needs_sizing_pass)
+        pt_sizing_pass_run(&drawing, &rules);
+    if (!needs_sizing_pass || (drawing.has_flow_start && drawing.has_flow_end))
         pt_flows_survey(&drawing.flows, canvas, &rules);
     canvas->min_ns = rules.min_ns;
     pt_drawing_start(&drawing, writer, false);

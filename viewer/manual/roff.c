@@ -63,6 +63,12 @@ static void print_command(const struct pt_command *command)
             selects = true;
         else
             print_options(group->options);
+    if (command->terms)
+        print_between(".PP\n", command->terms_title, ":\n");
+    for (const struct pt_help_term *term = command->terms; term && term->word; term++) {
+        print_between(".TP\n\\fB", term->word, "\\fR\n");
+        print_between("", term->help, "\n");
+    }
     if (selects)
         puts(".PP\nIt also takes the options under\n.BR SELECTION .");
     print_between(".PP\nFor example:\n.IP\n.EX\n", command->examples, "\n.EE\n");

@@ -17,15 +17,15 @@
 #define GZIP_MEMORY_LEVEL 8
 
 struct file {
-    struct pt_file public;
+    struct pt_output_file public;
     char *name;          /* for messages */
     char *destination;   /* with links followed */
     const char *scratch; /* NULL if it is written in place */
     int fd;
     bool gzip;
     z_stream deflater;
-    char buffer[PT_FILE_BUFFER_SIZE];
-    unsigned char deflated[PT_FILE_BUFFER_SIZE];
+    char buffer[PT_OUTPUT_FILE_BUFFER_SIZE];
+    unsigned char deflated[PT_OUTPUT_FILE_BUFFER_SIZE];
 };
 
 static bool is_trace(const char *path, bool exists)
@@ -73,11 +73,11 @@ static const char *open_destination(struct file *file, const char *path)
     return NULL;
 }
 
-struct pt_file *pt_file_create(const char *path, bool gzip)
+struct pt_output_file *pt_output_file_create(const char *path, bool gzip)
 {
     struct file *file = pt_alloc(1, sizeof *file);
     bool is_stdout = !strcmp(path, "-") || !strcmp(path, "/dev/stdout");
-    file->public = (struct pt_file){file->buffer, file->buffer + sizeof file->buffer};
+    file->public = (struct pt_output_file){file->buffer, file->buffer + sizeof file->buffer};
     file->name = pt_strdup(is_stdout ? "the standard output" : path);
     file->fd = is_stdout ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
     const char *cause = !is_stdout     ? open_destination(file, path)
@@ -91,7 +91,7 @@ struct pt_file *pt_file_create(const char *path, bool gzip)
     if (!cause)
         return &file->public;
     pt_say("cannot write %s: %s", file->name, cause);
-    pt_file_discard(&file->public);
+    pt_output_file_discard(&file->public);
     return NULL;
 }
 
@@ -124,30 +124,30 @@ static void drain(struct file *file, int flush)
     } while (!file->deflater.avail_out);
 }
 
-void pt_file_drain(struct pt_file *file)
+void pt_output_file_drain(struct pt_output_file *file)
 {
     drain((struct file *)file, Z_NO_FLUSH);
 }
 
-void pt_file_write(struct pt_file *file, const void *bytes, size_t size)
+void pt_output_file_write(struct pt_output_file *file, const void *bytes, size_t size)
 {
     for (size_t done = 0, piece; done < size; done += piece) {
-        piece = size - done < PT_FILE_BUFFER_SIZE ? size - done : PT_FILE_BUFFER_SIZE;
-        file->at = mempcpy(pt_file_reserve(file, piece), (const char *)bytes + done, piece);
+        piece = size - done < PT_OUTPUT_FILE_BUFFER_SIZE ? size - done : PT_OUTPUT_FILE_BUFFER_SIZE;
+        file->at = mempcpy(pt_output_file_reserve(file, piece), (const char *)bytes + done, piece);
     }
 }
 
-void pt_file_print(struct pt_file *file, const char *format, ...)
+void pt_output_file_print(struct pt_output_file *file, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     char *text = pt_vformat(format, arguments);
     va_end(arguments);
-    pt_file_write(file, text, strlen(text));
+    pt_output_file_write(file, text, strlen(text));
     free(text);
 }
 
-bool pt_file_finish(struct pt_file *file)
+bool pt_output_file_finish(struct pt_output_file *file)
 {
     struct file *whole = (struct file *)file;
     drain(whole, Z_FINISH);
@@ -159,11 +159,11 @@ bool pt_file_finish(struct pt_file *file)
         error = errno;
     if (error)
         pt_say("cannot write %s: %s", whole->name, strerror(error));
-    pt_file_discard(file);
+    pt_output_file_discard(file);
     return !error;
 }
 
-void pt_file_discard(struct pt_file *file)
+void pt_output_file_discard(struct pt_output_file *file)
 {
     struct file *whole = (struct file *)file;
     if (!whole)

@@ -67,7 +67,7 @@ void pt_table_print_json(const struct pt_table *table, struct pt_json *json, con
 }
 
 /* Without cells, it prints the keys. */
-static void print_csv_line(const struct pt_table *table, const struct pt_cell *cells)
+static void print_csv_line(FILE *out, const struct pt_table *table, const struct pt_cell *cells)
 {
     const char *separator = "";
     for (size_t i = 0; i < table->column_count; i++) {
@@ -75,20 +75,20 @@ static void print_csv_line(const struct pt_table *table, const struct pt_cell *c
         if (!column->key)
             continue;
         char *value = cells ? encode(&cells[i], column->type, PT_ESCAPE_CSV) : NULL;
-        printf("%s%s", separator, value ? value : column->key);
+        fprintf(out, "%s%s", separator, value ? value : column->key);
         free(value);
         separator = ",";
     }
-    putchar('\n');
+    fputc('\n', out);
 }
 
-void pt_table_print_csv(const struct pt_table *table)
+void pt_table_print_csv(FILE *out, const struct pt_table *table)
 {
     struct pt_cell *cells = pt_alloc(table->column_count, sizeof *cells);
-    print_csv_line(table, NULL);
+    print_csv_line(out, table, NULL);
     for (size_t row = 0; row < table->row_count; row++) {
         pt_table_fill(table, row, cells);
-        print_csv_line(table, cells);
+        print_csv_line(out, table, cells);
     }
     free(cells);
 }

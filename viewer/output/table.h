@@ -1,4 +1,4 @@
-/* A report's table: one description of its columns, printed to stdout as text, JSON or CSV. */
+/* A report's table: one description of its columns, printed as text, JSON or CSV. */
 #pragma once
 
 #include "viewer/output/json.h"
@@ -58,14 +58,14 @@ struct pt_table {
 
 /* Fitted to COLUMNS, else to the terminal; a pipe or a file gets whole lines. It is in colour on a
  * terminal, unless NO_COLOR is set. */
-void pt_table_print_text(const struct pt_table *table);
+void pt_table_print_text(FILE *out, const struct pt_table *table);
 
 /* One row's keys, in an object that the caller has begun. */
 void pt_table_print_json_members(const struct pt_table *table, size_t row, struct pt_json *json);
 
 /* An array of objects. */
 void pt_table_print_json(const struct pt_table *table, struct pt_json *json, const char *key);
-void pt_table_print_csv(const struct pt_table *table);
+void pt_table_print_csv(FILE *out, const struct pt_table *table);
 
 /* For the two printers: calls `fill` on zeroed cells, and marks those with no value absent. */
 void pt_table_fill(const struct pt_table *table, size_t row, struct pt_cell *cells);

@@ -30,20 +30,20 @@ static bool is_text(const struct pt_column *column)
     return column->type == PT_COLUMN_TEXT || column->type == PT_COLUMN_PATH;
 }
 
-static size_t terminal_width(void)
+static size_t terminal_width(FILE *out)
 {
     const char *variable = getenv("COLUMNS");
     long columns = variable ? strtol(variable, NULL, 10) : 0;
     struct winsize size;
     if (columns > 0)
         return (size_t)columns;
-    return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) ? 0 : size.ws_col;
+    return ioctl(fileno(out), TIOCGWINSZ, &size) ? 0 : size.ws_col;
 }
 
-static bool wants_colour(void)
+static bool wants_colour(FILE *out)
 {
     const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return isatty(STDOUT_FILENO) && !(refusal && *refusal) &&
+    return isatty(fileno(out)) && !(refusal && *refusal) &&
            !(terminal && !strcmp(terminal, "dumb"));
 }
 
@@ -141,7 +141,7 @@ static void fit(struct layout *layout)
 }
 
 /* Without cells, it prints the headings. */
-static void print_line(const struct layout *layout, const struct pt_cell *cells)
+static void print_line(FILE *out, const struct layout *layout, const struct pt_cell *cells)
 {
     static const char *const styles[] = {[PT_BOLD] = "1", [PT_DIM] = "2", [PT_ACCENT] = "36"};
     size_t owed = 0; /* spaces, held back so that no line ends in them */
@@ -156,30 +156,30 @@ static void print_line(const struct layout *layout, const struct pt_cell *cells)
         size_t used = pt_text_width(text), padding = used < width ? width - used : 0;
         const char *style = !layout->in_colour ? NULL : cells ? styles[column->style] : "4";
         if (*text) {
-            printf("%*s", (int)(owed + (is_text(column) ? 0 : padding)), "");
+            fprintf(out, "%*s", (int)(owed + (is_text(column) ? 0 : padding)), "");
             if (style)
-                printf("\033[%sm%s\033[0m", style, text);
+                fprintf(out, "\033[%sm%s\033[0m", style, text);
             else
-                fputs(text, stdout);
+                fputs(text, out);
             owed = 0;
         }
         owed += GAP + (is_text(column) ? padding : 0);
         free(text);
     }
-    putchar('\n');
+    fputc('\n', out);
 }
 
-void pt_table_print_text(const struct pt_table *table)
+void pt_table_print_text(FILE *out, const struct pt_table *table)
 {
     struct pt_cell *cells = pt_alloc(table->column_count, sizeof *cells);
     size_t *widths = pt_alloc(table->column_count, sizeof *widths);
-    struct layout layout = {table, widths, terminal_width(), wants_colour()};
+    struct layout layout = {table, widths, terminal_width(out), wants_colour(out)};
     measure(&layout, cells);
     fit(&layout);
-    print_line(&layout, NULL);
+    print_line(out, &layout, NULL);
     for (size_t row = 0; row < table->row_count; row++) {
         pt_table_fill(table, row, cells);
-        print_line(&layout, cells);
+        print_line(out, &layout, cells);
     }
     free(widths);
     free(cells);

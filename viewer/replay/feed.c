@@ -8,12 +8,12 @@
 #include <signal.h>
 #include <sys/param.h>
 
-/* More would only wait for the replay, and each slot holds a descriptor and a chunk's buffers. */
+/* More would only wait for the replay, and each buffer holds a descriptor and a whole chunk. */
 #define WORKERS_MAX 7
-#define SLOTS_PER_WORKER 3
+#define BUFFERS_PER_WORKER 3
 
-/* Item N is decoded in slot N modulo the number of slots. */
-struct slot {
+/* Item N is decoded in buffer N modulo the number of buffers. */
+struct buffer {
     struct pt_decoder *decoder;
     struct pt_chunk chunk;
     enum pt_read_status status;
@@ -26,29 +26,29 @@ struct pt_feed {
     size_t count;
     pthread_t workers[WORKERS_MAX];
     size_t worker_count;
-    size_t slot_count;
+    size_t buffer_count;
 
-    pthread_mutex_t lock; /* guards all below, but for a slot that a thread has claimed */
-    pthread_cond_t slot_freed, slot_filled;
+    pthread_mutex_t lock; /* guards all below, but for a buffer that a thread has claimed */
+    pthread_cond_t buffer_freed, buffer_filled;
     size_t claimed; /* items whose decoding has begun */
     size_t in_use;  /* the item that the caller has or waits for; those before it are done with */
     bool started, stopping;
-    struct slot slots[WORKERS_MAX * SLOTS_PER_WORKER + 1];
+    struct buffer buffers[WORKERS_MAX * BUFFERS_PER_WORKER + 1];
 };
 
 /* Call it with the lock held, which it gives up meanwhile. False if there is nothing to do now. */
 static bool decode_one(struct pt_feed *feed)
 {
-    if (feed->claimed == feed->count || feed->claimed == feed->in_use + feed->slot_count)
+    if (feed->claimed == feed->count || feed->claimed == feed->in_use + feed->buffer_count)
         return false;
     const struct pt_feed_item *item = &feed->items[feed->claimed];
-    struct slot *slot = &feed->slots[feed->claimed++ % feed->slot_count];
+    struct buffer *buffer = &feed->buffers[feed->claimed++ % feed->buffer_count];
     pthread_mutex_unlock(&feed->lock);
-    slot->status = pt_decoder_load(slot->decoder, item->image, item->ref, &slot->chunk);
-    slot->error = errno;
+    buffer->status = pt_decoder_load(buffer->decoder, item->image, item->ref, &buffer->chunk);
+    buffer->error = errno;
     pthread_mutex_lock(&feed->lock);
-    slot->is_ready = true;
-    pthread_cond_signal(&feed->slot_filled);
+    buffer->is_ready = true;
+    pthread_cond_signal(&feed->buffer_filled);
     return true;
 }
 
@@ -58,7 +58,7 @@ static void *work(void *argument)
     pthread_mutex_lock(&feed->lock);
     while (!feed->stopping)
         if (!decode_one(feed))
-            pthread_cond_wait(&feed->slot_freed, &feed->lock);
+            pthread_cond_wait(&feed->buffer_freed, &feed->lock);
     pthread_mutex_unlock(&feed->lock);
     return NULL;
 }
@@ -77,13 +77,13 @@ struct pt_feed *pt_feed_start(const struct pt_feed_item *items, size_t count, ui
     *feed = (struct pt_feed){
         .items = items,
         .count = count,
-        .slot_count = wanted * SLOTS_PER_WORKER + 1,
+        .buffer_count = wanted * BUFFERS_PER_WORKER + 1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
-        .slot_freed = PTHREAD_COND_INITIALIZER,
-        .slot_filled = PTHREAD_COND_INITIALIZER,
+        .buffer_freed = PTHREAD_COND_INITIALIZER,
+        .buffer_filled = PTHREAD_COND_INITIALIZER,
     };
-    for (size_t i = 0; i < feed->slot_count; i++)
-        feed->slots[i].decoder = pt_allocated(pt_decoder_new());
+    for (size_t i = 0; i < feed->buffer_count; i++)
+        feed->buffers[i].decoder = pt_allocated(pt_decoder_new());
 
     /* Workers inherit the mask, which leaves signals to the thread that owns the output files. */
     sigset_t all, earlier;
@@ -100,29 +100,29 @@ enum pt_read_status pt_feed_next(struct pt_feed *feed, struct pt_chunk *chunk)
 {
     pthread_mutex_lock(&feed->lock);
     if (feed->started) {
-        feed->slots[feed->in_use++ % feed->slot_count].is_ready = false;
-        pthread_cond_signal(&feed->slot_freed);
+        feed->buffers[feed->in_use++ % feed->buffer_count].is_ready = false;
+        pthread_cond_signal(&feed->buffer_freed);
     }
     feed->started = true;
-    const struct slot *slot = &feed->slots[feed->in_use % feed->slot_count];
-    while (!slot->is_ready)
+    const struct buffer *buffer = &feed->buffers[feed->in_use % feed->buffer_count];
+    while (!buffer->is_ready)
         if (!decode_one(feed))
-            pthread_cond_wait(&feed->slot_filled, &feed->lock);
+            pthread_cond_wait(&feed->buffer_filled, &feed->lock);
     pthread_mutex_unlock(&feed->lock);
-    *chunk = slot->chunk;
-    errno = slot->error;
-    return slot->status;
+    *chunk = buffer->chunk;
+    errno = buffer->error;
+    return buffer->status;
 }
 
 void pt_feed_stop(struct pt_feed *feed)
 {
     pthread_mutex_lock(&feed->lock);
     feed->stopping = true;
-    pthread_cond_broadcast(&feed->slot_freed);
+    pthread_cond_broadcast(&feed->buffer_freed);
     pthread_mutex_unlock(&feed->lock);
     for (size_t i = 0; i < feed->worker_count; i++)
         pthread_join(feed->workers[i], NULL);
-    for (size_t i = 0; i < feed->slot_count; i++)
-        pt_decoder_free(feed->slots[i].decoder);
+    for (size_t i = 0; i < feed->buffer_count; i++)
+        pt_decoder_free(feed->buffers[i].decoder);
     free(feed);
 }

@@ -1,169 +1,121 @@
 #include "viewer/report/diff.h"
 
+#include "viewer/base/memory.h"
 #include "viewer/output/units.h"
-#include "viewer/report/common_keys.h"
-#include "viewer/report/functions.h"
 
 #include <math.h>
-#include <stdio.h>
+#include <sys/param.h>
 
-/* Each measure has a column for before, one for after and one for the change. */
-#define MEASURE_COLUMNS 3
+#define FAILURES_LISTED 10
 
-enum column {
-    SELF = PT_FUNCTION_COLUMN_COUNT,
-    TOTAL = SELF + MEASURE_COLUMNS,
-    CALLS = TOTAL + MEASURE_COLUMNS,
-    STATUS = CALLS + MEASURE_COLUMNS,
-    MUTED,
-    TRIPS,
-    SHIFT,
-    SHOWN_CHANGE,
-    SHOWN_BEFORE,
-    SHOWN_AFTER,
-    SHOWN_CALLS,
-    SHOWN_CALLS_CHANGE,
-    SHOWN_NAME,
-    PLACE,
-    COLUMN_COUNT
-};
-
-static const struct pt_column columns[COLUMN_COUNT] = {
-    PT_FUNCTION_COLUMNS,
-    [SELF] = {"before_self_ns", NULL, PT_COLUMN_DURATION},
-    {"after_self_ns", NULL, PT_COLUMN_DURATION},
-    {"self_change", NULL, PT_COLUMN_CHANGE},
-    [TOTAL] = {"before_total_ns", NULL, PT_COLUMN_DURATION},
-    {"after_total_ns", NULL, PT_COLUMN_DURATION},
-    {"total_change", NULL, PT_COLUMN_CHANGE},
-    [CALLS] = {"before_calls", NULL, PT_COLUMN_COUNT},
-    {"after_calls", NULL, PT_COLUMN_COUNT},
-    {"calls_change", NULL, PT_COLUMN_CHANGE},
-    [STATUS] = {"status", NULL, PT_COLUMN_TEXT},
-    [MUTED] = {"muted", NULL, PT_COLUMN_BOOL},
-    [TRIPS] = {"failed", NULL, PT_COLUMN_BOOL},
-    [SHIFT] = {NULL, "change", PT_COLUMN_SHIFT, .style = PT_BOLD},
-    [SHOWN_CHANGE] = {NULL, "change%", PT_COLUMN_CHANGE},
-    [SHOWN_BEFORE] = {NULL, "before", PT_COLUMN_DURATION, 2},
-    [SHOWN_AFTER] = {NULL, "after", PT_COLUMN_DURATION, 3},
-    [SHOWN_CALLS] = {NULL, "calls", PT_COLUMN_COUNT, 1},
-    [SHOWN_CALLS_CHANGE] = {NULL, "calls%", PT_COLUMN_CHANGE, 1},
-    [SHOWN_NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
-    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 4, PT_DIM},
-};
-
-struct report {
-    const struct pt_diff *diff;
-    struct pt_label label;
-};
-
-bool pt_diff_trips(const struct pt_diff *diff, const struct pt_compared *row)
+static uint64_t magnitude(const struct pt_compared *row, enum pt_measure measure)
 {
-    const struct pt_gate *gate = &diff->gate;
-    const struct pt_compared *whole = &diff->comparison.whole;
-    if (!(pt_compared_change(row, gate->measure) > gate->limit))
-        return false;
-    return row == whole || (row->ran[PT_BEFORE] && !row->function.muted &&
-                            (double)pt_compared_shift(row, gate->measure) >=
-                                gate->noise * (double)whole->figures[PT_BEFORE][gate->measure]);
+    int64_t shift = pt_compared_shift(row, measure);
+    return shift < 0 ? -(uint64_t)shift : (uint64_t)shift;
 }
 
-bool pt_diff_fails(const struct pt_diff *diff)
+static int compare_rows(const void *left, const void *right, void *measure)
 {
-    bool fails = pt_diff_trips(diff, &diff->comparison.whole);
-    for (size_t i = 0; i < diff->comparison.count; i++)
-        fails |= pt_diff_trips(diff, &diff->comparison.rows[i]);
-    return fails;
+    const struct pt_compared *a = left, *b = right;
+    int order = PT_COMPARE(magnitude(b, *(int *)measure), magnitude(a, *(int *)measure));
+    if (!order)
+        order = strcmp(a->function.name, b->function.name);
+    if (!order)
+        order = strcmp(a->function.module, b->function.module);
+    if (!order)
+        order = PT_COMPARE(a->function.line, b->function.line);
+    return order ? order : PT_COMPARE(a->function.kind, b->function.kind);
 }
 
-static void fill_row(void *context, size_t index, struct pt_cell *cells)
+static void sort_rows(struct pt_comparison *comparison, int measure)
 {
-    struct report *report = context;
-    const struct pt_compared *row = &report->diff->comparison.rows[index];
-    pt_function_fill(&row->function, row->unfinished ? PT_MARK_UNFINISHED : 0, cells,
-                     &report->label);
-    for (enum pt_measure measure = 0; measure < PT_MEASURE_COUNT; measure++) {
-        struct pt_cell *triple = &cells[SELF + MEASURE_COLUMNS * measure];
-        triple[0].number = row->figures[PT_BEFORE][measure];
-        triple[1].number = row->figures[PT_AFTER][measure];
-        triple[2].real = pt_compared_change(row, measure);
+    if (comparison->count)
+        qsort_r(comparison->rows, comparison->count, sizeof *comparison->rows, compare_rows,
+                &measure);
+}
+
+static void warn_if_unlike(const char *name, const char *before, const char *after)
+{
+    before = before && *before ? before : "unset";
+    after = after && *after ? after : "unset";
+    /* The cost of an event is a measurement, which no two runs share. */
+    if (strcmp(before, after) != 0 && strcmp(name, "event_cost_ns") != 0)
+        pt_say("the runs' settings differ: %s was %s, and is now %s", name, before, after);
+}
+
+static void compare_settings(const struct pt_trace *before, const struct pt_trace *after)
+{
+    for (size_t i = 0; i < before->setting_count; i++)
+        warn_if_unlike(before->settings[i].name, before->settings[i].value,
+                       pt_trace_setting(after, before->settings[i].name));
+    for (size_t i = 0; i < after->setting_count; i++)
+        if (!pt_trace_setting(before, after->settings[i].name))
+            warn_if_unlike(after->settings[i].name, NULL, after->settings[i].value);
+    warn_if_unlike("Python", before->processes[0].identity->python,
+                   after->processes[0].identity->python);
+}
+
+static void say_growth(const struct pt_gate *gate, const char *subject,
+                       const struct pt_compared *row)
+{
+    enum pt_measure measure = gate->measure;
+    struct pt_shown (*show)(uint64_t) =
+        measure == PT_MEASURE_CALLS ? pt_show_count : pt_show_duration;
+    pt_say("%s: %s%s grew from %s to %s, by more than %g%%", subject, pt_measure_name(measure),
+           measure == PT_MEASURE_CALLS ? "" : " time", show(row->figures[PT_BEFORE][measure]).text,
+           show(row->figures[PT_AFTER][measure]).text, 100 * gate->limit);
+}
+
+static enum pt_exit apply_gate(FILE *out, struct pt_diff *diff)
+{
+    struct pt_comparison *comparison = &diff->comparison;
+    size_t failures = 0;
+    fflush(out); /* so that a log has the verdict after the table */
+    if (!comparison->whole.ran[PT_BEFORE] || !comparison->whole.ran[PT_AFTER]) {
+        pt_say("--fail-above has nothing to compare: the %s run has no calls here",
+               comparison->whole.ran[PT_BEFORE] ? "later" : "earlier");
+        return PT_EXIT_FAILED;
     }
-    cells[STATUS].text = !row->ran[PT_BEFORE] ? "added" : !row->ran[PT_AFTER] ? "removed" : "both";
-    cells[MUTED].number = row->function.muted;
-    cells[TRIPS].number = pt_diff_trips(report->diff, row);
-
-    const struct pt_cell *shown = &cells[SELF + MEASURE_COLUMNS * report->diff->measure];
-    cells[SHIFT].number = (uint64_t)pt_compared_shift(row, report->diff->measure);
-    cells[SHOWN_BEFORE] =
-        (struct pt_cell){.number = shown[0].number, .absent = !row->ran[PT_BEFORE]};
-    cells[SHOWN_AFTER] = (struct pt_cell){.number = shown[1].number, .absent = !row->ran[PT_AFTER]};
-    cells[SHOWN_CHANGE] = shown[2];
-    cells[SHOWN_CALLS] =
-        (struct pt_cell){.number = cells[CALLS + 1].number, .at_least = row->function.muted};
-    /* Two lower bounds say nothing of the change. */
-    cells[SHOWN_CALLS_CHANGE] =
-        (struct pt_cell){.real = cells[CALLS + 2].real, .absent = row->function.muted};
-    cells[SHOWN_NAME].text = report->label.name;
-    cells[PLACE].text = report->label.place;
+    if (pt_diff_trips(diff, &comparison->whole))
+        say_growth(&diff->gate, "the whole run", &comparison->whole);
+    sort_rows(comparison, diff->gate.measure);
+    for (const struct pt_compared *row = comparison->rows;
+         row < comparison->rows + comparison->count; row++)
+        if (pt_diff_trips(diff, row) && failures++ < FAILURES_LISTED) {
+            const char *module = row->function.module;
+            char *subject = pt_format("%s%s%s", module, *module ? "." : "", row->function.name);
+            say_growth(&diff->gate, subject, row);
+            free(subject);
+        }
+    if (failures > FAILURES_LISTED)
+        pt_say("and %s",
+               pt_show_counted(failures - FAILURES_LISTED, "more function", "more functions").text);
+    if (pt_diff_fails(diff))
+        return PT_EXIT_GATE;
+    if (!diff->traces[PT_BEFORE]->truncated && !diff->traces[PT_AFTER]->truncated)
+        return PT_EXIT_DONE;
+    pt_say("--fail-above can't pass: events are missing from the %s run",
+           diff->traces[PT_BEFORE]->truncated ? "earlier" : "later");
+    return PT_EXIT_FAILED;
 }
 
-static void print_whole(const struct pt_compared *whole, enum pt_measure measure, const char *title,
-                        struct pt_shown (*show)(uint64_t))
+enum pt_exit pt_diff_report(FILE *out, struct pt_input *before, struct pt_input *after,
+                            enum pt_report_format format, struct pt_diff_rules rules)
 {
-    double change = pt_compared_change(whole, measure);
-    printf("%s %s before, %s after", title, show(whole->figures[PT_BEFORE][measure]).text,
-           show(whole->figures[PT_AFTER][measure]).text);
-    if (isfinite(change))
-        printf(" (%+.1f%%)", 100 * change);
-    puts(".");
-}
-
-static void print_text(const struct pt_table *table, const struct report *report)
-{
-    const struct pt_diff *diff = report->diff;
-    if (!diff->shown) {
-        puts("No calls.");
-        return;
-    }
-    pt_table_print_text(table);
-    printf("\n%s time of %s", diff->measure == PT_MEASURE_TOTAL ? "Total" : "Self",
-           pt_show_counted(diff->comparison.count, "function", "functions").text);
-    if (diff->shown < diff->comparison.count)
-        printf(" (%zu shown; --top 0 shows all)", diff->shown);
-    puts(".");
-    print_whole(&diff->comparison.whole, PT_MEASURE_SELF, "Time: ", pt_show_duration);
-    print_whole(&diff->comparison.whole, PT_MEASURE_CALLS, "Calls:", pt_show_count);
-    pt_marks_explain(report->label.marks,
-                     diff->traces[diff->traces[PT_BEFORE]->truncated ? PT_BEFORE : PT_AFTER]);
-}
-
-static void print_side_json(const struct pt_diff *diff, enum pt_side side, struct pt_json *json)
-{
-    const uint64_t *figures = diff->comparison.whole.figures[side];
-    pt_json_begin(json, side == PT_BEFORE ? "before" : "after", '{');
-    pt_json_text(json, "run", diff->traces[side]->run);
-    pt_json_count(json, "total_ns", figures[PT_MEASURE_TOTAL]);
-    pt_json_count(json, "calls", figures[PT_MEASURE_CALLS]);
-    pt_common_keys_print(diff->traces[side], json);
-    pt_json_end(json, '}');
-}
-
-void pt_diff_print(const struct pt_diff *diff, enum pt_report_format format)
-{
-    struct report report = {diff};
-    struct pt_table table = {columns, COLUMN_COUNT, diff->shown, fill_row, &report};
-    struct pt_json json = {0};
-    if (format == PT_REPORT_TEXT) {
-        print_text(&table, &report);
-    } else if (format == PT_REPORT_CSV) {
-        pt_table_print_csv(&table);
-    } else {
-        pt_json_begin(&json, NULL, '{');
-        print_side_json(diff, PT_BEFORE, &json);
-        print_side_json(diff, PT_AFTER, &json);
-        pt_json_bool(&json, "failed", pt_diff_fails(diff));
-        pt_table_print_json(&table, &json, "functions");
-        pt_json_end(&json, '}');
-    }
-    pt_label_release(&report.label);
+    struct pt_diff diff = {
+        .traces = {before->trace, after->trace},
+        .measure = rules.sort == PT_MEASURE_TOTAL ? PT_MEASURE_TOTAL : PT_MEASURE_SELF,
+        .gate = rules.gate,
+    };
+    compare_settings(before->trace, after->trace);
+    pt_comparison_prepare(&diff.comparison, PT_BEFORE, &before->trace->functions);
+    pt_comparison_prepare(&diff.comparison, PT_AFTER, &after->trace->functions);
+    pt_comparison_add(&diff.comparison, PT_BEFORE, before);
+    pt_comparison_add(&diff.comparison, PT_AFTER, after);
+    sort_rows(&diff.comparison, rules.sort);
+    diff.shown = MIN(rules.top, diff.comparison.count);
+    pt_diff_print(out, &diff, format);
+    enum pt_exit status = isfinite(rules.gate.limit) ? apply_gate(out, &diff) : PT_EXIT_DONE;
+    pt_comparison_release(&diff.comparison);
+    return status;
 }

@@ -1,27 +1,14 @@
-/* The report of `diff`. */
+/* The report of `diff`: two runs side by side, and the verdict of the gate. */
 #pragma once
 
-#include "viewer/analysis/comparison.h"
-#include "viewer/output/table.h"
+#include "viewer/report/diff_table.h"
 
-/* Both limits are ratios, where 0.1 is 10%. */
-struct pt_gate {
-    double limit; /* of growth; infinite for no gate */
-    double noise; /* a function's growth counts only from this share of the whole earlier run */
-    enum pt_measure measure;
-};
-
-struct pt_diff {
-    const struct pt_trace *traces[PT_AFTER + 1];
-    struct pt_comparison comparison;
-    size_t shown;            /* the first rows */
-    enum pt_measure measure; /* of time, for the text table */
+struct pt_diff_rules {
+    enum pt_measure sort;
+    uint64_t top; /* UINT64_MAX for all */
     struct pt_gate gate;
 };
 
-/* `row` may be the comparison's whole. A function that is new, or muted, never trips the gate
- * itself, though its callers may. */
-bool pt_diff_trips(const struct pt_diff *diff, const struct pt_compared *row);
-bool pt_diff_fails(const struct pt_diff *diff);
-
-void pt_diff_print(const struct pt_diff *diff, enum pt_report_format format);
+/* Replays both inputs. The gate's verdict goes to stderr, and gives the result. */
+enum pt_exit pt_diff_report(FILE *out, struct pt_input *before, struct pt_input *after,
+                            enum pt_report_format format, struct pt_diff_rules rules);

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 void pt_function_fill(const struct pt_function *function, unsigned marks, struct pt_cell *cells,
-                      struct pt_label *label)
+                      struct pt_row_label *label)
 {
     cells[0].text = function->name;
     cells[1].text = function->module;
@@ -14,7 +14,7 @@ void pt_function_fill(const struct pt_function *function, unsigned marks, struct
     cells[4].text = pt_kind_name(function->kind);
     if (function->muted)
         marks |= PT_MARK_MUTED;
-    pt_label_release(label);
+    pt_row_label_release(label);
     label->name = pt_format("%s%s%s%s", marks & PT_MARK_UNFINISHED ? "+ " : "",
                             marks & PT_MARK_MUTED ? "~ " : "", marks & PT_MARK_OVERHEAD ? "* " : "",
                             function->name);
@@ -22,20 +22,20 @@ void pt_function_fill(const struct pt_function *function, unsigned marks, struct
     label->marks |= marks;
 }
 
-void pt_label_release(struct pt_label *label)
+void pt_row_label_release(struct pt_row_label *label)
 {
     free(label->name);
     free(label->place);
 }
 
-void pt_marks_explain(unsigned marks, const struct pt_trace *trace)
+void pt_marks_explain(FILE *out, unsigned marks, const struct pt_trace *trace)
 {
     if (marks & PT_MARK_UNFINISHED)
-        puts("+ A call had not ended when the trace did; its time runs to that end.");
+        fputs("+ A call had not ended when the trace did; its time runs to that end.\n", out);
     if (marks & PT_MARK_MUTED)
-        puts("~ Muted while it ran; its counts and times are lower bounds.");
+        fputs("~ Muted while it ran; its counts and times are lower bounds.\n", out);
     if (marks & PT_MARK_OVERHEAD)
-        puts("* Its self time is mostly the cost of tracing; untraced, it takes far less.");
+        fputs("* Its self time is mostly the cost of tracing; untraced, it takes far less.\n", out);
     if (trace->truncated)
-        puts("Events are missing from this trace, so counts and times may be too low.");
+        fputs("Events are missing from this trace, so counts and times may be too low.\n", out);
 }

@@ -20,15 +20,15 @@ enum pt_mark {
 };
 
 /* The text columns of the row last filled. Zero-initialize it. */
-struct pt_label {
+struct pt_row_label {
     char *name, *place;
     unsigned marks; /* of every row so far */
 };
 
 /* Fills the first columns, and the label. The function itself says whether it is muted. */
 void pt_function_fill(const struct pt_function *function, unsigned marks, struct pt_cell *cells,
-                      struct pt_label *label);
-void pt_label_release(struct pt_label *label);
+                      struct pt_row_label *label);
+void pt_row_label_release(struct pt_row_label *label);
 
 /* Prints a line for each of the marks, and one if events are missing. */
-void pt_marks_explain(unsigned marks, const struct pt_trace *trace);
+void pt_marks_explain(FILE *out, unsigned marks, const struct pt_trace *trace);

@@ -39,19 +39,20 @@ void pt_summary_release(struct pt_summary *summary);
 /* Puts the rows in the order that the key gives. */
 void pt_summary_sort(struct pt_profile_row *rows, size_t count, const struct pt_sort_key *key);
 
-/* The whole report, with the table of functions and those below. */
-void pt_summary_print(const struct pt_summary *summary, enum pt_report_format format);
+/* Replays the input, and prints the table of functions with the smaller tables below it. */
+void pt_summary_report(FILE *out, struct pt_input *input, enum pt_report_format format,
+                       struct pt_summary_rules rules);
 
 /* The threads that waited for the GIL; in JSON, every thread. */
-void pt_summary_print_gil(const struct pt_summary *summary);
+void pt_summary_print_gil(FILE *out, const struct pt_summary *summary);
 void pt_summary_print_threads(const struct pt_summary *summary, struct pt_json *json);
 
 /* Each function's time over the ranks. Returns the marks that it used. */
-unsigned pt_summary_print_spreads(const struct pt_summary *summary);
+unsigned pt_summary_print_spreads(FILE *out, const struct pt_summary *summary);
 
 /* These replay the input, and print TAU's table for each thread, or APEX's for the run. */
-void pt_summary_print_tau(struct pt_input *input, struct pt_summary_rules rules);
-void pt_summary_print_apex(struct pt_input *input, struct pt_summary_rules rules);
+void pt_summary_print_tau(FILE *out, struct pt_input *input, struct pt_summary_rules rules);
+void pt_summary_print_apex(FILE *out, struct pt_input *input, struct pt_summary_rules rules);
 
 /* What it cost to record one event, as the agent measured it; 0 if the trace doesn't say. */
 double pt_event_cost_ns(const struct pt_trace *trace);

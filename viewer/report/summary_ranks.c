@@ -39,7 +39,7 @@ struct row {
 struct report {
     struct row *rows;
     size_t count;
-    struct pt_label label;
+    struct pt_row_label label;
 };
 
 static void fill_row(void *context, size_t index, struct pt_cell *cells)
@@ -63,7 +63,7 @@ static int compare_rows(const void *left, const void *right)
     return order ? order : PT_COMPARE(a->function, b->function);
 }
 
-unsigned pt_summary_print_spreads(const struct pt_summary *summary)
+unsigned pt_summary_print_spreads(FILE *out, const struct pt_summary *summary)
 {
     const struct pt_functions *functions = &summary->trace->functions;
     bool of_total = !strcmp(summary->rules.sort->name, "total");
@@ -75,12 +75,13 @@ unsigned pt_summary_print_spreads(const struct pt_summary *summary)
     if (!report.count)
         return 0;
     pt_sort(report.rows, report.count, sizeof *report.rows, compare_rows);
-    printf("\n%s time over %s. The imbalance is how far the max exceeds the mean:\n",
-           of_total ? "Total" : "Self",
-           pt_show_counted(summary->spreads.rank_count, "rank", "ranks").text);
-    pt_table_print_text(&(struct pt_table){
-        columns, COLUMN_COUNT, MIN(report.count, summary->rules.top), fill_row, &report});
-    pt_label_release(&report.label);
+    fprintf(out, "\n%s time over %s. The imbalance is how far the max exceeds the mean:\n",
+            of_total ? "Total" : "Self",
+            pt_show_counted(summary->spreads.rank_count, "rank", "ranks").text);
+    pt_table_print_text(out, &(struct pt_table){columns, COLUMN_COUNT,
+                                                MIN(report.count, summary->rules.top), fill_row,
+                                                &report});
+    pt_row_label_release(&report.label);
     free(report.rows);
     return report.label.marks;
 }

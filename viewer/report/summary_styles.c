@@ -17,19 +17,20 @@
 #define NS_PER_MS 1000000
 
 struct tau_table {
+    FILE *out;
     struct pt_summary_rules rules;
     struct pt_nodes nodes;
 };
 
-static void print_rule(int width)
+static void print_rule(FILE *out, int width)
 {
     while (width--)
-        putchar('-');
-    putchar('\n');
+        fputc('-', out);
+    fputc('\n', out);
 }
 
 /* 0.812, 7,354, 2:11.067 or 1:42:02.260 */
-static void print_milliseconds(uint64_t ns)
+static void print_milliseconds(FILE *out, uint64_t ns)
 {
     uint64_t ms = ns / NS_PER_MS, hours = ms / 3600000;
     unsigned minutes = ms / 60000 % 60, seconds = ms / 1000 % 60, rest = ms % 1000;
@@ -44,68 +45,72 @@ static void print_milliseconds(uint64_t ns)
         snprintf(text, sizeof text, "%u", rest);
     else
         snprintf(text, sizeof text, "%.3g", (double)ns / NS_PER_MS);
-    printf(" %12s", text);
+    fprintf(out, " %12s", text);
 }
 
-static void print_tau_row(const char *name, const struct pt_profile_row *row, uint64_t span_ns)
+static void print_tau_row(FILE *out, const char *name, const struct pt_profile_row *row,
+                          uint64_t span_ns)
 {
     uint64_t calls = row->calls + row->resumes;
-    printf("%5.1f", span_ns ? 100 * (double)row->total_ns / (double)span_ns : 100);
-    print_milliseconds(row->self_ns);
-    print_milliseconds(row->total_ns);
-    printf(" %11" PRIu64 " %11" PRIu64 " %10.0f %s\n", calls, row->subcalls,
-           (double)row->total_ns / 1000 / (double)MAX(calls, 1), name);
+    fprintf(out, "%5.1f", span_ns ? 100 * (double)row->total_ns / (double)span_ns : 100);
+    print_milliseconds(out, row->self_ns);
+    print_milliseconds(out, row->total_ns);
+    fprintf(out, " %11" PRIu64 " %11" PRIu64 " %10.0f %s\n", calls, row->subcalls,
+            (double)row->total_ns / 1000 / (double)MAX(calls, 1), name);
 }
 
 static bool print_tau_thread(void *context, struct pt_profile *group)
 {
     struct tau_table *table = context;
+    FILE *out = table->out;
     struct pt_profile_row application = pt_application_row(&group->threads[0]);
     if (table->nodes.process)
-        putchar('\n');
+        fputc('\n', out);
     pt_nodes_place(&table->nodes, group->thread);
-    printf("NODE %" PRIu64 ";CONTEXT 0;THREAD %" PRIu64 ":\n", table->nodes.node,
-           table->nodes.thread);
-    print_rule(TAU_RULE_WIDTH);
-    puts("%Time    Exclusive    Inclusive       #Call      #Subrs  Inclusive Name\n"
-         "              msec   total msec                          usec/call");
-    print_rule(TAU_RULE_WIDTH);
-    print_tau_row(PT_TAU_APPLICATION, &application, application.total_ns);
+    fprintf(out, "NODE %" PRIu64 ";CONTEXT 0;THREAD %" PRIu64 ":\n", table->nodes.node,
+            table->nodes.thread);
+    print_rule(out, TAU_RULE_WIDTH);
+    fputs("%Time    Exclusive    Inclusive       #Call      #Subrs  Inclusive Name\n"
+          "              msec   total msec                          usec/call\n",
+          out);
+    print_rule(out, TAU_RULE_WIDTH);
+    print_tau_row(out, PT_TAU_APPLICATION, &application, application.total_ns);
     pt_summary_sort(group->rows, group->row_count, table->rules.sort);
     for (size_t i = 0; i < MIN(group->row_count, table->rules.top); i++) {
         char *name = pt_timer_name(group->rows[i].function, "");
-        print_tau_row(name, &group->rows[i], application.total_ns);
+        print_tau_row(out, name, &group->rows[i], application.total_ns);
         free(name);
     }
-    return !ferror(stdout);
+    return !ferror(out);
 }
 
-void pt_summary_print_tau(struct pt_input *input, struct pt_summary_rules rules)
+void pt_summary_print_tau(FILE *out, struct pt_input *input, struct pt_summary_rules rules)
 {
-    struct tau_table table = {rules, pt_nodes_begin(input, false)};
+    struct tau_table table = {out, rules, pt_nodes_begin(input, false)};
     pt_profile_stream(input, PT_BY_THREAD, print_tau_thread, &table);
 }
 
 /* With as many decimals as the column holds. */
-static void print_seconds(double ns)
+static void print_seconds(FILE *out, double ns)
 {
     double seconds = ns / PT_NS_PER_SECOND;
     int whole_digits = snprintf(NULL, 0, "%.0f", seconds);
-    printf(" %8.*f", MAX(7 - whole_digits, 0), seconds);
+    fprintf(out, " %8.*f", MAX(7 - whole_digits, 0), seconds);
 }
 
 /* Frees the name. */
-static void print_apex_row(char *name, uint64_t calls, uint64_t total_ns)
+static void print_apex_row(FILE *out, char *name, uint64_t calls, uint64_t total_ns)
 {
     pt_text_fit(name, APEX_NAME_WIDTH, false);
-    printf("%*s%s : %6" PRIu64, (int)(APEX_NAME_WIDTH - pt_text_width(name)), "", name, calls);
-    print_seconds((double)total_ns / (double)MAX(calls, 1));
-    print_seconds((double)total_ns);
-    putchar('\n');
+    fprintf(out, "%*s%s : %6" PRIu64, (int)(APEX_NAME_WIDTH - pt_text_width(name)), "", name,
+            calls);
+    print_seconds(out, (double)total_ns / (double)MAX(calls, 1));
+    print_seconds(out, (double)total_ns);
+    fputc('\n', out);
     free(name);
 }
 
-static void print_apex_heading(const struct pt_summary *summary)
+static void print_apex_heading(FILE *out, const struct pt_summary *summary)
 {
     time_t start = (time_t)(summary->trace->start_unix_ns / PT_NS_PER_SECOND);
     struct tm local;
@@ -116,29 +121,30 @@ static void print_apex_heading(const struct pt_summary *summary)
     for (size_t i = 0; i < summary->thread_count; i++)
         processes +=
             !i || summary->threads[i].thread->process != summary->threads[i - 1].thread->process;
-    printf("Start Date/Time: %s\nElapsed time: %.6f seconds\nTotal processes detected: %zu\n"
-           "Worker Threads observed: %zu\n\n%-*s : #calls|   mean |   total\n",
-           date, (double)summary->trace->duration_ns / PT_NS_PER_SECOND, processes,
-           summary->thread_count, APEX_NAME_WIDTH, "CPU Timers");
-    print_rule(APEX_RULE_WIDTH);
+    fprintf(out,
+            "Start Date/Time: %s\nElapsed time: %.6f seconds\nTotal processes detected: %zu\n"
+            "Worker Threads observed: %zu\n\n%-*s : #calls|   mean |   total\n",
+            date, (double)summary->trace->duration_ns / PT_NS_PER_SECOND, processes,
+            summary->thread_count, APEX_NAME_WIDTH, "CPU Timers");
+    print_rule(out, APEX_RULE_WIDTH);
 }
 
-void pt_summary_print_apex(struct pt_input *input, struct pt_summary_rules rules)
+void pt_summary_print_apex(FILE *out, struct pt_input *input, struct pt_summary_rules rules)
 {
     struct pt_summary summary =
         pt_summary_gather(input, (struct pt_summary_rules){PT_BY_RUN, rules.sort, UINT64_MAX});
     uint64_t timers = 0;
-    print_apex_heading(&summary);
-    print_apex_row(pt_strdup("APEX MAIN"), 1,
+    print_apex_heading(out, &summary);
+    print_apex_row(out, pt_strdup("APEX MAIN"), 1,
                    pt_selection_window(&input->selection, input->trace).duration_ns);
     for (size_t i = 0; i < summary.row_count; i++) {
         const struct pt_profile_row *row = &summary.rows[i];
         timers += row->calls + row->resumes;
         if (i < rules.top)
-            print_apex_row(pt_timer_name(row->function, ",0"), row->calls + row->resumes,
+            print_apex_row(out, pt_timer_name(row->function, ",0"), row->calls + row->resumes,
                            row->total_ns);
     }
-    print_rule(APEX_RULE_WIDTH);
-    printf("%*s : %" PRIu64 "\n", APEX_NAME_WIDTH, "Total timers", timers);
+    print_rule(out, APEX_RULE_WIDTH);
+    fprintf(out, "%*s : %" PRIu64 "\n", APEX_NAME_WIDTH, "Total timers", timers);
     pt_summary_release(&summary);
 }

@@ -88,7 +88,7 @@ static const struct pt_column all_columns[COLUMN_COUNT] = {
 struct report {
     const struct pt_summary *summary;
     double event_cost_ns;
-    struct pt_label label;
+    struct pt_row_label label;
 };
 
 /* An event's cost falls partly before its timestamp and partly after. So a stretch holds about one
@@ -207,38 +207,39 @@ static bool records_c_calls(const struct pt_trace *trace)
     return found;
 }
 
-static void print_text(const struct pt_table *table, const struct report *report)
+static void print_text(FILE *out, const struct pt_table *table, const struct report *report)
 {
     const struct pt_summary *summary = report->summary;
-    pt_unfinished_print_text(summary->input);
+    pt_unfinished_print_text(out, summary->input);
     if (!summary->row_count) {
-        puts("No calls.");
+        fputs("No calls.\n", out);
         return;
     }
-    pt_table_print_text(table);
-    unsigned marks = report->label.marks | pt_summary_print_spreads(summary);
-    pt_summary_print_gil(summary);
-    printf("\n%s of self time in %s", pt_show_duration(summary->self_ns).text,
-           pt_show_counted(summary->found_rows, "row", "rows").text);
+    pt_table_print_text(out, table);
+    unsigned marks = report->label.marks | pt_summary_print_spreads(out, summary);
+    pt_summary_print_gil(out, summary);
+    fprintf(out, "\n%s of self time in %s", pt_show_duration(summary->self_ns).text,
+            pt_show_counted(summary->found_rows, "row", "rows").text);
     if (summary->row_count < summary->found_rows)
-        printf(" (%zu shown; --top 0 shows all)", summary->row_count);
-    printf(". The run took %s.\n", pt_show_duration(summary->trace->duration_ns).text);
-    pt_marks_explain(marks, summary->trace);
+        fprintf(out, " (%zu shown; --top 0 shows all)", summary->row_count);
+    fprintf(out, ". The run took %s.\n", pt_show_duration(summary->trace->duration_ns).text);
+    pt_marks_explain(out, marks, summary->trace);
     if (!records_c_calls(summary->trace))
-        puts("Self time includes C calls and blocking; PYTRACE_EVENTS=c records them apart.");
+        fputs("Self time includes C calls and blocking; PYTRACE_EVENTS=c records them apart.\n",
+              out);
 }
 
-void pt_summary_print(const struct pt_summary *summary, enum pt_report_format format)
+static void print_report(FILE *out, const struct pt_summary *summary, enum pt_report_format format)
 {
     struct report report = {summary, pt_event_cost_ns(summary->trace)};
     struct pt_column columns[COLUMN_COUNT];
     struct pt_table table = {columns, COLUMN_COUNT, summary->row_count, fill_row, &report};
-    struct pt_json json = {0};
+    struct pt_json json = {out};
     choose_columns(columns, summary);
     if (format == PT_REPORT_TEXT) {
-        print_text(&table, &report);
+        print_text(out, &table, &report);
     } else if (format == PT_REPORT_CSV) {
-        pt_table_print_csv(&table);
+        pt_table_print_csv(out, &table);
     } else {
         pt_json_begin(&json, NULL, '{');
         pt_common_keys_print(summary->trace, &json);
@@ -247,5 +248,17 @@ void pt_summary_print(const struct pt_summary *summary, enum pt_report_format fo
         pt_summary_print_threads(summary, &json);
         pt_json_end(&json, '}');
     }
-    pt_label_release(&report.label);
+    pt_row_label_release(&report.label);
+}
+
+void pt_summary_report(FILE *out, struct pt_input *input, enum pt_report_format format,
+                       struct pt_summary_rules rules)
+{
+    struct pt_summary summary = pt_summary_gather(input, rules);
+    if (rules.grouping == PT_BY_RANK && summary.row_count && !summary.spreads.rank_count)
+        pt_say("no process here has a rank; --by process lists them apart");
+    if (rules.grouping == PT_BY_TASK && summary.row_count && !summary.task_rows)
+        pt_say("no asyncio task ran here, so the rows are by thread");
+    print_report(out, &summary, format);
+    pt_summary_release(&summary);
 }

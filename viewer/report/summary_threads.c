@@ -59,7 +59,7 @@ static int compare_waits(const void *left, const void *right)
     return order ? order : PT_COMPARE(a->thread, b->thread);
 }
 
-void pt_summary_print_gil(const struct pt_summary *summary)
+void pt_summary_print_gil(FILE *out, const struct pt_summary *summary)
 {
     bool shows_all = summary->rules.grouping == PT_BY_THREAD;
     struct pt_thread_times *waiters = NULL;
@@ -74,11 +74,12 @@ void pt_summary_print_gil(const struct pt_summary *summary)
     if (!shows_all && summary->rules.top != UINT64_MAX)
         shown = MIN(count, TEXT_ROWS);
     pt_sort(waiters, count, sizeof *waiters, compare_waits);
-    printf("\n%s waited for the GIL", pt_show_counted(count, "thread", "threads").text);
+    fprintf(out, "\n%s waited for the GIL", pt_show_counted(count, "thread", "threads").text);
     if (shown < count)
-        printf(" (%zu shown; --top 0 shows all)", shown);
-    puts(summary->drops_frames ? ". GIL% is of the selected calls' time only:" : ":");
-    pt_table_print_text(&(struct pt_table){columns, COLUMN_COUNT, shown, fill_row, waiters});
+        fprintf(out, " (%zu shown; --top 0 shows all)", shown);
+    fprintf(out, "%s\n",
+            summary->drops_frames ? ". GIL% is of the selected calls' time only:" : ":");
+    pt_table_print_text(out, &(struct pt_table){columns, COLUMN_COUNT, shown, fill_row, waiters});
     free(waiters);
 }
 

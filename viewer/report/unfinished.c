@@ -12,7 +12,7 @@
 #define STACKS_SHOWN 5
 #define FRAMES_SHOWN 3
 
-static void print_running(const struct pt_input *input)
+static void print_running(FILE *out, const struct pt_input *input)
 {
     size_t count = 0;
     for (size_t i = 0; i < input->trace->process_count; i++) {
@@ -20,21 +20,21 @@ static void print_running(const struct pt_input *input)
         count += process->recording_at_ns && pt_selection_has_process(&input->selection, process);
     }
     if (count && !input->selection.to.base)
-        printf("%s still running; open calls count until now.\n\n",
-               pt_show_counted(count, "process is", "processes are").text);
+        fprintf(out, "%s still running; open calls count until now.\n\n",
+                pt_show_counted(count, "process is", "processes are").text);
 }
 
 /* It frees `line`. */
-static void print_line(char *line)
+static void print_line(FILE *out, char *line)
 {
     char *shown = pt_escape(line, PT_ESCAPE_TERMINAL);
-    puts(shown);
+    fprintf(out, "%s\n", shown);
     free(shown);
     free(line);
 }
 
 /* The innermost frames, and the application's innermost if it is not among them. */
-static void print_frames(const struct pt_last_stacks *found, uint32_t stack,
+static void print_frames(FILE *out, const struct pt_last_stacks *found, uint32_t stack,
                          const struct pt_function *functions)
 {
     size_t depth = pt_last_stack_depth(found, stack), shown = 0;
@@ -47,14 +47,15 @@ static void print_frames(const struct pt_last_stacks *found, uint32_t stack,
             continue;
         char *place = pt_function_place(function);
         const char *relation = !shown ? "in" : level + shown + 1 == depth ? "from" : "under";
-        print_line(pt_format("    %-5s %s  %s", relation, function->name, place));
+        print_line(out, pt_format("    %-5s %s  %s", relation, function->name, place));
         free(place);
         met_application |= is_application;
         shown++;
     }
 }
 
-static void print_killed(const struct pt_last_stacks *found, const struct pt_function *functions)
+static void print_killed(FILE *out, const struct pt_last_stacks *found,
+                         const struct pt_function *functions)
 {
     size_t processes = 0, shown_threads = 0, thread_counts[STACKS_SHOWN] = {0};
     const struct pt_thread *first_threads[STACKS_SHOWN] = {0};
@@ -64,7 +65,8 @@ static void print_killed(const struct pt_last_stacks *found, const struct pt_fun
         if (last->stack < STACKS_SHOWN && !thread_counts[last->stack]++)
             first_threads[last->stack] = last->thread;
     }
-    printf(
+    fprintf(
+        out,
         "%s killed, or can't be seen from here.\nThese calls were still open, for a time that is "
         "not known:\n",
         pt_show_counted(processes, "process was", "processes were").text);
@@ -72,26 +74,27 @@ static void print_killed(const struct pt_last_stacks *found, const struct pt_fun
         const struct pt_thread *thread = first_threads[stack];
         size_t others = thread_counts[stack] - 1;
         print_line(
+            out,
             pt_format("  %s of process %" PRIu32 "%s%s", thread->name,
                       thread->process->identity->pid, others ? ", and " : "",
                       others ? pt_show_counted(others, "more thread", "more threads").text : ""));
-        print_frames(found, stack, functions);
+        print_frames(out, found, stack, functions);
         shown_threads += thread_counts[stack];
     }
     if (shown_threads < found->thread_count)
-        printf("  %s elsewhere; --format json lists all.\n",
-               pt_show_counted(found->thread_count - shown_threads, "thread was", "threads were")
-                   .text);
-    putchar('\n');
+        fprintf(out, "  %s elsewhere; --format json lists all.\n",
+                pt_show_counted(found->thread_count - shown_threads, "thread was", "threads were")
+                    .text);
+    fputc('\n', out);
 }
 
-void pt_unfinished_print_text(const struct pt_input *input)
+void pt_unfinished_print_text(FILE *out, const struct pt_input *input)
 {
     struct pt_last_stacks found = pt_last_stacks_find(input);
     if (found.thread_count)
-        print_killed(&found, input->trace->functions.items);
+        print_killed(out, &found, input->trace->functions.items);
     pt_last_stacks_release(&found);
-    print_running(input);
+    print_running(out, input);
 }
 
 static void print_frame_json(const struct pt_function *function, struct pt_json *json)

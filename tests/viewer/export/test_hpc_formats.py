@@ -122,7 +122,8 @@ def test_without_libotf2_the_error_says_so(tmp_path):
         """,
         tmp_path / "without",
         *("-D_GNU_SOURCE", "-DPT_HAS_OTF2=0"),
-        *(ROOT / "viewer" / f"{name}.c" for name in ("export/otf2", "export/otf2/archive")),
+        ROOT / "format/base/array.c",
+        *(ROOT / "viewer" / f"{name}.c" for name in ("export/otf2", "export/otf2_archive")),
         *(
             ROOT / "viewer" / f"{name}.c"
             for name in ("output/message", "output/text", "base/memory")

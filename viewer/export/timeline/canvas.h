@@ -15,7 +15,7 @@ struct pt_canvas {
     uint64_t from_ns, to_ns;
     uint64_t max_slices; /* UINT64_MAX for all */
     uint64_t min_ns;     /* the shortest slice that fits the budget */
-    bool is_census;      /* this pass only measures */
+    bool is_sizing_pass; /* this pass only measures */
 
     const struct pt_thread *thread;
     bool thread_is_begun;

@@ -65,7 +65,7 @@ void pt_counters_sample(struct pt_counters *counters, struct pt_canvas *canvas,
         return;
     uint32_t index = pt_series_find(&counters->series, canvas->thread, label);
     struct pt_series *series = &counters->series.items[index];
-    if (canvas->is_census) {
+    if (canvas->is_sizing_pass) {
         pt_series_count(series, sample.time_ns);
         return;
     }
@@ -78,7 +78,7 @@ void pt_counters_sample(struct pt_counters *counters, struct pt_canvas *canvas,
 
 void pt_counters_draw_heap(struct pt_counters *counters, struct pt_canvas *canvas)
 {
-    if (canvas->is_census || counters->heap_process == canvas->thread->process)
+    if (canvas->is_sizing_pass || counters->heap_process == canvas->thread->process)
         return;
     counters->heap_process = canvas->thread->process;
     struct pt_heap heap = {0};

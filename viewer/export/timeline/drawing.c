@@ -111,7 +111,7 @@ static void take_instant(struct pt_drawing *drawing, const struct pt_frame *fram
         return;
     uint32_t index = pt_series_find(&drawing->instants, canvas->thread, label);
     struct pt_series *series = &drawing->instants.items[index];
-    if (canvas->is_census) {
+    if (canvas->is_sizing_pass) {
         pt_series_count(series, event->time_ns);
         return;
     }
@@ -137,7 +137,7 @@ static void take_argument(struct pt_drawing *drawing, const struct pt_frame *fra
     if (event->is_of_frame && drawing->held.has_instant)
         release_instant(drawing);
     bool of_instant = drawing->held.has_instant;
-    if (canvas->is_census || (of_instant ? !drawing->held.keeps_instant : !frame->depth))
+    if (canvas->is_sizing_pass || (of_instant ? !drawing->held.keeps_instant : !frame->depth))
         return;
     struct pt_slice_argument argument = {pt_canvas_label(canvas, event)->name,
                                          keep_value(event->value)};
@@ -250,7 +250,7 @@ static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
 
 static bool has_failed(struct pt_sink *sink)
 {
-    const struct pt_file *file = ((struct pt_drawing *)sink)->canvas.writer->file;
+    const struct pt_output_file *file = ((struct pt_drawing *)sink)->canvas.writer->file;
     return file && file->error;
 }
 
@@ -270,11 +270,12 @@ void pt_drawing_init(struct pt_drawing *drawing, struct pt_input *input, uint64_
     };
 }
 
-void pt_drawing_start(struct pt_drawing *drawing, struct pt_timeline_writer *writer, bool is_census)
+void pt_drawing_start(struct pt_drawing *drawing, struct pt_timeline_writer *writer,
+                      bool is_sizing_pass)
 {
     struct pt_canvas *canvas = &drawing->canvas;
     canvas->writer = writer;
-    canvas->is_census = is_census;
+    canvas->is_sizing_pass = is_sizing_pass;
     canvas->track_count = 0;
     canvas->kept = 0;
     canvas->left_out = (struct pt_omissions){0};

@@ -15,7 +15,7 @@ struct pt_drawing {
     struct pt_tasks tasks;
     struct pt_argument_stack arguments;
     struct pt_flows flows;
-    bool has_flow_start, has_flow_end; /* as the census found */
+    bool has_flow_start, has_flow_end; /* as the sizing pass found */
 
     /* The rest is of the current thread. */
     uint64_t now_ns; /* how far its track has come */
@@ -33,9 +33,9 @@ struct pt_drawing {
 void pt_drawing_init(struct pt_drawing *drawing, struct pt_input *input, uint64_t max_slices,
                      uint64_t max_depth);
 
-/* Prepares a pass. A census counts the series of instants and counters instead of drawing them,
- * and leaves out the tasks' lives: none of these is chosen by its duration. */
+/* Prepares a pass. A sizing pass counts the series of instants and counters instead of drawing
+ * them, and leaves out the tasks' lives: none of these is chosen by its duration. */
 void pt_drawing_start(struct pt_drawing *drawing, struct pt_timeline_writer *writer,
-                      bool is_census);
+                      bool is_sizing_pass);
 
 void pt_drawing_release(struct pt_drawing *drawing);

@@ -52,7 +52,7 @@ static void draw_life(struct pt_canvas *canvas, struct pt_task *task)
                            task->start_ns,
                            MAX(task->end_ns, task->drawn_ns),
                            {items, PT_COUNT_OF(items) - !is_unfinished}};
-    if (!canvas->is_census)
+    if (!canvas->is_sizing_pass)
         canvas->writer->slice(canvas->writer, &life);
     canvas->kept++;
     free(name);

@@ -69,5 +69,5 @@ struct pt_timeline_writer {
     void (*arrow)(struct pt_timeline_writer *writer, const struct pt_arrow *arrow);
     /* Words about the whole timeline. They come after all else. */
     void (*note)(struct pt_timeline_writer *writer, const char *text, uint64_t time_ns);
-    const struct pt_file *file; /* its failure ends the work early */
+    const struct pt_output_file *file; /* its failure ends the work early */
 };

@@ -6,10 +6,8 @@
 
 #define GZIP_SUFFIX ".gz"
 
-static const struct pt_export_format *const formats[] = {
-    &pt_chrome_format, &pt_perfetto_format, &pt_otf2_format,   &pt_pstats_format,
-    &pt_tau_format,    &pt_lprof_format,    &pt_folded_format, &pt_pprof_format,
-};
+#define FORMAT_ADDRESS(name) &pt_##name##_format,
+static const struct pt_export_format *const formats[] = {PT_EXPORT_FORMATS(FORMAT_ADDRESS)};
 
 const struct pt_export_format *pt_export_format_at(size_t index)
 {
@@ -68,9 +66,9 @@ bool pt_export_perform(const struct pt_export_format *format, struct pt_export e
     if (format->makes_own_files)
         return format->write(&export);
     export.file =
-        pt_file_create(path, format->is_gzipped || ends_in(path, strlen(path), GZIP_SUFFIX));
+        pt_output_file_create(path, format->is_gzipped || ends_in(path, strlen(path), GZIP_SUFFIX));
     if (export.file && format->write(&export))
-        return pt_file_finish(export.file);
-    pt_file_discard(export.file);
+        return pt_output_file_finish(export.file);
+    pt_output_file_discard(export.file);
     return false;
 }

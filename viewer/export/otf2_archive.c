@@ -1,4 +1,4 @@
-#include "viewer/export/otf2/archive.h"
+#include "viewer/export/otf2_archive.h"
 
 #if PT_HAS_OTF2
 

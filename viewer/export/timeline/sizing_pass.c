@@ -1,4 +1,4 @@
-#include "viewer/export/timeline/census.h"
+#include "viewer/export/timeline/sizing_pass.h"
 
 #include "viewer/export/timeline/durations.h"
 #include "viewer/replay/calls.h"
@@ -7,7 +7,7 @@
 
 /* Calls are counted straight from the replay. Other events go through the drawing, which gives
  * their slices to `writer`. */
-struct census {
+struct sizing_pass {
     struct pt_sink sink;
     struct pt_timeline_writer writer;
     struct pt_drawing *drawing;
@@ -19,10 +19,10 @@ struct census {
 PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
                                enum pt_ending ending)
 {
-    struct census *census = (struct census *)sink;
-    census->left_ns = end_ns;
-    if (frame->depth <= census->max_depth)
-        pt_durations_add(&census->durations, end_ns - frame->start_ns);
+    struct sizing_pass *pass = (struct sizing_pass *)sink;
+    pass->left_ns = end_ns;
+    if (frame->depth <= pass->max_depth)
+        pt_durations_add(&pass->durations, end_ns - frame->start_ns);
 }
 
 static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns)
@@ -32,28 +32,29 @@ static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_
 
 static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
 {
-    struct census *census = (struct census *)sink;
-    census->left_ns = 0;
-    census->drawing->sink.begin_thread(&census->drawing->sink, thread);
+    struct sizing_pass *pass = (struct sizing_pass *)sink;
+    pass->left_ns = 0;
+    pass->drawing->sink.begin_thread(&pass->drawing->sink, thread);
 }
 
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
-    struct pt_sink *drawing = &((struct census *)sink)->drawing->sink;
+    struct pt_sink *drawing = &((struct sizing_pass *)sink)->drawing->sink;
     drawing->event(drawing, frame, event);
 }
 
 static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
 {
-    struct census *census = (struct census *)sink;
-    census->drawing->now_ns = MAX(census->drawing->now_ns, census->left_ns);
-    census->drawing->sink.end_thread(&census->drawing->sink, thread);
+    struct sizing_pass *pass = (struct sizing_pass *)sink;
+    pass->drawing->now_ns = MAX(pass->drawing->now_ns, pass->left_ns);
+    pass->drawing->sink.end_thread(&pass->drawing->sink, thread);
 }
 
 static void count_slice(struct pt_timeline_writer *writer, const struct pt_mark *slice)
 {
-    struct census *census = (struct census *)((char *)writer - offsetof(struct census, writer));
-    pt_durations_add(&census->durations, slice->end_ns - slice->start_ns);
+    struct sizing_pass *pass =
+        (struct sizing_pass *)((char *)writer - offsetof(struct sizing_pass, writer));
+    pt_durations_add(&pass->durations, slice->end_ns - slice->start_ns);
 }
 
 static void skip_thread(struct pt_timeline_writer *writer, const struct pt_thread *thread)
@@ -77,18 +78,18 @@ static uint64_t share_out(struct pt_drawing *drawing, uint64_t slice_count)
     return room - pt_series_share(&drawing->instants, MAX(share, room - MIN(room, slice_count)));
 }
 
-void pt_census_take(struct pt_drawing *drawing, struct pt_filter_rules *rules)
+void pt_sizing_pass_run(struct pt_drawing *drawing, struct pt_filter_rules *rules)
 {
-    struct census census = {
+    struct sizing_pass pass = {
         .sink = {on_begin_thread, NULL, on_leave, on_event, on_end_thread, .follow = follow},
         .writer = {skip_thread, .add_track = skip_track, .slice = count_slice, .arrow = skip_arrow},
         .drawing = drawing,
         .durations = pt_durations_new(drawing->canvas.max_slices),
         .max_depth = rules->max_depth,
     };
-    pt_drawing_start(drawing, &census.writer, true);
+    pt_drawing_start(drawing, &pass.writer, true);
     const char *earlier = pt_progress_name("choosing the longest slices");
-    pt_replay(drawing->canvas.input, &census.sink);
+    pt_replay(drawing->canvas.input, &pass.sink);
     pt_progress_name(earlier);
-    pt_durations_finish(&census.durations, share_out(drawing, census.durations.count), rules);
+    pt_durations_finish(&pass.durations, share_out(drawing, pass.durations.count), rules);
 }

@@ -1,0 +1,187 @@
+#include "viewer/report/info.h"
+
+#include "viewer/base/memory.h"
+#include "viewer/output/text.h"
+#include "viewer/output/units.h"
+#include "viewer/report/common_keys.h"
+#include "viewer/report/summary.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+enum column {
+    PID,
+    PPID,
+    HOST,
+    RANK,
+    PYTHON,
+    COMPLETE,
+    TID,
+    EVENTS,
+    THREAD,
+    PROCESS,
+    COLUMN_COUNT
+};
+
+static const struct pt_column columns[COLUMN_COUNT] = {
+    [PID] = {"pid", "pid", PT_COLUMN_ID},
+    [PPID] = {"ppid", "ppid", PT_COLUMN_ID, 3},
+    [HOST] = {"host", "host", PT_COLUMN_TEXT, 5},
+    [RANK] = {"rank", "rank", PT_COLUMN_ID, 4},
+    [PYTHON] = {"python", "python", PT_COLUMN_TEXT, 2},
+    [COMPLETE] = {"complete", "ended", PT_COLUMN_BOOL, 1},
+    [TID] = {"tid", "tid", PT_COLUMN_ID},
+    [EVENTS] = {"events", "events", PT_COLUMN_COUNT},
+    [THREAD] = {"thread", "thread", PT_COLUMN_TEXT, .style = PT_ACCENT},
+    [PROCESS] = {"process", "process", PT_COLUMN_TEXT},
+};
+
+/* A thread, or a process that has none. */
+struct row {
+    const struct pt_process *process;
+    const struct pt_thread *thread;
+};
+
+static void fill_row(void *rows, size_t index, struct pt_cell *cells)
+{
+    struct row row = ((struct row *)rows)[index];
+    const struct pt_identity *identity = row.process->identity;
+    cells[PID].number = identity->pid;
+    cells[PPID].number = identity->ppid;
+    cells[HOST].text = identity->host;
+    cells[RANK].number = (uint64_t)identity->rank;
+    cells[RANK].absent = identity->rank < 0;
+    cells[PYTHON].text = identity->python;
+    cells[COMPLETE].number = row.process->facts->complete;
+    cells[PROCESS].text = row.process->name;
+    cells[TID].absent = !row.thread;
+    if (row.thread) {
+        cells[TID].number = row.thread->recorded->tid;
+        cells[EVENTS].number = row.thread->recorded->events;
+        cells[THREAD].text = row.thread->name;
+    }
+}
+
+static void print_threads(FILE *out, const struct pt_trace *trace,
+                          void (*print)(FILE *, const struct pt_table *))
+{
+    struct row *rows = NULL;
+    size_t count = 0;
+    for (size_t p = 0; p < trace->process_count; p++) {
+        const struct pt_process *process = &trace->processes[p];
+        if (!process->thread_count)
+            PT_APPEND(rows, count) = (struct row){process};
+        for (size_t t = 0; t < process->thread_count; t++)
+            PT_APPEND(rows, count) = (struct row){process, &process->threads[t]};
+    }
+    print(out, &(struct pt_table){columns, COLUMN_COUNT, count, fill_row, rows});
+    free(rows);
+}
+
+static __attribute__((format(printf, 3, 4))) void print_fact(FILE *out, const char *label,
+                                                             const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    char *text = pt_vformat(format, values), *shown = pt_escape(text, PT_ESCAPE_TERMINAL);
+    va_end(values);
+    fprintf(out, "%-10s%s\n", label, shown);
+    free(shown);
+    free(text);
+}
+
+static void print_text(FILE *out, const struct pt_trace *trace)
+{
+    double cost_ns = pt_event_cost_ns(trace);
+    print_fact(out, "run", "%s", trace->run);
+    if (trace->process_count)
+        print_fact(out, "command", "%s", trace->processes[0].command);
+    print_fact(out, "started", "%s", pt_show_date(trace->start_unix_ns).text);
+    print_fact(out, "duration", "%s", pt_show_duration(trace->duration_ns).text);
+    print_fact(out, "events", "%s in %s of %s", pt_show_count(trace->events).text,
+               pt_show_counted(trace->thread_count, "thread", "threads").text,
+               pt_show_counted(trace->process_count, "process", "processes").text);
+    print_fact(out, "size", "%s", pt_show_bytes(trace->bytes).text);
+    if (trace->truncated)
+        print_fact(out, "lost", "%s counted, and perhaps more",
+                   pt_show_counted(trace->lost_events, "event", "events").text);
+    if (cost_ns)
+        print_fact(out, "cost", "%g ns an event, or about %s in all", cost_ns,
+                   pt_show_duration((uint64_t)MIN(cost_ns * (double)trace->events, 1e18)).text);
+    for (size_t i = 0; i < trace->setting_count; i++)
+        print_fact(out, i ? "" : "settings", "%s=%s", trace->settings[i].name,
+                   trace->settings[i].value);
+    fputc('\n', out);
+    print_threads(out, trace, pt_table_print_text);
+}
+
+static void print_process_json(const struct pt_process *process, struct pt_json *json)
+{
+    const struct pt_identity *identity = process->identity;
+    pt_json_begin(json, NULL, '{');
+    pt_json_count(json, "pid", identity->pid);
+    pt_json_count(json, "ppid", identity->ppid);
+    pt_json_text(json, "name", process->name);
+    pt_json_text(json, "host", identity->host);
+    if (identity->rank < 0)
+        pt_json_raw(json, "rank", NULL);
+    else
+        pt_json_count(json, "rank", (uint64_t)identity->rank);
+    pt_json_begin_line(json, "argv", '[');
+    for (size_t at = 0; at < identity->argv_size; at += strlen(identity->argv + at) + 1)
+        pt_json_text(json, NULL, identity->argv + at);
+    pt_json_end(json, ']');
+    pt_json_text(json, "python", identity->python);
+    pt_json_bool(json, "complete", process->facts->complete);
+    pt_json_bool(json, "running", process->is_running);
+    pt_json_bool(json, "forked", identity->flags & PT_PROCESS_FORKED);
+    pt_json_count(json, "start_ns", process->start_ns);
+    pt_json_count(json, "end_ns", process->end_ns);
+    pt_json_count(json, "events", process->events);
+    pt_json_count(json, "lost_events", process->facts->lost_events);
+    pt_json_text(json, "file", process->facts->path);
+    pt_json_begin(json, "threads", '[');
+    for (size_t i = 0; i < process->thread_count; i++) {
+        pt_json_begin_line(json, NULL, '{');
+        pt_json_count(json, "tid", process->threads[i].recorded->tid);
+        pt_json_text(json, "name", process->threads[i].name);
+        pt_json_count(json, "events", process->threads[i].recorded->events);
+        pt_json_end(json, '}');
+    }
+    pt_json_end(json, ']');
+    pt_json_end(json, '}');
+}
+
+static void print_json(FILE *out, const struct pt_trace *trace)
+{
+    struct pt_json json = {out};
+    pt_json_begin(&json, NULL, '{');
+    pt_json_text(&json, "run", trace->run);
+    pt_json_count(&json, "start_unix_ns", trace->start_unix_ns);
+    pt_json_count(&json, "duration_ns", trace->duration_ns);
+    pt_json_count(&json, "events", trace->events);
+    pt_json_count(&json, "bytes", trace->bytes);
+    char *cost = pt_event_cost_ns(trace) ? pt_format("%g", pt_event_cost_ns(trace)) : NULL;
+    pt_json_raw(&json, "event_cost_ns", cost);
+    free(cost);
+    pt_common_keys_print(trace, &json);
+    pt_json_begin(&json, "notes", '[');
+    for (size_t i = 0; i < trace->note_count; i++)
+        pt_json_text(&json, NULL, trace->notes[i].message);
+    pt_json_end(&json, ']');
+    pt_json_begin(&json, "processes", '[');
+    for (size_t i = 0; i < trace->process_count; i++)
+        print_process_json(&trace->processes[i], &json);
+    pt_json_end(&json, ']');
+    pt_json_end(&json, '}');
+}
+
+void pt_info_report(FILE *out, const struct pt_trace *trace, enum pt_report_format format)
+{
+    if (format == PT_REPORT_JSON)
+        print_json(out, trace);
+    else if (format == PT_REPORT_CSV)
+        print_threads(out, trace, pt_table_print_csv);
+    else
+        print_text(out, trace);
+}
