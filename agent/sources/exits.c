@@ -3,7 +3,7 @@
 #include "agent/cpython/patch.h"
 #include "agent/os/critical_section.h"
 #include "agent/sources/source.h"
-#include "agent/storage/remains.h"
+#include "agent/storage/leftover_file.h"
 
 #include <limits.h>
 
@@ -71,7 +71,7 @@ static void on_poll(const struct pt_call *call)
     if (status && pid && pt_type_of(status) == pt_py.PyLong_Type &&
         pt_type_of(pid) == pt_py.PyLong_Type && pt_py.PyLong_AsLong(status) < 0 &&
         pt_critical_section_enter(&section)) {
-        pt_remains_shrink((pid_t)pt_py.PyLong_AsLong(pid));
+        pt_leftover_file_shrink((pid_t)pt_py.PyLong_AsLong(pid));
         pt_critical_section_leave(&section);
     }
     PT_PYTHON_RELEASE(pid, status, child);

@@ -37,12 +37,12 @@ static void *hide_from_children(void *memory, size_t size)
 
 /* The new header reuses the address of an earlier recording's, which other threads may still read.
  */
-static struct pt_live_header *place_header(struct pt_live_file *live, void *memory)
+static void place_header(struct pt_live_file *live, void *memory)
 {
     memory = pt_mapping_move(memory, PT_LIVE_SLOTS_OFFSET, live->header);
-    if (memory && memory != live->header)
+    if (memory != live->header)
         live->header = memory;
-    return hide_from_children(memory, PT_LIVE_SLOTS_OFFSET);
+    pt_mapping_hide_from_children(memory, PT_LIVE_SLOTS_OFFSET);
 }
 
 static void drop_unused_slot(struct pt_live_file *live)
@@ -68,7 +68,8 @@ bool pt_live_file_open_file(struct pt_live_file *live, char *path)
     pt_guarded_file_cache_zeros(&live->file, PT_LIVE_SLOTS_OFFSET, STARTUP_EVENT_BYTES);
     drop_unused_slot(live);
     live->unused_slot = hide_from_children(memory + PT_LIVE_SLOTS_OFFSET, PT_LIVE_SLOT_SIZE);
-    struct pt_live_header *header = place_header(live, memory);
+    place_header(live, memory);
+    struct pt_live_header *header = live->header;
     memcpy(header->magic, PT_LIVE_MAGIC, sizeof header->magic);
     header->major = PT_FORMAT_MAJOR;
     header->minor = PT_FORMAT_MINOR;
@@ -80,7 +81,10 @@ bool pt_live_file_open_file(struct pt_live_file *live, char *path)
 
 bool pt_live_file_open_memory(struct pt_live_file *live)
 {
-    return place_header(live, pt_mapping_new(PT_LIVE_SLOTS_OFFSET));
+    void *memory = pt_mapping_new(PT_LIVE_SLOTS_OFFSET);
+    if (memory)
+        place_header(live, memory);
+    return memory;
 }
 
 void pt_live_file_remove_file(struct pt_live_file *live)

@@ -3,12 +3,12 @@ storage_files = files(
   'directory.c',
   'encoders.c',
   'guarded_file.c',
+  'leftover_file.c',
   'live_file.c',
   'notes.c',
   'opening.c',
   'output.c',
   'parts.c',
-  'remains.c',
   'run_state.c',
   'trim.c',
 )

@@ -6,4 +6,4 @@
 
 /* Turns the unused blocks of an ended child's live file into holes, and returns their space to the
  * run's budget. The file's content does not change. It fails silently. */
-void pt_remains_shrink(pid_t child);
+void pt_leftover_file_shrink(pid_t child);

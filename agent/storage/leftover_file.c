@@ -1,4 +1,4 @@
-#include "agent/storage/remains.h"
+#include "agent/storage/leftover_file.h"
 
 #include "agent/storage/directory.h"
 #include "agent/storage/guarded_file.h"
@@ -35,7 +35,7 @@ static void punch_zero_blocks(int fd, off_t size)
     free(block);
 }
 
-void pt_remains_shrink(pid_t child)
+void pt_leftover_file_shrink(pid_t child)
 {
     struct pt_guarded_file file;
     struct stat before, after;
