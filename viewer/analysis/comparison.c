@@ -59,7 +59,8 @@ static void add_figures(struct pt_compared *sum, enum pt_side side,
 static bool add_group(void *context, struct pt_profile *group)
 {
     const struct adder *adder = context;
-    pt_profile_sort_by_total(group); /* so that the heaviest of namesakes gives the place */
+    pt_profile_sort_by_total(
+        group); /* so that a merged row shows the place of its slowest function */
     for (size_t i = 0; i < group->row_count; i++) {
         const struct pt_profile_row *row = &group->rows[i];
         struct pt_compared *compared = find_row(adder->comparison, adder->side, row->function);

@@ -116,7 +116,8 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
         return;
     const struct open_slice *slice = &builder->open[--builder->depth];
     uint64_t duration_ns = end_ns - slice->start_ns;
-    /* The locks' times are to match Numba's own timers, which include the tracer's. */
+    /* The locks' times must match Numba's own timers, so they include the time that the tracer
+     * took. */
     uint64_t measured_ns = end_ns + builder->tracer_ns - slice->measured_start_ns;
     if (slice->role == LLVM_LOCK && !--builder->llvm_depth)
         builder->llvm_ns += measured_ns;
@@ -130,7 +131,8 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
                  duration_ns - slice->inner_ns);
         return;
     }
-    /* The compilation's own figures stand unless the lock around it was selected too. */
+    /* A compilation sets these first. If the compiler lock around it is selected too, the lock
+     * ends later and overwrites them. */
     compilation->compiler_lock_ns = measured_ns;
     compilation->llvm_lock_ns = builder->llvm_ns - slice->llvm_before_ns;
     if (slice->role == COMPILATION) {

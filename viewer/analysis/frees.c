@@ -15,8 +15,8 @@ struct freed {
     uint64_t time_ns, address, size;
 };
 
-/* One thread's part of the file, which is sparse: it has room for every event to be a free. Places
- * count records. */
+/* One thread's part of the file. The file is sparse, and has room for every event to be a free.
+ * Offsets count records, not bytes. */
 struct region {
     uint64_t next, end;  /* the records that are in the file and not yet read */
     struct freed *batch; /* on its way to the file, and later from it */
@@ -87,7 +87,7 @@ static void follow(struct pt_frees *frees, const struct pt_process *process)
         place += process->threads[i].recorded->events;
     }
     pt_heap_visit_frees(frees->input, process, keep, frees);
-    /* A thread's only batch need not go to the file. */
+    /* If all of a thread's frees fit in one batch, they stay in memory. */
     for (size_t i = 0; i < process->thread_count; i++)
         if (frees->regions[i].end != frees->regions[i].next)
             write_batch(frees, &frees->regions[i]);

@@ -4,10 +4,11 @@
 
 #include <sys/param.h>
 
-/* Each gives up to three points, and one more may precede them. */
+/* The curve is divided into this many stretches. Each gives up to three points, and one more
+ * point may precede them all. */
 #define STRETCHES ((PT_HEAP_POINTS_MAX - 1) / 3)
 
-/* More than two threads' times for one moment can differ. */
+/* The most by which two threads' timestamps for the same moment can differ. */
 #define SKEW_NS 1000
 
 struct block {
@@ -181,7 +182,8 @@ void pt_heap_follow(struct pt_heap *heap, const struct pt_input *input,
     free(follower.freed);
 }
 
-/* It is removed, since a coarse clock can give two blocks one address, size and time. */
+/* Whether the allocation is among the blocks. The block is removed so that it matches only once:
+ * under a coarse clock, two allocations can have the same address, size and time. */
 static bool take(struct pt_hash_table *blocks, const struct pt_event *allocation)
 {
     struct block *block = find_block(blocks, allocation->block.address);

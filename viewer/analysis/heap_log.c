@@ -4,7 +4,7 @@
 #include "viewer/trace/clocks.h"
 #include "viewer/trace/drift.h"
 
-struct strand {
+struct cursor {
     const struct pt_thread *thread;
     uint64_t time_ns; /* of its next change, else of its next chunk */
     size_t next_chunk;
@@ -15,74 +15,74 @@ struct strand {
 struct pt_heap_log {
     const struct pt_input *input;
     struct pt_decoder *decoder;
-    struct strand *strands; /* a binary heap, the earliest first */
+    struct cursor *cursors; /* a binary heap, the earliest first */
     size_t count;
-    uint32_t bent_times[PT_CHUNK_WORDS_MAX];
+    uint32_t drifted_times[PT_CHUNK_WORDS_MAX];
 };
 
 static void sift_down(struct pt_heap_log *log, size_t at)
 {
-    struct strand *strands = log->strands;
+    struct cursor *cursors = log->cursors;
     for (size_t child; (child = 2 * at + 1) < log->count; at = child) {
-        child += child + 1 < log->count && strands[child + 1].time_ns < strands[child].time_ns;
-        if (strands[at].time_ns <= strands[child].time_ns)
+        child += child + 1 < log->count && cursors[child + 1].time_ns < cursors[child].time_ns;
+        if (cursors[at].time_ns <= cursors[child].time_ns)
             return;
-        struct strand later = strands[at];
-        strands[at] = strands[child];
-        strands[child] = later;
+        struct cursor later = cursors[at];
+        cursors[at] = cursors[child];
+        cursors[child] = later;
     }
 }
 
-/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it misses that an ended strand is overwritten. */
-static void take_changes(struct strand *strand, const struct pt_chunk *chunk)
+/* NOLINTBEGIN(clang-analyzer-unix.Malloc): it misses that an ended cursor is overwritten. */
+static void take_changes(struct cursor *cursor, const struct pt_chunk *chunk)
 {
-    struct pt_event_reader reader = {&strand->thread->process->symbols, chunk->payload};
+    struct pt_event_reader reader = {&cursor->thread->process->symbols, chunk->payload};
     for (size_t i = 0; i < chunk->head.event_count; i++) {
         if (pt_tag_op(chunk->tags[i]) != PT_OP_EXTENDED)
             continue;
-        uint64_t time_ns = strand->time_ns + (uint64_t)chunk->times[i] * chunk->head.unit_ns;
+        uint64_t time_ns = cursor->time_ns + (uint64_t)chunk->times[i] * chunk->head.unit_ns;
         struct pt_event event;
         if (pt_event_read(&reader, chunk->tags[i], time_ns, &event) &&
             (event.type == PT_EVENT_ALLOCATE || event.type == PT_EVENT_FREE) && event.block.address)
-            PT_APPEND(strand->changes, strand->count) = (struct pt_heap_change){
+            PT_APPEND(cursor->changes, cursor->count) = (struct pt_heap_change){
                 .time_ns = time_ns,
                 .address = event.block.address,
                 .size = event.block.size,
-                .thread = (uint32_t)(strand->thread - strand->thread->process->threads),
+                .thread = (uint32_t)(cursor->thread - cursor->thread->process->threads),
                 .allocates = event.type == PT_EVENT_ALLOCATE,
                 .by_realloc = event.block.allocator == PT_ALLOCATOR_REALLOC,
             };
     }
 }
 
-static void load_chunk(struct pt_heap_log *log, struct strand *strand)
+static void load_chunk(struct pt_heap_log *log, struct cursor *cursor)
 {
-    const struct pt_thread *thread = strand->thread;
+    const struct pt_thread *thread = cursor->thread;
     const struct pt_selection *selection = &log->input->selection;
-    const struct pt_chunk_ref *ref = &thread->recorded->chunks[strand->next_chunk++];
+    const struct pt_chunk_ref *ref = &thread->recorded->chunks[cursor->next_chunk++];
     struct pt_chunk chunk;
     enum pt_read_status status = pt_decoder_load(log->decoder, thread->process->image, ref, &chunk);
-    strand->next = strand->count = 0;
+    cursor->next = cursor->count = 0;
     if (status == PT_READ_NO_MEMORY)
         pt_allocated(NULL);
-    if (status == PT_READ_OK && strand->time_ns <= PT_TIME_MAX) {
-        pt_drift_bend(thread->process->drift, &chunk, log->bent_times);
-        take_changes(strand, &chunk);
-    } else if (selection->from.base || selection->threads) { /* else the replay meets it too */
+    if (status == PT_READ_OK && cursor->time_ns <= PT_TIME_MAX) {
+        pt_drift_apply(thread->process->drift, &chunk, log->drifted_times);
+        take_changes(cursor, &chunk);
+    } else if (selection->from.base || selection->threads) { /* otherwise the replay reports it */
         pt_trace_damaged(log->input->trace, thread->process->facts->path,
                          "a chunk can't be read, so allocations or frees may be missing");
     }
 }
 
-/* False if the strand has ended. */
-static bool find_time(struct strand *strand)
+/* Sets the cursor's time. Returns false if its thread has no more changes. */
+static bool find_time(struct cursor *cursor)
 {
-    const struct pt_thread *thread = strand->thread;
-    if (strand->next < strand->count)
-        strand->time_ns = strand->changes[strand->next].time_ns;
-    else if (strand->next_chunk < thread->recorded->chunk_count)
-        strand->time_ns = pt_clocks_convert(thread->process,
-                                            thread->recorded->chunks[strand->next_chunk].start_ns);
+    const struct pt_thread *thread = cursor->thread;
+    if (cursor->next < cursor->count)
+        cursor->time_ns = cursor->changes[cursor->next].time_ns;
+    else if (cursor->next_chunk < thread->recorded->chunk_count)
+        cursor->time_ns = pt_clocks_convert(thread->process,
+                                            thread->recorded->chunks[cursor->next_chunk].start_ns);
     else
         return false;
     return true;
@@ -94,9 +94,9 @@ struct pt_heap_log *pt_heap_log_open(const struct pt_input *input, const struct 
     log->input = input;
     log->decoder = pt_allocated(pt_decoder_new());
     for (size_t i = 0; i < process->thread_count; i++) {
-        struct strand strand = {&process->threads[i]};
-        if (find_time(&strand))
-            PT_APPEND(log->strands, log->count) = strand;
+        struct cursor cursor = {&process->threads[i]};
+        if (find_time(&cursor))
+            PT_APPEND(log->cursors, log->count) = cursor;
     }
     for (size_t i = log->count / 2; i--;)
         sift_down(log, i);
@@ -107,7 +107,7 @@ bool pt_heap_log_next(struct pt_heap_log *log, struct pt_heap_change *change)
 {
     bool found = false;
     while (log->count && !found) {
-        struct strand *first = log->strands;
+        struct cursor *first = log->cursors;
         found = first->next < first->count;
         if (found)
             *change = first->changes[first->next++];
@@ -115,7 +115,7 @@ bool pt_heap_log_next(struct pt_heap_log *log, struct pt_heap_change *change)
             load_chunk(log, first);
         if (!find_time(first)) {
             free(first->changes);
-            *first = log->strands[--log->count];
+            *first = log->cursors[--log->count];
         }
         sift_down(log, 0);
     }
@@ -126,8 +126,8 @@ bool pt_heap_log_next(struct pt_heap_log *log, struct pt_heap_change *change)
 void pt_heap_log_close(struct pt_heap_log *log)
 {
     for (size_t i = 0; i < log->count; i++)
-        free(log->strands[i].changes);
-    free(log->strands);
+        free(log->cursors[i].changes);
+    free(log->cursors);
     pt_decoder_free(log->decoder);
     free(log);
 }

@@ -12,7 +12,7 @@ struct pt_histogram_carry {
     unsigned bucket;
 };
 
-/* Also counts the value that did not fit. */
+/* Extends the range of buckets to include `bucket`, and counts one value in it. */
 void pt_histogram_widen(struct pt_histogram *histogram, unsigned bucket)
 {
     unsigned first = bucket / GROWTH * GROWTH, end = first + GROWTH;

@@ -33,7 +33,7 @@ static inline void pt_histogram_add(struct pt_histogram *histogram, uint64_t val
         pt_histogram_carry(histogram, bucket);
 }
 
-/* The same, for a value that lies between two that it holds. */
+/* Like pt_histogram_add, for a value between the least and the greatest that were added. */
 static inline void pt_histogram_add_within(struct pt_histogram *histogram, uint64_t value)
 {
     unsigned bucket = pt_histogram_bucket(value);

@@ -17,6 +17,6 @@ struct pt_log_record {
     const char *text; /* if not NULL, it stands in for the function's name; arbitrary bytes */
 };
 
-/* `visit` returns false to end the log early. False means that it has said why it failed. */
+/* `visit` returns false to end the log early. Returns false after saying why it failed. */
 bool pt_log_replay(struct pt_input *input,
                    bool (*visit)(void *context, const struct pt_log_record *), void *context);

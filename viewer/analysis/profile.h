@@ -11,8 +11,8 @@ enum pt_grouping {
     PT_BY_TASK, /* each task on each thread, and what each thread ran outside any task */
 };
 
-/* From min_ns on, the figures are of whole stretches, from an entry or resumption to its exit.
- * A function with none has them of the partial stretches that were seen. */
+/* A stretch is the time from an entry or a resumption to the next exit or yield. The fields from
+ * min_ns on describe whole stretches. If a function has none, they describe its partial ones. */
 struct pt_profile_row {
     const struct pt_function *function;
     const struct pt_thread *thread; /* the first of its group */
@@ -30,7 +30,8 @@ struct pt_thread_times {
     uint64_t gil_ns;           /* spent waiting for the GIL */
 };
 
-/* One group. By task, a thread's times come with its rows that are of no task. */
+/* The profile of one group. Under PT_BY_TASK, a thread's times are in the group of what it ran
+ * outside any task. */
 struct pt_profile {
     const struct pt_thread *thread; /* the first */
     uint64_t task;

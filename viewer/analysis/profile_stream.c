@@ -28,7 +28,8 @@ static __attribute__((noinline)) void leave_unusual(struct builder *builder, str
     pt_thread_times_add(&builder->group.threads[builder->group.thread_count - 1], function, frame,
                         end_ns);
     if (function->kind == PT_KIND_GIL)
-        tally->usual_size = 0; /* so that every wait reaches its thread's times */
+        tally->usual_size =
+            0; /* every wait must take this path, to be added to its thread's times */
 }
 
 PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,

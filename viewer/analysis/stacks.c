@@ -1,4 +1,5 @@
-/* A frame's `data` is its stack, found only when something is charged to it or to a callee. */
+/* A frame's `data` is the number of its stack. It is looked up only when something is charged to
+ * the frame or to a callee. */
 #include "viewer/analysis/stacks.h"
 
 #include "viewer/base/memory.h"
@@ -32,7 +33,8 @@ static int compare_weights(const void *left, const void *right)
     return PT_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-/* Each stack's weight with that of its callees, so that a caller is never the lighter. */
+/* Returns each stack's weight including its callees, so that no caller is lighter than one of
+ * its callees. */
 static uint64_t *weigh(const struct pt_stacks *stacks)
 {
     uint64_t *weights = pt_alloc(stacks->pairs.count, sizeof *weights);

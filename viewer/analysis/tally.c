@@ -23,7 +23,7 @@ static bool has_whole(const struct pt_tally *tally)
 
 static void forget_samples(struct pt_tally *tally)
 {
-    tally->correction_ns -= tally->sampled_ns;
+    tally->excess_ns -= tally->sampled_ns;
     tally->sampled_ns = tally->durations.size = tally->selves.size = 0;
     pt_histogram_release(&tally->histogram);
 }
@@ -37,7 +37,7 @@ void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t
         forget_samples(tally);
     if (is_whole || !has_whole(tally)) {
         tally->sampled_ns += duration_ns;
-        tally->correction_ns += duration_ns;
+        tally->excess_ns += duration_ns;
         include(&tally->durations, duration_ns);
         include(&tally->selves, self_ns);
         pt_histogram_add(&tally->histogram, duration_ns);
@@ -45,7 +45,7 @@ void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t
     if (is_whole)
         tally->usual_size = tally->durations.size;
     if (frame->outermost)
-        tally->correction_ns -= duration_ns;
+        tally->excess_ns -= duration_ns;
     tally->entries[frame->beginning]++;
     tally->subcalls += frame->subcalls;
     tally->self_ns += self_ns;
@@ -53,7 +53,7 @@ void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t
     tally->unfinished += ending == PT_ENDED_UNFINISHED;
 }
 
-/* By nearest rank. */
+/* Uses the nearest-rank method. */
 static uint64_t percentile(const struct pt_tally *tally, uint64_t samples, unsigned percent)
 {
     uint64_t rank = (samples * percent + 99) / 100;
@@ -76,7 +76,7 @@ void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
         .resumes = tally->entries[PT_BEGAN_RESUME],
         .subcalls = tally->subcalls,
         .unfinished = tally->unfinished,
-        .total_ns = tally->sampled_ns - tally->correction_ns,
+        .total_ns = tally->sampled_ns - tally->excess_ns,
         .self_ns = tally->self_ns,
         .min_ns = tally->durations.least,
         .mean_ns = (tally->sampled_ns + samples / 2) / samples,

@@ -10,14 +10,15 @@ struct pt_extent {
     uint64_t least, size;
 };
 
-/* Zero-initialized, it is empty. Its samples are the whole stretches, else the partial ones. */
+/* Zero-initialized, it is empty. Its samples, from which the minimum, mean and percentiles come,
+ * are the whole stretches. Until there is a whole one, the partial stretches are the samples. */
 struct pt_tally {
     struct pt_extent durations, selves; /* of the samples */
-    uint64_t usual_size;                /* durations.size; or 0, to make every stretch unusual */
+    uint64_t usual_size; /* durations.size, or 0 to force every stretch onto the slow path */
     uint64_t entries[PT_BEGAN_OPEN + 1];
     uint64_t subcalls, self_ns;
     uint64_t sampled_ns;
-    uint64_t correction_ns; /* sampled_ns less the total, modulo 2^64 */
+    uint64_t excess_ns; /* sampled_ns less the total, modulo 2^64 */
     struct pt_histogram histogram;
     uint64_t partials, unfinished;
 };
@@ -28,7 +29,8 @@ static inline uint64_t pt_tally_stretches(const struct pt_tally *tally)
            tally->entries[PT_BEGAN_OPEN];
 }
 
-/* Adds a stretch that is whole and sets no record, as nearly all do. False leaves it undone. */
+/* The fast path, for a stretch that is whole and is no new minimum or maximum. For any other it
+ * changes nothing and returns false. */
 PT_ALWAYS_INLINE bool pt_tally_add_usual(struct pt_tally *tally, const struct pt_frame *frame,
                                          uint64_t end_ns, enum pt_ending ending)
 {
@@ -44,7 +46,7 @@ PT_ALWAYS_INLINE bool pt_tally_add_usual(struct pt_tally *tally, const struct pt
     tally->entries[beginning]++;
     tally->self_ns += self_ns;
     if (PT_UNLIKELY(!frame->outermost))
-        tally->correction_ns += duration_ns;
+        tally->excess_ns += duration_ns;
     tally->sampled_ns += duration_ns;
     pt_histogram_add_within(&tally->histogram, duration_ns);
     return true;

@@ -4,8 +4,8 @@
 
 #include "viewer/analysis/profile.h"
 
-/* pt_profile_stream for PT_BY_TASK. It reads the trace once to count the tasks that live at one
- * time, and again for each share of them that fits in memory. */
+/* Implements pt_profile_stream for PT_BY_TASK. One pass counts the tasks that are alive at the
+ * same time. Each further pass profiles as many of them as fit in memory. */
 void pt_task_profile_stream(struct pt_input *input, pt_profile_visitor *visit, void *context);
 
 /* Zero-initialized, it is empty. */

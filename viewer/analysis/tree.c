@@ -1,5 +1,6 @@
-/* A node stands for a run of `members`. Going down, its one member is a stack. Going up, each
- * member is a stack of the root's function, with the frame of that stack that has been reached. */
+/* A node stands for a range of `members`. In the call tree, it has one member, which is its
+ * stack. In the tree of callers, each member is a stack that ends in the root's function, together
+ * with the caller in that stack that the node has reached. */
 #include "viewer/analysis/tree.h"
 
 #include "viewer/base/memory.h"
@@ -8,7 +9,8 @@
 #include <sys/param.h>
 
 struct member {
-    uint32_t key; /* what members are sorted by: down, the caller; up, the function reached */
+    uint32_t
+        key; /* the sort key: the calling stack, or in the tree of callers the function reached */
     uint32_t stack, reached;
 };
 
@@ -23,11 +25,11 @@ struct grower {
     const struct pt_functions *functions;
     struct member *members;
     size_t member_count;
-    struct branch *waiting; /* the last is next */
+    struct branch *waiting; /* a stack: its last item is visited next */
     size_t waiting_count;
 };
 
-/* Inverted, a recursive call has self time but adds nothing to the total. */
+/* In the tree of callers, a recursive call has self time but adds nothing to the total. */
 static uint64_t weight_of(const struct branch *branch)
 {
     return MAX(branch->node.figures.total_ns, branch->node.figures.self);
@@ -49,7 +51,7 @@ static int compare_branches(const void *left, const void *right, void *functions
     return order ? order : a->node.function < b->node.function ? 1 : -1;
 }
 
-/* Makes a child of `parent` from each run of members that reached one function. */
+/* Makes a child of `parent` from each range of members that have reached the same function. */
 static void branch_out(struct grower *grower, size_t parent, size_t first, size_t end)
 {
     struct pt_tree *tree = &grower->tree;

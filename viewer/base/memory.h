@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 
-/* Passes on what another allocator returned, unless that is NULL. */
+/* Returns `memory`, which another allocator gave, or exits if it is NULL. */
 void *pt_allocated(void *memory) __attribute__((returns_nonnull));
 
 /* Zeroed. */

@@ -14,7 +14,7 @@ static const char *sort_name(size_t index)
     return names[index];
 }
 
-/* Takes a key's name in JSON too. */
+/* Also accepts the name that the figure has in JSON. */
 static bool parse_sort(const struct pt_option *option, const char *value, void *field)
 {
     for (size_t i = 0; pt_memory_figure_key(i); i++)

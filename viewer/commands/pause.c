@@ -25,7 +25,7 @@ static const struct pt_option options[] = {
 };
 
 struct tally {
-    struct pt_keys ledgers; /* those that were given the order */
+    struct pt_keys ledgers; /* those that were told to pause or resume */
     size_t elsewhere;
     bool is_running, failed;
 };
@@ -62,7 +62,8 @@ static void reach_ledger(struct tally *tally, const char *ledger, const struct p
     bool writer_is_running = is_running((pid_t)writer->pid);
     if (!writer_is_running && pt_file_is_gone(ledger))
         return;
-    /* Between two Python processes, the script that starts them is still running. */
+    /* A script that starts Python processes one after another may be between two of them, and
+     * the run is then still going on. */
     tally->is_running |= writer_is_running || is_running(pt_run_starter(writer->run));
     if (pt_keys_claim(&tally->ledgers, ledger, strlen(ledger)))
         tally->failed |= !give_order(ledger, pause);

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define EXIT_CANNOT_EXECUTE 126 /* these two are a shell's */
+#define EXIT_CANNOT_EXECUTE 126 /* a shell uses the same two statuses */
 #define EXIT_NOT_FOUND 127
 
 static bool print_library;
@@ -59,7 +59,7 @@ static void prepare(void)
     groups[0].options = setting_options;
 }
 
-/* A bad pattern is left to the agent to report. */
+/* A bad pattern is not fatal, and the agent will report it. */
 static void say_if_fatal(const char *message, bool is_fatal)
 {
     if (is_fatal)

@@ -42,7 +42,7 @@ static const char *sort_name(size_t index)
     return sort_keys[index].name;
 }
 
-/* Takes a key's name in JSON too. */
+/* Also accepts the name that the figure has in JSON. */
 static bool parse_sort(const struct pt_option *option, const char *value, void *field)
 {
     const char *suffix = strrchr(value, '_');

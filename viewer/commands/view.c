@@ -53,7 +53,7 @@ static bool choose_ui(struct pt_site *site)
     return site->ui_directory;
 }
 
-/* Returns a file that no longer has a name, or -1 once it has said why not. */
+/* Returns the descriptor of an unlinked file, or -1 after saying why it failed. */
 static int convert(struct pt_input *input)
 {
     int fd;
@@ -73,7 +73,7 @@ static int convert(struct pt_input *input)
     return fd;
 }
 
-/* Until a signal asks it to stop. */
+/* Serves until a signal asks it to stop. */
 static bool serve(struct pt_server *server, const struct pt_site *site)
 {
     sigset_t awaited;
@@ -116,7 +116,7 @@ static enum pt_exit view(char **paths)
     struct pt_site site = {0};
     if (!choose_ui(&site))
         return PT_EXIT_USAGE;
-    /* First, so that a busy port doesn't waste a long conversion. */
+    /* The port is taken first, so that a busy port doesn't waste a long conversion. */
     struct pt_server *server = pt_server_bind((uint16_t)arguments.port);
     enum pt_exit status = server ? convert_and_serve(server, site, paths) : PT_EXIT_FAILED;
     pt_server_free(server);

@@ -13,7 +13,8 @@
 #define PREFIX_SIZE 64
 #define TIMES_SIZE (PREFIX_SIZE + 2 * PT_DECIMAL_MAX + 16)
 #define PUT_LITERAL(out, literal) ((char *)mempcpy((out), (literal), sizeof(literal) - 1))
-/* The format has no tracks but threads, so any other is a thread with a tid from here up. */
+/* The format's only tracks are threads, so every other track is written as a thread with a tid
+ * from this number up. */
 #define FIRST_ADDED_TID 100000000
 
 struct held_arrow {
@@ -25,10 +26,11 @@ struct chrome {
     struct pt_timeline_writer writer;
     struct pt_output_file *file;
     const struct pt_functions *functions;
-    struct pt_text *details; /* by function, once used: an event from its name to its last "}}" */
+    struct pt_text
+        *details; /* by function, made on first use: the text of its events from the name onwards */
     const struct pt_thread *thread;
     bool has_events;
-    char prefix[PREFIX_SIZE]; /* the thread's events, up to the value of "ts" */
+    char prefix[PREFIX_SIZE]; /* how each event of the thread starts, up to the value of "ts" */
     size_t prefix_size;
     uint64_t earliest_ns; /* for the thread's next start or end */
     uint32_t depth;

@@ -25,7 +25,7 @@ struct pt_export_format {
     bool is_gzipped;           /* always; any other is gzipped if its path ends in .gz */
     bool is_weighted;          /* its stacks weigh either time or bytes */
     bool makes_own_files;      /* through output/scratch.h, so that they too appear whole */
-    /* Replays the input, with pt_replay or pt_timeline_draw. False means that it has said why it
+    /* Replays the input, with pt_replay or pt_timeline_draw. Returns false after saying why it
      * failed. A failure of `file` is not its concern, except to stop early. */
     bool (*write)(const struct pt_export *export);
 };
@@ -46,7 +46,8 @@ struct pt_export_format {
 #define PT_DECLARE_FORMAT(name) extern const struct pt_export_format pt_##name##_format;
 PT_EXPORT_FORMATS(PT_DECLARE_FORMAT)
 
-/* A format has no column to say that a function's figures are lower bounds, so its name does. */
+/* Export formats have no field that marks a function's figures as lower bounds, so its name gets
+ * a suffix. */
 static inline const char *pt_export_muted_suffix(const struct pt_function *function)
 {
     return function->muted ? " (muted)" : "";

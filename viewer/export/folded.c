@@ -21,7 +21,8 @@ static char *escape_frame(const char *text)
     return label;
 }
 
-/* It always ends in a bracket: readers take a number there for a second weight. */
+/* The label always ends in a bracket, since readers would take a trailing number for a second
+ * weight. */
 static char *make_label(const struct pt_function *function)
 {
     char *place = pt_function_place(function);

@@ -44,7 +44,7 @@ bool pt_nodes_found_any(const struct pt_nodes *nodes)
     return nodes->process;
 }
 
-/* Changes what TAU would take for its own syntax. It frees `raw`. */
+/* Replaces the characters that TAU would read as its own syntax. It frees `raw`. */
 static char *harmless(char *raw)
 {
     char *text = pt_escape(raw, PT_ESCAPE_TERMINAL);
@@ -111,7 +111,7 @@ static uint32_t add_name(struct pt_keys *keys, const char *name)
     return number;
 }
 
-/* Gives each function that shares its name another one. */
+/* Gives a longer name to each function whose name is not unique. */
 static void rename_namesakes(char **names, const struct pt_functions *functions,
                              char *(*longer_name)(const struct pt_function *))
 {

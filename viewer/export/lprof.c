@@ -36,7 +36,8 @@ static bool has_same_key(const struct pt_function *a, const struct pt_function *
     return a->file == b->file && a->line == b->line && a->name == b->name;
 }
 
-/* The key has no module, so the name takes it where the key would replace an earlier one. */
+/* The key has no field for the module, so the module is added to the name when two functions
+ * would otherwise share a key. */
 static void put_function(struct pt_output_file *file, const struct pt_timed_function *timed,
                          bool needs_module)
 {

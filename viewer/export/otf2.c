@@ -42,7 +42,8 @@ static bool is_replaceable(const struct paths *paths)
            pt_directory_is_replaceable(paths->directory, OWN_NAMES);
 }
 
-/* The anchor goes first and comes last, so that no reader meets a mix of two archives. */
+/* The old anchor file is removed first and the new one is published last, so that no reader sees
+ * a mix of two archives. */
 static bool publish(const char *scratch, const struct paths *paths)
 {
     (void)unlink(paths->anchor);
@@ -58,7 +59,7 @@ static bool write_archive(struct pt_input *input, const struct paths *paths)
         pt_say("cannot write %s: %s", paths->anchor, strerror(errno));
         return false;
     }
-    /* Asked again, since the replay may have taken long. */
+    /* The destination is checked again, since it may have changed during a long replay. */
     bool done = pt_otf2_write(input, scratch, BUILT, paths->anchor) && is_replaceable(paths) &&
                 publish(scratch, paths);
     pt_scratch_remove(scratch);

@@ -52,7 +52,7 @@ static _Noreturn void fail(const struct writer *writer, const char *cause)
     exit(PT_EXIT_FAILED);
 }
 
-/* Every failure of libotf2 comes here, also those that it does not return. */
+/* libotf2 calls this for every failure, including those that it does not return. */
 static OTF2_ErrorCode on_error(void *writer, const char *file, uint64_t line, const char *function,
                                OTF2_ErrorCode code, const char *format, va_list arguments)
 {
@@ -67,7 +67,8 @@ static OTF2_FlushType before_flush(void *context, OTF2_FileType type, OTF2_Locat
     return OTF2_FLUSH;
 }
 
-/* A buffer that is refused its second chunk is flushed. Left alone, it would take 128 MB first. */
+/* Refusing a buffer its second chunk makes libotf2 flush it. Otherwise the buffer would grow to
+ * 128 MB first. */
 static void *lend_chunk(void *context, OTF2_FileType type, OTF2_LocationRef location, void **chunk,
                         uint64_t size)
 {

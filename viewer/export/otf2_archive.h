@@ -4,6 +4,6 @@
 #include "viewer/replay/replay.h"
 
 /* Replays the input into a new archive `name` in `directory`, with one event file open at a time.
- * False means that it has said why it could not write `shown_path`. */
+ * Returns false after saying why it could not write `shown_path`. */
 bool pt_otf2_write(struct pt_input *input, const char *directory, const char *name,
                    const char *shown_path);

@@ -1,5 +1,6 @@
-/* Perfetto's own format: TrackEvent packets. Each thread is a sequence, with its own interned names
- * and a clock that counts from the thread's last event. Other tracks' times are absolute. */
+/* Perfetto's own format: TrackEvent packets. Each thread is a packet sequence, with its own
+ * interned names and with times that count from the thread's previous event. Times on other tracks
+ * are absolute. */
 #include "viewer/base/memory.h"
 #include "viewer/export/export.h"
 #include "viewer/export/perfetto/fields.h"
@@ -9,7 +10,8 @@
 
 #define PLAIN_SEQUENCE 1 /* for what belongs to no thread */
 
-/* A uuid's high half says what its low half is the number of. */
+/* A track's uuid has its family in the high half, and its number within that family in the low
+ * half. */
 enum family {
     ADDED_TRACK,
     THREAD_TRACK,
@@ -30,8 +32,8 @@ struct perfetto {
     uint32_t sequence, interned_count;
     uint64_t now_ns;                        /* on the sequence's clock */
     struct interned *interned;              /* by function */
-    uint32_t kind_sequences[UINT8_MAX + 1]; /* by kind, the last that interned it */
-    const struct pt_process *task_process;  /* the last with a group for its tasks */
+    uint32_t kind_sequences[UINT8_MAX + 1]; /* by kind: the last sequence that interned it */
+    const struct pt_process *task_process;  /* the last process that got a track for tasks */
     bool has_notes;
 };
 
@@ -243,7 +245,8 @@ static size_t open_item(struct pt_protobuf *out, unsigned field, uint32_t id, co
     return item;
 }
 
-/* The function's name and its location get one id. Its category's is its kind plus one. */
+/* The function's name and its location are interned under the same id. The id of its category is
+ * its kind plus one. */
 static uint32_t intern(struct perfetto *perfetto, const struct pt_function *function)
 {
     struct pt_protobuf *out = &perfetto->packets.batch;
@@ -331,8 +334,8 @@ static void draw_counter(struct pt_timeline_writer *writer, const struct pt_trac
     end_event(perfetto, event, track->id, time_ns);
 }
 
-/* `flow_ids` would have to be on the slice's first packet, which is written by now. The older form
- * of a flow joins whichever slice is open. */
+/* The newer `flow_ids` field belongs on the slice's first packet, which has been written by now.
+ * A legacy flow event binds to whichever slice is open. */
 static void draw_arrow(struct pt_timeline_writer *writer, const struct pt_arrow *arrow)
 {
     struct perfetto *perfetto = (struct perfetto *)writer;

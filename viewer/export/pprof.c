@@ -89,7 +89,7 @@ static void put_heading(struct writer *writer, const struct pt_export *export)
     pt_protobuf_close(out, mapping);
 }
 
-/* Of a function and of its one location. None may be 0. */
+/* A function and its only location share this id, which must not be 0. */
 static uint64_t id_of(size_t function)
 {
     return function + 1;

@@ -21,7 +21,7 @@ struct writer {
     bool failed;
 };
 
-/* Whole ones: Hatchet, for one, reads no fraction. */
+/* Rounds to whole microseconds, since readers such as Hatchet accept no fractions. */
 static uint64_t microseconds(uint64_t ns)
 {
     return (ns + 500) / 1000;
@@ -88,7 +88,7 @@ static bool write_directory(struct pt_input *input, const char *path)
     bool done = built && !mkdir(built, 0777);
     if (!done)
         pt_say("cannot write %s: %s", path, strerror(errno));
-    /* Asked again, since the replay may have taken long. */
+    /* The destination is checked again, since it may have changed during a long replay. */
     done = done && write_threads(input, built) && pt_directory_is_replaceable(path, OWN_NAMES) &&
            pt_directory_publish(scratch, BUILT, path);
     free(built);

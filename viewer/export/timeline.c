@@ -4,8 +4,8 @@
 #include "viewer/export/timeline/notes.h"
 #include "viewer/export/timeline/sizing_pass.h"
 
-/* An event starts at most two slices, as when one task stops waiting and runs. After a gap, a chunk
- * starts more by stating them. */
+/* An event starts at most two slices, as when one task stops waiting and runs. That bound fails
+ * in a damaged trace, where the chunk after a gap opens a whole stack. */
 static bool surely_fits(const struct pt_trace *trace, uint64_t budget)
 {
     return !budget || (trace->events <= budget / 2 && !trace->damage_count);
@@ -21,7 +21,7 @@ static struct pt_filter_counts replay_thinned(struct pt_input *input, struct pt_
     return pt_filter_finish(filter);
 }
 
-/* Says and returns what was left out. */
+/* Prints a note on what was left out, and returns it. */
 static char *report(struct pt_sink *sink, struct pt_filter_counts counts,
                     struct pt_omissions left_out, const struct pt_filter_rules *rules)
 {

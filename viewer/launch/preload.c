@@ -12,7 +12,8 @@
 
 #define LIBRARY_NAME "libpytrace.so"
 
-/* The loader splits LD_PRELOAD at the first two and expands the third, and has no escapes. */
+/* The loader splits LD_PRELOAD at spaces and colons, and expands a dollar sign. None of them can
+ * be escaped. */
 #define SPECIAL_TO_LOADER " :$"
 
 char *pt_preload_find_library(void)
@@ -36,7 +37,8 @@ char *pt_preload_find_library(void)
     return library;
 }
 
-/* Whoever can write to the directory chooses the code that is preloaded. */
+/* The directory must be private, since anyone who can write to it could choose the code that is
+ * preloaded. */
 static bool make_private_directory(const char *path)
 {
     struct stat status;
@@ -55,8 +57,8 @@ static bool make_link(const char *link, const char *library)
     return size >= 0 && pt_text_is((struct pt_text){target, (size_t)size}, library);
 }
 
-/* The link must outlive this process, which becomes the command, so each library has one that is
- * used again. */
+/* This process execs the command, so it can't remove the link afterwards. Each library therefore
+ * has one link, which later runs reuse. */
 static char *link_with_plain_path(const char *library)
 {
     const char *base = getenv("TMPDIR");
@@ -76,7 +78,8 @@ static char *link_with_plain_path(const char *library)
     return link;
 }
 
-/* LD_PRELOAD with `library` last, in place of any other copy: two agents would both record. */
+/* Returns LD_PRELOAD with `library` last. Any other copy of the agent is removed, since both
+ * would record. */
 static char *preload_list(const char *library)
 {
     const char *earlier = getenv("LD_PRELOAD");

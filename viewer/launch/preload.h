@@ -7,6 +7,6 @@
  * installation. The caller frees it. If there is none, it says so and returns NULL. */
 char *pt_preload_find_library(void);
 
-/* Adds the library to LD_PRELOAD in this process's environment. False means that it has said why
+/* Adds the library to LD_PRELOAD in this process's environment. Returns false after saying why
  * it could not. */
 bool pt_preload_add(const char *library);

@@ -8,7 +8,7 @@
 
 #define PT_OUTPUT_FILE_BUFFER_SIZE (256 << 10)
 
-/* The part that the inline functions need. */
+/* The public part of the file, which the inline functions need. */
 struct pt_output_file {
     char *at, *end;
     int error; /* an errno, or 0 */

@@ -66,7 +66,7 @@ void pt_table_print_json(const struct pt_table *table, struct pt_json *json, con
     pt_json_end(json, ']');
 }
 
-/* Without cells, it prints the keys. */
+/* Prints the keys if `cells` is NULL. */
 static void print_csv_line(FILE *out, const struct pt_table *table, const struct pt_cell *cells)
 {
     const char *separator = "";

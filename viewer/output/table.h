@@ -28,7 +28,8 @@ struct pt_column {
     const char *key;     /* in JSON and CSV; NULL leaves it out of them */
     const char *heading; /* in text; NULL leaves it out of that */
     enum pt_column_type type;
-    unsigned spare; /* a narrow terminal drops columns, the highest first; 0 always stays */
+    unsigned
+        drop_order; /* a narrow terminal drops the highest first; a column with 0 always stays */
     enum {
         PT_PLAIN,
         PT_BOLD,

@@ -16,7 +16,7 @@
 #define COMFORTABLE_TEXT_WIDTH 24 /* text shrinks to this before any column is dropped */
 #define LEAST_TEXT_WIDTH 8
 #define WIDEST_TERMINAL 10000
-#define MOST_PADDING 60 /* in whole lines, a longer text pushes only its own row aside */
+#define MOST_PADDING 60 /* when lines have no limit, a longer text shifts only its own row */
 
 struct layout {
     const struct pt_table *table;
@@ -115,8 +115,8 @@ static bool drop_a_column(struct layout *layout)
     unsigned highest = 0;
     size_t *width = NULL;
     for (size_t i = 0; i < layout->table->column_count; i++)
-        if (layout->widths[i] && layout->table->columns[i].spare > highest) {
-            highest = layout->table->columns[i].spare;
+        if (layout->widths[i] && layout->table->columns[i].drop_order > highest) {
+            highest = layout->table->columns[i].drop_order;
             width = &layout->widths[i];
         }
     if (width)
@@ -140,11 +140,11 @@ static void fit(struct layout *layout)
         layout->widths[i] = capped_width(layout, i, text_cap, whole_cap);
 }
 
-/* Without cells, it prints the headings. */
+/* Prints the headings if `cells` is NULL. */
 static void print_line(FILE *out, const struct layout *layout, const struct pt_cell *cells)
 {
     static const char *const styles[] = {[PT_BOLD] = "1", [PT_DIM] = "2", [PT_ACCENT] = "36"};
-    size_t owed = 0; /* spaces, held back so that no line ends in them */
+    size_t owed = 0; /* spaces not yet printed, so that no line ends in spaces */
     for (size_t i = 0; i < layout->table->column_count; i++) {
         const struct pt_column *column = &layout->table->columns[i];
         size_t width = layout->widths[i];

@@ -34,7 +34,8 @@ void pt_calls_begin_thread(struct pt_calls *calls, const struct pt_thread *threa
     calls->met_unknown_symbol = false;
 }
 
-/* Whether one of the first `count` folded frames lies directly on the shown frame at `depth`. */
+/* Whether the innermost of the first `count` folded frames was called by the shown frame at
+ * `depth`. */
 static bool is_covered(const struct pt_calls *calls, size_t count, size_t depth)
 {
     return count && calls->folded[count - 1].depth == depth;
@@ -48,7 +49,8 @@ static void push_folded(struct pt_calls *calls, struct pt_frame *top, uint32_t t
     }
     calls->folded[calls->folded_count++] =
         (struct pt_folded_frame){pt_tag(PT_OP_UNWIND, pt_tag_symbol(tag)), top->depth};
-    /* The inner loop matches no exit to an even tag, so it needs no test for folded frames. */
+    /* No exit matches an even tag. So while a folded frame is on top, exits take the slow path,
+     * and the inner loop needs no test for folded frames. */
     top->unwind_tag &= ~1u;
 }
 
@@ -68,7 +70,7 @@ static struct pt_frame *push(struct pt_calls *calls, struct pt_frame *caller, ui
     return frame;
 }
 
-/* Leaves `depth` shown frames and `folded_count` folded ones. */
+/* Pops frames until `depth` shown ones and `folded_count` folded ones remain. */
 static struct pt_frame *pop_to(struct pt_calls *calls, struct pt_frame *top, size_t depth,
                                size_t folded_count, uint64_t time_ns, enum pt_ending ending)
 {

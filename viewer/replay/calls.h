@@ -1,4 +1,4 @@
-/* Turns one thread's events into balanced calls, by the rules in docs/format.md. */
+/* Turns one thread's events into properly nested calls, by the rules in docs/format.md. */
 #pragma once
 
 #include "viewer/replay/sink.h"
@@ -56,7 +56,7 @@ _Static_assert(PT_BEGAN_CALL == (PT_OP_CALL & 3) && PT_BEGAN_RESUME == (PT_OP_RE
 struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, uint32_t tag,
                                  uint64_t time_ns);
 
-/* Leaves the caller's `subcalls` alone. */
+/* Pushes a frame. It does not update the caller's `subcalls`. */
 PT_ALWAYS_INLINE struct pt_frame *pt_follow_push(uint32_t *open_counts, struct pt_frame *caller,
                                                  uint32_t function, uint32_t tag, uint64_t time_ns)
 {

@@ -8,7 +8,8 @@
 #include <signal.h>
 #include <sys/param.h>
 
-/* More would only wait for the replay, and each buffer holds a descriptor and a whole chunk. */
+/* More workers would only wait for the replay, and each buffer holds a descriptor and a whole
+ * chunk. */
 #define WORKERS_MAX 7
 #define BUFFERS_PER_WORKER 3
 
@@ -36,7 +37,8 @@ struct pt_feed {
     struct buffer buffers[WORKERS_MAX * BUFFERS_PER_WORKER + 1];
 };
 
-/* Call it with the lock held, which it gives up meanwhile. False if there is nothing to do now. */
+/* Decodes the next item, and returns false if none can be started now. The caller must hold the
+ * lock, which is released during the decoding. */
 static bool decode_one(struct pt_feed *feed)
 {
     if (feed->claimed == feed->count || feed->claimed == feed->in_use + feed->buffer_count)
@@ -85,7 +87,8 @@ struct pt_feed *pt_feed_start(const struct pt_feed_item *items, size_t count, ui
     for (size_t i = 0; i < feed->buffer_count; i++)
         feed->buffers[i].decoder = pt_allocated(pt_decoder_new());
 
-    /* Workers inherit the mask, which leaves signals to the thread that owns the output files. */
+    /* Workers inherit a mask that blocks every signal, so that handlers run on the thread that
+     * owns the output files. */
     sigset_t all, earlier;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &earlier);

@@ -16,5 +16,5 @@ struct pt_feed *pt_feed_start(const struct pt_feed_item *items, size_t count, ui
 /* The next item's chunk, valid until the next call. PT_READ_SYSTEM sets errno. */
 enum pt_read_status pt_feed_next(struct pt_feed *feed, struct pt_chunk *chunk);
 
-/* Items may be left. */
+/* Frees the feed, even if some items were not read. */
 void pt_feed_stop(struct pt_feed *feed);

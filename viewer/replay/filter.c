@@ -19,7 +19,8 @@ enum verdict {
     TOO_DEEP
 };
 
-/* Whether an argument would describe an instant, and what became of that instant. */
+/* Whether the latest event was an instant, which a following argument would describe, and
+ * whether that instant was kept. */
 enum last_instant {
     NO_INSTANT,
     INSTANT_KEPT,
@@ -118,7 +119,8 @@ PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
     };
 }
 
-/* Callers that started at the same time may tie too, and must then be kept: leave them room. */
+/* Whether the quota has room for a frame that is 1 ns too short. Keeping it also keeps its
+ * callers, and those that started at the same time may need the quota too. */
 static bool wins_tie(const struct filter *filter, const struct pt_frame *frame)
 {
     uint64_t needed = 1;

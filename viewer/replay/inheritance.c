@@ -55,7 +55,8 @@ static void show_inherited(struct stage *stage, const struct pt_frame *frame, ui
                                .line = {(uint32_t)frame->data - 1, .continues = true}});
 }
 
-/* After a switch, a pause or a gap the frames are opened again, and are known by their places. */
+/* After a switch, a pause or a gap, the inherited frames are opened again. They are recognized
+ * by their depths and functions. */
 static bool is_inherited(struct stage *stage, const struct pt_frame *frame)
 {
     stage->is_learning &= frame->beginning == PT_BEGAN_OPEN;
@@ -93,7 +94,7 @@ static void leave_outermost(struct stage *stage, const struct pt_frame *frame, u
         stage->open_inherited--;
         if (ending <= PT_ENDED_UNWIND)
             stage->inherited_count = stage->open_inherited;
-        /* Whether the call was finished is for the parent to say. */
+        /* Only the parent's trace can tell whether the inherited call finished. */
         if (ending == PT_ENDED_UNFINISHED)
             ending = PT_ENDED_CLIPPED;
     }

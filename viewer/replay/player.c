@@ -16,7 +16,7 @@
 struct pt_player {
     const struct pt_plan *plan;
     struct pt_feed *feed;
-    uint32_t *bent_times; /* of the current chunk, if its clock drifts */
+    uint32_t *drifted_times; /* of the current chunk, if its clock drifts */
     struct pt_correction correction;
     struct pt_calls calls;
     struct pt_sink *inheritance; /* leads to `sink` */
@@ -90,7 +90,7 @@ static void play_chunk(struct pt_player *player, struct cursor *cursor,
         skip_chunk(player, cursor, ref, "has an impossible time");
         return;
     }
-    pt_drift_bend(cursor->thread->process->drift, &chunk, player->bent_times);
+    pt_drift_apply(cursor->thread->process->drift, &chunk, player->drifted_times);
     /* Nothing is known of the time in a gap, so no frame spans it. */
     bool follows = ref->sequence == cursor->next_sequence;
     if (!follows) {
@@ -135,7 +135,8 @@ static void close_thread(struct pt_player *player, const struct cursor *cursor,
         if (recorded->chunks[planned->end].sequence == cursor->next_sequence)
             end_ns = MAX(end_ns, player->plan->to_ns);
     } else if (cursor->next_sequence != NO_SEQUENCE && !process->facts->damage_count) {
-        /* After damage to the file's structure, any thread may have had more chunks. */
+        /* If the file's structure is damaged, any thread may have lost chunks, and so its open
+         * frames count as clipped instead. */
         end_ns = MAX(end_ns, process->end_ns);
         ending = PT_ENDED_UNFINISHED;
     }
@@ -184,7 +185,7 @@ struct pt_player *pt_player_new(const struct pt_plan *plan, struct pt_sink *sink
                                     selection->min_duration_ns};
     struct pt_player *player = pt_alloc(1, sizeof *player);
     player->plan = plan;
-    player->bent_times = pt_resize(NULL, PT_CHUNK_WORDS_MAX, sizeof *player->bent_times);
+    player->drifted_times = pt_resize(NULL, PT_CHUNK_WORDS_MAX, sizeof *player->drifted_times);
     player->correction = (struct pt_correction){plan->from_ns, plan->to_ns};
     player->calls.folds = plan->folds;
     player->calls.open_counts = pt_alloc(function_count, sizeof(uint32_t));
@@ -214,7 +215,7 @@ bool pt_player_finish(struct pt_player *player)
     pt_calls_release(&player->calls);
     pt_correction_release(&player->correction);
     pt_inheritance_free(player->inheritance);
-    free(player->bent_times);
+    free(player->drifted_times);
     free(player);
     return matched;
 }

@@ -7,5 +7,5 @@
  * the trace. It shows progress, and says so if the selection matches nothing. */
 void pt_replay(struct pt_input *input, struct pt_sink *sink);
 
-/* The same, under any set of pt_replay_option. */
+/* Like pt_replay, with `options` being a set of pt_replay_option. */
 void pt_replay_with(struct pt_input *input, struct pt_sink *sink, unsigned options);

@@ -21,7 +21,8 @@ bool pt_selection_has_process(const struct pt_selection *selection,
                               const struct pt_process *process);
 bool pt_selection_has_thread(const struct pt_selection *selection, const struct pt_thread *thread);
 
-/* Whether any option is set; whether one is set that drops frames of a chosen thread. */
+/* The first says whether any option narrows the selection. The second says whether an option
+ * drops frames within a selected thread. */
 bool pt_selection_is_partial(const struct pt_selection *selection);
 bool pt_selection_drops_frames(const struct pt_selection *selection);
 

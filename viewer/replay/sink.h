@@ -53,9 +53,11 @@ struct pt_sink {
      * The event's text lasts only during the call. */
     void (*event)(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event);
     void (*end_thread)(struct pt_sink *sink, const struct pt_thread *thread);
-    /* Asked after each chunk. True ends the replay early, still balanced. */
+    /* Asked after each chunk. True ends the replay early; the open frames still get their
+     * leaves. */
     bool (*has_failed)(struct pt_sink *sink);
-    /* Only for speed: calls pt_follow, from calls.h, with this sink's own `enter` and `leave`. */
+    /* Optional, for speed. It calls pt_follow, from calls.h, with this sink's own `enter` and
+     * `leave`, so that they are inlined. */
     void (*follow)(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns);
 };
 

@@ -100,7 +100,7 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
     cells[SHOWN_CHANGE] = shown[2];
     cells[SHOWN_CALLS] =
         (struct pt_cell){.number = cells[CALLS + 1].number, .at_least = row->function.muted};
-    /* Two lower bounds say nothing of the change. */
+    /* Both counts of a muted function are lower bounds, so its change is unknown. */
     cells[SHOWN_CALLS_CHANGE] =
         (struct pt_cell){.real = cells[CALLS + 2].real, .absent = row->function.muted};
     cells[SHOWN_NAME].text = report->label.name;

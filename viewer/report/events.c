@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* Escaped once, since a function comes in many rows. */
+/* A function's texts are escaped only once, since it appears in many rows. */
 struct names {
     char *name, *where;
     uint32_t line;

@@ -19,7 +19,8 @@ enum pt_mark {
     PT_MARK_OVERHEAD = 4,
 };
 
-/* The text columns of the row last filled. Zero-initialize it. */
+/* The name and the place that the text table shows for the row last filled. Zero-initialize
+ * it. */
 struct pt_row_label {
     char *name, *place;
     unsigned marks; /* of every row so far */

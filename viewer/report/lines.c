@@ -147,7 +147,7 @@ static size_t print_escaped(FILE *out, const char *text)
     return width;
 }
 
-/* It cuts `source` at its tabs. */
+/* Prints the line with its tabs expanded. It overwrites `source`. */
 static void print_source(FILE *out, char *source)
 {
     for (size_t column = 0; source;) {

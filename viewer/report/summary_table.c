@@ -195,7 +195,7 @@ static void choose_columns(struct pt_column *columns, const struct pt_summary *s
         columns[THREAD].heading = NULL;
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         if (columns[i].heading && !strcmp(columns[i].heading, sort))
-            columns[i].spare = 0;
+            columns[i].drop_order = 0;
 }
 
 static bool records_c_calls(const struct pt_trace *trace)

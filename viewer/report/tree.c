@@ -63,8 +63,7 @@ static void indent_label(struct report *report, uint32_t depth)
     free(name);
 }
 
-/* A row misses the calls that were made while it, or a function between it and its root, was
- * muted. */
+/* A row's counts are lower bounds if its function, or any between it and its root, was muted. */
 static bool is_lower_bound(const struct report *report, const struct pt_tree_node *node)
 {
     const struct pt_function *functions = report->trace->functions.items;

@@ -6,7 +6,8 @@
 
 #include <sys/param.h>
 
-/* A smaller step of a wall clock is within what hosts differ by anyway. */
+/* A smaller step of a wall clock is not reported, since the hosts' clocks differ by that much
+ * anyway. */
 #define STEP_WORTH_SAYING_NS 1000000
 
 struct clock {
@@ -52,7 +53,8 @@ static bool has_several_hosts(const struct pt_trace *trace)
     return false;
 }
 
-/* Gives each process its place among the trace's drifts, which is also its clock's. */
+/* Groups the processes by clock. A process's `drift` has the same index in the trace's drifts as
+ * its clock has in the result. */
 static struct clock *find_clocks(struct pt_trace *trace)
 {
     struct pt_keys names = {0};

@@ -9,7 +9,8 @@
 #define NS_PER_CORRECTED_NS 1000
 /* An anchor's two clocks are read one after the other, so it can be off by this much. */
 #define JITTER_NS 100000
-/* Less than this is not corrected, so that a clock with no drift keeps its durations exactly. */
+/* Drift below this is ignored, so that a clock without real drift keeps its durations
+ * exactly. */
 #define TOLERANCE_NS 20000
 #define POINT_SPACING_NS 1000000000
 
@@ -36,8 +37,8 @@ static uint64_t magnitude(int64_t value)
     return value < 0 ? -(uint64_t)value : (uint64_t)value;
 }
 
-/* The median of three neighbours. It leaves a ramp or a step as it is, but not the anchor of a
- * thread that was interrupted between the two clocks. */
+/* Takes the median of three neighbouring anchors. That keeps drift and steps, but removes an
+ * outlier from a thread that was interrupted between reading the two clocks. */
 static uint64_t steady_offset(const struct pt_clock_pair *anchors, size_t count, size_t at)
 {
     uint64_t own = offset_of(&anchors[at]);
@@ -48,7 +49,7 @@ static uint64_t steady_offset(const struct pt_clock_pair *anchors, size_t count,
     return own + (uint64_t)MAX(MIN(before, after), MIN(MAX(before, after), 0));
 }
 
-/* Carries the line on from `last`, where it ends, towards `next`. Returns its new end. */
+/* Extends the fitted line from its end, `last`, towards `next`. Returns its new end. */
 static struct pt_drift_point extend(struct pt_drift *drift, struct pt_drift_point last,
                                     struct pt_drift_point next)
 {
@@ -91,7 +92,7 @@ void pt_drift_release(struct pt_drift *drift)
     free(drift->points);
 }
 
-/* How many points are not after the time. */
+/* Counts the points at or before the time. */
 static size_t points_up_to(const struct pt_drift *drift, uint64_t monotonic_ns)
 {
     size_t low = 0, high = drift->count;
@@ -122,7 +123,7 @@ int64_t pt_drift_at(const struct pt_drift *drift, uint64_t monotonic_ns)
     return interpolate(drift, points_up_to(drift, monotonic_ns), monotonic_ns);
 }
 
-void pt_drift_bend(const struct pt_drift *drift, struct pt_chunk *chunk, uint32_t *times)
+void pt_drift_apply(const struct pt_drift *drift, struct pt_chunk *chunk, uint32_t *times)
 {
     struct pt_chunk_head *head = &chunk->head;
     size_t passed = points_up_to(drift, head->start_ns);

@@ -7,12 +7,13 @@
 
 #include "format/trace/chunk.h"
 
-/* One moment by both clocks. */
+/* An anchor: the monotonic clock and the wall clock, read at one moment. */
 struct pt_clock_pair {
     uint64_t monotonic_ns, unix_ns;
 };
 
-/* Straight lines between points, and level beyond them. Zero-initialized, it is 0 throughout. */
+/* The drift over time: linear between the points, and constant before and after them.
+ * Zero-initialized, it is 0 throughout. */
 struct pt_drift {
     struct pt_drift_point *points;
     size_t count;
@@ -26,4 +27,4 @@ int64_t pt_drift_at(const struct pt_drift *drift, uint64_t monotonic_ns);
 
 /* Adds the drift since the chunk's start to its times and its span. It may point the chunk at
  * `times`, which has room for any chunk's. */
-void pt_drift_bend(const struct pt_drift *drift, struct pt_chunk *chunk, uint32_t *times);
+void pt_drift_apply(const struct pt_drift *drift, struct pt_chunk *chunk, uint32_t *times);

@@ -7,7 +7,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-/* An id this far past twice the number defined is kept apart, so that it costs no memory. */
+/* An id that exceeds twice the number of symbols by this much goes into the sparse table, so
+ * that a forged id can't make the dense one huge. */
 #define DENSE_SLACK 256
 #define OTHER_BODIES UINT32_MAX
 
@@ -65,8 +66,9 @@ static uint32_t *find_body_number(struct pt_functions *functions, const struct p
     return &functions->body_numbers[index];
 }
 
-/* Numbers the bodies at one place from 1. Each version of Python compiles a function in its own
- * way, so each counts for itself, and their first bodies are taken for the same function. */
+/* Numbers the different bodies at one place from 1. Each version of Python compiles a function
+ * differently, so each has its own numbering, and the first bodies of all versions count as the
+ * same function. */
 static uint32_t number_body(struct pt_functions *functions, const struct place *place,
                             uint32_t compiler, uint32_t body)
 {

@@ -30,11 +30,12 @@ struct pt_functions {
     struct pt_function *items;
     size_t count;
     struct pt_keys identities, strings;
-    struct pt_keys bodies;  /* a place and a compiler, with a body or without */
-    uint32_t *body_numbers; /* by key: that body's number, or without one how many there are */
+    struct pt_keys bodies;  /* each key is a place, a compiler and a body */
+    uint32_t *body_numbers; /* by key: the body's number, or for PT_BODY_UNKNOWN the count */
 };
 
-/* One image's symbol ids. They are dense unless the file is damaged or forged. */
+/* Maps one process image's symbol ids to functions. The ids are dense unless the file is damaged
+ * or forged. */
 struct pt_symbol_map {
     uint32_t *dense; /* by id: a function, or PT_NO_FUNCTION */
     size_t dense_count;

@@ -2,7 +2,7 @@
 
 #include "viewer/base/memory.h"
 
-/* What is known of one pid on one host. */
+/* The process images that had one pid on one host, and their children. */
 struct family {
     const struct pt_process *last_image;
     const struct pt_process *last_child; /* of its forked children, the one that ended last */

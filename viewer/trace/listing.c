@@ -13,7 +13,7 @@ static int has_trace_suffix(const struct dirent *entry)
     return entry->d_name[0] != '.' && suffix && !strcmp(suffix, PT_TRACE_SUFFIX);
 }
 
-/* Ids start with the date, which serves when a start is unknown. */
+/* Run ids begin with the date, so they are compared instead when a start time is unknown. */
 static bool is_newer(const struct pt_identity *a, const struct pt_identity *b)
 {
     return a->start_unix_ns && b->start_unix_ns ? a->start_unix_ns >= b->start_unix_ns
@@ -23,7 +23,8 @@ static bool is_newer(const struct pt_identity *a, const struct pt_identity *b)
 void pt_listing_find_newest_run(struct pt_listing *listing)
 {
     pt_restarts_separate(listing->files, listing->count);
-    /* By run. A guessed identity has no start, and 0 - 1 puts it after those that do. */
+    /* The first file of each run. A guessed identity has a start of 0; subtracting 1 wraps that
+     * round, so it sorts last. */
     size_t *first = pt_alloc(listing->count, sizeof *first);
     for (size_t i = 0; i < listing->count; i++) {
         const struct pt_identity *identity = &listing->files[i].identity;

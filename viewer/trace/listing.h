@@ -17,7 +17,8 @@ struct pt_listing {
 bool pt_listing_read(const char *directory, struct pt_listing *listing);
 void pt_listing_release(struct pt_listing *listing);
 
-/* These two make one listing, zeroed at first, of several directories. The first takes over `path`;
- * a directory that can't be listed stands as a file that can't be read. */
+/* To combine several directories, start from a zeroed listing, add each of them, and then find
+ * the newest run. Adding takes over `path`. A directory that can't be listed is recorded as an
+ * unreadable file. */
 void pt_listing_add_directory(struct pt_listing *listing, char *path);
 void pt_listing_find_newest_run(struct pt_listing *listing);

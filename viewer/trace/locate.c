@@ -52,7 +52,7 @@ bool pt_file_is_gone(const char *path)
     return is_gone;
 }
 
-/* A copy of a file counts as that file, as do links to it. */
+/* Each file is taken once: a copy of it, or a link to it, counts as the same file. */
 static bool is_first_mention(struct search *search, const struct pt_candidate *file)
 {
     const struct pt_identity *identity = &file->identity;
@@ -120,7 +120,7 @@ static bool has_run(const struct pt_listing *listing, const char *wanted)
     return false;
 }
 
-/* Only its name can say which run an unreadable file is of. */
+/* An unreadable file has no identity, so its run is guessed from its name. */
 static bool is_of_another_run(const struct pt_listing *listing, const struct pt_candidate *file,
                               const char *run)
 {
@@ -222,7 +222,7 @@ static void say_no_match(const struct search *search, const char *pattern)
            pattern, search->run ? "run " : "a trace", search->run ? search->run : "");
 }
 
-/* Takes the directories that match as one, since each rank or host may have had its own. */
+/* Reads all the matching directories as one, since each rank or host may have had its own. */
 static bool take_matches(struct search *search, const char *pattern)
 {
     glob_t matches = {0};
@@ -315,8 +315,8 @@ static void report_nothing_found(const struct search *search, const char *first_
     free(runs);
 }
 
-/* Separate arguments can hold two jobs with one id, which only shows when they are seen together.
- */
+/* Two arguments can hold different jobs that share a run id. That shows only when their files
+ * are listed together. */
 static void count_runs_across_arguments(struct search *search)
 {
     struct pt_file_list *files = search->files;

@@ -15,15 +15,15 @@ struct pt_file_list {
  * each directory; restarts.h says how one id can stand for several runs. A directory with no trace
  * files stands for its subdirectories. A file comes once however often it is named.
  *
- * A file in a directory that can't be read is damage to `trace`. False means that it has said why
+ * A file in a directory that can't be read is damage to `trace`. Returns false after saying why
  * there is nothing to read. */
 bool pt_locate(struct pt_trace *trace, char *const *paths, const char *run,
                struct pt_file_list *files);
 
 void pt_file_list_release(struct pt_file_list *files);
 
-/* Whether nothing has this name, not even a broken link. Keeps errno. */
+/* Whether the path does not exist, even as a broken link. It preserves errno. */
 bool pt_file_is_gone(const char *path);
 
-/* Completes "FILE: ...". Call it before errno changes. */
+/* Describes the status, to follow "FILE: " in a message. Call it before errno changes. */
 const char *pt_read_status_text(enum pt_read_status status);

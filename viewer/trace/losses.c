@@ -9,7 +9,7 @@
 
 #define NOTES_SAID 20
 
-/* The processes that share a fate. */
+/* The processes that have the same kind of loss. */
 struct affected {
     size_t count;
     const struct pt_process *first;

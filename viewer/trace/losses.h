@@ -3,8 +3,8 @@
 
 #include "viewer/trace/trace.h"
 
-/* Sets `lost_events` and `truncated`, and says on stderr what is missing, with the writers' notes.
- */
+/* Sets `lost_events` and `truncated`. It prints what is missing, and the agent's notes, on
+ * stderr. */
 void pt_losses_report(struct pt_trace *trace);
 
 /* Records that a flight recorder has discarded a chunk since the trace was opened; says so once. */

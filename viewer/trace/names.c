@@ -60,7 +60,8 @@ static const char *keep(struct pt_trace *trace, char *text)
     return kept;
 }
 
-/* The command line's first line, with no directories before the program or an absolute script. */
+/* Names a process by the first line of its command, without the directories of the program and
+ * of absolute paths. */
 static char *name_from_command(const struct pt_identity *identity)
 {
     char *name = pt_strdup("");
@@ -83,7 +84,8 @@ static char *name_from_command(const struct pt_identity *identity)
     return fitted;
 }
 
-/* Timelines merge tracks that share an id, and hosts, `exec` and reuse all repeat ids. */
+/* Returns an id that no earlier track has. Timelines merge tracks that share an id, and pids
+ * repeat across hosts, after `exec`, and when the kernel reuses them. */
 static uint32_t claim_track(struct tracks *tracks, uint32_t id)
 {
     while (!id || id > INT32_MAX || !pt_keys_claim(&tracks->used, &id, sizeof id))

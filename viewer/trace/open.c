@@ -135,7 +135,8 @@ static void release_process(struct pt_process *process)
     pt_image_close(process->image);
 }
 
-/* A flight recorder deletes the files of ended processes at any moment, which looks like damage. */
+/* A flight recorder may delete the file of an ended process while it is being read. That must
+ * not be reported as damage. */
 static bool was_discarded(const struct loader *loader, const char *path)
 {
     bool discarded = loader->may_be_trimmed && pt_file_is_gone(path);

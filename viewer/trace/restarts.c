@@ -5,7 +5,8 @@
 
 #include <sys/param.h>
 
-/* The time for which a rank ran without a break: one start, or several that overlap. */
+/* An attempt is a period in which a rank ran without a break. It covers one start of the rank,
+ * or several starts that overlap. */
 struct attempt {
     struct pt_candidate **files;
     size_t file_count;
@@ -49,7 +50,8 @@ static int compare_files(const void *left, const void *right)
                       ?: PT_COMPARE(a->identity.start_unix_ns, b->identity.start_unix_ns);
 }
 
-/* Each start is an attempt at first. Files that name no start are left out. */
+/* Makes one attempt of each start; overlapping ones are joined later. Files that record no start
+ * are left out. */
 static struct attempts list_starts(struct pt_candidate **files, size_t count)
 {
     struct attempts starts = {0};
@@ -73,8 +75,9 @@ static bool has_repeated_rank(const struct attempts *starts)
     return false;
 }
 
-/* A start ends with its first process, through any exec. Children don't count, because helpers such
- * as multiprocessing's resource tracker outlive their parent and can overlap the next start. */
+/* A start lasts as long as its first process does, including what that process execs. Children
+ * don't count, because helpers such as multiprocessing's resource tracker outlive their parent and
+ * can overlap the next start. */
 static void find_end(struct attempt *start, struct pt_catalog *catalog)
 {
     const struct pt_identity *first = first_process(start);
@@ -133,9 +136,10 @@ static bool fits_better(const struct attempt *attempt, const struct attempt *run
     return distance_between_ends(attempt, run) < distance_between_ends(attempt, best);
 }
 
-/* Gives each of a rank's attempts a run of its own, in order. A rank that took part in every run
- * leaves no choice, so clocks don't matter. Otherwise, of the runs during and next to the attempt,
- * one with the same command wins, and then the one that ended nearest to it. */
+/* Assigns each of a rank's attempts to a different run, in order. If the rank took part in every
+ * run, there is only one way to do that. Otherwise the candidates are the runs that overlap or
+ * adjoin the attempt: one with the same command is preferred, and then the one whose end is nearest
+ * to the attempt's. */
 static void match_with_runs(struct attempts rank, struct attempts runs)
 {
     size_t next = 0;
@@ -159,8 +163,9 @@ static void rename_run(struct pt_candidate *file, size_t number)
     file->identity.run = name;
 }
 
-/* A process that lost its rank's start with its environment belongs to the last run begun by then.
- * A damaged file has no time, and goes to the newest run, where readers will report it. */
+/* A process whose environment was cleared does not know its rank's start, and is assigned to the
+ * last run that began before it. A damaged file has no time at all, and is assigned to the newest
+ * run, so that readers report it. */
 static size_t run_number_at(struct attempts runs, uint64_t unix_ns)
 {
     size_t low = 1, high = runs.count;

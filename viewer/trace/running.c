@@ -30,7 +30,8 @@ char *pt_run_state_beside(const char *trace_path, const char *run)
     return pt_format("%.*s.%s.%s." PT_RUN_STATE_SUFFIX, directory_size, trace_path, run, host);
 }
 
-/* Without symbolic links, as /proc gives it; NULL if there is no such file. The caller frees it. */
+/* Returns the path with symbolic links resolved, as /proc shows paths, or NULL if there is no
+ * such file. The caller frees it. */
 static char *live_path(const struct pt_process *process)
 {
     const char *directory = process->identity->buffers, *trace_path = process->facts->path;
@@ -42,7 +43,8 @@ static char *live_path(const struct pt_process *process)
     return real;
 }
 
-/* On overlayfs and Btrfs /proc gives another device than `stat` does, so the path counts too. */
+/* On overlayfs and Btrfs, /proc shows a different device number from `stat`, so a matching path
+ * is accepted too. */
 static bool has_mapped(uint32_t pid, const char *path)
 {
     char *maps_path = pt_format("/proc/%" PRIu32 "/maps", pid), *line = NULL;
@@ -76,7 +78,7 @@ static bool shares_our_clock(uint32_t pid)
     return !differs;
 }
 
-/* 0 if it can't be read. */
+/* Returns 0 if it can't be read. */
 static uint64_t read_word(const char *path, size_t offset)
 {
     uint8_t word[8];
@@ -88,7 +90,8 @@ static uint64_t read_word(const char *path, size_t offset)
     return was_read ? pt_get64(word) : 0;
 }
 
-/* A process whose threads are all blocked has not yet seen the run's latest order. */
+/* If all of a process's threads are blocked, it has not yet seen the latest `pause` or
+ * `resume`. */
 static bool is_paused(const struct pt_process *process, const char *live)
 {
     char *ledger = pt_run_state_beside(process->facts->path, process->identity->run);

@@ -13,5 +13,6 @@ uint64_t pt_running_now_ns(void);
 /* Sets each process's `is_running` and `recording_at_ns`. */
 void pt_running_find(struct pt_trace *trace, uint64_t now_ns);
 
-/* The path of this host's ledger for a run, beside one of its trace files. The caller frees it. */
+/* The path of this host's run state file, which lies beside the run's trace files. The caller
+ * frees it. */
 char *pt_run_state_beside(const char *trace_path, const char *run);

@@ -34,7 +34,8 @@ void pt_browser_explain_forward(uint16_t port)
            user ? user : "", user ? "@" : "", host);
 }
 
-/* In a session of its own, so that Ctrl-C doesn't close the browser. Returns an errno, or 0. */
+/* Starts the program in a session of its own, so that Ctrl-C doesn't close the browser. Returns
+ * an errno, or 0. */
 static int spawn(const char *program, const char *url)
 {
     posix_spawnattr_t attributes;

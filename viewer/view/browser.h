@@ -1,4 +1,4 @@
-/* Gets an address into the user's browser, or says how to. */
+/* Opens an address in the user's browser, or tells the user how to open it. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,5 +10,5 @@ void pt_browser_explain_forward(uint16_t port);
 /* Starts $BROWSER, or on a local desktop xdg-open, and doesn't wait for it. */
 void pt_browser_open(const char *url);
 
-/* To be called on SIGCHLD. It says so if that program failed. */
+/* Call it on SIGCHLD. It reports a browser that exited with a failure. */
 void pt_browser_reap(void);

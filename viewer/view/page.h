@@ -2,7 +2,7 @@
  * server never has to answer another origin, and any port will do. */
 #pragma once
 
-/* What it fetches, beside itself. */
+/* The names that the page fetches, relative to its own address. */
 #define PT_PAGE_DETAILS "details.json" /* `title`, and `ui`: Perfetto's address */
 #define PT_PAGE_TIMELINE "trace.pftrace"
 

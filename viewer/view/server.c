@@ -20,7 +20,7 @@
 #define IDLE_SECONDS 60
 
 struct pt_server {
-    int socket; /* -1 once the daemon has it */
+    int socket; /* -1 once the HTTP daemon has taken it over */
     uint16_t port;
     char *root; /* "/SECRET/" */
     char *url;
@@ -51,7 +51,7 @@ static struct MHD_Response *text_response(const char *text, const char *type)
                         type);
 }
 
-/* Takes over `fd`. NULL unless it is a regular file's. */
+/* Takes over `fd`. Returns NULL unless it is a regular file. */
 static struct MHD_Response *file_response(int fd, const char *type)
 {
     struct stat status;
@@ -89,7 +89,7 @@ static struct MHD_Response *ui_response(const char *directory, const char *name)
     return response;
 }
 
-/* With any port, since a forward may change it. */
+/* Any port is accepted, since SSH port forwarding may change it. */
 static bool is_loopback(const char *host)
 {
     static const char *const names[] = {"127.0.0.1", "localhost", "[::1]"};
@@ -111,7 +111,8 @@ static bool is_same_origin(struct MHD_Connection *connection)
            (!origin || (!strncmp(origin, "http://", scheme) && !strcasecmp(origin + scheme, host)));
 }
 
-/* What follows the root, or NULL. The time that it takes says nothing of the secret. */
+/* Returns the part of the path after the secret root, or NULL. The comparison takes constant
+ * time, so that its duration does not reveal the secret. */
 static const char *below_root(const char *root, const char *path)
 {
     size_t size = strlen(root);

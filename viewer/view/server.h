@@ -22,8 +22,9 @@ struct pt_server *pt_server_bind(uint16_t port);
 uint16_t pt_server_port(const struct pt_server *server);
 const char *pt_server_url(const struct pt_server *server);
 
-/* Answers on a thread, which inherits the caller's signal mask. It takes over the descriptor, and
- * the directory's name must outlast it. False means that it has said why it failed. */
+/* Starts serving on a new thread, which inherits the caller's signal mask. The server takes over
+ * the descriptor, and the directory's name must outlast the server. Returns false after saying why
+ * it failed. */
 bool pt_server_start(struct pt_server *server, const struct pt_site *site);
 
 void pt_server_free(struct pt_server *server);

@@ -1,4 +1,4 @@
-/* The numbers in Perfetto's protobuf schema, a message to each enum. */
+/* The field numbers of Perfetto's protobuf schema. Each enum has those of one message. */
 #pragma once
 
 enum {
@@ -106,7 +106,7 @@ enum {
     INTERNED_LOCATION = 4,
 };
 
-/* Of each of those three. A location's text is its file. */
+/* The fields that the three kinds of interned item share. A location's text is its file. */
 enum {
     ITEM_ID = 1,
     ITEM_TEXT = 2,

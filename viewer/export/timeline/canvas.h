@@ -24,7 +24,8 @@ struct pt_canvas {
     struct pt_omissions left_out;
 };
 
-/* The writer, with the current thread begun. Waiting until now leaves no empty tracks. */
+/* Returns the writer, after beginning the current thread if that is not done yet. Beginning it
+ * this late avoids empty tracks. */
 static inline struct pt_timeline_writer *pt_canvas_writer(struct pt_canvas *canvas)
 {
     if (PT_UNLIKELY(!canvas->thread_is_begun)) {
@@ -34,7 +35,7 @@ static inline struct pt_timeline_writer *pt_canvas_writer(struct pt_canvas *canv
     return canvas->writer;
 }
 
-/* The part of the budget that tasks, instants, counters and arrows may each claim. */
+/* The most that tasks, instants, counters or arrows may each take of the budget. */
 static inline uint64_t pt_canvas_share(const struct pt_canvas *canvas)
 {
     return canvas->max_slices / 4;
@@ -54,5 +55,6 @@ static inline const struct pt_function *pt_canvas_label(const struct pt_canvas *
     return &canvas->input->trace->functions.items[event->label];
 }
 
-/* An id that is unique in the current thread's run, made so among several runs. */
+/* Turns an id that is unique within the current thread's run into one that is unique among all
+ * the runs. */
 uint64_t pt_canvas_arrow_id(const struct pt_canvas *canvas, uint64_t id);

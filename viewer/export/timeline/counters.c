@@ -22,8 +22,9 @@ static bool is_cpu_time(const struct pt_function *label)
     return label->is_per_thread && !strcmp(label->name, PT_COUNTER_CPU_TIME);
 }
 
-/* A counter is drawn level until its next sample, so a running total would show one long computing
- * call as idle. This gives the use since the last sample, from that one's time on. */
+/* Turns a sample of total CPU time into the percentage used since the previous sample, dated at
+ * that previous sample. A counter is drawn flat between samples, so the running total would make
+ * one long computing call look idle. */
 static bool turn_into_use(struct pt_counters *counters, struct pt_sample *sample)
 {
     struct pt_sample earlier = counters->cpu_time, later = *sample;

@@ -74,7 +74,8 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
     drawing->canvas.writer->leave(drawing->canvas.writer, frame, end_ns, NULL);
 }
 
-/* Whether a slice or an instant may lie on top of `frame`. */
+/* Whether the depth limit allows a slice or an instant inside `frame`. If not, it counts one as
+ * left out. */
 static bool has_room_above(struct pt_drawing *drawing, const struct pt_frame *frame)
 {
     drawing->canvas.left_out.too_deep += frame->depth >= drawing->max_depth;

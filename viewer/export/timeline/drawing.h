@@ -18,10 +18,11 @@ struct pt_drawing {
     bool has_flow_start, has_flow_end; /* as the sizing pass found */
 
     /* The rest is of the current thread. */
-    uint64_t now_ns; /* how far its track has come */
+    uint64_t now_ns; /* the time up to which its track has been drawn */
     struct pt_held {
         bool has_instant, keeps_instant; /* an instant waits for its arguments */
-        struct pt_mark instant, pause;   /* `pause` came between them, unless it has no name */
+        struct pt_mark instant,
+            pause; /* `pause` is a tracer pause before the arguments; its name is NULL if none */
     } held;
     struct pt_current_stack {
         uint32_t track; /* 0 until the thread leaves its first stack */

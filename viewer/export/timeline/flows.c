@@ -5,10 +5,12 @@
 #include <sys/param.h>
 
 #define NEVER UINT64_MAX
-/* Flows with one end take room too, so a tiny budget still gets this many. */
+/* A flow with only one end takes room in the table too, so even a tiny budget allows this
+ * many. */
 #define LEAST_LIMIT 1000
 
-/* Both are by `is_start`. Where an id is used again, its earliest start and end count. */
+/* Both arrays are indexed by `is_start`. If an id is used again, its earliest start and its
+ * earliest end count. */
 struct pt_flow {
     uint64_t times_ns[2];
     bool is_drawn[2];

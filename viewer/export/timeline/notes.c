@@ -8,7 +8,7 @@
 
 #define AGENT_NOTES_MAX 20
 
-/* Starts a clause, if there is anything to count. */
+/* Starts a new clause of the note, unless the count is zero. */
 static bool left_out_some(FILE *out, uint64_t count, const char *one, const char *many)
 {
     if (count)

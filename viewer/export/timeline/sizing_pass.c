@@ -69,7 +69,8 @@ static void skip_arrow(struct pt_timeline_writer *writer, const struct pt_arrow 
 {
 }
 
-/* Returns what is left for the slices that are chosen by duration. */
+/* Gives instants and counters their parts of the budget. Returns the rest, for the slices that
+ * are chosen by duration. */
 static uint64_t share_out(struct pt_drawing *drawing, uint64_t slice_count)
 {
     uint64_t share = pt_canvas_share(&drawing->canvas);

@@ -7,8 +7,8 @@
 #include <sys/param.h>
 
 #define FIRST_PRUNING 32768
-/* Ids are dense, so a bit each remembers those left out. One from this up stays until its process
- * ends. */
+/* Task ids are dense, so a bitmap remembers which tasks were left out. A task whose id is too
+ * large for the bitmap is kept until its process ends. */
 #define REMEMBERED_IDS (UINT64_C(1) << 28)
 
 struct surveyor {
@@ -51,7 +51,8 @@ static void remember_pruned(struct surveyor *surveyor, uint64_t id)
     surveyor->pruned[id / 8] |= 1 << id % 8;
 }
 
-/* Of the tasks whose lives are known, keeps the longest. `current` may have more events. */
+/* Among the tasks that can have no more events, keeps those that lived longest. The process
+ * `current` is still being replayed. */
 static void prune(struct surveyor *surveyor, const struct pt_process *current)
 {
     struct pt_task_survey *survey = &surveyor->survey;

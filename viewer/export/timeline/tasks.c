@@ -14,7 +14,7 @@ static struct pt_slice_argument count_argument(const char *key, uint64_t count)
     return (struct pt_slice_argument){key, {PT_IS_INTEGER, .integer = (int64_t)count}};
 }
 
-/* Draws from where the task's track has come to, until `end_ns`. */
+/* Draws a slice from the end of the task's previous one until `end_ns`. */
 static void draw_state(struct pt_canvas *canvas, struct pt_task *task, const char *state,
                        uint64_t end_ns)
 {
@@ -23,7 +23,8 @@ static void draw_state(struct pt_canvas *canvas, struct pt_task *task, const cha
     task->drawn_ns = MAX(task->drawn_ns, end_ns);
 }
 
-/* Threads are not replayed in time order, so a gap on one may hold a run on another. */
+/* A task that ran on several threads gets no waiting slices. Threads are replayed one after
+ * another, so what looks like a wait on one may contain a run on another. */
 static void draw_wait(struct pt_canvas *canvas, struct pt_task *task, uint64_t end_ns)
 {
     if (task->has_moved)
