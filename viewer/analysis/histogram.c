@@ -12,8 +12,7 @@ struct pt_histogram_carry {
     unsigned bucket;
 };
 
-/* Extends the range of buckets to include `bucket`, and counts one value in it. */
-void pt_histogram_widen(struct pt_histogram *histogram, unsigned bucket)
+static void include_bucket(struct pt_histogram *histogram, unsigned bucket)
 {
     unsigned first = bucket / GROWTH * GROWTH, end = first + GROWTH;
     if (histogram->size) {
@@ -24,13 +23,18 @@ void pt_histogram_widen(struct pt_histogram *histogram, unsigned bucket)
     if (histogram->size)
         memcpy(counts + (histogram->first - first), histogram->counts, histogram->size);
     free(histogram->counts);
-    counts[bucket - first] = 1;
     histogram->counts = counts;
     histogram->first = (uint16_t)first;
     histogram->size = (uint16_t)(end - first);
 }
 
-void pt_histogram_carry(struct pt_histogram *histogram, unsigned bucket)
+void pt_histogram_widen(struct pt_histogram *histogram, unsigned bucket)
+{
+    include_bucket(histogram, bucket);
+    histogram->counts[bucket - histogram->first] = 1;
+}
+
+static void add_carry(struct pt_histogram *histogram, unsigned bucket, uint64_t count_to_add)
 {
     size_t at = 0, count = histogram->carry_count;
     while (at < count && histogram->carries[at].bucket < bucket)
@@ -42,7 +46,29 @@ void pt_histogram_carry(struct pt_histogram *histogram, unsigned bucket)
         histogram->carries = carries;
         histogram->carry_count++;
     }
-    histogram->carries[at].count += UINT8_MAX + 1;
+    histogram->carries[at].count += count_to_add;
+}
+
+void pt_histogram_carry(struct pt_histogram *histogram, unsigned bucket)
+{
+    add_carry(histogram, bucket, UINT8_MAX + 1);
+}
+
+void pt_histogram_merge(struct pt_histogram *histogram, const struct pt_histogram *more)
+{
+    if (!more->size)
+        return;
+    unsigned last = more->first + more->size - 1u;
+    if (!histogram->size || more->first < histogram->first)
+        include_bucket(histogram, more->first);
+    if (last >= (unsigned)histogram->first + histogram->size)
+        include_bucket(histogram, last);
+    uint8_t *counts = histogram->counts + (more->first - histogram->first);
+    for (unsigned at = 0; at < more->size; at++)
+        if (__builtin_add_overflow(counts[at], more->counts[at], &counts[at]))
+            pt_histogram_carry(histogram, more->first + at);
+    for (size_t i = 0; i < more->carry_count; i++)
+        add_carry(histogram, more->carries[i].bucket, more->carries[i].count);
 }
 
 static uint64_t bucket_middle(unsigned bucket)

@@ -41,6 +41,9 @@ static inline void pt_histogram_add_within(struct pt_histogram *histogram, uint6
         pt_histogram_carry(histogram, bucket);
 }
 
+/* Adds the counts of `more`. */
+void pt_histogram_merge(struct pt_histogram *histogram, const struct pt_histogram *more);
+
 /* About the `rank`th smallest value, counting from 1. */
 uint64_t pt_histogram_value_at(const struct pt_histogram *histogram, uint64_t rank);
 

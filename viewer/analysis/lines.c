@@ -4,6 +4,7 @@
 #include "viewer/base/order.h"
 
 #define CACHE_SIZE 4096
+#define BYTES_PER_LINE 150 /* roughly, with its key */
 
 /* Time in which at least one frame of the current thread is at a line, or in a function. */
 struct stopwatch {
@@ -73,15 +74,22 @@ static uint32_t find_owner(struct builder *builder, const struct pt_function *fu
     return index;
 }
 
+static uint32_t find_owned_line(struct builder *builder, uint32_t owner, uint32_t number)
+{
+    const uint32_t key[] = {owner, number};
+    uint32_t index = pt_keys_add(&builder->line_keys, key, sizeof key);
+    if (index == builder->line_count)
+        PT_APPEND(builder->lines, builder->line_count) = (struct line){owner, number};
+    return index;
+}
+
 static uint32_t find_line(struct builder *builder, uint32_t function, uint32_t number)
 {
     struct cached_line *cached = &builder->cache[(function * 61 + number) % CACHE_SIZE];
     if (cached->function == function && cached->number == number)
         return cached->index;
-    const uint32_t key[] = {find_owner(builder, &builder->functions->items[function]), number};
-    uint32_t index = pt_keys_add(&builder->line_keys, key, sizeof key);
-    if (index == builder->line_count)
-        PT_APPEND(builder->lines, builder->line_count) = (struct line){key[0], number};
+    uint32_t owner = find_owner(builder, &builder->functions->items[function]);
+    uint32_t index = find_owned_line(builder, owner, number);
     *cached = (struct cached_line){function, number, index};
     return index;
 }
@@ -164,18 +172,61 @@ static struct pt_lines collect(const struct builder *builder)
     return result;
 }
 
-struct pt_lines pt_lines_build(struct pt_input *input)
+static struct builder *new_builder(const struct pt_functions *functions)
 {
     struct builder *builder = pt_alloc(1, sizeof *builder);
     builder->sink = (struct pt_sink){.enter = on_enter, .leave = on_leave, .event = on_event};
-    builder->functions = &input->trace->functions;
-    pt_replay_with(input, &builder->sink, PT_REPLAY_FOR_TOTALS);
-    struct pt_lines lines = collect(builder);
+    builder->functions = functions;
+    return builder;
+}
+
+static void free_builder(struct pt_sink *sink)
+{
+    struct builder *builder = (struct builder *)sink;
     pt_keys_release(&builder->line_keys);
     pt_keys_release(&builder->owner_keys);
     free(builder->lines);
     free(builder->owners);
     free(builder);
+}
+
+static struct pt_sink *new_partial(const struct pt_sink *sink)
+{
+    return &new_builder(((const struct builder *)sink)->functions)->sink;
+}
+
+static size_t finish_partial(struct pt_sink *sink)
+{
+    const struct builder *partial = (struct builder *)sink;
+    return sizeof *partial + (partial->line_count + partial->owner_count) * BYTES_PER_LINE;
+}
+
+static void merge(struct pt_sink *sink, struct pt_sink *partial_sink)
+{
+    struct builder *builder = (struct builder *)sink, *partial = (struct builder *)partial_sink;
+    for (size_t i = 0; i < partial->owner_count; i++) {
+        uint32_t owner = find_owner(builder, partial->owners[i].function);
+        builder->owners[owner].time.total_ns += partial->owners[i].time.total_ns;
+    }
+    for (size_t i = 0; i < partial->line_count; i++) {
+        const struct line *more = &partial->lines[i];
+        uint32_t owner = find_owner(builder, partial->owners[more->owner].function);
+        uint32_t index = find_owned_line(builder, owner, more->number);
+        builder->lines[index].hits += more->hits;
+        builder->lines[index].innermost_ns += more->innermost_ns;
+        builder->lines[index].time.total_ns += more->time.total_ns;
+    }
+}
+
+static const struct pt_reducer reducer = {new_partial, finish_partial, merge, free_builder};
+
+struct pt_lines pt_lines_build(struct pt_input *input)
+{
+    struct builder *builder = new_builder(&input->trace->functions);
+    builder->sink.reducer = &reducer;
+    pt_replay_with(input, &builder->sink, PT_REPLAY_FOR_TOTALS);
+    struct pt_lines lines = collect(builder);
+    free_builder(&builder->sink);
     return lines;
 }
 

@@ -34,5 +34,11 @@ static inline uint32_t pt_pairs_find(const struct pt_pairs *pairs, uint32_t firs
 /* Adds a pair that is not there yet, and returns its number. */
 uint32_t pt_pairs_add(struct pt_pairs *pairs, uint32_t first, uint32_t second);
 
+static inline size_t pt_pairs_bytes(const struct pt_pairs *pairs)
+{
+    return pairs->count * sizeof *pairs->items +
+           pairs->numbers.capacity * sizeof(struct pt_numbered_pair);
+}
+
 /* Leaves it empty. */
 void pt_pairs_release(struct pt_pairs *pairs);

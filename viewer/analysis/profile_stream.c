@@ -4,26 +4,44 @@
 #include "viewer/analysis/task_profile.h"
 #include "viewer/base/memory.h"
 
+/* The part of one group that a partial sink saw. */
+struct share {
+    struct pt_profile group; /* it has only its threads */
+    struct function_tally {
+        uint32_t function;
+        struct pt_tally tally;
+    } * tallies;
+    size_t tally_count;
+};
+
 struct builder {
     struct pt_sink sink;
     uint32_t *touched; /* the functions that the current group has run */
     size_t touched_count;
-    const struct pt_function *functions;
+    const struct pt_functions *functions;
     enum pt_grouping grouping;
     struct pt_profile group;
-    pt_profile_visitor *visit;
+    pt_profile_visitor *visit; /* NULL in a partial sink, which keeps shares instead */
     void *context;
     bool stopped;
-    struct pt_tally tallies[]; /* by function */
+    struct share *shares;
+    size_t share_count, share_bytes;
+    struct pt_tally *tallies; /* by function */
 };
+
+/* Returns the function's tally, to which the caller must add something. */
+static struct pt_tally *touch(struct builder *builder, uint32_t function)
+{
+    if (!pt_tally_stretches(&builder->tallies[function]))
+        builder->touched[builder->touched_count++] = function;
+    return &builder->tallies[function];
+}
 
 static __attribute__((noinline)) void leave_unusual(struct builder *builder, struct pt_frame *frame,
                                                     uint64_t end_ns, enum pt_ending ending)
 {
-    const struct pt_function *function = &builder->functions[frame->function];
-    struct pt_tally *tally = &builder->tallies[frame->function];
-    if (!pt_tally_stretches(tally))
-        builder->touched[builder->touched_count++] = frame->function;
+    const struct pt_function *function = &builder->functions->items[frame->function];
+    struct pt_tally *tally = touch(builder, frame->function);
     pt_tally_add(tally, frame, end_ns, ending);
     pt_thread_times_add(&builder->group.threads[builder->group.thread_count - 1], function, frame,
                         end_ns);
@@ -46,15 +64,40 @@ static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_
     pt_follow(calls, chunk, start_ns, NULL, on_leave);
 }
 
-static void finish_group(struct builder *builder)
+static void keep_share(struct builder *builder)
+{
+    struct share share = {builder->group, pt_alloc(builder->touched_count, sizeof *share.tallies),
+                          builder->touched_count};
+    for (size_t i = 0; i < share.tally_count; i++) {
+        struct pt_tally *tally = &builder->tallies[builder->touched[i]];
+        share.tallies[i] = (struct function_tally){builder->touched[i], *tally};
+        builder->share_bytes += sizeof *share.tallies + tally->histogram.size;
+        *tally = (struct pt_tally){0};
+    }
+    PT_APPEND(builder->shares, builder->share_count) = share;
+    builder->touched_count = 0;
+    builder->group = (struct pt_profile){0};
+}
+
+static void visit_group(struct builder *builder)
 {
     for (size_t i = 0; i < builder->touched_count; i++)
         pt_tally_finish(&builder->tallies[builder->touched[i]],
-                        &builder->functions[builder->touched[i]], &builder->group);
+                        &builder->functions->items[builder->touched[i]], &builder->group);
     builder->touched_count = 0;
-    if (builder->group.thread && !builder->stopped)
+    if (!builder->stopped)
         builder->stopped = !builder->visit(builder->context, &builder->group);
     pt_profile_release(&builder->group);
+}
+
+static void finish_group(struct builder *builder)
+{
+    if (!builder->group.thread)
+        return;
+    if (builder->visit)
+        visit_group(builder);
+    else
+        keep_share(builder);
 }
 
 static bool in_one_group(enum pt_grouping grouping, const struct pt_thread *a,
@@ -64,21 +107,86 @@ static bool in_one_group(enum pt_grouping grouping, const struct pt_thread *a,
            (grouping == PT_BY_RANK && a->process->identity->rank == b->process->identity->rank);
 }
 
-static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
+static void add_thread(struct builder *builder, struct pt_thread_times times)
 {
-    struct builder *builder = (struct builder *)sink;
+    const struct pt_thread *thread = times.thread;
     struct pt_profile *group = &builder->group;
     if (!group->thread || !in_one_group(builder->grouping, group->thread, thread)) {
         finish_group(builder);
         group->thread = thread;
     }
-    PT_APPEND(group->threads, group->thread_count) = (struct pt_thread_times){thread};
+    PT_APPEND(group->threads, group->thread_count) = times;
+}
+
+static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    add_thread((struct builder *)sink, (struct pt_thread_times){thread});
 }
 
 static bool has_failed(struct pt_sink *sink)
 {
     return ((struct builder *)sink)->stopped;
 }
+
+static struct builder *new_builder(const struct pt_functions *functions, enum pt_grouping grouping)
+{
+    struct builder *builder = pt_alloc(1, sizeof *builder);
+    *builder = (struct builder){
+        .sink = {.begin_thread = on_begin_thread,
+                 .leave = on_leave,
+                 .has_failed = has_failed,
+                 .follow = follow},
+        .touched = pt_alloc(functions->count, sizeof *builder->touched),
+        .functions = functions,
+        .grouping = grouping,
+        .tallies = pt_alloc(functions->count, sizeof *builder->tallies),
+    };
+    return builder;
+}
+
+static struct pt_sink *new_partial(const struct pt_sink *sink)
+{
+    const struct builder *builder = (const struct builder *)sink;
+    return &new_builder(builder->functions, builder->grouping)->sink;
+}
+
+/* Finishes the last group, and frees all but the shares. */
+static size_t finish_builder(struct pt_sink *sink)
+{
+    struct builder *builder = (struct builder *)sink;
+    finish_group(builder);
+    free(builder->touched);
+    free(builder->tallies);
+    return builder->share_bytes;
+}
+
+static void merge(struct pt_sink *sink, struct pt_sink *partial_sink)
+{
+    struct builder *builder = (struct builder *)sink, *partial = (struct builder *)partial_sink;
+    for (size_t s = 0; s < partial->share_count; s++) {
+        struct share *share = &partial->shares[s];
+        for (size_t i = 0; i < share->group.thread_count; i++)
+            add_thread(builder, share->group.threads[i]);
+        for (size_t i = 0; i < share->tally_count; i++)
+            pt_tally_merge(touch(builder, share->tallies[i].function), &share->tallies[i].tally);
+    }
+}
+
+static void free_builder(struct pt_sink *sink)
+{
+    struct builder *builder = (struct builder *)sink;
+    for (size_t s = 0; s < builder->share_count; s++) {
+        struct share *share = &builder->shares[s];
+        for (size_t i = 0; i < share->tally_count; i++)
+            pt_histogram_release(&share->tallies[i].tally.histogram);
+        free(share->tallies);
+        pt_profile_release(&share->group);
+    }
+    free(builder->shares);
+    free(builder);
+}
+
+static const struct pt_reducer reducer = {new_partial, finish_builder, merge, free_builder};
 
 void pt_profile_stream(struct pt_input *input, enum pt_grouping grouping, pt_profile_visitor *visit,
                        void *context)
@@ -87,22 +195,11 @@ void pt_profile_stream(struct pt_input *input, enum pt_grouping grouping, pt_pro
         pt_task_profile_stream(input, visit, context);
         return;
     }
-    const struct pt_functions *functions = &input->trace->functions;
-    struct builder *builder =
-        pt_alloc(1, sizeof *builder + functions->count * sizeof *builder->tallies);
-    *builder = (struct builder){
-        .sink = {.begin_thread = on_begin_thread,
-                 .leave = on_leave,
-                 .has_failed = has_failed,
-                 .follow = follow},
-        .touched = pt_alloc(functions->count, sizeof *builder->touched),
-        .functions = functions->items,
-        .grouping = grouping,
-        .visit = visit,
-        .context = context,
-    };
+    struct builder *builder = new_builder(&input->trace->functions, grouping);
+    builder->sink.reducer = &reducer;
+    builder->visit = visit;
+    builder->context = context;
     pt_replay_with(input, &builder->sink, PT_REPLAY_FOR_TOTALS);
-    finish_group(builder);
-    free(builder->touched);
-    free(builder);
+    finish_builder(&builder->sink);
+    free_builder(&builder->sink);
 }

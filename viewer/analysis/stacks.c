@@ -4,9 +4,13 @@
 
 #include "viewer/base/memory.h"
 #include "viewer/base/order.h"
+#include "viewer/base/threads.h"
 #include "viewer/output/units.h"
 #include "viewer/replay/calls.h"
 
+#include <sys/param.h>
+
+#define PARTIAL_STACKS_MIN 100000
 #define UNRESOLVED UINT64_MAX
 #define NOT_KEPT (1ull << 32) /* set beside the stack of the nearest caller that is kept */
 
@@ -15,6 +19,8 @@ struct builder {
     struct pt_stack_rules rules;
     struct pt_stacks stacks;
     uint32_t root;
+    size_t partial_limit; /* the most stacks that a partial sink may hold */
+    bool gave_up;         /* merging met too many stacks */
     bool was_thinned, is_frozen, met_too_deep;
 };
 
@@ -108,12 +114,16 @@ static uint64_t resolve(struct builder *builder, struct pt_frame *top)
     return stack;
 }
 
+static uint32_t find_root(struct pt_stacks *stacks, const char *thread_name)
+{
+    uint32_t number = pt_keys_add(&stacks->thread_names, thread_name, strlen(thread_name));
+    return find_or_add(stacks, PT_NO_PAIR, number);
+}
+
 static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
 {
     struct builder *builder = (struct builder *)sink;
-    const char *name = builder->rules.by_thread_name ? thread->name : "";
-    uint32_t number = pt_keys_add(&builder->stacks.thread_names, name, strlen(name));
-    builder->root = find_or_add(&builder->stacks, PT_NO_PAIR, number);
+    builder->root = find_root(&builder->stacks, builder->rules.by_thread_name ? thread->name : "");
 }
 
 PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
@@ -172,9 +182,9 @@ static char *describe(const struct builder *builder)
     return NULL;
 }
 
-struct pt_stacks pt_stacks_build(struct pt_input *input, struct pt_stack_rules rules)
+static struct builder make_builder(struct pt_stack_rules rules)
 {
-    struct builder builder = {
+    return (struct builder){
         .sink = {.begin_thread = on_begin_thread,
                  .enter = on_enter,
                  .leave = on_leave,
@@ -182,9 +192,78 @@ struct pt_stacks pt_stacks_build(struct pt_input *input, struct pt_stack_rules r
                  .follow = follow},
         .rules = rules,
     };
+}
+
+static bool is_partial_full(struct pt_sink *sink)
+{
+    const struct builder *partial = (struct builder *)sink;
+    return partial->stacks.pairs.count > partial->partial_limit || partial->was_thinned;
+}
+
+static bool has_given_up(struct pt_sink *sink)
+{
+    return ((struct builder *)sink)->gave_up;
+}
+
+static struct pt_sink *new_partial(const struct pt_sink *sink)
+{
+    const struct builder *builder = (const struct builder *)sink;
+    struct builder *partial = pt_alloc(1, sizeof *partial);
+    *partial = make_builder(builder->rules);
+    partial->sink.has_failed = is_partial_full;
+    partial->partial_limit = builder->partial_limit;
+    return &partial->sink;
+}
+
+static size_t finish_partial(struct pt_sink *partial)
+{
+    const struct pt_stacks *stacks = &((struct builder *)partial)->stacks;
+    return stacks->pairs.count * sizeof *stacks->figures + pt_pairs_bytes(&stacks->pairs);
+}
+
+/* Which stacks survive thinning depends on the order in which they come. So once thinning may be
+ * needed, merging gives up, and the stacks are built again one thread after another. */
+static void merge(struct pt_sink *sink, struct pt_sink *partial_sink)
+{
+    struct builder *builder = (struct builder *)sink, *partial = (struct builder *)partial_sink;
+    struct pt_stacks *stacks = &builder->stacks, *more = &partial->stacks;
+    builder->met_too_deep |= partial->met_too_deep;
+    builder->gave_up = is_partial_full(partial_sink);
+    uint32_t *merged = pt_alloc(more->pairs.count, sizeof *merged);
+    for (uint32_t stack = 0; stack < more->pairs.count && !builder->gave_up; stack++) {
+        merged[stack] = pt_stack_is_root(more, stack)
+                            ? find_root(stacks, pt_stack_thread_name(more, stack))
+                            : find_or_add(stacks, merged[pt_stack_caller(more, stack)],
+                                          pt_stack_function(more, stack));
+        pt_stack_figures_add(&stacks->figures[merged[stack]], &more->figures[stack]);
+        builder->gave_up = stacks->pairs.count >= PT_STACKS_MAX;
+    }
+    free(merged);
+}
+
+static void free_partial(struct pt_sink *partial)
+{
+    pt_stacks_release(&((struct builder *)partial)->stacks);
+    free(partial);
+}
+
+static const struct pt_reducer reducer = {new_partial, finish_partial, merge, free_partial};
+
+struct pt_stacks pt_stacks_build(struct pt_input *input, struct pt_stack_rules rules)
+{
+    struct builder builder = make_builder(rules);
     struct pt_stacks *stacks = &builder.stacks;
     unsigned options = rules.weight == PT_WEIGHT_TIME ? PT_REPLAY_FOR_TOTALS : 0;
+    builder.sink.reducer = &reducer;
+    builder.sink.has_failed = has_given_up;
+    builder.partial_limit = MAX(PT_STACKS_MAX / 2 / pt_job_count(input->jobs), PARTIAL_STACKS_MIN);
     pt_replay_with(input, &builder.sink, options);
+    builder.sink.reducer = NULL;
+    if (builder.gave_up) {
+        pt_stacks_release(stacks);
+        builder = make_builder(rules);
+        pt_replay_with(input, &builder.sink, options);
+    }
     if (builder.was_thinned) {
         builder.is_frozen = true;
         memset(stacks->figures, 0, stacks->pairs.count * sizeof *stacks->figures);

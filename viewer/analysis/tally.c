@@ -53,6 +53,33 @@ void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t
     tally->unfinished += ending == PT_ENDED_UNFINISHED;
 }
 
+static void include_all(struct pt_extent *extent, struct pt_extent more)
+{
+    if (!more.size)
+        return;
+    include(extent, more.least);
+    include(extent, greatest(more));
+}
+
+void pt_tally_merge(struct pt_tally *tally, struct pt_tally *more)
+{
+    if (has_whole(tally) != has_whole(more))
+        forget_samples(has_whole(tally) ? more : tally);
+    include_all(&tally->durations, more->durations);
+    include_all(&tally->selves, more->selves);
+    pt_histogram_merge(&tally->histogram, &more->histogram);
+    for (size_t i = 0; i < PT_COUNT_OF(tally->entries); i++)
+        tally->entries[i] += more->entries[i];
+    tally->subcalls += more->subcalls;
+    tally->self_ns += more->self_ns;
+    tally->sampled_ns += more->sampled_ns;
+    tally->excess_ns += more->excess_ns;
+    tally->partials += more->partials;
+    tally->unfinished += more->unfinished;
+    pt_histogram_release(&more->histogram);
+    *more = (struct pt_tally){0};
+}
+
 /* Uses the nearest-rank method. */
 static uint64_t percentile(const struct pt_tally *tally, uint64_t samples, unsigned percent)
 {

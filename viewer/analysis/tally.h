@@ -56,6 +56,9 @@ PT_ALWAYS_INLINE bool pt_tally_add_usual(struct pt_tally *tally, const struct pt
 void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t end_ns,
                   enum pt_ending ending);
 
+/* Adds the stretches of `more`, which must have some, and empties it. */
+void pt_tally_merge(struct pt_tally *tally, struct pt_tally *more);
+
 /* Appends the figures of a tally that is not empty to the group, and empties it. */
 void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
                      struct pt_profile *group);

@@ -2,12 +2,16 @@
 
 #include "format/base/array.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
 void *pt_allocated(void *memory)
 {
+    static pthread_mutex_t exiting = PTHREAD_MUTEX_INITIALIZER;
     if (!memory) {
+        /* Several workers may run out at once, and only one thread may call exit. */
+        pthread_mutex_lock(&exiting);
         fputs("pytrace: out of memory\n", stderr);
         exit(EXIT_FAILURE);
     }

@@ -17,7 +17,7 @@ const struct pt_option pt_format_options[] = {
 const struct pt_option pt_reading_options[] = {
     {"run", 0, "ID|all", "which of a directory's runs to read (the newest)", pt_parse_text,
      offsetof(struct pt_reading, run), "a run's id, or all"},
-    {"jobs", 'j', "N", "threads that decode the trace (one a core)", pt_parse_positive,
+    {"jobs", 'j', "N", "threads that read the trace (one a core)", pt_parse_positive,
      offsetof(struct pt_reading, input.jobs), PT_ACCEPTS_POSITIVE},
     {0},
 };

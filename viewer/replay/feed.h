@@ -10,8 +10,11 @@ struct pt_feed_item {
 
 struct pt_feed;
 
-/* `jobs` counts the caller's thread; 0 is one for each core. `items` must outlast the feed. */
-struct pt_feed *pt_feed_start(const struct pt_feed_item *items, size_t count, uint64_t jobs);
+/* `items` must outlast the feed. Without workers, each chunk is decoded when it is asked for. */
+struct pt_feed *pt_feed_start(const struct pt_feed_item *items, size_t count);
+
+/* Starts one more thread that decodes ahead. Returns false if it would not help, or can't start. */
+bool pt_feed_add_worker(struct pt_feed *feed);
 
 /* The next item's chunk, valid until the next call. PT_READ_SYSTEM sets errno. */
 enum pt_read_status pt_feed_next(struct pt_feed *feed, struct pt_chunk *chunk);

@@ -13,8 +13,9 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-struct pt_player {
+struct player {
     const struct pt_plan *plan;
+    struct pt_player_observer *observer;
     struct pt_feed *feed;
     uint32_t *drifted_times; /* of the current chunk, if its clock drifts */
     struct pt_correction correction;
@@ -22,7 +23,6 @@ struct pt_player {
     struct pt_sink *inheritance; /* leads to `sink` */
     struct pt_sink *sink;        /* the filter if there is one, else the caller's sink */
     struct pt_sink *filter;      /* NULL if the selection drops no frames */
-    uint64_t events_done;
     bool stopped;
 };
 
@@ -36,24 +36,47 @@ struct cursor {
 
 #define NO_SEQUENCE UINT64_MAX
 
-static void skip_chunk(struct pt_player *player, struct cursor *cursor,
-                       const struct pt_chunk_ref *ref, const char *cause)
+void pt_skipped_report(struct pt_trace *trace, struct pt_skipped skipped)
 {
-    pt_trace_damaged(player->plan->trace, cursor->thread->process->facts->path,
-                     "chunk %" PRIu32 " of thread %" PRIu32 " %s; skipped %s", ref->sequence,
-                     cursor->thread->recorded->tid, cause,
-                     pt_show_counted(ref->event_count, "event", "events").text);
+    if (skipped.what)
+        pt_trace_damaged(trace, skipped.file, "%s", skipped.what);
+    else
+        pt_losses_add_overtaken(trace);
+    free(skipped.what);
+}
+
+static void skip(const struct player *player, const struct pt_thread *thread, char *what)
+{
+    player->observer->skip(player->observer,
+                           (struct pt_skipped){thread->process->facts->path, what});
+}
+
+static enum pt_read_status read_chunk(struct player *player, const struct pt_chunk_ref *ref,
+                                      struct pt_chunk *chunk)
+{
+    player->stopped |=
+        !player->observer->before_chunk(player->observer, player->feed, ref->event_count);
+    return pt_feed_next(player->feed, chunk);
+}
+
+static void skip_chunk(struct player *player, struct cursor *cursor, const struct pt_chunk_ref *ref,
+                       const char *cause)
+{
+    skip(player, cursor->thread,
+         pt_format("chunk %" PRIu32 " of thread %" PRIu32 " %s; skipped %s", ref->sequence,
+                   cursor->thread->recorded->tid, cause,
+                   pt_show_counted(ref->event_count, "event", "events").text));
     cursor->next_sequence = NO_SEQUENCE;
 }
 
-static void correct_window(struct pt_player *player)
+static void correct_window(struct player *player)
 {
     if (player->filter)
         pt_filter_move_end(player->filter, pt_corrected(&player->correction, player->plan->to_ns));
 }
 
 /* Returns the time that the chunk's events count from. */
-static uint64_t correct(struct pt_player *player, struct pt_chunk *chunk, uint64_t start_ns,
+static uint64_t correct(struct player *player, struct pt_chunk *chunk, uint64_t start_ns,
                         bool follows)
 {
     if (!(player->plan->options & PT_REPLAY_WITHOUT_TRACER))
@@ -63,11 +86,10 @@ static uint64_t correct(struct pt_player *player, struct pt_chunk *chunk, uint64
     return start_ns;
 }
 
-static void play_chunk(struct pt_player *player, struct cursor *cursor,
-                       const struct pt_chunk_ref *ref)
+static void play_chunk(struct player *player, struct cursor *cursor, const struct pt_chunk_ref *ref)
 {
     struct pt_chunk chunk;
-    enum pt_read_status status = pt_feed_next(player->feed, &chunk);
+    enum pt_read_status status = read_chunk(player, ref, &chunk);
     uint64_t start_ns = pt_clocks_convert(cursor->thread->process, ref->start_ns);
     if (cursor->abandoned)
         return;
@@ -76,7 +98,7 @@ static void play_chunk(struct pt_player *player, struct cursor *cursor,
     if (status == PT_READ_DISCARDED) {
         /* The look at killed threads is a second pass, and takes nothing from the figures. */
         if (!(player->plan->options & PT_REPLAY_KILLED_ENDS))
-            pt_losses_add_overtaken(player->plan->trace);
+            skip(player, cursor->thread, NULL);
         cursor->next_sequence = NO_SEQUENCE;
         return;
     }
@@ -104,27 +126,25 @@ static void play_chunk(struct pt_player *player, struct cursor *cursor,
     start_ns = correct(player, &chunk, start_ns, follows);
     cursor->abandoned = !pt_calls_follow(&player->calls, &chunk, start_ns);
     if (cursor->abandoned)
-        pt_trace_damaged(player->plan->trace, cursor->thread->process->facts->path,
-                         "thread %" PRIu32 " goes deeper than the limit of %s frames; skipped the "
-                         "rest of it",
-                         cursor->thread->recorded->tid, pt_show_count(PT_DEPTH_MAX).text);
+        skip(player, cursor->thread,
+             pt_format("thread %" PRIu32 " goes deeper than the limit of %s frames; skipped the "
+                       "rest of it",
+                       cursor->thread->recorded->tid, pt_show_count(PT_DEPTH_MAX).text));
 }
 
 /* Reads the chunk after the window, only to take out the part of a pause that lies within the
  * window. Damage to that chunk is therefore not reported. */
-static void look_ahead(struct pt_player *player, const struct cursor *cursor,
+static void look_ahead(struct player *player, const struct cursor *cursor,
                        const struct pt_chunk_ref *ref)
 {
     struct pt_chunk chunk;
     uint64_t start_ns = pt_clocks_convert(cursor->thread->process, ref->start_ns);
-    if (pt_feed_next(player->feed, &chunk) == PT_READ_OK &&
-        ref->sequence == cursor->next_sequence && start_ns >= cursor->time_ns &&
-        cursor->time_ns < player->plan->to_ns)
+    if (read_chunk(player, ref, &chunk) == PT_READ_OK && ref->sequence == cursor->next_sequence &&
+        start_ns >= cursor->time_ns && cursor->time_ns < player->plan->to_ns)
         correct(player, &chunk, start_ns, true);
-    player->events_done += ref->event_count;
 }
 
-static void close_thread(struct pt_player *player, const struct cursor *cursor,
+static void close_thread(struct player *player, const struct cursor *cursor,
                          const struct pt_planned_thread *planned)
 {
     const struct pt_process *process = planned->thread->process;
@@ -143,7 +163,7 @@ static void close_thread(struct pt_player *player, const struct cursor *cursor,
     pt_calls_close_all(&player->calls, pt_corrected(&player->correction, end_ns), ending);
 }
 
-static void play_thread(struct pt_player *player, const struct pt_planned_thread *planned)
+static void play_thread(struct player *player, const struct pt_planned_thread *planned)
 {
     const struct pt_thread *thread = planned->thread;
     const struct pt_chunk_ref *chunks = thread->recorded->chunks;
@@ -155,16 +175,11 @@ static void play_thread(struct pt_player *player, const struct pt_planned_thread
     pt_calls_begin_thread(&player->calls, thread);
     if (sink->begin_thread)
         sink->begin_thread(sink, thread);
-    if (planned->inherits && planned->first) {
+    if (planned->inherits && planned->first)
         play_chunk(player, &cursor, &chunks[0]);
-        player->events_done += chunks[0].event_count;
-    }
     for (size_t i = planned->first; i < planned->end && !player->stopped; i++) {
-        const struct pt_chunk_ref *ref = &chunks[i];
-        play_chunk(player, &cursor, ref);
-        player->events_done += ref->event_count;
-        pt_progress_show(player->events_done, player->plan->events);
-        player->stopped = sink->has_failed && sink->has_failed(sink);
+        play_chunk(player, &cursor, &chunks[i]);
+        player->stopped |= sink->has_failed && sink->has_failed(sink);
     }
     if (planned->looks_ahead && !player->stopped)
         look_ahead(player, &cursor, &chunks[planned->end]);
@@ -172,18 +187,18 @@ static void play_thread(struct pt_player *player, const struct pt_planned_thread
     if (sink->end_thread)
         sink->end_thread(sink, thread);
     if (player->calls.met_unknown_symbol)
-        pt_trace_damaged(player->plan->trace, thread->process->facts->path,
-                         "some functions' names are missing; they are shown as %s",
-                         player->plan->trace->functions.items[PT_UNKNOWN_FUNCTION].name);
+        skip(player, thread,
+             pt_format("some functions' names are missing; they are shown as %s",
+                       player->plan->trace->functions.items[PT_UNKNOWN_FUNCTION].name));
 }
 
-struct pt_player *pt_player_new(const struct pt_plan *plan, struct pt_sink *sink)
+static struct player *new_player(const struct pt_plan *plan, struct pt_sink *sink)
 {
     const struct pt_selection *selection = plan->selection;
     size_t function_count = plan->trace->functions.count;
     struct pt_filter_rules rules = {plan->keeps, plan->from_ns, plan->to_ns, selection->max_depth,
                                     selection->min_duration_ns};
-    struct pt_player *player = pt_alloc(1, sizeof *player);
+    struct player *player = pt_alloc(1, sizeof *player);
     player->plan = plan;
     player->drifted_times = pt_resize(NULL, PT_CHUNK_WORDS_MAX, sizeof *player->drifted_times);
     player->correction = (struct pt_correction){plan->from_ns, plan->to_ns};
@@ -195,17 +210,8 @@ struct pt_player *pt_player_new(const struct pt_plan *plan, struct pt_sink *sink
     return player;
 }
 
-void pt_player_play(struct pt_player *player, size_t first, size_t end, uint64_t jobs)
-{
-    const struct pt_planned_thread *threads = player->plan->threads, *last = &threads[end - 1];
-    size_t first_item = threads[first].first_item, end_item = last->first_item + last->item_count;
-    player->feed = pt_feed_start(player->plan->items + first_item, end_item - first_item, jobs);
-    for (size_t i = first; i < end && !player->stopped; i++)
-        play_thread(player, &threads[i]);
-    pt_feed_stop(player->feed);
-}
-
-bool pt_player_finish(struct pt_player *player)
+/* Returns whether the selection matched anything. */
+static bool finish_player(struct player *player)
 {
     bool matched = true;
     if (player->filter) {
@@ -218,4 +224,18 @@ bool pt_player_finish(struct pt_player *player)
     free(player->drifted_times);
     free(player);
     return matched;
+}
+
+bool pt_play(const struct pt_plan *plan, size_t first, size_t end, struct pt_sink *sink,
+             struct pt_player_observer *observer)
+{
+    const struct pt_planned_thread *threads = plan->threads, *last = &threads[end - 1];
+    size_t first_item = threads[first].first_item, end_item = last->first_item + last->item_count;
+    struct player *player = new_player(plan, sink);
+    player->observer = observer;
+    player->feed = pt_feed_start(plan->items + first_item, end_item - first_item);
+    for (size_t i = first; i < end && !player->stopped; i++)
+        play_thread(player, &threads[i]);
+    pt_feed_stop(player->feed);
+    return finish_player(player);
 }

@@ -1,19 +1,34 @@
 /* Plays planned threads to a sink. Each chunk passes through the stages in this order:
  *
- *   feed -> clock drift -> correction -> calls -> inheritance -> filter -> sink */
+ *   feed -> clock drift -> correction -> calls -> inheritance -> filter -> sink
+ *
+ * Several players may run at once, each on its own share of the threads. So a stage must not change
+ * the trace, print, or carry anything over from one thread to the next that affects the result. */
 #pragma once
 
 #include "viewer/replay/plan.h"
 
-struct pt_player;
+/* Events that a player had to skip. */
+struct pt_skipped {
+    const char *file;
+    char *what; /* NULL if a flight recorder discarded them, which is not damage */
+};
 
-/* The plan and the sink must outlast the player. */
-struct pt_player *pt_player_new(const struct pt_plan *plan, struct pt_sink *sink);
+/* Records it in the trace and says so, then frees it. For the main thread only. */
+void pt_skipped_report(struct pt_trace *trace, struct pt_skipped skipped);
 
-/* Plays the plan's threads from `first` up to, but not including, `end`. `jobs` is as for
- * pt_feed_start. */
-void pt_player_play(struct pt_player *player, size_t first, size_t end, uint64_t jobs);
+/* What a player tells its caller. Make it the first member of the caller's own struct. */
+struct pt_player_observer {
+    /* Called before each chunk, which has `events` events. It may add workers to the feed.
+     * Returning false makes this the last chunk. */
+    bool (*before_chunk)(struct pt_player_observer *observer, struct pt_feed *feed,
+                         uint64_t events);
+    /* Takes over `skipped`. */
+    void (*skip)(struct pt_player_observer *observer, struct pt_skipped skipped);
+};
 
-/* Frees the player. Returns whether the selection matched anything in the threads that it played:
- * a frame or, if there are no patterns, an allocation outside any frame. */
-bool pt_player_finish(struct pt_player *player);
+/* Plays the plan's threads from `first` up to, but not including, `end`; there must be at least
+ * one. Returns whether the selection matched anything in them: a frame or, if there are no
+ * patterns, an allocation outside any frame. */
+bool pt_play(const struct pt_plan *plan, size_t first, size_t end, struct pt_sink *sink,
+             struct pt_player_observer *observer);

@@ -2,7 +2,7 @@
  *
  * Threads come one after another, whole, in the order of the trace's processes. Within a thread
  * every enter has its leave, properly nested, and times never go back. All calls are made on the
- * main thread. */
+ * main thread, except those to the partial sinks of a pt_reducer. */
 #pragma once
 
 #include "viewer/replay/event.h"
@@ -42,6 +42,24 @@ static inline uint64_t pt_frame_self_ns(const struct pt_frame *frame, uint64_t e
 }
 
 struct pt_calls;
+struct pt_sink;
+
+/* Lets a sink that adds things up be replayed in parallel. Consecutive threads form a batch, and
+ * each batch is played on a worker thread into a partial sink of its own. The partial sinks are
+ * then merged on the main thread, in the order of the batches.
+ *
+ * The result must be exactly that of playing every thread into the sink itself, wherever the
+ * batches begin and end. A partial sink must not print, or change anything that it shares. */
+struct pt_reducer {
+    /* Runs on a worker, so it may read only those parts of `sink` that merging leaves alone. */
+    struct pt_sink *(*new_partial)(const struct pt_sink *sink);
+    /* Runs on the worker after the batch. Returns roughly how many bytes the partial sink holds. */
+    size_t (*finish_partial)(struct pt_sink *partial);
+    /* It may take over parts of `partial`. */
+    void (*merge)(struct pt_sink *sink, struct pt_sink *partial);
+    /* Follows finish_partial, even if the replay ended early and there was no merge. */
+    void (*free_partial)(struct pt_sink *partial);
+};
 
 /* Make it the first member of the sink's own struct. Only `leave` must be set. */
 struct pt_sink {
@@ -59,6 +77,7 @@ struct pt_sink {
     /* Optional, for speed. It calls pt_follow, from calls.h, with this sink's own `enter` and
      * `leave`, so that they are inlined. */
     void (*follow)(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns);
+    const struct pt_reducer *reducer; /* NULL if the sink must see the threads one after another */
 };
 
 /* The `leave` of a sink that wants only events. */
