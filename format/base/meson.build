@@ -1,5 +1,6 @@
 base_files = files(
   'array.c',
+  'cpu.c',
   'file.c',
   'hash_table.c',
   'quantity.c',

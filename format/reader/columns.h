@@ -1,28 +1,24 @@
-/* From a chunk's record to its events. */
+/* Decodes the body of a chunk's record. */
 #pragma once
 
-#include "format/reader/scan.h"
+#include "format/reader/zstd_frame.h"
+#include "format/trace/bucket.h"
+#include "format/trace/chunk.h"
 
-#include <zstd.h>
+/* Vector loops may run this far past the last event. */
+#define PT_COLUMN_ROOM (PT_CHUNK_WORDS_MAX + 2 * PT_BUCKET_VECTOR)
 
-/* Times stay below this, so that their differences fit a signed integer. */
-#define PT_TIME_LIMIT ((uint64_t)INT64_MAX)
-
+/* Needs no initialization. The first three hold a decoded chunk, and the rest is scratch memory. */
 struct pt_columns {
-    uint32_t tags[PT_CHUNK_FRAMES_MAX + PT_CHUNK_WORDS_MAX];
-    uint8_t tags_column[PT_TAGS_COLUMN_MAX];
-    uint32_t times[PT_CHUNK_WORDS_MAX];
+    uint32_t tags[PT_CHUNK_FRAMES_MAX + PT_COLUMN_ROOM]; /* the stated frames, then the events */
+    uint32_t times[PT_COLUMN_ROOM];
     uint64_t extras[PT_CHUNK_WORDS_MAX];
-    uint8_t deltas[PT_CHUNK_WORDS_MAX];
+    uint8_t tags_column[PT_TAGS_COLUMN_MAX];
+    uint8_t deltas_column[PT_COLUMN_ROOM];
+    uint8_t residuals[PT_COLUMN_ROOM], buckets[PT_COLUMN_ROOM], estimates[PT_COLUMN_ROOM];
 };
 
-/* False if a field is out of its range, or disagrees with another. */
-bool pt_chunk_head_parse(const struct pt_record *record, struct pt_chunk_head *head);
-
-/* False unless `frame` is a zstd frame of exactly `size` bytes, or both are empty. */
-bool pt_frame_decompress(ZSTD_DCtx *zstd, const uint8_t *frame, size_t frame_size, void *out,
-                         size_t size);
-
-/* Fills in a chunk whose head is parsed, pointing it into `columns`. False if it is malformed. */
-bool pt_columns_decode(struct pt_columns *columns, ZSTD_DCtx *zstd, const uint8_t *body,
-                       struct pt_chunk *chunk);
+/* Fills in the tags, times and extras of a chunk whose head has been checked. False if the body is
+ * malformed. It is left to the caller to check the tags. */
+bool pt_columns_decode(struct pt_columns *columns, ZSTD_DCtx *zstd,
+                       const struct pt_chunk_head *head, const uint8_t *body, size_t body_size);

@@ -1,6 +1,7 @@
 #include "format/reader/decoder.h"
 
-#include "format/reader/columns.h"
+#include "format/reader/chunk_head.h"
+#include "format/reader/columns_v1.h"
 #include "format/reader/parts.h"
 
 #include <stdlib.h>
@@ -71,6 +72,42 @@ static bool matches_index(const struct pt_chunk_head *head, const struct pt_chun
            (head->depth == head->frame_count) == ref->whole_stack;
 }
 
+static bool frames_are_valid(const uint32_t *frames, size_t count)
+{
+    uint32_t wrong = 0;
+    for (size_t i = 0; i < count; i++)
+        wrong |= frames[i] ^ PT_OP_OPEN;
+    return !pt_tag_op(wrong);
+}
+
+/* No branches, so that the compiler vectorizes it. */
+static bool tags_are_valid(const uint32_t *tags, size_t count, uint32_t payload_count)
+{
+    uint32_t carries = 0, words = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t op = pt_tag_op(tags[i]);
+        carries |= op + 1; /* only the invalid op carries out of its field */
+        words += pt_tag_payload_words(tags[i]) & -(uint32_t)(op == PT_OP_EXTENDED);
+    }
+    return !(carries >> PT_OP_BITS) && words == payload_count;
+}
+
+static bool decode_body(struct pt_decoder *decoder, const struct pt_record *record,
+                        const uint8_t *body, struct pt_chunk *chunk)
+{
+    struct pt_columns *columns = &decoder->columns;
+    const struct pt_chunk_head *head = &chunk->head;
+    chunk->frames = columns->tags;
+    chunk->tags = columns->tags + head->frame_count;
+    chunk->times = columns->times;
+    chunk->payload = columns->extras;
+    bool decoded = record->type == PT_RECORD_CHUNK_V1
+                       ? pt_columns_decode_v1(columns, decoder->zstd, head, body)
+                       : pt_columns_decode(columns, decoder->zstd, head, body, record->body_size);
+    return decoded && frames_are_valid(chunk->frames, head->frame_count) &&
+           tags_are_valid(chunk->tags, head->event_count, head->payload_count);
+}
+
 enum pt_read_status pt_decoder_load(struct pt_decoder *decoder, const struct pt_image *image,
                                     const struct pt_chunk_ref *ref, struct pt_chunk *chunk)
 {
@@ -84,7 +121,7 @@ enum pt_read_status pt_decoder_load(struct pt_decoder *decoder, const struct pt_
         return PT_READ_DAMAGED;
     const uint8_t *body = bytes + PT_RECORD_FRAME_SIZE + record.head_size;
     if (pt_checksum(body, record.body_size) != record.body_checksum ||
-        !pt_columns_decode(&decoder->columns, decoder->zstd, body, chunk))
+        !decode_body(decoder, &record, body, chunk))
         return PT_READ_DAMAGED;
     return PT_READ_OK;
 }

@@ -1,7 +1,8 @@
 /* Unpacks the records that hold entries. */
 #pragma once
 
-#include "format/reader/columns.h"
+#include "format/reader/scan.h"
+#include "format/reader/zstd_frame.h"
 #include "format/trace/entry.h"
 
 /* Zero-initialized, it is ready. */

@@ -1,5 +1,6 @@
 #include "format/reader/identity.h"
 
+#include "format/reader/chunk_head.h"
 #include "format/reader/entries.h"
 #include "format/reader/live_file.h"
 

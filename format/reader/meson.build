@@ -1,6 +1,8 @@
 reader_files = files(
   'catalog.c',
+  'chunk_head.c',
   'columns.c',
+  'columns_v1.c',
   'decoder.c',
   'entries.c',
   'file.c',
@@ -12,4 +14,6 @@ reader_files = files(
   'scan.c',
   'snapshot.c',
   'survey.c',
+  'times.c',
+  'zstd_frame.c',
 )

@@ -2,7 +2,7 @@
  * and once it is gone, so are all before it. */
 #include "format/reader/parts.h"
 
-#include "format/reader/columns.h"
+#include "format/reader/chunk_head.h"
 #include "format/trace/part.h"
 
 #include <errno.h>
@@ -84,7 +84,7 @@ static enum pt_read_status take_record(struct walk *walk, uint64_t number,
     struct pt_chunk_head head;
     if (record->flags & PT_RECORD_REQUIRED_FLAGS)
         skip_damage(walk, number, record->offset, record->size, "a record needs a newer reader");
-    else if (record->type != PT_RECORD_CHUNK)
+    else if (!pt_record_is_chunk(record))
         return PT_READ_OK;
     else if (!pt_chunk_head_parse(record, &head))
         skip_damage(walk, number, record->offset, record->size, "a chunk's head is malformed");

@@ -1,5 +1,6 @@
 #include "format/reader/snapshot.h"
 
+#include "format/reader/chunk_head.h"
 #include "format/reader/entries.h"
 #include "format/reader/live_file.h"
 #include "format/trace/encoder.h"

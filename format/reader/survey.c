@@ -1,5 +1,6 @@
 #include "format/reader/survey.h"
 
+#include "format/reader/chunk_head.h"
 #include "format/reader/entries.h"
 #include "format/reader/parts.h"
 
@@ -97,6 +98,7 @@ static const struct record_kind {
     [PT_RECORD_PROCESS] = {take_process, "the process record is damaged"},
     [PT_RECORD_ENTRIES] = {take_entries, "a record of names is damaged"},
     [PT_RECORD_CHUNK] = {take_chunk, "a chunk's head is malformed"},
+    [PT_RECORD_CHUNK_V1] = {take_chunk, "a chunk's head is malformed"},
     [PT_RECORD_END] = {take_end, "the end record is malformed"},
 };
 

@@ -9,12 +9,8 @@
 #define PT_CHUNK_FRAMES_MAX 4096 /* of the stack at the start, the innermost are stated */
 #define PT_CHUNK_SPAN_MAX 0x7fffffffu
 #define PT_CHUNK_UNIT_MAX 1000000
-#define PT_DELTA_ESCAPE 255
-/* A tag is stored as a one-byte code. This one stands for the next literal tag; a chunk's first
- * literals so get the other codes. */
-#define PT_CODE_ESCAPE 255
-#define PT_TAGS_COLUMN_MAX (4 * PT_CHUNK_FRAMES_MAX + 5 * PT_CHUNK_WORDS_MAX)
-#define PT_NO_TAG 7 /* its op is not valid */
+/* Before compression, no event takes more than 6 bytes of the tags column. */
+#define PT_TAGS_COLUMN_MAX (4 * PT_CHUNK_FRAMES_MAX + 6 * PT_CHUNK_WORDS_MAX)
 #define PT_DEPTH_UNKNOWN UINT32_MAX
 
 /* The fields in their order on disk. */
@@ -32,7 +28,7 @@ struct pt_chunk_head {
     uint32_t frame_count; /* how many of them are stated */
     uint32_t long_delta_count;
     uint32_t payload_count;
-    uint32_t tags_size; /* the three zstd frames */
+    uint32_t tags_size; /* the three zstd frames; the rest of the body is low bits */
     uint32_t deltas_size;
     uint32_t extras_size;
 };
@@ -49,4 +45,16 @@ struct pt_chunk {
 static inline uint64_t pt_chunk_end_ns(const struct pt_chunk_head *head)
 {
     return head->start_ns + (uint64_t)head->span * head->unit_ns;
+}
+
+/* A literal tag is stored as its difference from the one before, which this makes a small number
+ * whatever its sign. */
+static inline uint32_t pt_zigzag(uint32_t difference)
+{
+    return difference << 1 ^ -(difference >> 31);
+}
+
+static inline uint32_t pt_unzigzag(uint32_t stored)
+{
+    return stored >> 1 ^ -(stored & 1);
 }

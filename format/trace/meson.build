@@ -1,7 +1,9 @@
 trace_files = files(
+  'deltas.c',
   'encoder.c',
   'entry.c',
   'record.c',
+  'repeats.c',
   'run_id.c',
   'stack.c',
 )

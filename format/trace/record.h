@@ -3,7 +3,7 @@
 
 #include "format/base/bytes.h"
 
-#define PT_FORMAT_MAJOR 1
+#define PT_FORMAT_MAJOR 2
 #define PT_FORMAT_MINOR 0
 #define PT_TRACE_SUFFIX ".pytrace"
 
@@ -23,10 +23,11 @@
 #define PT_ENTRIES_MAX (4u << 20)
 
 enum pt_record_type {
-    PT_RECORD_PROCESS = 1, /* body: entries */
-    PT_RECORD_ENTRIES = 2, /* head: their size 4; body: a zstd frame of entries */
-    PT_RECORD_CHUNK = 3,
+    PT_RECORD_PROCESS = 1,  /* body: entries */
+    PT_RECORD_ENTRIES = 2,  /* head: their size 4; body: a zstd frame of entries */
+    PT_RECORD_CHUNK_V1 = 3, /* only format 1 wrote these */
     PT_RECORD_END = 4,
+    PT_RECORD_CHUNK = 5,
 };
 
 #define PT_ENTRIES_HEAD_SIZE 4

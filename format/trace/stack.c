@@ -1,5 +1,6 @@
 #include "format/trace/stack.h"
 
+#include "format/base/avx2.h"
 #include "format/base/bytes.h"
 
 #include <stdlib.h>
@@ -10,20 +11,32 @@
 /* Turns either exit op, with its low bit set, into the op that frames are kept with. */
 #define EXIT_TO_FRAME (PT_OP_UNWIND ^ PT_OP_OPEN)
 
-static bool reserve(struct pt_stack *stack)
+/* Makes room for `count` more frames. False if the stack is unknown, as it is after a failure. */
+static bool reserve(struct pt_stack *stack, size_t count)
 {
-    size_t needed = (size_t)stack->depth + BLOCK + 2;
-    if (needed <= stack->capacity)
-        return true;
-    if (needed > UINT32_MAX / 2)
-        return false;
-    uint32_t *frames = realloc(stack->frames, 2 * needed * sizeof *frames);
+    size_t needed = stack->depth + count + 2;
+    if (stack->unknown || needed <= stack->capacity)
+        return !stack->unknown;
+    uint32_t *frames =
+        needed <= UINT32_MAX / 2 ? realloc(stack->frames, 2 * needed * sizeof *frames) : NULL;
+    stack->unknown = !frames;
     if (!frames)
         return false;
-    frames[0] = 1; /* odd, where every exit gives an even value */
+    frames[0] = 1; /* matches no exit, since those are compared as even values */
     stack->frames = frames;
     stack->capacity = (uint32_t)(2 * needed);
     return true;
+}
+
+static inline uint32_t frame_of(uint32_t entry_tag)
+{
+    return (entry_tag & ~7u) | PT_OP_OPEN;
+}
+
+/* Zero if the tag is an exit from this frame. */
+static inline uint32_t exit_mismatch(uint32_t tag, uint32_t frame)
+{
+    return frame ^ (tag | 1) ^ EXIT_TO_FRAME;
 }
 
 static size_t depth_after_stray_exit(const uint32_t *frames, size_t depth, uint32_t tag)
@@ -34,43 +47,180 @@ static size_t depth_after_stray_exit(const uint32_t *frames, size_t depth, uint3
     return depth;
 }
 
-static const uint64_t *follow_block(struct pt_stack *stack, const uint32_t *tags, size_t count,
-                                    const uint64_t *payload)
+/* A walk over events, whose tags lie `tag_size` bytes apart. */
+struct walk {
+    struct pt_stack *stack;
+    const uint8_t *tags;
+    size_t tag_size;
+    const uint64_t *payload; /* word i is at payload[i * payload_step] */
+    ptrdiff_t payload_step;
+    size_t payload_count;
+    size_t counted_events, counted_words; /* the payload that the first events use */
+    bool is_irregular;                    /* there has been a switch or a stray exit */
+};
+
+static inline uint32_t tag_at(const struct walk *walk, size_t index)
 {
-    uint32_t *frames = stack->frames;
-    size_t depth = stack->depth;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t tag = tags[i];
+    return pt_get32(walk->tags + index * walk->tag_size);
+}
+
+/* Only a switch needs its payload, so the words before it are not counted until there is one. */
+static void take_stack_id(struct walk *walk, size_t index)
+{
+    for (; walk->counted_events < index; walk->counted_events++) {
+        uint32_t tag = tag_at(walk, walk->counted_events);
+        walk->counted_words += pt_tag_op(tag) == PT_OP_EXTENDED ? pt_tag_payload_words(tag) : 0;
+    }
+    if (walk->counted_words < walk->payload_count)
+        walk->stack->id = walk->payload[(ptrdiff_t)walk->counted_words * walk->payload_step];
+}
+
+PT_ALWAYS_INLINE void follow_block(struct walk *walk, size_t tag_size, size_t start, size_t end)
+{
+    const uint8_t *tags = walk->tags;
+    uint32_t *frames = walk->stack->frames;
+    size_t depth = walk->stack->depth;
+    for (size_t i = start; i < end; i++) {
+        uint32_t tag = pt_get32(tags + i * tag_size);
         /* Entries and exits alternate unpredictably, so both take one path without a branch. */
         size_t enters = tag >> 2 & 1;
-        uint32_t mismatch = frames[depth] ^ (tag | 1) ^ EXIT_TO_FRAME;
-        if (PT_LIKELY(!(mismatch & (enters - 1)))) {
-            frames[depth + 1] = (tag & ~7u) | PT_OP_OPEN;
+        if (PT_LIKELY(!(exit_mismatch(tag, frames[depth]) & (enters - 1)))) {
+            frames[depth + 1] = frame_of(tag);
             depth += 2 * enters - 1;
         } else if (pt_tag_leaves(tag)) {
             depth = depth_after_stray_exit(frames, depth, tag);
-        } else if (pt_tag_op(tag) == PT_OP_EXTENDED) {
-            if (pt_tag_type(tag) == PT_EVENT_SWITCH && pt_tag_payload_words(tag)) {
-                stack->id = payload[0];
-                depth = 0;
-            }
-            payload += pt_tag_payload_words(tag);
+            walk->is_irregular = true;
+        } else if (pt_tag_op(tag) == PT_OP_EXTENDED && pt_tag_type(tag) == PT_EVENT_SWITCH &&
+                   pt_tag_payload_words(tag)) {
+            take_stack_id(walk, i);
+            depth = 0;
+            walk->is_irregular = true;
         }
     }
-    stack->depth = (uint32_t)depth;
-    return payload;
+    walk->stack->depth = (uint32_t)depth;
 }
+
+PT_ALWAYS_INLINE void follow_each(struct walk *walk, size_t tag_size, size_t start, size_t end)
+{
+    for (; start < end && reserve(walk->stack, BLOCK); start += BLOCK)
+        follow_block(walk, tag_size, start, end - start < BLOCK ? end : start + BLOCK);
+}
+
+#ifdef __x86_64__
+
+/* Applies `combine` from the left, so that each byte covers itself and all before it. Zeros are
+ * shifted in, which must not change the result. */
+#define SCAN_BYTES(combine, bytes)                                                                 \
+    ({                                                                                             \
+        __m256i scan = combine(bytes, _mm256_slli_si256(bytes, 1));                                \
+        scan = combine(scan, _mm256_slli_si256(scan, 2));                                          \
+        scan = combine(scan, _mm256_slli_si256(scan, 4));                                          \
+        scan = combine(scan, _mm256_slli_si256(scan, 8));                                          \
+        __m256i last = _mm256_shuffle_epi8(scan, _mm256_set1_epi8(15));                            \
+        combine(scan, _mm256_permute2x128_si256(last, last, 0x08));                                \
+    })
+
+/* Takes the first `count` of 32 steps, starting with *open frames, and updates that number. Returns
+ * a bit for each step down that finds no frame open. */
+static inline PT_AVX2 uint32_t find_unmatched(__m256i steps, size_t count, size_t *open)
+{
+    const __m256i positions = _mm256_setr_epi64x(0x0706050403020100, 0x0f0e0d0c0b0a0908,
+                                                 0x1716151413121110, 0x1f1e1d1c1b1a1918);
+    if (count < 32)
+        steps &= _mm256_cmpgt_epi8(_mm256_set1_epi8((char)count), positions);
+    __m256i depths = SCAN_BYTES(_mm256_add_epi8, steps);
+    __m256i limit = _mm256_set1_epi8((char)-(int)(*open < 32 ? *open : 32));
+    __m256i is_below = _mm256_cmpgt_epi8(limit, depths);
+    uint32_t unmatched = 0;
+    if (_mm256_movemask_epi8(is_below)) {
+        __m256i before = _mm256_sub_epi8(depths, steps);
+        __m256i lowest_before = SCAN_BYTES(_mm256_min_epi8, before);
+        unmatched =
+            (uint32_t)_mm256_movemask_epi8(is_below & _mm256_cmpgt_epi8(lowest_before, depths));
+    }
+    *open += (size_t)((int8_t)_mm256_extract_epi8(depths, 31) + __builtin_popcount(unmatched));
+    return unmatched;
+}
+
+/* Pushes the `count` frames that the events before `end` have left open, innermost first. Read
+ * backwards, those are the entries that no exit matches. */
+static inline PT_AVX2 void push_open_frames(struct pt_stack *stack,
+                                            const struct pt_slot_events *events, size_t start,
+                                            size_t end, size_t count)
+{
+    const __m256i reversal = PT_AVX2_TABLE(15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0);
+    uint32_t *bottom = stack->frames + stack->depth;
+    stack->depth += (uint32_t)count;
+    for (size_t exits = 0; count; end -= 32) {
+        __m256i steps = _mm256_shuffle_epi8(pt_avx2_load(events->steps + end - 32), reversal);
+        steps = _mm256_sub_epi8(_mm256_setzero_si256(), _mm256_permute4x64_epi64(steps, 0x4e));
+        for (uint32_t bits = find_unmatched(steps, end - start, &exits); bits; bits &= bits - 1)
+            bottom[count--] =
+                frame_of((uint32_t)events->words[end - 1 - (size_t)__builtin_ctz(bits)]);
+    }
+}
+
+/* Follows a repeat of regular events. An exit whose entry is within the repeat matches it, since it
+ * did so the last time. So only the other exits need checking, and only the entries that stay open
+ * need pushing. If one of those exits is a stray, this changes nothing and returns false. */
+static PT_AVX2 bool follow_repeat(struct pt_stack *stack, const struct pt_slot_events *events,
+                                  struct pt_repeat repeat)
+{
+    size_t depth = stack->depth, open = 0;
+    for (size_t at = repeat.start; at < repeat.end; at += 32) {
+        uint32_t bits = find_unmatched(pt_avx2_load(events->steps + at), repeat.end - at, &open);
+        for (; bits; bits &= bits - 1)
+            if (exit_mismatch((uint32_t)events->words[at + (size_t)__builtin_ctz(bits)],
+                              stack->frames[depth--]))
+                return false;
+    }
+    if (!reserve(stack, open))
+        return false;
+    stack->depth = (uint32_t)depth;
+    push_open_frames(stack, events, repeat.start, repeat.end, open);
+    return true;
+}
+
+/* Returns how many events it has followed. */
+static PT_AVX2 size_t follow_repeats(struct walk *walk, const struct pt_slot_events *events)
+{
+    size_t done = 0;
+    for (size_t i = 0; i < events->repeat_count; i++) {
+        struct pt_repeat repeat = events->repeats[i];
+        follow_each(walk, sizeof(uint64_t), done, repeat.start);
+        if (walk->is_irregular || walk->stack->unknown ||
+            !follow_repeat(walk->stack, events, repeat))
+            return repeat.start;
+        done = repeat.end;
+    }
+    return done;
+}
+
+#endif
 
 void pt_stack_follow(struct pt_stack *stack, const uint32_t *tags, size_t count,
                      const uint64_t *payload)
 {
-    for (size_t done = 0; done < count && !stack->unknown; done += BLOCK) {
-        size_t block = count - done < BLOCK ? count - done : BLOCK;
-        if (reserve(stack))
-            payload = follow_block(stack, tags + done, block, payload);
-        else
-            stack->unknown = true;
-    }
+    struct walk walk = {stack, (const uint8_t *)tags, sizeof *tags, payload, 1, SIZE_MAX};
+    follow_each(&walk, sizeof *tags, 0, count);
+}
+
+void pt_stack_follow_slot(struct pt_stack *stack, const struct pt_slot_events *events)
+{
+    struct walk walk = {
+        .stack = stack,
+        .tags = (const uint8_t *)events->words,
+        .tag_size = sizeof(uint64_t),
+        .payload = events->words + events->word_count - 1,
+        .payload_step = -1,
+        .payload_count = events->word_count - events->count,
+    };
+    size_t done = 0;
+#ifdef __x86_64__
+    if (pt_cpu_uses_avx2())
+        done = follow_repeats(&walk, events);
+#endif
+    follow_each(&walk, sizeof(uint64_t), done, events->count);
 }
 
 void pt_stack_release(struct pt_stack *stack)

@@ -30,6 +30,9 @@ def calls(image):
     thread.call(0, main).call(10, work).call(20, again).seal()
     thread.line(30, 2).unwind(4000, work).resume(4001, work).seal(state_stack=False)
     thread.exit(4002, again).pause(5000, 900).exit(6000, main)
+    loop = image.thread()
+    for time in range(0, 2000, 100):
+        loop.call(time, work).exit(time + time // 30, work)
     image.thread().open(5, main).call(6, image.symbol("len", kind="c"))
 
 
@@ -48,7 +51,7 @@ def extended_events(image):
 def trace_inputs():
     """In the layout of input.h."""
     endings = ("clean", "killed", "memory")
-    forms = ({}, {"stored": True}, {"stored": True, "chunks_per_part": 1})
+    forms = ({}, {"stored": True}, {"stored": True, "major": 1}, {"stored": True, "chunks_per_part": 1})
     for fill, ending, form in itertools.product((calls, extended_events), endings, forms):
         # A mutation of a stored frame changes one value; that of a compressed one seldom decodes.
         image = synthetic.Image(slot_size=512, settings={"events": "calls"}, **form)

@@ -20,6 +20,7 @@ import zstandard
 
 EXTENDED, LINE, EXIT, UNWIND, CALL, RESUME, OPEN = range(7)
 TRACER_PAUSE, SWITCH, STACK = 1, 2, 14
+CHUNK_V1_RECORD, CHUNK_RECORD = 3, 5
 FORKED, HAS_LIVE_FILE, HAS_PARTS = 1, 2, 4
 KINDS = ("python", "c", "span", "gc", "import", "gil", "numba", "label")
 TOTALS = ("calls", "resumes", "unfinished", "total_ns", "self_ns")
@@ -149,7 +150,7 @@ def records(data):
     """The whole records of a trace file. A last one that is cut short is left out."""
     magic, major, _, required, _, check = struct.unpack_from("<8sHHIII", data)
     require(magic == b"\x89PYTRACE" and check == checksum(data[:20]), "the header is bad")
-    require(major <= 1 and not required, "the version is newer")
+    require(major <= 2 and not required, "the version is newer")
     at = 24
     while at + 24 <= len(data):
         sync, check, kind, flags, head_size, body_size, body_check = struct.unpack_from(
@@ -179,37 +180,101 @@ def make_events(tags, times, payload):
     return events
 
 
-def read_tags(column, count, listed):
-    """Decodes a tags column into the tags of the chunk's opening stack and those of its events."""
-    codes = column[:count]
-    require(len(column) == count + 4 * (listed + codes.count(255)), "the tags have the wrong size")
-    words = integers("I", column[count:])
-    tags, literals, meanings = words[:listed], enumerate(words[listed:]), {}
+def read_tags_v1(column, count):
+    codes, literals = column[:count], integers("I", column[count:])
+    require(len(literals) == codes.count(255) and len(codes) == count, "the tags' size is wrong")
+    tags, numbered, meanings = [], enumerate(literals), {}
     for code in codes:
         if code == 255:
-            code, tag = next(literals)
+            code, tag = next(numbered)
             meanings[code] = tag
         require(code in meanings, "a code has no meaning")
         tags.append(meanings[code])
     return tags
 
 
-def add_chunk(image, head, body):
-    thread, tid, sequence, count, start, _, _ = struct.unpack_from("<4I3Q", head)
-    unit, span, depth, listed, longs, words, *sizes = struct.unpack_from("<9I", head, 40)
-    stream = io.BytesIO(body)
-    tags = read_tags(decompress(stream.read(sizes[0])), count, listed)
-    short = decompress(stream.read(sizes[1]), count)
-    extras = decompress(stream.read(sizes[2]), 8 * words + 4 * longs)
-    require(short.count(255) == longs, "the long deltas do not match")
-    long_deltas = iter(integers("I", extras[8 * words :]))
-    units = list(itertools.accumulate(next(long_deltas) if d == 255 else d for d in short))
+def read_body_v1(count, listed, columns, long_deltas, rest):
+    """Gives the stated frames' tags, the events' tags and their deltas."""
+    column, short = columns
+    require(len(short) == count and rest == (b"", b""), "a column has the wrong size")
+    require(short.count(255) == len(long_deltas), "the long deltas do not match")
+    frames_end, longs = count + 4 * listed, iter(long_deltas)
+    tags = read_tags_v1(column[:count] + column[frames_end:], count)
+    deltas = [next(longs) if delta == 255 else delta for delta in short]
+    return integers("I", column[count:frames_end]), tags, deltas
+
+
+def read_sequences(data, count):
+    """Gives each event's tag, and its distance from its source, which is 0 for a literal."""
+    stream, tags, distances, literal = io.BytesIO(data), [], [], 0
+    while len(tags) < count:
+        for _ in range(read_varint(stream)):
+            half, is_odd = divmod(read_varint(stream), 2)
+            literal = (literal + (-half - 1 if is_odd else half)) % 2**32
+            tags.append(literal)
+            distances.append(0)
+        if len(tags) < count:
+            length, (distance,) = read_varint(stream), struct.unpack("<H", stream.read(2))
+            require(length and 0 < distance <= len(tags), "a repeat is not valid")
+            for _ in range(length):
+                tags.append(tags[-distance])
+            distances += [distance] * length
+    require(len(tags) == count and not stream.read(), "the sequences do not match the events")
+    return tags, distances
+
+
+def read_buckets(packed, distances, escaped):
+    residuals = [half for byte in packed for half in (byte % 16, byte // 16)][: len(distances)]
+    require(len(packed) == (len(distances) + 1) // 2, "the residuals have the wrong size")
+    require(residuals.count(15) == len(escaped), "the escaped buckets do not match")
+    buckets, estimates, whole = [], [], iter(escaped)
+    for residual, distance in zip(residuals, distances):
+        estimate = estimates[-distance] if distance else 64
+        bucket = next(whole) if residual == 15 else (estimate + 2) // 4 + residual - 6
+        buckets.append(bucket)
+        mean = (estimate + 4 * bucket + 1) // 2
+        estimates.append(min(mean, estimate + 4) if distance else 4 * bucket)
+    require(min(buckets) >= 0 and max(buckets) <= 36, "a bucket is out of range")
+    return buckets
+
+
+def read_body(count, listed, columns, long_deltas, rest):
+    """As read_body_v1."""
+    (column, residuals), (escaped, low_bits) = columns, rest
+    tags, distances = read_sequences(column[4 * listed :], count)
+    buckets = read_buckets(residuals, distances, escaped)
+    require(buckets.count(36) == len(long_deltas), "the long deltas do not match")
+    deltas, longs, used = [], iter(long_deltas), 0
+    for bucket in buckets:
+        if bucket < 8 or bucket == 36:
+            deltas.append(next(longs) if bucket == 36 else bucket)
+        else:
+            width = bucket // 4 - 1
+            window = int.from_bytes(low_bits[used // 8 : used // 8 + 2], "little")
+            deltas.append((bucket - 4 * width) * 2**width + (window >> used % 8) % 2**width)
+            used += width
+    require(len(low_bits) == (used + 7) // 8, "the low bits have the wrong size")
+    return integers("I", column[: 4 * listed]), tags, deltas
+
+
+def add_chunk(image, record):
+    thread, tid, sequence, count, start, _, _ = struct.unpack_from("<4I3Q", record.head)
+    unit, span, depth, listed, longs, words, *sizes = struct.unpack_from("<9I", record.head, 40)
+    stream = io.BytesIO(record.body)
+    *columns, extras = [decompress(stream.read(size)) for size in sizes]
+    longs_end = 8 * words + 4 * longs
+    require(len(extras) >= longs_end, "the extras are too short")
+    long_deltas = integers("I", extras[8 * words : longs_end])
+    rest = (extras[longs_end:], stream.read())
+    read = read_body_v1 if record.type == CHUNK_V1_RECORD else read_body
+    open_tags, tags, deltas = read(count, listed, columns, long_deltas, rest)
+    units = list(itertools.accumulate(deltas))
     require(units[-1] == span, "the deltas do not add up to the span")
     payload = iter(integers("Q", extras[: 8 * words]))
-    events = make_events(tags[listed:], [start + unit * at for at in units], payload)
+    events = make_events(tags, [start + unit * at for at in units], payload)
     require(next(payload, None) is None, "payload is left over")
     require(sequence not in image.chunks[thread], "a chunk is repeated")
-    frames = [tag >> 3 for tag in tags[:listed]]
+    frames = [tag >> 3 for tag in open_tags]
     stated_depth = None if depth == 0xFFFFFFFF else depth
     image.chunks[thread][sequence] = Chunk(tid, start, stated_depth, frames, events, unit)
 
@@ -252,8 +317,8 @@ def add_parts(image, path):
         is_cut = 24 + sum(record.size for record in whole) != len(data)
         require(not is_cut or (number == max(files) and not image.complete), "a part is cut short")
         for record in whole:
-            if record.type == 3:
-                add_chunk(image, record.head, record.body)
+            if record.type in (CHUNK_V1_RECORD, CHUNK_RECORD):
+                add_chunk(image, record)
     if files and image.parts_written:
         require(image.parts_written == (number + 1, len(data)), "the last part is not as written")
     return 0 not in files
@@ -339,8 +404,8 @@ def read_image(path, bodies=None):
             apply_entries(image, record.body)
         elif record.type == 2:
             apply_entries(image, decompress(record.body, *struct.unpack_from("<I", record.head)))
-        elif record.type == 3:
-            add_chunk(image, record.head, record.body)
+        elif record.type in (CHUNK_V1_RECORD, CHUNK_RECORD):
+            add_chunk(image, record)
         elif record.type == 4:
             offset, image.end, image.lost_events, stopped = struct.unpack_from("<4Q", record.head)
             require(offset == record.offset, "the end record has moved")

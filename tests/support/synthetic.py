@@ -19,7 +19,7 @@ import xxhash
 import zstandard
 
 EXTENDED, LINE, EXIT, UNWIND, CALL, RESUME, OPEN = range(7)
-PROCESS_RECORD, ENTRIES_RECORD, CHUNK_RECORD, END_RECORD = range(1, 5)
+PROCESS_RECORD, ENTRIES_RECORD, CHUNK_V1_RECORD, END_RECORD, CHUNK_RECORD = range(1, 6)
 KINDS = ("python", "c", "span", "gc", "import", "gil", "numba", "label")
 GROUPS = ("app", "stdlib", "packages")
 CHUNK_HEAD = {
@@ -59,7 +59,7 @@ def pack(code, values):
     return struct.pack(f"<{len(values)}{code}", *values)
 
 
-def tags_column(frames, tags):
+def tags_column_v1(frames, tags):
     codes, literals, code_of = [], [], {}
     for tag in tags:
         codes.append(code_of.get(tag, 255))
@@ -68,6 +68,53 @@ def tags_column(frames, tags):
                 code_of[tag] = len(literals)
             literals.append(tag)
     return bytes(codes) + pack("I", frames + literals)
+
+
+def body_v1(frames, tags, deltas):
+    """Gives the tags column, the deltas column, the long deltas, and no more."""
+    short = bytes(min(delta, 255) for delta in deltas)
+    return tags_column_v1(frames, tags), short, [d for d in deltas if d >= 255], b"", b""
+
+
+def sequences(tags):
+    """Gives their bytes, and each event's distance from its source, or 0. It takes every repeat of
+    the nearest equal tag, however short, which pytrace's own encoder never does."""
+    out, distances, last_at, literals, previous = bytearray(), [], {}, [], 0
+    while (at := len(distances)) < len(tags):
+        distance, length = at - last_at.get(tags[at], at), 1
+        last_at[tags[at]] = at
+        if distance:
+            while at + length < len(tags) and tags[at + length] == tags[at + length - distance]:
+                length += 1
+            out += varint(len(literals)) + b"".join(literals) + varint(length)
+            out += pack("H", [distance])
+            literals = []
+        else:
+            change, previous = (tags[at] - previous + 2**31) % 2**32 - 2**31, tags[at]
+            literals.append(varint(2 * change if change >= 0 else -2 * change - 1))
+        distances += [distance] * length
+    return out + (varint(len(literals)) + b"".join(literals) if literals else b""), distances
+
+
+def body_v2(frames, tags, deltas):
+    """As body_v1, and then the escaped buckets and the low bits."""
+    column, distances = sequences(tags)
+    residuals, estimates, escaped, bits = [], [], [], []
+    for delta, distance in zip(deltas, distances):
+        width = max(delta.bit_length() - 3, 0) if delta < 1024 else 0
+        bucket = 4 * width + (delta >> width) if delta < 1024 else 36
+        bits += [delta >> bit & 1 for bit in range(width)]
+        estimate = estimates[-distance] if distance else 64
+        residual = bucket - (estimate + 2) // 4 + 6
+        residuals.append(residual if 0 <= residual < 15 else 15)
+        if residuals[-1] == 15:
+            escaped.append(bucket)
+        mean = (estimate + 4 * bucket + 1) // 2
+        estimates.append(min(mean, estimate + 4) if distance else 4 * bucket)
+    pairs = bytes(low | high << 4 for low, high in zip(residuals[::2], [*residuals[1::2], 0]))
+    low_bits = int("".join(map(str, reversed(bits))) or "0", 2).to_bytes(-(-len(bits) // 8), "little")
+    long_deltas = [delta for delta in deltas if delta >= 1024]
+    return pack("I", frames) + column, pairs, long_deltas, bytes(escaped), low_bits
 
 
 def varint(number):
@@ -87,7 +134,7 @@ def entry(entry_type, numbers=(), texts=()):
     return out + b"".join(varint(len(text)) + text for text in map(as_bytes, texts))
 
 
-def file_header(major=1, minor=0, required=0, optional=0):
+def file_header(major=2, minor=0, required=0, optional=0):
     fields = b"\x89PYTRACE" + struct.pack("<HHII", major, minor, required, optional)
     return fields + checksum(fields)
 
@@ -99,7 +146,7 @@ def record(record_type, head=b"", body=b"", flags=0, body_size=None):
 
 
 def is_chunk(data):
-    return data[8:10] == pack("H", [CHUNK_RECORD])
+    return int.from_bytes(data[8:10], "little") in (CHUNK_V1_RECORD, CHUNK_RECORD)
 
 
 def text_words(text):
@@ -191,13 +238,11 @@ class Thread:
     def _encode(self, state_stack, forged):
         units, payload = self._units(), self._payload()
         deltas = [now - before for before, now in zip([0, *units], units)]
-        long_deltas = [delta for delta in deltas if delta >= 255]
         frames = [symbol << 3 | OPEN for symbol in self.stack[-4096:]] if state_stack else []
-        plain_columns = [
-            tags_column(frames, [tag for _, tag, _ in self.events]),
-            bytes(min(delta, 255) for delta in deltas),
-            pack("Q", payload) + pack("I", long_deltas),
-        ]
+        is_old, tags = self.image.major == 1, [tag for _, tag, _ in self.events]
+        encode = body_v1 if is_old else body_v2
+        *plain_columns, long_deltas, escaped, low_bits = encode(frames, tags, deltas)
+        plain_columns.append(pack("Q", payload) + pack("I", long_deltas) + escaped)
         columns = [compress(column, self.image.stored) for column in plain_columns]
         values = [self.number, self.tid, self.sequence, len(self.events), *self._start()]
         values += [self.stack_id, self.image.unit_ns, units[-1]]
@@ -205,7 +250,7 @@ class Thread:
         values += [len(long_deltas), len(payload), *map(len, columns)]
         fields = {**dict(zip(CHUNK_HEAD, values)), **forged}
         head = struct.pack("<" + "".join(CHUNK_HEAD.values()), *fields.values())
-        return record(CHUNK_RECORD, head, b"".join(columns))
+        return record(CHUNK_V1_RECORD if is_old else CHUNK_RECORD, head, b"".join(columns) + low_bits)
 
     def _follow_stack(self):
         for _, tag, payload in self.events:
@@ -256,15 +301,16 @@ class Image:
         slot_size=262144,
         stored=False,
         chunks_per_part=0,
+        major=2,
     ):
         self.run, self.host, self.pid, self.ppid, self.rank = run, host, pid, ppid, rank
         self.start_ns, self.unit_ns, self.forked = start_ns, unit_ns, forked
         self.start_unix_ns = 17 * 10**17 + start_ns if start_unix_ns is None else start_unix_ns
         self.python, self.argv, self.buffers, self.cwd = python, argv, buffers, cwd
         self.settings, self.slot_size, self.stored = settings or {}, slot_size, stored
-        self.chunks_per_part = chunks_per_part
+        self.chunks_per_part, self.major = chunks_per_part, major
         self.stem = f"{run}.{host}.{pid}.{ordinal}"
-        self.header = file_header()
+        self.header = file_header(major)
         self.records, self.threads = [], []
         self.pending = bytearray()
         self.symbol_count = 0
@@ -349,7 +395,7 @@ class Image:
     def _parts(self):
         chunks, step = list(filter(is_chunk, self.records)), self.chunks_per_part
         starts = range(0, len(chunks), step) if step else ()
-        return [file_header() + b"".join(chunks[at : at + step]) for at in starts]
+        return [file_header(self.major) + b"".join(chunks[at : at + step]) for at in starts]
 
     def _last_sealed_ns(self):
         chunks = filter(is_chunk, self.records)
@@ -369,7 +415,7 @@ class Image:
         return record(PROCESS_RECORD, body=body)
 
     def _live_file(self, trace_size, lost, stopped_ns):
-        fixed = b"\x89PYTLIVE" + struct.pack("<HHII", 1, 0, self.slot_size, self.unit_ns)
+        fixed = b"\x89PYTLIVE" + struct.pack("<HHII", self.major, 0, self.slot_size, self.unit_ns)
         state = len(self.records) << 32 | len(self.pending)
         counts = pack("Q", [len(self.threads), state, trace_size, lost, stopped_ns])
         start = (fixed + checksum(fixed) + counts).ljust(128, b"\0") + self.pending

@@ -1,4 +1,6 @@
-/* Random chunks go through the encoder and the reader, and are compared with a naive model. */
+/* Random chunks go through the encoder and the reader, and are compared with a naive model. Both
+ * the portable code and the vector code take each one. */
+#include "format/base/cpu.h"
 #include "tests/unit/sample.h"
 
 #define CHUNKS 8
@@ -8,6 +10,8 @@ struct profile {
     uint32_t enter_percent, stray_percent, extended_permille, switch_permille;
     uint32_t long_permille, backwards_permille;
     uint32_t symbols;
+    uint32_t repeat_percent, repeat_max; /* how often earlier tags are copied, and how many */
+    uint32_t repeated_stray_permille;    /* how often a copied exit may be a stray */
 };
 
 /* One thread, followed by the rules of docs/format.md. */
@@ -48,13 +52,42 @@ static uint32_t next_tag(const struct profile *profile)
                   back < model.depth ? model.stack[model.depth - 1 - back] : symbol);
 }
 
+struct repeat {
+    uint32_t left, distance;
+};
+
+static bool is_stray(uint32_t tag)
+{
+    return pt_tag_leaves(tag) &&
+           (!model.depth || model.stack[model.depth - 1] != pt_tag_symbol(tag));
+}
+
+static uint32_t next_or_repeated_tag(const struct profile *profile, const struct expected *chunk,
+                                     struct repeat *repeat)
+{
+    uint32_t count = chunk->head.event_count;
+    if (!repeat->left && count && below(100) < profile->repeat_percent)
+        *repeat = (struct repeat){below(profile->repeat_max),
+                                  1 + below(below(2) || count < 40 ? count : 40)};
+    if (repeat->left) {
+        uint32_t tag = chunk->tags[count - repeat->distance];
+        repeat->left--;
+        if (!is_stray(tag) || below(1000) < profile->repeated_stray_permille)
+            return tag;
+        repeat->left = 0;
+    }
+    uint32_t tag = next_tag(profile);
+    bool avoids_strays = profile->repeat_percent && !profile->stray_percent;
+    return avoids_strays && is_stray(tag) ? pt_tag(PT_OP_CALL, 1) : tag;
+}
+
 static uint32_t next_time(const struct profile *profile, uint32_t time)
 {
-    static const uint32_t edges[] = {254, 255, 256, 257, 511, 65535, 65536};
+    static const uint32_t edges[] = {254, 255, 256, 257, 511, 1023, 1024, 65535, 65536};
     if (below(1000) < profile->backwards_permille)
         return time - below(time < 600 ? time + 1 : 600);
     if (below(1000) >= profile->long_permille)
-        return time + below(255);
+        return time + below(1u << below(11));
     return time + (below(2) ? edges[below(PT_COUNT_OF(edges))] : below(20000));
 }
 
@@ -93,8 +126,9 @@ static void generate(const struct profile *profile, struct expected *chunk, uint
         chunk->frames[i] = pt_tag(PT_OP_OPEN, model.stack[model.depth - head->frame_count + i]);
 
     uint32_t size = sizes[below(PT_COUNT_OF(sizes))], time = 0;
+    struct repeat repeat = {0};
     while (head->event_count + head->payload_count < size) {
-        uint32_t tag = next_tag(profile);
+        uint32_t tag = next_or_repeated_tag(profile, chunk, &repeat);
         uint32_t count = pt_tag_op(tag) == PT_OP_EXTENDED ? pt_tag_payload_words(tag) : 0;
         if (head->event_count + head->payload_count + count >= size)
             continue;
@@ -124,7 +158,8 @@ static void compare(const struct pt_chunk *chunk, const struct expected *wanted)
 
 static void write_chunks(struct sample *sample, const struct profile *profile)
 {
-    struct pt_stack stack = {0};
+    struct pt_stack stack = {0}, portable_stack = {0};
+    struct pt_encoder *portable_encoder = pt_encoder_new();
     sample_begin(sample, 0, NULL);
     for (uint32_t i = 0; i < CHUNKS; i++) {
         generate(profile, &expected[i], i);
@@ -134,10 +169,19 @@ static void write_chunks(struct sample *sample, const struct profile *profile)
                                      .event_count = wanted->event_count,
                                      .start_ns = wanted->start_ns,
                                      .unit_ns = wanted->unit_ns};
-        sample_append(sample,
-                      pt_encode_chunk(sample->encoder, &head, words, PT_CHUNK_WORDS_MAX, &stack));
+        pt_cpu_set_portable(true);
+        struct pt_encoded portable =
+            pt_encode_chunk(portable_encoder, &head, words, PT_CHUNK_WORDS_MAX, &portable_stack);
+        pt_cpu_set_portable(false);
+        struct pt_encoded record =
+            pt_encode_chunk(sample->encoder, &head, words, PT_CHUNK_WORDS_MAX, &stack);
+        assert_int_equal(record.size, portable.size);
+        assert_memory_equal(record.bytes, portable.bytes, record.size);
+        sample_append(sample, record);
     }
     pt_stack_release(&stack);
+    pt_stack_release(&portable_stack);
+    pt_encoder_free(portable_encoder);
     sample_add_end(sample);
     sample_save(sample);
 }
@@ -159,6 +203,7 @@ static uint32_t round_trip(struct sample *sample, struct profile profile)
         for (size_t i = 0; i < CHUNKS; i++) {
             const struct pt_chunk_ref *ref = &facts->threads[0].chunks[i];
             struct pt_chunk chunk;
+            pt_cpu_set_portable((seed + i) % 2);
             assert_int_equal(pt_decoder_load(decoder, image, ref, &chunk), PT_READ_OK);
             compare(&chunk, &expected[i]);
             assert_int_equal(ref->whole_stack, chunk.head.depth <= 4096);
@@ -207,6 +252,31 @@ static void stray_exits(void **state)
     round_trip(*state, (struct profile){.enter_percent = 50, .stray_percent = 90, .symbols = 3});
 }
 
+static void repeats(void **state)
+{
+    struct profile profile = {
+        .enter_percent = 45, .symbols = 3, .repeat_percent = 50, .repeat_max = 100};
+    round_trip(*state, profile);
+    profile.repeat_max = 3000;
+    profile.extended_permille = profile.long_permille = 20;
+    round_trip(*state, profile);
+}
+
+/* After either, a repeat no longer does to the stack what its source did. */
+static void repeats_with_strays_and_switches(void **state)
+{
+    struct profile profile = {.enter_percent = 50,
+                              .symbols = 4,
+                              .repeat_percent = 30,
+                              .repeat_max = 400,
+                              .repeated_stray_permille = 20};
+    round_trip(*state, profile);
+    profile.repeated_stray_permille = 0;
+    profile.switch_permille = 3;
+    profile.extended_permille = 10;
+    round_trip(*state, profile);
+}
+
 static void encoder_refuses_what_does_not_fit(void **state)
 {
     struct sample *sample = *state;
@@ -229,6 +299,8 @@ int main(void)
         SAMPLE_TEST(payloads_and_switches),
         SAMPLE_TEST(deep_stacks),
         SAMPLE_TEST(stray_exits),
+        SAMPLE_TEST(repeats),
+        SAMPLE_TEST(repeats_with_strays_and_switches),
         SAMPLE_TEST(encoder_refuses_what_does_not_fit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -91,7 +91,7 @@ def test_a_file_counts_once(tmp_path):
         (None, "No such file"),
         (b"", "empty"),
         (b"#!/usr/bin/env python\nprint('hello')\n", "not a pytrace trace"),
-        (file_header(major=2), "version 2.0"),
+        (file_header(major=3), "version 3.0"),
     ],
 )
 def test_a_bad_file_is_named(tmp_path, content, cause):
