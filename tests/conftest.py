@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from support import interpreters, traces
+from support import interpreters, processes, traces
 
 LEFT_OUT = "slow: tests/run.sh --full runs these"
 
@@ -34,6 +34,8 @@ def _first_of_series(pythons, *series):
 
 
 def pytest_generate_tests(metafunc):
+    if mark := metafunc.definition.get_closest_marker("hooks"):
+        metafunc.parametrize("hook", ["auto", *mark.args], indirect=True)
     wanted = {"python", "main_pythons", "one_python"}.intersection(metafunc.fixturenames)
     if not wanted:
         return
@@ -54,7 +56,14 @@ def pytest_collection_modifyitems(config, items):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         return all(parameters.get(name, True) for name in ("python", "main_pythons", "one_python"))
 
-    items[:] = filter(has_interpreter, items)
+    def differs_from_default(item):
+        """A free-threaded build has one hook, and up to 3.11 `frame` is what `auto` chooses."""
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        hook, name = parameters.get("hook", "auto"), parameters.get("python") or "3.13"
+        minor, threading = re.match(r"3\.(\d+)(t?)", name).groups()
+        return hook == "auto" or (not threading and (hook != "frame" or int(minor) >= 12))
+
+    items[:] = filter(differs_from_default, filter(has_interpreter, items))
     if os.environ.get("PYTRACE_TEST_QUICK"):
         for item in items:
             if item.get_closest_marker("full"):
@@ -84,6 +93,15 @@ one_python = _interpreter_fixture("one_python")
 def old_python():
     """An interpreter that the agent does not support."""
     return _found(interpreters.unsupported(), "3.7 or older")
+
+
+@pytest.fixture(autouse=True)
+def hook(request, monkeypatch):
+    """The value of PYTRACE_HOOK, which the `hooks` mark varies."""
+    value = getattr(request, "param", "auto")
+    if value != "auto":
+        monkeypatch.setitem(processes.test_settings, "PYTRACE_HOOK", value)
+    return value
 
 
 @pytest.fixture

@@ -92,6 +92,7 @@ struct pt_inittab {
     FUNCTION(8, PyImport_ImportModule, NULL, PyObject *, (const char *))                           \
     FUNCTION(8, PyInterpreterState_GetDict, NULL, PyObject *, (void *))                            \
     FUNCTION(8, PyInterpreterState_Main, NULL, void *, (void))                                     \
+    FUNCTION(12, PyInterpreterState_ThreadHead, NULL, PyThreadState *, (void *))                   \
     FUNCTION(8, PyList_Append, NULL, int, (PyObject *, PyObject *))                                \
     FUNCTION(8, PyList_GetItem, NULL, PyObject *, (PyObject *, ssize_t))                           \
     FUNCTION(8, PyList_Size, NULL, ssize_t, (PyObject *))                                          \
@@ -115,6 +116,7 @@ struct pt_inittab {
     FUNCTION(8, PySys_GetObject, NULL, PyObject *, (const char *))                                 \
     FUNCTION(8, PyThreadState_GetUnchecked, "_PyThreadState_UncheckedGet", PyThreadState *,        \
              (void))                                                                               \
+    FUNCTION(12, PyThreadState_Next, NULL, PyThreadState *, (PyThreadState *))                     \
     FUNCTION(8, PyTuple_GetItem, NULL, PyObject *, (PyObject *, ssize_t))                          \
     FUNCTION(8, PyTuple_Size, NULL, ssize_t, (PyObject *))                                         \
     FUNCTION(8, PyType_IsSubtype, NULL, int, (PyObject *, PyObject *))                             \

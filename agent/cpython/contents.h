@@ -38,6 +38,7 @@ enum {
     PT_CO_OPTIMIZED = 0x1, /* a function, not the body of a module or a class */
     PT_CO_NESTED = 0x10,
     PT_TYPE_FLAG_HEAP = 0x200,
+    PT_TYPE_FLAG_INLINE_VALUES = 0x4, /* from 3.13 */
 };
 
 /* The running interpreter's row. It is zero until one is selected. */

@@ -7,14 +7,44 @@ static PyObject *borrowed(PyObject *object)
     return object;
 }
 
-void *pt_frame_running(PyObject *code)
+void *pt_frame_innermost(const PyThreadState *thread)
 {
     const struct pt_layout *layout = &pt_py.layout;
-    PyThreadState *thread = pt_py.PyThreadState_GetUnchecked();
-    void *frame = layout->thread_current_frame
-                      ? PT_FIELD(void *, thread, layout->thread_current_frame)
-                      : *PT_FIELD(void **, thread, layout->thread_c_frame);
+    return layout->thread_current_frame ? PT_FIELD(void *, thread, layout->thread_current_frame)
+                                        : *PT_FIELD(void **, thread, layout->thread_c_frame);
+}
+
+void *pt_frame_running(PyObject *code)
+{
+    void *frame = pt_frame_innermost(pt_py.PyThreadState_GetUnchecked());
     return frame && pt_frame_code(frame) == code ? frame : NULL;
+}
+
+static uintptr_t *arguments_of(struct pt_frame_copy *copy)
+{
+    return &PT_FIELD(uintptr_t, copy->bytes, pt_py.layout.frame_variables);
+}
+
+void pt_frame_copy_take(struct pt_frame_copy *copy, const void *frame)
+{
+    const struct pt_layout *layout = &pt_py.layout;
+    PyObject *code = pt_frame_code(frame);
+    *copy = (struct pt_frame_copy){0};
+    memcpy(copy->bytes, frame, layout->frame_variables);
+    pt_py.Py_IncRef(pt_frame_globals(frame));
+    /* A generator can run for long after dropping an argument, which must then be freed. */
+    int count = PT_FIELD(int, code, layout->code_flags) & PT_CO_RESUMABLE
+                    ? 0
+                    : PT_FIELD(int, code, layout->code_argument_count);
+    for (int i = 0; i < count && i < PT_FRAME_COPY_ARGUMENTS; i++)
+        arguments_of(copy)[i] = (uintptr_t)pt_frame_argument(frame, (unsigned)i);
+}
+
+void pt_frame_copy_release(struct pt_frame_copy *copy)
+{
+    for (int i = 0; i < PT_FRAME_COPY_ARGUMENTS; i++)
+        pt_py.Py_DecRef(pt_frame_untag(arguments_of(copy)[i]));
+    pt_py.Py_DecRef(pt_frame_globals(copy->bytes));
 }
 
 PyObject *pt_frame_globals(const void *frame)
@@ -38,9 +68,7 @@ bool pt_frame_is_resuming(void *frame)
 bool pt_frame_is_subscript(void *frame)
 {
     const struct pt_layout *layout = &pt_py.layout;
-    void *caller = layout->hook == PT_HOOK_EVAL_INLINING
-                       ? PT_FIELD(void *, frame, layout->frame_previous)
-                       : NULL;
+    void *caller = layout->hook == PT_HOOK_EVAL_INLINING ? pt_frame_caller(frame) : NULL;
     uint8_t opcode = caller ? *PT_FIELD(uint8_t *, caller, layout->frame_last_instruction) : 0;
     return opcode == PT_OPCODE_BINARY_SUBSCR || (opcode >= PT_OPCODE_BINARY_SUBSCR_ADAPTIVE &&
                                                  opcode <= PT_OPCODE_BINARY_SUBSCR_TUPLE_INT);

@@ -21,11 +21,29 @@ static inline PyObject *pt_frame_code(const void *frame)
  * makes no object, which the program could notice. */
 void *pt_frame_running(PyObject *code);
 
+/* From 3.12: any thread's innermost frame, or NULL. */
+void *pt_frame_innermost(const PyThreadState *thread);
+
+/* From 3.12 a frame is cleared before the frame hook sees its exit. A copy that is taken at the
+ * entry stands in for it, with the code, the globals and the first few arguments. */
+#define PT_FRAME_COPY_ARGUMENTS 4
+struct pt_frame_copy {
+    _Alignas(void *) char bytes[80 + PT_FRAME_COPY_ARGUMENTS * sizeof(void *)];
+};
+void pt_frame_copy_take(struct pt_frame_copy *copy, const void *frame);
+void pt_frame_copy_release(struct pt_frame_copy *copy);
+
 /* From 3.11 a frame object only points to the frame. */
 static inline void *pt_frame_of_object(PyObject *object)
 {
     unsigned offset = pt_py.layout.frame_object_data;
     return offset ? PT_FIELD(void *, object, offset) : object;
+}
+
+/* The frame beneath a running one, or NULL. */
+static inline void *pt_frame_caller(const void *frame)
+{
+    return PT_FIELD(void *, frame, pt_py.layout.frame_back ?: pt_py.layout.frame_previous);
 }
 
 /* Up to 3.11, as a profile function is told of its entry: whether the frame has run before. */

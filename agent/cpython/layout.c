@@ -14,7 +14,8 @@
     WITH_GIL, .hook = PT_HOOK_MONITORING, .first_module = "_codecs", .builtin_vectorcall = 48,     \
               .code_flags = 48, .code_argument_count = 52, .code_first_line = 68,                  \
               .code_file = 112, .code_name = 120, .code_qualified_name = 128, .frame_globals = 24, \
-              .frame_object_data = 24
+              .frame_object_data = 24, .frame_previous = 8, .frame_last_instruction = 56,          \
+              .config_perf_profiling = 40
 
 static const struct pt_layout layouts[] = {
     {8, FRAME_OBJECTS, .hook = PT_HOOK_EVAL_FRAME_ONLY, .first_module = "_io",
@@ -57,15 +58,22 @@ static const struct pt_layout layouts[] = {
         .frame_object_line = 40,
         .frame_object_data = 24,
     },
-    {12, MONITORING, .frame_variables = 72, .thread_c_frame = 56, .thread_profile_function = 64,
-     .star_call_opcode = 142, .exec_slot = 2, .code_extra = 184, .code_first_traceable = 176},
-    {13, MONITORING, .frame_variables = 72, .thread_current_frame = 72,
+    {12, MONITORING, .thread_tracing = 44, .thread_recursion_remaining = 28,
+     .thread_c_recursion_remaining = 36, .c_recursion_per_evaluation = 2, .frame_owner = 70,
+     .code_instructions = 192, .frame_variables = 72, .thread_c_frame = 56,
+     .thread_profile_function = 64, .star_call_opcode = 142, .exec_slot = 2, .code_extra = 184,
+     .code_first_traceable = 176},
+    {13, MONITORING, .thread_tracing = 60, .thread_recursion_remaining = 44,
+     .thread_c_recursion_remaining = 52, .c_recursion_per_evaluation = 2, .frame_owner = 70,
+     .code_instructions = 200, .frame_variables = 72, .thread_current_frame = 72,
      .thread_profile_function = 80, .star_call_opcode = 54, .exec_slot = 2, .code_extra = 192,
      .code_first_traceable = 184},
-    {14, MONITORING, .frame_variables = 80, .thread_current_frame = 72,
+    {14, MONITORING, .thread_tracing = 60, .thread_recursion_remaining = 48, .frame_owner = 74,
+     .code_instructions = 208, .frame_variables = 80, .thread_current_frame = 72,
      .thread_profile_function = 80, .star_call_opcode = 4, .exec_slot = 2, .code_extra = 200,
      .code_first_traceable = 192},
-    {15, MONITORING, .frame_variables = 80, .thread_current_frame = 72,
+    {15, MONITORING, .thread_tracing = 64, .thread_recursion_remaining = 52, .frame_owner = 74,
+     .code_instructions = 208, .frame_variables = 80, .thread_current_frame = 72,
      .thread_profile_function = 104, .star_call_opcode = 4, .exec_slot = 85, .code_extra = 200,
      .code_first_traceable = 192},
     {

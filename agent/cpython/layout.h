@@ -12,7 +12,7 @@ enum pt_call_hook {
     PT_HOOK_EVAL_FRAME_ONLY, /* PEP 523, given (frame, throwflag) */
     PT_HOOK_EVAL_OBJECT,     /* given (thread state, frame object, throwflag) */
     PT_HOOK_EVAL_INLINING,   /* given an interpreter frame; calls would be inlined without it */
-    PT_HOOK_MONITORING,
+    PT_HOOK_MONITORING,      /* sys.monitoring exists, beside a frame hook like 3.11's */
 };
 
 /* Offsets in bytes. One that a version lacks, or that its hook does not need, is 0. */
@@ -34,6 +34,10 @@ struct pt_layout {
     uint16_t thread_use_tracing;      /* from 3.10 it is the first field of the C frame instead */
     uint16_t thread_c_frame;          /* in 3.12 its first field is the current frame */
     uint16_t thread_current_frame;
+    uint16_t thread_recursion_remaining;
+    uint16_t thread_c_recursion_remaining; /* from 3.14 the stack itself is measured instead */
+    uint16_t c_recursion_per_evaluation;
+    uint16_t config_perf_profiling;
     uint16_t interpreter_eval_frame;
     uint16_t runtime_gil;
     uint16_t star_call_opcode;
@@ -96,6 +100,7 @@ enum {
     PT_TYPE_METHODS = 216,
     PT_TYPE_BASE = 240,
     PT_TYPE_INIT = 280,
+    PT_TYPE_ALLOC = 288,
     PT_TYPE_MRO = 328,
 };
 

@@ -8,6 +8,8 @@ struct pt_quirks {
     bool interpreters_share_collector;
     /* The interpreter inlines a call of __getitem__ without asking the frame hook. */
     bool inlines_subscripts_past_hook;
+    /* It does the same to __init__, for a class that allocates its instances in the usual way. */
+    bool inlines_init_past_hook;
     /* Frozen modules' code outlives a finalization, with its old instrumentation version. */
     bool keeps_stale_instrumentation;
     /* The integers that are made for a sys.monitoring callback come from the allocator. */
@@ -26,6 +28,7 @@ static inline struct pt_quirks pt_quirks_of(unsigned minor, unsigned micro)
         .interpreters_share_collector = minor == 8,
         /* 3.11.7 is the first release that was seen to ask. */
         .inlines_subscripts_past_hook = minor == 11 && micro < 7,
+        .inlines_init_past_hook = minor == 13,
         .keeps_stale_instrumentation = minor == 12,
         .allocates_callback_integers = minor == 12 || minor == 13,
         .start_has_cache_entry = minor >= 15,

@@ -1,8 +1,8 @@
 #include "agent/cpython/subscript.h"
 
+#include "agent/cpython/classes.h"
 #include "agent/cpython/contents.h"
 #include "agent/cpython/own_work.h"
-#include "agent/cpython/patch.h"
 
 /* The interpreter counts versions up from 1. */
 #define FIRST_VERSION 0x80000000u
@@ -32,38 +32,21 @@ void pt_subscript_protect_in(PyObject *class_namespace)
         pt_subscript_protect(method);
 }
 
-static pt_init_function *real_type_init;
-
-static int initialize_type(PyObject *type, PyObject *arguments, PyObject *keywords)
+static void protect_class(PyObject *type)
 {
-    if (pt_py.PyTuple_Size(arguments) == 3)
-        pt_subscript_protect_in(pt_py.PyTuple_GetItem(arguments, 2));
-    return real_type_init(type, arguments, keywords);
+    if (PT_MEMBER(PyObject *, type, PT_TYPE_DICT))
+        pt_subscript_protect_in(PT_MEMBER(PyObject *, type, PT_TYPE_DICT));
 }
 
 void pt_subscript_watch_types(void)
 {
-    pt_patch_init(pt_py.PyType_Type, initialize_type, (void *)&real_type_init);
+    pt_classes_watch_new(protect_class);
 }
 
 void pt_subscript_protect_all(void)
 {
     struct pt_own_work work;
     pt_own_work_begin(&work);
-    PyObject *root = PT_MEMBER(PyObject *, pt_py.PyType_Type, PT_TYPE_BASE);
-    PyObject *types = pt_py.Py_BuildValue("[O]", root);
-    for (ssize_t i = 0; types && i < pt_py.PyList_Size(types); i++) {
-        PyObject *type = pt_py.PyList_GetItem(types, i);
-        if (PT_MEMBER(PyObject *, type, PT_TYPE_DICT))
-            pt_subscript_protect_in(PT_MEMBER(PyObject *, type, PT_TYPE_DICT));
-        PyObject *heirs = pt_py.PyObject_CallMethod(pt_py.PyType_Type, "__subclasses__", "O", type);
-        /* A class with several bases is taken from its main one. */
-        for (ssize_t j = 0; heirs && j < pt_py.PyList_Size(heirs); j++)
-            if (PT_MEMBER(PyObject *, pt_py.PyList_GetItem(heirs, j), PT_TYPE_BASE) == type)
-                pt_py.PyList_Append(types, pt_py.PyList_GetItem(heirs, j));
-        pt_py.Py_DecRef(heirs);
-        pt_py.PyErr_Clear();
-    }
-    pt_python_succeeded(types);
+    pt_classes_visit_all(protect_class);
     pt_own_work_end(&work);
 }

@@ -11,6 +11,8 @@ struct pt_call {
     enum pt_op op;
     void *frame;      /* as in cpython/frame.h, which reads its arguments */
     PyObject *result; /* for PT_OP_EXIT: what it returned or yielded; borrowed */
+    const void
+        *original_frame; /* if `frame` is a copy, the address that the frame had; else NULL */
 };
 
 /* It may use the C API: the program's exception is saved meanwhile, and one that the listener

@@ -91,6 +91,15 @@ uint32_t pt_open_frames_catch_up(const struct pt_call *next)
     return generation;
 }
 
+bool pt_open_frames_were_due(void)
+{
+    uint32_t generation = pt_record_generation();
+    bool are_due = generation && pt_recorder_take_inherited();
+    if (are_due)
+        record_frames(generation, NULL, false);
+    return are_due;
+}
+
 void pt_open_frames_switch(uint64_t stack_id)
 {
     uint32_t generation = pt_record_generation();

@@ -8,6 +8,9 @@
  * is about to be recorded, or NULL if that is no entry or exit of a Python function. */
 uint32_t pt_open_frames_catch_up(const struct pt_call *next);
 
+/* Catches up as for no call, and tells whether the frames had to be recorded. */
+bool pt_open_frames_were_due(void);
+
 /* Records that the calling thread is now on another stack, and the frames that are open there. */
 void pt_open_frames_switch(uint64_t stack_id);
 

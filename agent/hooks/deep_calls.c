@@ -19,6 +19,7 @@
 
 struct entered_frame {
     void *frame;
+    uint64_t state;    /* its function's, since the code may be gone when an exit is missed */
     size_t subscripts; /* how many of the frames up to this one were called by a subscript */
 };
 
@@ -93,16 +94,39 @@ static void record(void *frame, enum pt_op op, PyObject *result)
         pt_calls_record_slowly(&(struct pt_call){code, op, frame, result});
 }
 
+/* The depth of a frame whose entry was seen, or 0. */
+static size_t depth_of(const struct pt_deep_call *call, const void *frame)
+{
+    size_t depth = call->depth;
+    while (depth && call->frames[depth - 1].frame != frame)
+        depth--;
+    return depth;
+}
+
+/* An exit goes unseen if the program's own trace function raises an exception at it. */
+static void close_frames_above(struct pt_deep_call *call, size_t depth)
+{
+    for (; call->depth > depth; call->depth--) {
+        uint64_t state = call->frames[call->depth - 1].state;
+        if (pt_function_generation(state) == pt_cursor->generation)
+            pt_function_record(state, PT_OP_UNWIND);
+    }
+}
+
 static void enter(struct pt_deep_call *call, void *frame)
 {
+    size_t caller_depth = depth_of(call, pt_frame_caller(frame));
+    if (caller_depth)
+        close_frames_above(call, caller_depth);
     if (!PT_ARRAY_RESERVE(call->frames, call->capacity, call->depth + 1)) {
         pt_record_lost();
         return;
     }
     size_t subscripts = call->depth ? call->frames[call->depth - 1].subscripts : 0;
     subscripts += pt_frame_is_subscript(frame);
-    call->frames[call->depth++] = (struct entered_frame){frame, subscripts};
     record(frame, pt_frame_is_resuming(frame) ? PT_OP_RESUME : PT_OP_CALL, NULL);
+    call->frames[call->depth++] =
+        (struct entered_frame){frame, pt_code_state(pt_frame_code(frame)), subscripts};
     if (pt_subscript_is_inlined())
         pt_subscript_before_frame(frame);
     /* Under a profile function the interpreter no longer inlines these, so they use C stack. */
@@ -112,17 +136,12 @@ static void enter(struct pt_deep_call *call, void *frame)
 
 static void leave(struct pt_deep_call *call, void *frame, PyObject *result)
 {
-    size_t depth = call->depth;
-    while (depth && call->frames[depth - 1].frame != frame)
-        depth--;
+    size_t depth = depth_of(call, frame);
     /* There was no entry if a signal handler raised as the function began. */
     if (!depth)
         return;
-    if (depth < call->depth) {
-        note_eviction();
-        pt_open_frames_switch(running_stack_id);
-    }
-    call->depth = depth - 1;
+    close_frames_above(call, depth);
+    call->depth--;
     record(frame, result ? PT_OP_EXIT : PT_OP_UNWIND, result);
     if (result && pt_subscript_is_inlined())
         pt_subscript_after_frame(frame);
@@ -204,11 +223,9 @@ void pt_deep_call_end(struct pt_deep_call *call)
     if (!call)
         return;
     bool is_recording = call->hook->ours;
-    if (is_recording && !call->has_given_up &&
-        (call->depth || !pt_legacy_tracers_are_borrowed(call->thread)))
+    if (is_recording && !call->has_given_up && !pt_legacy_tracers_are_borrowed(call->thread))
         note_eviction();
-    if (is_recording && call->depth)
-        pt_open_frames_switch(running_stack_id);
+    close_frames_above(call, 0);
     if (call->has_given_up && pt_subscript_is_inlined())
         pt_subscript_protect_all();
     struct parked_call *item = find_parked(call->thread, call->stack_id);

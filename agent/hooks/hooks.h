@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/cpython/api.h"
+#include "agent/os/libraries.h"
 #include "format/config/config.h"
 
 /* In the current interpreter. False if it can't be hooked. */
@@ -17,3 +18,9 @@ void pt_hooks_report_loss(void);
 /* The calling thread has switched from one greenlet's stack to another's. `origin_id` matters only
  * after a late start. */
 void pt_hooks_switch_stack(uint64_t origin_id, uint64_t target_id);
+
+/* Hands over to sys.monitoring if this library needs that. */
+void pt_hooks_meet_library(const struct pt_library *library);
+
+/* Says in the trace which hook sees the calls, and why. It does so once in each process. */
+void pt_hooks_describe(void);

@@ -49,15 +49,21 @@ static void set_through_api(struct tracer *tracer, pt_trace_function *function)
         pt_record_note(PT_NOTE_LOSS, tracer->refusal);
 }
 
+static void note_programs_own(struct tracer *tracer)
+{
+    if (tracer->noted_generation != pt_cursor->generation)
+        pt_record_note(PT_NOTE_LOSS, tracer->note);
+    tracer->noted_generation = pt_cursor->generation;
+}
+
 static __attribute__((noinline)) void change(struct tracer *tracer, pt_trace_function *held,
                                              pt_trace_function *wanted)
 {
     if (tracer->is_refused || (held && held == tracer->borrower))
         return;
     if (held && held != tracer->ours) {
-        if (wanted && tracer->noted_generation != pt_cursor->generation)
-            pt_record_note(PT_NOTE_LOSS, tracer->note);
-        tracer->noted_generation = wanted ? pt_cursor->generation : tracer->noted_generation;
+        if (wanted)
+            note_programs_own(tracer);
         return;
     }
     set_through_api(tracer, wanted);
@@ -132,8 +138,11 @@ static bool replace(struct tracer *tracer, PyThreadState *thread, pt_trace_funct
     pt_trace_function **place = place_of(tracer, thread), *held = *place;
     if (held == function)
         return true;
-    if (held && held != tracer->ours && held != tracer->borrower)
+    if (held && held != tracer->ours && held != tracer->borrower) {
+        if (function && tracer->wanted)
+            note_programs_own(tracer);
         return false;
+    }
     if (needs_api(tracer) && !held != !function) {
         set_through_api(tracer, function);
         return *place == function;

@@ -3,6 +3,8 @@
 #include "agent/cpython/frame.h"
 #include "agent/dispatch/calls.h"
 #include "agent/dispatch/open_frames.h"
+#include "agent/hooks/choice.h"
+#include "agent/hooks/frame_hook.h"
 #include "agent/hooks/legacy_tracers.h"
 #include "agent/hooks/monitoring.h"
 
@@ -95,7 +97,9 @@ static bool is_in_main_interpreter(void)
 
 void pt_line_events_prepare(void)
 {
-    if (!uses_monitoring())
+    if (uses_monitoring())
+        pt_frame_hook_hand_over(PT_REASON_LINES);
+    else
         pt_legacy_tracers_use_trace(on_trace);
 }
 

@@ -1,9 +1,11 @@
 hooks_files = files(
   'c_call_events.c',
+  'choice.c',
   'deep_calls.c',
   'event_cost.c',
-  'frame_eval.c',
+  'frame_hook.c',
   'hooks.c',
+  'legacy_frame_hook.c',
   'legacy_tracers.c',
   'line_events.c',
   'monitoring.c',

@@ -175,7 +175,7 @@ static long take_number(PyObject *number)
     return pt_python_succeeded(number) && value > 0 ? value : 0;
 }
 
-static long registered_events;
+static long registered_events, call_events;
 
 static bool register_callback(int event)
 {
@@ -243,19 +243,18 @@ bool pt_monitoring_open(int id, bool main_interpreter, bool program_is_running)
     if (main_interpreter && atomic_exchange(&has_disabled, false))
         pt_monitoring_restart();
     pt_monitoring_disable = pt_python_attribute(monitoring(), "DISABLE") ?: pt_py._Py_NoneStruct;
+    for (size_t i = 0; i < PT_COUNT_OF(callbacks); i++) {
+        long bit = pt_monitoring_register(callbacks[i].event, callbacks[i].function);
+        if (!bit)
+            return false;
+        call_events |= bit;
+    }
     return true;
 }
 
 bool pt_monitoring_report_calls(void)
 {
-    long events = 0;
-    for (size_t i = 0; i < PT_COUNT_OF(callbacks); i++) {
-        long bit = pt_monitoring_register(callbacks[i].event, callbacks[i].function);
-        if (!bit)
-            return false;
-        events |= bit;
-    }
-    return pt_monitoring_add_events(events);
+    return pt_monitoring_add_events(call_events);
 }
 
 void pt_monitoring_remove(void)

@@ -3,7 +3,8 @@
 
 #include "agent/cpython/api.h"
 
-/* Takes the tool id in the current interpreter. False if another tool has it. */
+/* Takes the tool id in the current interpreter, and registers the callbacks for calls. False if
+ * another tool has it. */
 bool pt_monitoring_open(int id, bool main_interpreter, bool program_is_running);
 
 /* Switches the events of entries and exits on. False if the interpreter refuses. */

@@ -193,3 +193,18 @@ const void *pt_library_dynamic_table(const struct pt_library *library, Elf64_Sxw
     uintptr_t address = pt_library_dynamic_value(library, tag);
     return (void *)(address && address < library->base ? library->base + address : address);
 }
+
+bool pt_library_imports(const struct pt_library *library, const char *prefix)
+{
+    const Elf64_Sym *symbols = pt_library_dynamic_table(library, DT_SYMTAB);
+    const char *names = pt_library_dynamic_table(library, DT_STRTAB);
+    const uint32_t *gnu_hash = pt_library_dynamic_table(library, DT_GNU_HASH);
+    const uint32_t *hash = gnu_hash ?: pt_library_dynamic_table(library, DT_HASH);
+    /* The second number of the GNU table counts the symbols that it leaves out, which include all
+     * imports. That of the older table counts all symbols. */
+    size_t count = symbols && names && hash ? hash[1] : 0, size = strlen(prefix);
+    for (size_t i = 1; i < count; i++)
+        if (symbols[i].st_shndx == SHN_UNDEF && !strncmp(names + symbols[i].st_name, prefix, size))
+            return true;
+    return false;
+}

@@ -49,6 +49,9 @@ bool pt_library_holds(const struct pt_library *library, const void *address, siz
 /* Whether the loader made the page of `address` read-only once it had relocated the library. */
 bool pt_library_is_relro(const struct pt_library *library, const void *address);
 
+/* Whether it uses a symbol of another library whose name starts with `prefix`. */
+bool pt_library_imports(const struct pt_library *library, const char *prefix);
+
 /* The number, or the address of the table, that a DT_* tag gives. 0 or NULL if it is absent. */
 uintptr_t pt_library_dynamic_value(const struct pt_library *library, Elf64_Sxword tag);
 const void *pt_library_dynamic_table(const struct pt_library *library, Elf64_Sxword tag);

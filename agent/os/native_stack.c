@@ -49,6 +49,8 @@ static void measure_stack(uintptr_t position)
 
 size_t pt_native_stack_share(void)
 {
+    if (!stack.is_measured)
+        measure_stack(pt_native_stack_position());
     return stack.size / SHARES_IN_A_STACK;
 }
 

@@ -162,6 +162,16 @@ static bool parse_start(const char *value, struct pt_settings *settings)
     return settings->start_paused || pt_text_is_keyword(pt_text_of(value), "recording");
 }
 
+static bool parse_hook(const char *value, struct pt_settings *settings)
+{
+    static const char *const names[] = {
+        [PT_HOOK_AUTO] = "auto", [PT_HOOK_FRAME] = "frame", [PT_HOOK_INTERPRETER] = "interpreter"};
+    for (settings->hook = 0; settings->hook < PT_COUNT_OF(names); settings->hook++)
+        if (pt_text_is_keyword(pt_text_of(value), names[settings->hook]))
+            return true;
+    return false;
+}
+
 static bool parse_children(const char *value, struct pt_settings *settings)
 {
     return parse_switch(value, &settings->children);
@@ -204,6 +214,9 @@ const struct pt_setting pt_setting_table[] = {
     {"PYTRACE_BUFFERS", "buffers", 0, "DIR|memory", NULL,
      "where the live buffers are kept (the trace directory)", "a directory, or memory",
      parse_buffers},
+    {"PYTRACE_HOOK", "hook", 0, "auto|frame|interpreter", NULL,
+     "how calls are seen: the frame hook, or the interpreter's own (auto)",
+     "auto, frame or interpreter", parse_hook},
     {"PYTRACE_TOOL_ID", "tool-id", 0, "N", NULL, "the sys.monitoring id to take (5)",
      "a number from 0 to 5", parse_tool_id},
     {"PYTRACE_CHILDREN", "children", 0, "0|1", NULL, "0 traces only the first Python process",

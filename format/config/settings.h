@@ -9,12 +9,19 @@
 
 #define PT_FILTER_VARIABLE "PYTRACE_FILTER"
 
+enum pt_hook_setting {
+    PT_HOOK_AUTO,
+    PT_HOOK_FRAME,
+    PT_HOOK_INTERPRETER, /* sys.monitoring, or the profile function up to 3.11 */
+};
+
 /* Strings are borrowed from the values that were parsed. */
 struct pt_settings {
     const char *output;  /* NULL for the default */
     const char *buffers; /* NULL for the trace directory */
     bool buffers_in_memory;
     unsigned mode;
+    enum pt_hook_setting hook;
     int tool_id;
     pt_source_set sources;
     const char *include, *exclude, *lines; /* lists for pattern.h, or NULL */

@@ -31,6 +31,7 @@ enum pt_source_default {
     SOURCE(memory, PT_OFF, "allocations and frees")                                                \
     SOURCE(arrows, PT_ALWAYS, "arrows to new threads and processes")                               \
     SOURCE(exits, PT_ALWAYS, "a clean ending for os._exit")                                        \
+    SOURCE(hook, PT_ALWAYS, "which hook sees the calls")                                           \
     SOURCE(lines, PT_ALWAYS, "the lines of the functions that PYTRACE_LINES chooses")              \
     SOURCE(nuitka, PT_ALWAYS, "a note on code that Nuitka compiled")                               \
     SOURCE(processes, PT_ALWAYS, "the names of worker processes")                                  \

@@ -33,6 +33,10 @@ def clean_env(changes=None):
     return {name: str(value) for name, value in env.items() if value is not None}
 
 
+# The settings that every traced program of the running test gets, unless it is given others.
+test_settings = {}
+
+
 def agent_env(directory, **settings):
     """An environment that preloads the agent and traces into `directory`.
 
@@ -40,7 +44,7 @@ def agent_env(directory, **settings):
     """
     assert AGENT.exists(), f"{AGENT} is not built"
     named = {f"PYTRACE_{k.upper()}" if k.islower() else k: v for k, v in settings.items()}
-    return clean_env({"LD_PRELOAD": AGENT, "PYTRACE_OUTPUT": directory, **named})
+    return clean_env({"LD_PRELOAD": AGENT, "PYTRACE_OUTPUT": directory, **test_settings, **named})
 
 
 def run(*command, status=0, cwd=None, env=None, stdin=None, text=True, timeout=TIMEOUT):

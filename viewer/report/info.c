@@ -5,9 +5,12 @@
 #include "viewer/output/units.h"
 #include "viewer/report/common_keys.h"
 #include "viewer/report/summary.h"
+#include "viewer/trace/clocks.h"
 
 #include <stdio.h>
 #include <sys/param.h>
+
+#define HOOK_LINES_MAX 32
 
 enum column {
     PID,
@@ -90,6 +93,49 @@ static __attribute__((format(printf, 3, 4))) void print_fact(FILE *out, const ch
     free(text);
 }
 
+static bool have_same_hooks(const struct pt_process *one, const struct pt_process *other)
+{
+    /* The texts are interned, so equal ones have one address. */
+    return one->hook == other->hook && one->hook_reason == other->hook_reason;
+}
+
+static void print_hook(FILE *out, const char *label, const struct pt_process *process, size_t count,
+                       bool is_only)
+{
+    const char *own = strverscmp(process->identity->python, "3.12") < 0 ? "the profile function"
+                                                                        : "sys.monitoring";
+    char *hooks = !process->hook_reason ? pt_format("the frame hook")
+                  : process->hook_changed_own_ns
+                      ? pt_format("the frame hook, then %s, because %s", own, process->hook_reason)
+                      : pt_format("%s, because %s", own, process->hook_reason);
+    print_fact(out, label, "%s%s%s",
+               is_only ? "" : pt_show_counted(count, "process", "processes").text,
+               is_only ? "" : ": ", hooks);
+    free(hooks);
+}
+
+/* One line for each way in which processes were hooked. There are only a few such ways. */
+static void print_hooks(FILE *out, const struct pt_trace *trace)
+{
+    struct way {
+        const struct pt_process *process;
+        size_t count;
+    } ways[HOOK_LINES_MAX];
+    size_t way_count = 0;
+    for (size_t p = 0; p < trace->process_count; p++) {
+        const struct pt_process *process = &trace->processes[p];
+        size_t at = 0;
+        while (at < way_count && !have_same_hooks(ways[at].process, process))
+            at++;
+        if (process->hook && at == way_count && at < HOOK_LINES_MAX)
+            ways[way_count++] = (struct way){process, 0};
+        if (at < way_count)
+            ways[at].count++;
+    }
+    for (size_t i = 0; i < way_count; i++)
+        print_hook(out, i ? "" : "hook", ways[i].process, ways[i].count, way_count == 1);
+}
+
 static void print_text(FILE *out, const struct pt_trace *trace)
 {
     double cost_ns = pt_event_cost_ns(trace);
@@ -108,6 +154,7 @@ static void print_text(FILE *out, const struct pt_trace *trace)
     if (cost_ns)
         print_fact(out, "cost", "%g ns an event, or about %s in all", cost_ns,
                    pt_show_duration((uint64_t)MIN(cost_ns * (double)trace->events, 1e18)).text);
+    print_hooks(out, trace);
     for (size_t i = 0; i < trace->setting_count; i++)
         print_fact(out, i ? "" : "settings", "%s=%s", trace->settings[i].name,
                    trace->settings[i].value);
@@ -139,6 +186,13 @@ static void print_process_json(const struct pt_process *process, struct pt_json 
     pt_json_count(json, "end_ns", process->end_ns);
     pt_json_count(json, "events", process->events);
     pt_json_count(json, "lost_events", process->facts->lost_events);
+    pt_json_text(json, "hook", process->hook);
+    pt_json_text(json, "hook_reason", process->hook_reason);
+    if (process->hook_changed_own_ns)
+        pt_json_count(json, "hook_changed_ns",
+                      pt_clocks_convert(process, process->hook_changed_own_ns));
+    else
+        pt_json_raw(json, "hook_changed_ns", NULL);
     pt_json_text(json, "file", process->facts->path);
     pt_json_begin(json, "threads", '[');
     for (size_t i = 0; i < process->thread_count; i++) {

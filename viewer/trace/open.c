@@ -47,7 +47,14 @@ static void take_thread_name(struct loader *loader, const struct pt_entry *entry
 static void take_setting(struct loader *loader, const struct pt_entry *entry)
 {
     const char *name = intern(loader, entry->texts[0]);
-    if (pt_keys_claim(&loader->setting_names, name, strlen(name)))
+    struct pt_process *process = loader->process;
+    if (!strcmp(name, "hook"))
+        process->hook = intern(loader, entry->texts[1]);
+    else if (!strcmp(name, "hook_reason"))
+        process->hook_reason = intern(loader, entry->texts[1]);
+    else if (!strcmp(name, "hook_changed_ns"))
+        process->hook_changed_own_ns = strtoull(intern(loader, entry->texts[1]), NULL, 10);
+    else if (pt_keys_claim(&loader->setting_names, name, strlen(name)))
         PT_APPEND(loader->trace->settings, loader->trace->setting_count) =
             (struct pt_trace_setting){name, intern(loader, entry->texts[1])};
 }

@@ -35,6 +35,9 @@ struct pt_process {
     bool began_paused;            /* its first events came only after a pause */
     bool was_replaced;            /* by a later image, through `exec` */
     bool shares_inherited_frames; /* their time is another process's to count: see lineage.h */
+    const char *hook;             /* that saw its calls at first; NULL if the trace does not say */
+    const char *hook_reason;      /* why the interpreter's own hook was used, or NULL */
+    uint64_t hook_changed_own_ns; /* by its own clock: when it handed over to that hook, or 0 */
     uint64_t events;
     struct pt_symbol_map symbols;
     struct pt_thread *threads;

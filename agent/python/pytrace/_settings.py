@@ -24,6 +24,7 @@ class Settings(TypedDict, total=False):
     start: str | None
     mode: int | str | None
     buffers: str | os.PathLike[str] | None
+    hook: str | None
     tool_id: int | None
     children: bool | None
 

@@ -31,7 +31,7 @@ static void on_step(const struct pt_call *call)
         PyObject *task;
         uint32_t generation;
     } steps[PYTHON_NESTING_MAX];
-    const void *frame = call->frame;
+    const void *frame = call->original_frame ?: call->frame;
     bool enters = pt_tag_enters(call->op);
     struct step *step = &steps[(pt_task_step_depth() - !enters) % PYTHON_NESTING_MAX];
     if (enters) {

@@ -78,6 +78,7 @@ int main(void)
     MEMBER(PT_TYPE_METHODS, PyTypeObject, tp_methods);
     MEMBER(PT_TYPE_BASE, PyTypeObject, tp_base);
     MEMBER(PT_TYPE_INIT, PyTypeObject, tp_init);
+    MEMBER(PT_TYPE_ALLOC, PyTypeObject, tp_alloc);
     MEMBER(PT_TYPE_MRO, PyTypeObject, tp_mro);
 
 #if PY_MINOR_VERSION <= 11
@@ -142,6 +143,27 @@ int main(void)
     FIELD(frame_globals, _PyInterpreterFrame, f_globals);
     FIELD(frame_variables, _PyInterpreterFrame, localsplus);
     FIELD(frame_object_data, PyFrameObject, f_frame);
+#endif
+#if PY_MINOR_VERSION >= 12 && !defined(Py_GIL_DISABLED)
+    FIELD(thread_tracing, PyThreadState, tracing);
+    FIELD(thread_recursion_remaining, PyThreadState, py_recursion_remaining);
+    FIELD(config_perf_profiling, PyConfig, perf_profiling);
+    FIELD(code_instructions, PyCodeObject, co_code_adaptive);
+    FIELD(frame_previous, _PyInterpreterFrame, previous);
+    FIELD(frame_owner, _PyInterpreterFrame, owner);
+    CONSTANT(PT_FRAME_OWNED_BY_GENERATOR, FRAME_OWNED_BY_GENERATOR);
+    VALUE("REFERENCE_COUNT", 0, offsetof(PyObject, ob_refcnt));
+    VALUE("IMMORTAL_IS_NEGATIVE", 1, *(int32_t *)&(PyObject[]){PyObject_HEAD_INIT(NULL)} < 0);
+#if PY_MINOR_VERSION == 12
+    FIELD(frame_last_instruction, _PyInterpreterFrame, prev_instr);
+#else
+    FIELD(frame_last_instruction, _PyInterpreterFrame, instr_ptr);
+#endif
+#if PY_MINOR_VERSION <= 13
+    FIELD(thread_c_recursion_remaining, PyThreadState, c_recursion_remaining);
+    /* No header has this one. test_hand_over.py measures it in the running interpreter. */
+    VALUE("c_recursion_per_evaluation", layout->c_recursion_per_evaluation, 2);
+#endif
 #endif
 #if PY_MINOR_VERSION >= 12
     VALUE("star_call_opcode", layout->star_call_opcode, CALL_FUNCTION_EX);

@@ -4,6 +4,8 @@ import pytest
 
 from support import decoder, pytrace
 
+pytestmark = pytest.mark.hooks("frame")
+
 ENV = {"throttle": "100:0.1s"}
 
 

@@ -1,4 +1,4 @@
-/* Another tool's frame-evaluation hook (PEP 523), for Python 3.8 to 3.11. ctypes loads it. */
+/* Another tool's frame-evaluation hook (PEP 523). ctypes loads it. */
 #include <patchlevel.h>
 #if PY_MINOR_VERSION == 8
 #define Py_BUILD_CORE_MODULE
@@ -13,7 +13,7 @@
 #define GET_HOOK() (PyThreadState_Get()->interp->eval_frame)
 #define SET_HOOK(hook) (GET_HOOK() = (hook))
 #else
-#if PY_MINOR_VERSION == 11
+#if PY_MINOR_VERSION >= 11
 #define PARAMETERS PyThreadState *thread, struct _PyInterpreterFrame *frame, int throwing
 #else
 #define PARAMETERS PyThreadState *thread, PyFrameObject *frame, int throwing

@@ -11,6 +11,8 @@ import pytest
 import support
 from support import decoder
 
+pytestmark = pytest.mark.hooks("interpreter")
+
 
 def plain(tree):
     """Without the qualifiers that only newer interpreters know."""

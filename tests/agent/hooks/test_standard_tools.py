@@ -7,6 +7,8 @@ import pytest
 
 from support.compatibility import HANDLER_LINE, WORK_TREE, as_untraced, module_tree, with_work
 
+pytestmark = pytest.mark.hooks("interpreter")
+
 
 def test_cprofile(python, trace):
     source = """
@@ -73,7 +75,11 @@ def test_trace_function_that_raises(python, trace, event):
     """
     result = as_untraced(trace, python, RAISING.format(tool))
     assert result.stdout == "caught at 1\n"
-    never_started = event == "call" and python.version[:2] != (3, 11)
+    # From 3.11 the frame hook has seen the entry before the trace function can refuse it.
+    sees_entry_first = (
+        python.version >= (3, 11) and result.info()["processes"][0]["hook"] == "frame"
+    )
+    never_started = event == "call" and not sees_entry_first
     assert result.tree() == (UNSTARTED_TREE if never_started else RAISING_TREE)
 
 

@@ -20,7 +20,7 @@ from support.compatibility import (
 )
 from support.processes import TIMEOUT
 
-pytestmark = [pytest.mark.full, spread_of_pythons]
+pytestmark = [pytest.mark.full, pytest.mark.hooks("interpreter"), spread_of_pythons]
 
 
 def test_coverage(name, trace):

@@ -1,5 +1,9 @@
 """Every thread is traced, under its Python name."""
 
+import pytest
+
+pytestmark = pytest.mark.hooks("interpreter")
+
 
 def calls_by_thread(result, name):
     rows = result.summary("--by", "thread")["functions"]

@@ -8,6 +8,8 @@ import pytest
 from support import compile_c, run
 from support.decoded import image, notes, plain, within
 
+pytestmark = pytest.mark.hooks("frame")
+
 ENV = {"events": "c"}
 
 

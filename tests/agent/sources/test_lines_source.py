@@ -9,6 +9,8 @@ from support.decoded import notes, plain
 
 MS = 1_000_000
 
+pytestmark = pytest.mark.hooks("interpreter")
+
 CHOSEN = """
 import asyncio, collections, json, sys, threading
 def unchosen():

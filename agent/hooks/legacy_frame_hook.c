@@ -1,4 +1,4 @@
-#include "agent/hooks/frame_eval.h"
+#include "agent/hooks/legacy_frame_hook.h"
 
 #include "agent/cpython/frame.h"
 #include "agent/cpython/subscript.h"
@@ -27,7 +27,7 @@ static void **hook_of(const PyThreadState *thread)
     return &PT_FIELD(void *, pt_interpreter_of(thread), pt_py.layout.interpreter_eval_frame);
 }
 
-void pt_frame_eval_report_loss(void)
+void pt_legacy_frame_hook_report_loss(void)
 {
     if (!hook_was_taken || taker_passes_frames_on)
         return;
@@ -105,7 +105,8 @@ static __attribute__((noinline, cold)) void record_unwind(PyThreadState *thread,
         record(thread, frame, PT_OP_UNWIND, NULL);
 }
 
-static inline PyObject *leave_frame(PyThreadState *thread, void *frame, PyObject *result)
+static __attribute__((noinline)) PyObject *leave_frame(PyThreadState *thread, void *frame,
+                                                       PyObject *result)
 {
     if (PT_LIKELY(result))
         record(thread, frame, PT_OP_EXIT, result);
@@ -172,6 +173,9 @@ static inline __attribute__((always_inline)) PyObject *trace_frame(enum pt_call_
     PyObject *result = evaluate(kind, thread, frame, throwing);
     if (uses_tracers)
         pt_legacy_tracers_leave(thread, caller_has_lines);
+    /* If the state from before the call had no flags, it still serves while its generation does. */
+    if (PT_LIKELY(result && *hook_of(thread) == our_hook) && pt_calls_try(state, PT_OP_EXIT))
+        return result;
     return leave_frame(thread, frame, result);
 }
 
@@ -215,8 +219,24 @@ static PyObject *hook_inlining_subscripts(PyThreadState *thread, void *frame, in
     return result;
 }
 
-static void *choose_hook(void)
+static PyObject *hook_that_hands_over(PyThreadState *thread, void *frame, int throwing)
 {
+    if (pt_deep_call_continues(thread))
+        return evaluate(pt_py.layout.hook, thread, frame, throwing);
+    return hand_over(thread, frame, throwing);
+}
+
+static PyObject *hook_that_hands_over_frame_only(void *frame, int throwing)
+{
+    return hook_that_hands_over(pt_py.PyThreadState_GetUnchecked(), frame, throwing);
+}
+
+static void *choose_hook(bool always_hands_over)
+{
+    if (always_hands_over)
+        return pt_py.layout.hook == PT_HOOK_EVAL_FRAME_ONLY
+                   ? (void *)hook_that_hands_over_frame_only
+                   : (void *)hook_that_hands_over;
     if (pt_py.layout.hook == PT_HOOK_EVAL_FRAME_ONLY)
         return hook_frame_only;
     if (pt_py.layout.hook == PT_HOOK_EVAL_OBJECT)
@@ -224,7 +244,8 @@ static void *choose_hook(void)
     return pt_subscript_is_inlined() ? hook_inlining_subscripts : hook_inlining;
 }
 
-bool pt_frame_eval_install(bool main_interpreter, bool program_is_running)
+bool pt_legacy_frame_hook_install(bool main_interpreter, bool program_is_running,
+                                  bool always_hands_over)
 {
     void **place = hook_of(pt_py.PyThreadState_GetUnchecked());
     void *own = pt_py._PyEval_EvalFrameDefault;
@@ -233,7 +254,7 @@ bool pt_frame_eval_install(bool main_interpreter, bool program_is_running)
     if (main_interpreter) {
         hook_was_taken = taker_passes_frames_on = false;
         pt_unseen_frames_reset(program_is_running);
-        installed.ours = our_hook = choose_hook();
+        installed.ours = our_hook = choose_hook(always_hands_over);
     }
     /* Going on top of a tool that passes frames to us would make a loop. */
     if (main_interpreter && *place && (*place == left_beneath || *place == our_hook))
@@ -252,7 +273,7 @@ bool pt_frame_eval_install(bool main_interpreter, bool program_is_running)
     return true;
 }
 
-void pt_frame_eval_remove(void)
+void pt_legacy_frame_hook_remove(void)
 {
     void **place = hook_of(pt_py.PyThreadState_GetUnchecked());
     installed.ours = NULL;
