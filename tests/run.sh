@@ -36,7 +36,13 @@ under_thread_sanitizer() {
     local -x TSAN_OPTIONS=halt_on_error=1
     # ThreadSanitizer's memory layout clashes with the wide randomization of newer kernels.
     configure "$directory" -Db_sanitize=thread -Db_lundef=false -Doptimization=1 &&
-        unit_tests "$directory" --suite threads --wrapper 'setarch -R'
+        unit_tests "$directory" --suite threads --wrapper 'setarch -R' &&
+        quietly ninja -C "$directory" viewer/pytrace || return
+    local viewer=$directory/pytrace-unrandomized
+    printf '#!/bin/sh\nexec setarch -R %q "$@"\n' "$directory/viewer/pytrace" >"$viewer"
+    chmod +x "$viewer"
+    PYTRACE_TEST_VIEWER=$viewer PYTRACE_TEST_PYTHONS=3.13 \
+        scenarios -m 'not unsanitized' "$root"/tests/viewer/replay/test_parallel.py
 }
 
 full=

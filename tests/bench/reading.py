@@ -2,6 +2,8 @@
 
 import collections
 import contextlib
+import json
+import os
 from statistics import median
 
 import support
@@ -16,12 +18,14 @@ MIX = ("richards", "deltablue", "raytrace", "hexiom", "go")
 DENSE_MIX = ("richards", "deltablue")
 # About a million calls: VizTracer takes too long to save many more.
 SMALL_MIX = ("richards", "deltablue", "hexiom")
+BUSY_PROCESSES = 4
 
 Cost = collections.namedtuple("Cost", "seconds megabytes")
 
 
-def _viewer(trace, command, *args):
-    _, cost = tools.measured(support.VIEWER, command, trace, *args, directory=trace.parent)
+def _viewer(trace, command, *args, cores=()):
+    pinned = ("taskset", "--cpu-list", ",".join(map(str, cores))) if cores else ()
+    _, cost = tools.measured(*pinned, support.VIEWER, command, trace, *args, directory=trace.parent)
     return Cost(cost["wall"], cost["peak"] / MB)
 
 
@@ -52,6 +56,39 @@ def summary(options, python):
     rates = [events / cost.seconds / 1e6 for cost in costs]
     yield Figure(name, max(rates), "million/s", rates, at_least=100)
     yield Figure(name, max(cost.megabytes for cost in costs), "MB", at_most=100)
+
+
+def parallel(options, python):
+    """Reads a trace of several busy processes on one core and on two."""
+    cores = sorted(os.sched_getaffinity(0))
+    assert len(cores) >= 2, "this part needs two cores"
+    sizes = tools.usual_sizes(MIX)
+    with _trace_of(python, MIX) as (_, events):
+        repeats = options.events // (BUSY_PROCESSES * events) + 1
+    with tools.scratch() as trace:
+        for _ in range(BUSY_PROCESSES):
+            tools.run_workload(python, PYTRACE, sizes, trace, repeats)
+        info = json.loads(support.pytrace("info", trace, "--run=all", "--format=json").stdout)
+        assert len(info["processes"]) >= BUSY_PROCESSES
+        for name, args in {
+            "summary": ("summary",),
+            "tree": ("tree",),
+            "convert -f pstats": ("convert", "-o", trace.with_suffix(".pstats")),
+        }.items():
+            rounds = [
+                [_viewer(trace, *args, "--run=all", cores=cores[:count]) for count in (1, 2)]
+                for _ in range(options.rounds)
+            ]
+            one, two = (min(cost.seconds for cost in costs) for costs in zip(*rounds))
+            yield Figure(
+                f"{name} of {info['events']:,} events, two cores' speed over one's",
+                one / two,
+                "×",
+                [slow.seconds / fast.seconds for slow, fast in rounds],
+                at_least=1.7 if name == "summary" else None,
+            )
+            peak = max(fast.megabytes for _, fast in rounds)
+            yield Figure(f"{name} on two cores", peak, "MB", at_most=100)
 
 
 def convert(options, python):

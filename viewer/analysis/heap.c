@@ -37,7 +37,7 @@ struct follower {
     bool skips_earlier; /* the blocks from before the window */
 };
 
-static struct block *find_block(const struct pt_hash_table *blocks, uint64_t address)
+static inline struct block *find_block(const struct pt_hash_table *blocks, uint64_t address)
 {
     return pt_hash_table_find(blocks, BLOCKS, &address);
 }
@@ -90,12 +90,11 @@ static void measure(struct follower *follower, uint64_t time_ns)
     stretch->last = point;
 }
 
-static void drop(struct follower *follower, struct block *block)
+static void end_life(struct follower *follower, const struct block *block)
 {
     if (block->order < follower->peak_order)
         PT_APPEND(follower->freed, follower->freed_count) = *block;
     follower->live_bytes -= block->size;
-    pt_hash_table_remove(follower->live, BLOCKS, block);
 }
 
 /* A `realloc` is recorded once it has succeeded. By then another thread may have been given the old
@@ -106,17 +105,30 @@ static bool is_late(const struct pt_heap_change *change, const struct block *blo
            (change->by_realloc || change->time_ns - block->time_ns < SKEW_NS);
 }
 
-static void apply(struct follower *follower, const struct pt_heap_change *change)
+static void apply_free(struct follower *follower, const struct pt_heap_change *change)
 {
     struct block *block = find_block(follower->live, change->address);
-    if (block && !change->allocates && is_late(change, block))
+    if (block && is_late(change, block)) {
         block->displaced_another = false;
-    else if (block)
-        drop(follower, block);
-    if (!change->allocates)
+    } else if (block) {
+        end_life(follower, block);
+        pt_hash_table_remove(follower->live, BLOCKS, block);
+    }
+}
+
+static inline void apply(struct follower *follower, const struct pt_heap_change *change)
+{
+    if (!change->allocates) {
+        apply_free(follower, change);
         return;
-    add_block(follower->live, (struct block){change->address, change->size, change->time_ns,
-                                             follower->order++, change->thread, block != NULL});
+    }
+    bool is_new;
+    struct block *block =
+        pt_allocated(pt_hash_table_add(follower->live, BLOCKS, &change->address, &is_new));
+    if (!is_new)
+        end_life(follower, block);
+    *block = (struct block){change->address,   change->size,   change->time_ns,
+                            follower->order++, change->thread, !is_new};
     follower->live_bytes += change->size;
 }
 

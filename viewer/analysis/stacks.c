@@ -24,14 +24,17 @@ struct builder {
     bool was_thinned, is_frozen, met_too_deep;
 };
 
-static uint32_t find_or_add(struct pt_stacks *stacks, uint32_t caller, uint32_t function)
+static uint32_t add(struct pt_stacks *stacks, uint32_t caller, uint32_t function)
 {
     size_t count = stacks->pairs.count;
-    uint32_t stack = pt_pairs_find(&stacks->pairs, caller, function);
-    if (PT_LIKELY(stack != PT_NO_PAIR))
-        return stack;
     PT_APPEND(stacks->figures, count) = (struct pt_stack_figures){0};
     return pt_pairs_add(&stacks->pairs, caller, function);
+}
+
+PT_ALWAYS_INLINE uint32_t find_or_add(struct pt_stacks *stacks, uint32_t caller, uint32_t function)
+{
+    uint32_t stack = pt_pairs_find(&stacks->pairs, caller, function);
+    return PT_LIKELY(stack != PT_NO_PAIR) ? stack : add(stacks, caller, function);
 }
 
 static int compare_weights(const void *left, const void *right)
@@ -99,11 +102,14 @@ static uint64_t extend(struct builder *builder, uint64_t caller, const struct pt
     return stack == PT_NO_PAIR ? caller | NOT_KEPT : stack;
 }
 
-static uint64_t resolve(struct builder *builder, struct pt_frame *top)
+static inline bool is_full(const struct pt_stacks *stacks)
 {
-    const struct pt_stacks *stacks = &builder->stacks;
-    if (PT_UNLIKELY(stacks->pairs.count >= PT_STACKS_MAX + stacks->thread_names.count) &&
-        !builder->is_frozen)
+    return stacks->pairs.count >= PT_STACKS_MAX + stacks->thread_names.count;
+}
+
+static uint64_t resolve_slowly(struct builder *builder, struct pt_frame *top)
+{
+    if (PT_UNLIKELY(is_full(&builder->stacks)) && !builder->is_frozen)
         thin(builder, top);
     struct pt_frame *frame = top;
     while (frame->depth && frame->data == UNRESOLVED)
@@ -112,6 +118,20 @@ static uint64_t resolve(struct builder *builder, struct pt_frame *top)
     while (frame++ < top)
         frame->data = stack = extend(builder, stack, frame);
     return stack;
+}
+
+/* Returns the stack of a frame that has none yet. Nearly always its caller has one, and the stack
+ * has been seen before. */
+PT_ALWAYS_INLINE uint64_t resolve(struct builder *builder, struct pt_frame *top)
+{
+    const struct pt_stacks *stacks = &builder->stacks;
+    if (PT_LIKELY(top->depth > 1 && top[-1].data < NOT_KEPT && top->depth <= PT_STACKS_MAX_DEPTH &&
+                  !is_full(stacks))) {
+        uint32_t stack = pt_pairs_find(&stacks->pairs, (uint32_t)top[-1].data, top->function);
+        if (PT_LIKELY(stack != PT_NO_PAIR))
+            return stack;
+    }
+    return resolve_slowly(builder, top);
 }
 
 static uint32_t find_root(struct pt_stacks *stacks, const char *thread_name)
@@ -162,7 +182,7 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
     struct builder *builder = (struct builder *)sink;
     if (event->type != PT_EVENT_ALLOCATE)
         return;
-    uint32_t stack = (uint32_t)resolve(builder, frame);
+    uint32_t stack = (uint32_t)resolve_slowly(builder, frame);
     builder->stacks.figures[stack].calls++;
     builder->stacks.figures[stack].self += event->block.size;
 }

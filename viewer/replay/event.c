@@ -69,16 +69,9 @@ static bool read_payload(struct pt_event_reader *reader, const uint64_t *payload
     }
 }
 
-bool pt_event_read(struct pt_event_reader *reader, uint32_t tag, uint64_t time_ns,
-                   struct pt_event *event)
+bool pt_event_read_extended(struct pt_event_reader *reader, uint32_t tag, uint64_t time_ns,
+                            struct pt_event *event)
 {
-    if (pt_tag_op(tag) == PT_OP_LINE) {
-        uint32_t operand = pt_tag_symbol(tag);
-        *event = (struct pt_event){
-            time_ns, PT_EVENT_LINE,
-            .line = {operand & ~PT_LINE_CONTINUES, (operand & PT_LINE_CONTINUES) != 0}};
-        return true;
-    }
     if (pt_tag_op(tag) != PT_OP_EXTENDED || !pt_tag_payload_words(tag))
         return false;
     const uint64_t *payload = reader->payload;

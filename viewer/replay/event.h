@@ -63,11 +63,25 @@ struct pt_event_reader {
     char text[PT_PAYLOAD_MAX * sizeof(uint64_t)];
 };
 
+/* The part of pt_event_read that is for extended events. */
+bool pt_event_read_extended(struct pt_event_reader *reader, uint32_t tag, uint64_t time_ns,
+                            struct pt_event *event);
+
 /* Decodes a line or an extended event, and steps over its payload. Returns false for an event that
  * readers must skip: one that was withdrawn, is of an unknown type, or is too short. The event's
  * text lasts until the next call. */
-bool pt_event_read(struct pt_event_reader *reader, uint32_t tag, uint64_t time_ns,
-                   struct pt_event *event);
+static inline bool pt_event_read(struct pt_event_reader *reader, uint32_t tag, uint64_t time_ns,
+                                 struct pt_event *event)
+{
+    if (pt_tag_op(tag) == PT_OP_LINE) {
+        uint32_t operand = pt_tag_symbol(tag);
+        *event = (struct pt_event){
+            time_ns, PT_EVENT_LINE,
+            .line = {operand & ~PT_LINE_CONTINUES, (operand & PT_LINE_CONTINUES) != 0}};
+        return true;
+    }
+    return pt_event_read_extended(reader, tag, time_ns, event);
+}
 
 /* The field that holds the event's text, or NULL if it has none. */
 const char **pt_event_text_field(struct pt_event *event);
