@@ -18,9 +18,9 @@
 /* More batches share the work more evenly, but each costs a new player and a merge. */
 #define BATCHES_PER_WORKER 8
 /* A partial sink may hold rows for each of its threads. */
-#define BATCH_THREADS_MAX 64
+#define BATCH_THREADS_MAX 16
 /* No batch is begun while the finished ones that wait for their merge hold this much. */
-#define WAITING_BYTES_MAX (16 << 20)
+#define WAITING_BYTES_MAX (8 << 20)
 /* Each worker has tables that are indexed by function. This bounds their rows, over all workers. */
 #define FUNCTION_ROWS_MAX 1000000
 /* A thread's stack and malloc arena reserve 72 MB of address space. Under a memory limit, most
