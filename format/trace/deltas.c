@@ -7,7 +7,7 @@
 struct splitter {
     struct pt_deltas *deltas;
     uint32_t now;
-    size_t long_count, payload_count;
+    size_t long_count;
     uint8_t *next_byte; /* of the low bits */
     uint64_t pending;   /* the bits of that byte so far */
     unsigned pending_count;
@@ -24,17 +24,19 @@ PT_ALWAYS_INLINE void put_bits(struct splitter *splitter, uint64_t bits, unsigne
     splitter->pending_count = total % 8;
 }
 
-/* Gives each event its step, and returns the events' payload words. The compiler vectorizes it. */
-PT_ALWAYS_INLINE uint32_t scan_tags(const uint64_t *restrict words, size_t count,
-                                    int8_t *restrict steps)
+/* Has no branches, so that the compiler vectorizes it. */
+PT_ALWAYS_INLINE void scan_tags(struct pt_deltas *deltas, const uint64_t *restrict words,
+                                size_t count, int8_t *restrict steps)
 {
-    uint32_t payload_count = 0;
+    uint32_t payload_count = 0, switch_count = 0;
     for (size_t i = 0; i < count; i++) {
         uint32_t tag = (uint32_t)words[i];
         payload_count += pt_tag_op(tag) == PT_OP_EXTENDED ? pt_tag_payload_words(tag) : 0;
+        switch_count += pt_tag_is_switch(tag);
         steps[i] = (int8_t)((tag >> 2 & 1) - ((tag & ~(tag >> 1)) >> 1 & 1));
     }
-    return payload_count;
+    deltas->payload_count += payload_count;
+    deltas->has_switch |= switch_count > 0;
 }
 
 /* For at most 8 events, whose low bits fit one call of put_bits. */
@@ -66,15 +68,14 @@ PT_ALWAYS_INLINE void split_group(struct splitter *splitter, const uint64_t *wor
 PT_ALWAYS_INLINE void split_range(struct splitter *splitter, const uint64_t *words, size_t start,
                                   size_t end)
 {
-    splitter->payload_count +=
-        scan_tags(words + start, end - start, splitter->deltas->steps + start);
+    scan_tags(splitter->deltas, words + start, end - start, splitter->deltas->steps + start);
     for (; end - start >= 8; start += 8)
         split_group(splitter, words, start, 8);
     for (; start < end; start++)
         split_group(splitter, words, start, 1);
 }
 
-PT_ALWAYS_INLINE size_t finish_split(const struct splitter *splitter)
+PT_ALWAYS_INLINE void finish_split(const struct splitter *splitter)
 {
     struct pt_deltas *deltas = splitter->deltas;
     *splitter->next_byte = (uint8_t)splitter->pending;
@@ -82,10 +83,14 @@ PT_ALWAYS_INLINE size_t finish_split(const struct splitter *splitter)
     deltas->long_count = splitter->long_count;
     deltas->low_bits_size =
         (size_t)(splitter->next_byte - deltas->low_bits) + (splitter->pending_count > 0);
-    return splitter->payload_count;
 }
 
 #ifdef __x86_64__
+
+/* By the time that a slot is full, the traced program has pushed much of it out of the near caches.
+ * It is fetched this far ahead. */
+#define PREFETCH_WORDS 256
+#define CACHE_LINE_WORDS 8
 
 #define BYTES(value) _mm256_set1_epi8(value)
 #define LOOK_UP(indices, ...) _mm256_shuffle_epi8(PT_AVX2_TABLE(__VA_ARGS__), indices)
@@ -157,6 +162,8 @@ static inline PT_AVX2 bool split_block(struct splitter *splitter, const uint64_t
 {
     __m256i deltas[2], wide_ops[2];
     words += start;
+    for (size_t i = 0; i < BLOCK; i += CACHE_LINE_WORDS)
+        __builtin_prefetch(words + PREFETCH_WORDS + i);
     for (size_t i = 0; i < 2; i++) {
         deltas[i] =
             _mm256_packus_epi32(load_deltas(words + 16 * i), load_deltas(words + 16 * i + 8));
@@ -176,8 +183,11 @@ static inline PT_AVX2 bool split_block(struct splitter *splitter, const uint64_t
     }
     splitter->long_count = long_count;
     splitter->now = (uint32_t)(words[BLOCK - 1] >> 32);
-    for (uint32_t bits = pt_avx2_equal_bytes(ops, BYTES(PT_OP_EXTENDED)); bits; bits &= bits - 1)
-        splitter->payload_count += pt_tag_payload_words((uint32_t)words[__builtin_ctz(bits)]);
+    for (uint32_t bits = pt_avx2_equal_bytes(ops, BYTES(PT_OP_EXTENDED)); bits; bits &= bits - 1) {
+        uint32_t tag = (uint32_t)words[__builtin_ctz(bits)];
+        splitter->deltas->payload_count += pt_tag_payload_words(tag);
+        splitter->deltas->has_switch |= pt_tag_is_switch(tag);
+    }
     pt_avx2_store(splitter->deltas->steps + start,
                   LOOK_UP(ops, 0, 0, -1, -1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 0, 0));
     pt_avx2_store(splitter->deltas->buckets + start, buckets);
@@ -188,7 +198,7 @@ static inline PT_AVX2 bool split_block(struct splitter *splitter, const uint64_t
     return true;
 }
 
-static PT_AVX2 size_t split_with_avx2(struct pt_deltas *deltas, const uint64_t *words, size_t count)
+static PT_AVX2 void split_with_avx2(struct pt_deltas *deltas, const uint64_t *words, size_t count)
 {
     struct splitter splitter = {deltas, .next_byte = deltas->low_bits};
     for (size_t start = 0; start < count;) {
@@ -199,7 +209,7 @@ static PT_AVX2 size_t split_with_avx2(struct pt_deltas *deltas, const uint64_t *
             while (count - start >= BLOCK && split_block(&splitter, words, start))
                 start += BLOCK;
     }
-    return finish_split(&splitter);
+    finish_split(&splitter);
 }
 
 /* Unlike memchr, this does not start afresh after each escape. Returns how far it has searched. */
@@ -221,15 +231,19 @@ static PT_AVX2 size_t gather_escapes_with_avx2(const struct pt_deltas *deltas, s
 
 #endif
 
-size_t pt_deltas_split(struct pt_deltas *deltas, const uint64_t *words, size_t count)
+void pt_deltas_split(struct pt_deltas *deltas, const uint64_t *words, size_t count)
 {
+    deltas->payload_count = 0;
+    deltas->has_switch = false;
 #ifdef __x86_64__
-    if (pt_cpu_uses_avx2())
-        return split_with_avx2(deltas, words, count);
+    if (pt_cpu_uses_avx2()) {
+        split_with_avx2(deltas, words, count);
+        return;
+    }
 #endif
     struct splitter splitter = {deltas, .next_byte = deltas->low_bits};
     split_range(&splitter, words, 0, count);
-    return finish_split(&splitter);
+    finish_split(&splitter);
 }
 
 size_t pt_deltas_pack(struct pt_deltas *deltas, size_t count, uint8_t *escaped)

@@ -210,17 +210,25 @@ struct pt_encoded pt_encode_chunk(struct pt_encoder *encoder, struct pt_chunk_he
         return failure;
 
     state_stack(encoder, head, stack);
-    head->payload_count = (uint32_t)pt_deltas_split(&encoder->deltas, words, count);
+    pt_deltas_split(&encoder->deltas, words, count);
+    head->payload_count = (uint32_t)encoder->deltas.payload_count;
     head->span = encoder->deltas.span;
     head->long_delta_count = (uint32_t)encoder->deltas.long_count;
     if (head->payload_count > word_count - count || head->span > PT_CHUNK_SPAN_MAX ||
         !write_body(encoder, head, words, word_count))
         return failure;
 
+    const struct pt_slot_events events = {
+        .words = words,
+        .count = count,
+        .word_count = word_count,
+        .steps = encoder->deltas.steps,
+        .repeats = encoder->repeats.long_ones,
+        .repeat_count = encoder->repeats.long_count,
+        .has_switch = encoder->deltas.has_switch,
+    };
     if (stack)
-        pt_stack_follow_slot(stack, &(struct pt_slot_events){
-                                        words, count, word_count, encoder->deltas.steps,
-                                        encoder->repeats.long_ones, encoder->repeats.long_count});
+        pt_stack_follow_slot(stack, &events);
     put_head(encoder->chunk.bytes + PT_RECORD_FRAME_SIZE, head);
     return end_record(&encoder->chunk, PT_RECORD_CHUNK, PT_CHUNK_HEAD_SIZE);
 }

@@ -109,3 +109,10 @@ static inline unsigned pt_tag_detail(uint32_t tag)
 {
     return tag >> 19;
 }
+
+/* A switch without its stack id is ignored. */
+static inline bool pt_tag_is_switch(uint32_t tag)
+{
+    return (pt_tag_op(tag) == PT_OP_EXTENDED) & (pt_tag_type(tag) == PT_EVENT_SWITCH) &
+           (pt_tag_payload_words(tag) > 0);
+}

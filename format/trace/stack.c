@@ -22,15 +22,15 @@ static bool reserve(struct pt_stack *stack, size_t count)
     stack->unknown = !frames;
     if (!frames)
         return false;
-    frames[0] = 1; /* matches no exit, since those are compared as even values */
+    frames[0] = 0; /* its op is not a frame's, so it matches no exit */
     stack->frames = frames;
     stack->capacity = (uint32_t)(2 * needed);
     return true;
 }
 
-static inline uint32_t frame_of(uint32_t entry_tag)
+static inline uint32_t frame_of(uint32_t tag)
 {
-    return (entry_tag & ~7u) | PT_OP_OPEN;
+    return (tag & ~7u) | PT_OP_OPEN;
 }
 
 /* Zero if the tag is an exit from this frame. */
@@ -56,7 +56,6 @@ struct walk {
     ptrdiff_t payload_step;
     size_t payload_count;
     size_t counted_events, counted_words; /* the payload that the first events use */
-    bool is_irregular;                    /* there has been a switch or a stray exit */
 };
 
 static inline uint32_t tag_at(const struct walk *walk, size_t index)
@@ -89,12 +88,9 @@ PT_ALWAYS_INLINE void follow_block(struct walk *walk, size_t tag_size, size_t st
             depth += 2 * enters - 1;
         } else if (pt_tag_leaves(tag)) {
             depth = depth_after_stray_exit(frames, depth, tag);
-            walk->is_irregular = true;
-        } else if (pt_tag_op(tag) == PT_OP_EXTENDED && pt_tag_type(tag) == PT_EVENT_SWITCH &&
-                   pt_tag_payload_words(tag)) {
+        } else if (pt_tag_is_switch(tag)) {
             take_stack_id(walk, i);
             depth = 0;
-            walk->is_irregular = true;
         }
     }
     walk->stack->depth = (uint32_t)depth;
@@ -104,6 +100,41 @@ PT_ALWAYS_INLINE void follow_each(struct walk *walk, size_t tag_size, size_t sta
 {
     for (; start < end && reserve(walk->stack, BLOCK); start += BLOCK)
         follow_block(walk, tag_size, start, end - start < BLOCK ? end : start + BLOCK);
+}
+
+/* As follow_block in half the instructions, for events that have no switch among them. Stops at a
+ * stray exit, and returns how far it has come. */
+PT_ALWAYS_INLINE size_t step_through_block(struct pt_stack *stack,
+                                           const struct pt_slot_events *events, size_t at,
+                                           size_t end)
+{
+    const uint64_t *words = events->words;
+    const int8_t *steps = events->steps;
+    uint32_t *top = stack->frames + stack->depth;
+#pragma GCC unroll 4
+    for (; at < end; at++) {
+        /* As a mask, an exit's step keeps all bits. Any other keeps at most bit 0, which is zero.
+         */
+        uint32_t frame = frame_of((uint32_t)words[at]);
+        if (PT_UNLIKELY((*top ^ frame) & (uint32_t)steps[at]))
+            break;
+        top[1] = frame;
+        top += steps[at];
+    }
+    stack->depth = (uint32_t)(top - stack->frames);
+    return at;
+}
+
+PT_ALWAYS_INLINE size_t step_through(struct pt_stack *stack, const struct pt_slot_events *events,
+                                     size_t at, size_t end)
+{
+    while (at < end && reserve(stack, BLOCK)) {
+        size_t block_end = end - at < BLOCK ? end : at + BLOCK;
+        at = step_through_block(stack, events, at, block_end);
+        if (at < block_end)
+            break;
+    }
+    return at;
 }
 
 #ifdef __x86_64__
@@ -160,9 +191,10 @@ static inline PT_AVX2 void push_open_frames(struct pt_stack *stack,
     }
 }
 
-/* Follows a repeat of regular events. An exit whose entry is within the repeat matches it, since it
- * did so the last time. So only the other exits need checking, and only the entries that stay open
- * need pushing. If one of those exits is a stray, this changes nothing and returns false. */
+/* Follows a repeat, given that no stray exit came before it. An exit whose entry is within the
+ * repeat then matches it, since it did so in the source. So only the other exits need checking, and
+ * only the entries that stay open need pushing. If one of those exits is a stray, this changes
+ * nothing and returns false. */
 static PT_AVX2 bool follow_repeat(struct pt_stack *stack, const struct pt_slot_events *events,
                                   struct pt_repeat repeat)
 {
@@ -181,16 +213,16 @@ static PT_AVX2 bool follow_repeat(struct pt_stack *stack, const struct pt_slot_e
     return true;
 }
 
-/* Returns how many events it has followed. */
-static PT_AVX2 size_t follow_repeats(struct walk *walk, const struct pt_slot_events *events)
+/* Follows the events up to the end of the last repeat, unless it meets a stray exit first. Returns
+ * how far it has come. */
+static PT_AVX2 size_t follow_repeats(struct pt_stack *stack, const struct pt_slot_events *events)
 {
     size_t done = 0;
     for (size_t i = 0; i < events->repeat_count; i++) {
         struct pt_repeat repeat = events->repeats[i];
-        follow_each(walk, sizeof(uint64_t), done, repeat.start);
-        if (walk->is_irregular || walk->stack->unknown ||
-            !follow_repeat(walk->stack, events, repeat))
-            return repeat.start;
+        done = step_through(stack, events, done, repeat.start);
+        if (done < repeat.start || !follow_repeat(stack, events, repeat))
+            break;
         done = repeat.end;
     }
     return done;
@@ -217,9 +249,11 @@ void pt_stack_follow_slot(struct pt_stack *stack, const struct pt_slot_events *e
     };
     size_t done = 0;
 #ifdef __x86_64__
-    if (pt_cpu_uses_avx2())
-        done = follow_repeats(&walk, events);
+    if (!events->has_switch && pt_cpu_uses_avx2())
+        done = follow_repeats(stack, events);
 #endif
+    if (!events->has_switch)
+        done = step_through(stack, events, done, events->count);
     follow_each(&walk, sizeof(uint64_t), done, events->count);
 }
 

@@ -28,7 +28,7 @@ struct pt_repeat {
 };
 
 /* A shorter repeat is followed faster event by event. */
-#define PT_LONG_REPEAT 32
+#define PT_LONG_REPEAT 40
 
 /* A slot's events, with what the encoder has found out about them. */
 struct pt_slot_events {
@@ -39,6 +39,7 @@ struct pt_slot_events {
     const int8_t *steps;
     const struct pt_repeat *repeats; /* in order, none overlapping */
     size_t repeat_count;
+    bool has_switch;
 };
 
 /* As pt_stack_follow, with the same result, but faster. */
