@@ -23,11 +23,12 @@ void pt_classes_watch_new(pt_class_visitor *visit)
 void pt_classes_visit_all(pt_class_visitor *visit)
 {
     PyObject *root = PT_MEMBER(PyObject *, pt_py.PyType_Type, PT_TYPE_BASE);
-    PyObject *types = pt_py.Py_BuildValue("[O]", root);
+    PyObject *subclasses = pt_py.PyObject_GetAttrString(pt_py.PyType_Type, "__subclasses__");
+    PyObject *types = subclasses ? pt_py.Py_BuildValue("[O]", root) : NULL;
     for (ssize_t i = 0; types && i < pt_py.PyList_Size(types); i++) {
         PyObject *type = pt_py.PyList_GetItem(types, i);
         visit(type);
-        PyObject *heirs = pt_py.PyObject_CallMethod(pt_py.PyType_Type, "__subclasses__", "O", type);
+        PyObject *heirs = pt_py.PyObject_CallFunctionObjArgs(subclasses, type, NULL);
         /* A class with several bases is taken from its main one. */
         for (ssize_t j = 0; heirs && j < pt_py.PyList_Size(heirs); j++)
             if (PT_MEMBER(PyObject *, pt_py.PyList_GetItem(heirs, j), PT_TYPE_BASE) == type)
@@ -35,5 +36,6 @@ void pt_classes_visit_all(pt_class_visitor *visit)
         pt_py.Py_DecRef(heirs);
         pt_py.PyErr_Clear();
     }
+    pt_py.Py_DecRef(subclasses);
     pt_python_succeeded(types);
 }

@@ -63,8 +63,9 @@ static bool act_in_table(const struct pt_library *library, const struct patch *p
     for (size_t i = first; relocations && symbols && names && i < count; i++) {
         uint64_t type = ELF64_R_TYPE(relocations[i].r_info);
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
-        if ((type == JUMP_SLOT || type == GLOB_DAT) && symbol->st_shndx == SHN_UNDEF &&
-            !strcmp(names + symbol->st_name, patch->name))
+        const char *name = names + symbol->st_name;
+        if (*name == *patch->name && (type == JUMP_SLOT || type == GLOB_DAT) &&
+            symbol->st_shndx == SHN_UNDEF && !strcmp(name, patch->name))
             acted |= act(library, patch, (void **)(library->base + relocations[i].r_offset));
     }
     return acted;

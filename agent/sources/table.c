@@ -26,6 +26,15 @@ static const struct pt_source *source_at(size_t place)
             source->callback(__VA_ARGS__);                                                         \
     }
 
+/* Indexed by a hash of a function's name: whether any watch has a name with that hash. It spares
+ * most new functions the search through all watches. */
+static bool name_may_be_watched[UINT8_MAX + 1];
+
+static uint8_t hash_of_name(struct pt_text name)
+{
+    return name.size ? (uint8_t)(name.size * 31 + (size_t)name.bytes[name.size - 1]) : 0;
+}
+
 static bool matches(const struct pt_watch *watch, PyObject *code, const struct pt_symbol *symbol)
 {
     const struct pt_layout *layout = &pt_py.layout;
@@ -41,6 +50,10 @@ static bool matches(const struct pt_watch *watch, PyObject *code, const struct p
 static void on_function_seen(struct pt_new_function *function)
 {
     TELL_SOURCES(on_function_seen, function)
+    struct pt_text name =
+        pt_text_view_ascii(PT_FIELD(PyObject *, function->use->code, pt_py.layout.code_name));
+    if (name.bytes && !name_may_be_watched[hash_of_name(name)])
+        return;
     for (size_t i = 0; i < PT_SOURCE_COUNT; i++)
         for (const struct pt_watch *watch = source_at(i)->watches; watch && watch->module; watch++)
             if (matches(watch, function->use->code, function->symbol))
@@ -76,8 +89,11 @@ void pt_sources_subscribe(const struct pt_config *config)
     static const struct pt_recorder_listener ticking = {on_tick, on_fork}, idle = {NULL, on_fork};
     bool wants_ticks = false;
     active = config->settings.sources;
-    for (size_t i = 0; i < PT_SOURCE_COUNT; i++)
+    for (size_t i = 0; i < PT_SOURCE_COUNT; i++) {
         wants_ticks |= source_at(i)->on_tick != NULL;
+        for (const struct pt_watch *watch = source_at(i)->watches; watch && watch->module; watch++)
+            name_may_be_watched[hash_of_name(pt_text_of(watch->name))] = true;
+    }
     pt_subscriber = &subscriber;
     pt_recorder_listen(wants_ticks ? &ticking : &idle);
 }
