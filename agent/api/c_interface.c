@@ -100,7 +100,7 @@ static size_t padded(size_t size)
     return (size + NOTE_ALIGNMENT - 1) / NOTE_ALIGNMENT * NOTE_ALIGNMENT;
 }
 
-/* Our note holds the distance from itself to the pointer. */
+/* The header's ELF note holds the distance from itself to the library's pointer to the table. */
 static void follow_notes(const char *notes, size_t size)
 {
     for (size_t at = 0; at + sizeof(ElfW(Nhdr)) <= size;) {

@@ -14,11 +14,13 @@ struct pt_mark_value {
     struct pt_text text;
 };
 
-/* Comes before a mark. After a late start or a pause, a thread's open frames are recorded with its
- * first call, which would end a span that began earlier. Python code may run. */
+/* Call this before recording a mark. After a late start or a pause it records the thread's open
+ * frames, which would end the span if they were recorded after its beginning. Python code may
+ * run. */
 void pt_marks_catch_up(void);
 
-/* False if it was not recorded, so that its arguments would describe something else. */
+/* False if the instant was not recorded. Its arguments must then be left out, or they would
+ * describe something else. */
 bool pt_mark_instant(struct pt_span_thread *thread, struct pt_text name);
 
 /* Describes the instant or the span that was recorded just before. */

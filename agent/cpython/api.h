@@ -157,8 +157,8 @@ extern struct pt_python pt_py;
 /* Fills pt_py from a dlopen handle. False, with a message, for an unsupported interpreter. */
 bool pt_python_load(void *library);
 
-/* A symbol that only one source needs, so that an interpreter without it loses only that source.
- * NULL if there is none. */
+/* Looks up a symbol that is not in pt_py, so that an interpreter which lacks it loses only one
+ * feature. NULL if there is none. */
 void *pt_python_symbol(const char *name);
 
 static inline PyObject *pt_type_of(const PyObject *object)

@@ -176,7 +176,7 @@ static void describe_foreign(PyObject *callable, struct pt_symbol *symbol)
                          ? module_of_type(type)
                          : pt_text_of_attribute(callable, "__module__");
     symbol->group = group_of(PT_MEMBER(void *, type, PT_TYPE_CALL));
-    /* Their type may belong to whichever extension was loaded first. */
+    /* Extensions share these types, so the module's own file is a better guide to the group. */
     struct pt_text file = pt_text_of_attribute(
         symbol->module.size ? pt_python_loaded_module(symbol->module.bytes) : NULL, "__file__");
     if (file.size)

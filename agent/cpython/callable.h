@@ -20,10 +20,11 @@ static inline const struct pt_method_def *pt_callable_definition(PyObject *calla
  * so they can't fail at the program's limit. `method` has the flags PT_METH_FASTCALL. */
 PyObject *pt_callable_new_callback(const struct pt_method_def *method, PyObject *self);
 
-/* Whether it is another kind of extension function, such as a ufunc or one of Cython's. */
+/* Whether it is an extension's function that is not a built-in, such as a ufunc or a Cython
+ * function. */
 bool pt_callable_is_foreign(PyObject *callable);
 
-/* A hash of the names of either kind, for those whose address may be used again. */
+/* Identifies a callable by a hash of its names. It is for callables whose address may be reused. */
 uint64_t pt_callable_hash(PyObject *callable);
 
 /* False if memory ran out. Either way the symbol is to be released, as for a code object. */

@@ -62,7 +62,8 @@ bool pt_code_prepare(bool main_interpreter)
             return false;
         pt_groups_prepare();
     }
-    /* The hot path knows one index for all interpreters. */
+    /* The hot path uses one index for all interpreters, so a subinterpreter must reserve that same
+     * one. */
     while (index >= 0 && index < pt_code_extra_index)
         index = pt_py.PyUnstable_Eval_RequestCodeExtraIndex(NULL);
     bool prepared = index >= 0 && index == pt_code_extra_index && layout_holds();

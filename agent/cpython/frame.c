@@ -1,6 +1,6 @@
 #include "agent/cpython/frame.h"
 
-/* The frame keeps these alive. */
+/* Turns a new reference into a borrowed one. The running frame keeps the object alive. */
 static PyObject *borrowed(PyObject *object)
 {
     pt_py.Py_DecRef(object);

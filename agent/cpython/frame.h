@@ -62,8 +62,9 @@ PyObject *pt_frame_argument(const void *frame, unsigned index);
 /* The line that a frame which has started is at; below 1 if there is none. */
 int pt_frame_line(void *frame);
 
-/* In 3.11 a frame's object is made on demand, which can start a collection whose finalizers would
- * run unrecorded. Between these two it is put off. The program's code must not run there. */
+/* In 3.11 a frame's object is made on demand, which can start a garbage collection whose finalizers
+ * would run unrecorded. Collection is disabled between these two calls, so the program's code must
+ * not run there. */
 bool pt_frame_objects_begin(void);
 void pt_frame_objects_end(bool result_of_begin);
 

@@ -1,6 +1,7 @@
-/* Puts the agent in front of a function that a C extension defines. A patch is for good, since a
- * thread may be inside it. Each sets `*original` the first time, and is false if the function is
- * not there, or is another one than the first time. */
+/* Replaces a C function of the interpreter or of an extension with a wrapper. A patch is never
+ * removed, since a thread may be inside it. Each of these sets `*original` to the function to
+ * forward to. It returns false if that function is missing, or differs from the one that an earlier
+ * call found. */
 #pragma once
 
 #include "agent/cpython/api.h"
@@ -11,8 +12,8 @@ bool pt_patch_imported_function(const char *name, void *replacement, void *origi
 /* A built-in function. `convention` is the value that its flags must have. */
 bool pt_patch_builtin(PyObject *builtin, int convention, void *replacement, void *original);
 
-/* The same for one that no object leads to yet. It is looked for by name, in the data of the
- * library that holds `neighbour`, which takes a while. */
+/* The same for a built-in function that has no object yet. Its definition is found by name, by a
+ * slow search of the data of the library that holds `neighbour`. */
 bool pt_patch_hidden_builtin(const void *neighbour, const char *name, int convention,
                              void *replacement, void *original);
 

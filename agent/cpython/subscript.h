@@ -34,7 +34,8 @@ static inline void pt_subscript_before_frame(void *frame)
         pt_subscript_protect(function);
 }
 
-/* A class's own is caught before its first call, which a warm call site would inline already. */
+/* A class body's __getitem__ is protected as the body ends. Waiting for its first call would be too
+ * late, because a specialized call site would inline even that one. */
 static inline void pt_subscript_after_frame(void *frame)
 {
     PyObject *locals = PT_FIELD(PyObject *, frame, pt_py.layout.frame_locals);

@@ -10,7 +10,7 @@ void pt_function_filter_start(const struct pt_config *recording);
 bool pt_function_filter_keeps(const struct pt_symbol *symbol);
 bool pt_function_filter_times_lines(const struct pt_symbol *symbol);
 
-/* Tells that `@profile` was put to use. */
+/* Notes that `@profile` was used, so that it is not reported as unmatched. */
 void pt_function_filter_note_decorator(void);
 
 /* At the end of a run's first process: names each pattern that no function has matched. */

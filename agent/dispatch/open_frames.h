@@ -1,11 +1,12 @@
-/* Records the frames that were entered unseen: before a fork, a late start or the end of a pause,
- * or on the stack that a greenlet switches to. The calling thread must hold the GIL. */
+/* Records the frames whose entries are not in the trace: those from before a fork, a late start or
+ * the end of a pause, and those on the stack that a greenlet switches to. The calling thread must
+ * hold the GIL. */
 #pragma once
 
 #include "agent/dispatch/listeners.h"
 
-/* Readies the thread as pt_record_generation does, and returns the same. `next` is the event that
- * is about to be recorded, or NULL if that is no entry or exit of a Python function. */
+/* Records the open frames if that is due, and returns what pt_record_generation does. `next` is the
+ * event that is about to be recorded, or NULL if that is not a Python function's entry or exit. */
 uint32_t pt_open_frames_catch_up(const struct pt_call *next);
 
 /* Catches up as for no call, and tells whether the frames had to be recorded. */

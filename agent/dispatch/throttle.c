@@ -14,7 +14,8 @@
 
 struct count {
     _Atomic uint32_t generation, state, calls;
-    /* The exits' times less the entries'. With the open frames closed, that is the time taken. */
+    /* The sum of the exit times less the sum of the entry times. If no frame is open, that is the
+     * total time of the calls. */
     _Atomic uint64_t balance_ns;
 };
 
@@ -22,7 +23,7 @@ static struct count *counts; /* by symbol; pages that no symbol reaches cost not
 static uint32_t first_generation;
 static const struct pt_settings *settings;
 
-/* The calling thread's frames that were hidden, whose exits must be too. */
+/* The calling thread's frames whose entries were hidden. Their exits must be hidden too. */
 static PT_THREAD_LOCAL struct {
     uint32_t generation;
     struct hidden {

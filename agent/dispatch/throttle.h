@@ -10,10 +10,11 @@
 /* As a recording begins. */
 void pt_throttle_start(const struct pt_settings *recording, uint32_t generation);
 
-/* Whether the throttle will look at this symbol. */
+/* Starts to count a function's calls. False if the throttle is off, or has no room for it. */
 bool pt_throttle_admit(uint32_t symbol, uint32_t generation);
 
-/* Whether a function that was muted in that generation stays so; if it does, the trace says it. */
+/* Whether a function that was muted in that generation stays muted, as in a forked child. If so,
+ * this notes it in the trace. */
 bool pt_throttle_inherits(uint32_t generation, uint32_t symbol);
 
 /* Records an admitted symbol's event, or hides it. True once no event of it matters any more. */
@@ -22,6 +23,7 @@ bool pt_throttle_record(uint32_t symbol, enum pt_op op);
 /* Whether its new calls are left out. */
 bool pt_throttle_hides(uint32_t symbol);
 
-/* Tells that a frame of it is recorded whose entry was not seen, so that it can't be known to have
- * drained. It may still be hidden, but its events keep coming. */
+/* Tells that the function has an open frame whose entry was not counted. The throttle then can't
+ * know when all its calls have ended, so it may hide new calls but never switches its events
+ * off. */
 void pt_throttle_pin(uint32_t symbol);

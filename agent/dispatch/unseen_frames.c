@@ -64,7 +64,8 @@ void pt_unseen_frames_meet_thread(void)
 
 void pt_unseen_frames_meet_stack(uint64_t origin_id, uint64_t target_id)
 {
-    /* The origin's frames were met with the thread, if the thread has been met. */
+    /* If the thread has been seen before, the frames of the stack that it leaves were noted
+     * then. */
     if (!add(pair_of_stack(WHOLE_THREAD)))
         add(pair_of_stack(origin_id));
     meet(target_id);

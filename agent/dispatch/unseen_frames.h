@@ -1,6 +1,7 @@
-/* Up to 3.11 the frame hook never learns of the end of a frame that began before a late start, so
- * such a frame must stay out of the trace. They are the frames that a stack has when it is first
- * met. A later frame of the same code at the same address is taken for one. All need the GIL. */
+/* Up to 3.11 the frame hook never sees the exit of a frame that began before a late start, so such
+ * a frame must stay out of the trace. This module remembers the frames that each stack has when it
+ * is first seen. A later frame of the same code at the same address is mistaken for one of them.
+ * Every function here needs the GIL. */
 #pragma once
 
 #include "agent/cpython/api.h"

@@ -50,7 +50,7 @@ static struct known *place_of(PyObject *callable, const struct pt_method_def *de
     return place && place->state != BY_HASH ? place : find_place(pt_callable_hash(callable) | 1);
 }
 
-/* Up to 3.11 these replace the profile function, which so would never see their returns. */
+/* Up to 3.11 these functions replace our profile function, which would then miss their returns. */
 static bool replaces_profile_function(const struct pt_symbol *symbol)
 {
     return pt_py.layout.hook != PT_HOOK_MONITORING &&
@@ -103,7 +103,8 @@ static inline void record(PyObject *callable, enum pt_op op)
     record_slowly(callable, definition, op);
 }
 
-/* Such a call of a method object has no event for its return. */
+/* When a method object is called with *args, the interpreter reports the call but not its
+ * return. */
 static bool is_star_call(PyObject *const *arguments)
 {
     struct pt_own_work work;
@@ -164,7 +165,7 @@ static int on_profile(PyObject *object, PyObject *frame, int what, PyObject *cal
     };
     (void)object, (void)frame;
     if (PT_UNLIKELY(!is_on))
-        pt_legacy_tracers_refresh(); /* on a thread other than the one that stopped the recording */
+        pt_legacy_tracers_refresh(); /* another thread stopped the recording */
     else if (what >= PT_TRACE_C_CALL && what <= PT_TRACE_C_RETURN)
         record(callable, ops[what]);
     return 0;

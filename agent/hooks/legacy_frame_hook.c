@@ -256,7 +256,8 @@ bool pt_legacy_frame_hook_install(bool main_interpreter, bool program_is_running
         pt_unseen_frames_reset(program_is_running);
         installed.ours = our_hook = choose_hook(always_hands_over);
     }
-    /* Going on top of a tool that passes frames to us would make a loop. */
+    /* A tool that was installed over our hook still calls it, so wrapping that tool would make a
+     * loop. */
     if (main_interpreter && *place && (*place == left_beneath || *place == our_hook))
         return true;
     if (!untouched && (!main_interpreter || !dladdr(*place, &earlier_tool)))

@@ -58,7 +58,8 @@ static PyObject *on_line(PyObject *self, PyObject *const *arguments, size_t coun
     return pt_py._Py_NoneStruct;
 }
 
-/* A loop within one line has no line event for its turns, which sys.settrace counts. */
+/* sys.settrace counts each turn of a loop that fits on one line, but sys.monitoring sends no line
+ * event for it. A backward jump within one line stands in for that event. */
 static PyObject *on_jump(PyObject *self, PyObject *const *arguments, size_t count,
                          PyObject *keywords)
 {

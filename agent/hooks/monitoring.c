@@ -222,8 +222,9 @@ void pt_monitoring_restart(void)
     pt_python_succeeded(pt_py.PyObject_CallMethod(monitoring(), "restart_events", NULL));
 }
 
-/* In 3.12 the frozen modules' code outlives a finalization, and keeps an instrumentation version
- * that the new interpreter would take for its own. Each restart moves ours on. */
+/* In 3.12 the frozen modules' code outlives a finalization, and keeps its instrumentation version.
+ * The new interpreter would reach the same version, and take the code for instrumented already.
+ * Each restart of the events raises the interpreter's version past it. */
 static void outrun_stale_instrumentation(void)
 {
     static unsigned earlier_starts;

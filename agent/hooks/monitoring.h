@@ -13,7 +13,8 @@ bool pt_monitoring_report_calls(void);
 /* Unregisters every callback, and frees the tool id. */
 void pt_monitoring_remove(void);
 
-/* Called as (code, byte offset or line, ...). What it returns is immortal: None, or DISABLE. */
+/* It is called with (code, byte offset or line, ...). None and DISABLE are immortal, so it may
+ * return them without taking a reference. */
 typedef PyObject *pt_callback(PyObject *self, PyObject *const *arguments, size_t count,
                               PyObject *keywords);
 

@@ -1,5 +1,5 @@
-/* Slices that are no function's: a collection, an import, a wait. They lie on the thread's stack
- * like calls, so each must begin and end within one frame. */
+/* Slices that are not calls of a function, such as a garbage collection, an import or a wait. They
+ * lie on the thread's stack like calls, so each must begin and end within one frame. */
 #pragma once
 
 #include "agent/record/record.h"

@@ -10,7 +10,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* Each thread counts its keys in a range of its own. */
+/* Each thread numbers its spans' keys in a range of its own. */
 #define KEY_RANGE_BITS 40
 
 atomic_bool pt_spans_switch;

@@ -8,8 +8,8 @@
 #define PT_CACHED_NAMES 64
 
 struct pt_open_span {
-    uintptr_t key;     /* what its end will name */
-    const void *owner; /* the frame that takes it up again when resumed, or NULL */
+    uintptr_t key;     /* identifies the span when it is closed */
+    const void *owner; /* the generator's frame that it is resumed with, or NULL */
     uint32_t symbol;
     uint32_t depth; /* its place in the shadow stack */
 };

@@ -23,8 +23,8 @@ static void note_cut_short(void)
                                      "recording paused, before its end");
 }
 
-/* Forgets the spans that went with a frame beneath them. Only this file pushes spans, so one whose
- * symbol is still in its place is still open. */
+/* Forgets the spans that were closed by the exit of a frame beneath them. Only this file pushes
+ * spans, so a span is still open if its symbol is still at its depth. */
 static bool catch_up(struct pt_span_thread *thread)
 {
     struct pt_span_list *spans = &thread->spans;

@@ -40,7 +40,7 @@ static bool copy_argv(struct pt_config *config, char **argv)
             &(settings)->filter                                                                    \
     }
 
-/* They are read again, now that their paths are absolute. */
+/* The settings are read again, now that the paths among them have been made absolute. */
 static bool copy_settings(struct pt_config *config)
 {
     struct pt_settings *settings = &config->settings;
@@ -76,7 +76,8 @@ static bool claim_first_process(const struct pt_run *run, bool joined)
     const char *first = joined ? getenv(FIRST_PID_VARIABLE) : NULL;
     if (first)
         return !strcmp(first, pid);
-    /* A shell's second Python inherits nothing from its first. Each rank is a first, though. */
+    /* Two Pythons that one shell starts don't share an environment, so the second looks for the
+     * first one's files. Each rank of a job counts as a first process. */
     bool is_first = !joined || pt_run_rank() >= 0 || !pt_directory_has_run(run);
     setenv(FIRST_PID_VARIABLE, is_first ? pid : "0", 1);
     return is_first;

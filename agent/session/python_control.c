@@ -45,7 +45,7 @@ static PyObject *decode_path(const char *path)
     return decode(path);
 }
 
-/* False raises. */
+/* Returns false with an exception set. */
 static bool begin_change(bool needs_recording)
 {
     const char *refusal = NULL;

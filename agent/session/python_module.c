@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <string.h>
 
-/* The package's _agent.py uses only an agent whose number is its own. */
+/* The Python package uses the agent only if this number equals the one in its _agent.py. */
 #define MODULE_INTERFACE 1
 
 #define FAST_WITH_KEYWORDS (PT_METH_FASTCALL | PT_METH_KEYWORDS)
@@ -68,7 +68,7 @@ static void define(void)
     if (pt_py.quirks.has_gil_module_slot)
         slots[2] = (struct pt_slot){layout->exec_slot + 2, GIL_NOT_USED};
 
-    /* None's header is that of a static object, which this is too. */
+    /* The definition needs the header of a static object, so it copies that of None. */
     memcpy(definition, pt_py._Py_NoneStruct, layout->object_type);
     const struct definition_end end = {"pytrace._libpytrace", NULL, sizeof(struct pt_module_state),
                                        functions, slots};

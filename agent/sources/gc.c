@@ -9,14 +9,14 @@ static struct pt_fixed_symbol generations[] = {
     PT_FIXED_SYMBOL(PT_KIND_GC, PT_GROUP_STDLIB, "gc generation 2"),
 };
 
-/* Each is a key of what a callback is given. */
+/* These are keys of the dictionary that a callback is given. */
 static struct pt_fixed_symbol details[] = {
     PT_FIXED_SYMBOL(PT_KIND_LABEL, PT_GROUP_STDLIB, "generation"),
     PT_FIXED_SYMBOL(PT_KIND_LABEL, PT_GROUP_STDLIB, "collected"),
     PT_FIXED_SYMBOL(PT_KIND_LABEL, PT_GROUP_STDLIB, "uncollectable"),
 };
 
-/* In the main interpreter's list, which alone owns it. */
+/* Our entry in the main interpreter's gc.callbacks. That list holds the only reference to it. */
 static PyObject *main_callback;
 /* The capsule that dies with main_callback. Without a GIL, an earlier recording's callback is freed
  * only when the thread that made it runs again, which may be during this recording. */

@@ -25,7 +25,8 @@ static _Atomic size_t runtime_size;
 
 static PT_THREAD_LOCAL pthread_mutex_t *waiting_with;
 
-/* The GIL's condition, from when a waiter loses patience until the holder yields. */
+/* Set to the GIL's condition when a waiter's time-out expires, and cleared when the holder lets
+ * go. */
 static pthread_cond_t *_Atomic overdue;
 
 static bool begins_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
@@ -63,7 +64,8 @@ static void forget_overdue(void)
     atomic_store_explicit(&overdue, NULL, memory_order_relaxed);
 }
 
-/* The thread that is woken often takes the waker's processor, before that one can begin to wait. */
+/* The yielding thread's wait is recorded from here. The thread that it wakes often takes its
+ * processor before it can begin to wait. */
 static int wake(pthread_cond_t *condition)
 {
     if (PT_UNLIKELY(condition == atomic_load_explicit(&overdue, memory_order_relaxed))) {
@@ -83,7 +85,8 @@ static int wait_to_hand_over(pthread_cond_t *condition, pthread_mutex_t *mutex)
         (void *)((char *)condition - offsetof(struct pt_gil_state, switch_cond));
     unsigned long switches = gil->switch_number;
     record_beginning(mutex);
-    /* The one signal may have come while the mutex was open. */
+    /* The condition is signalled only once, which may have happened while the mutex was
+     * unlocked. */
     return gil->switch_number == switches ? real_wait(condition, mutex) : 0;
 }
 

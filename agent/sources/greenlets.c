@@ -1,5 +1,5 @@
-/* A stack for each greenlet, from greenlet's trace function. A thread has only one, so ours carries
- * the program's, and settrace and gettrace are made to speak of that one. */
+/* Records greenlet switches, through greenlet's trace function. A thread has only one, so ours
+ * calls the program's, and settrace and gettrace are patched to set and get the program's. */
 #include "agent/cpython/callable.h"
 #include "agent/cpython/own_work.h"
 #include "agent/cpython/patch.h"
@@ -97,7 +97,8 @@ static void trace_this_thread(void)
     pt_python_succeeded(current);
 }
 
-/* Any earlier, greenlet would set itself up on threads that never use it. */
+/* A thread is traced from its first greenlet on. Setting the trace function sooner would make
+ * greenlet initialize threads that never use it. */
 static int initialize(PyObject *greenlet, PyObject *arguments, PyObject *keywords)
 {
     if (is_on) {

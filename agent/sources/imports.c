@@ -20,7 +20,8 @@ static uint32_t symbol_for(struct pt_text module)
     return id;
 }
 
-/* Unlike its caller, which -X importtime measures, this runs only for a module that is missing. */
+/* This function runs only for a module that is not imported yet, unlike its caller, which -X
+ * importtime measures. */
 static void on_load(const struct pt_call *call)
 {
     PyObject *name = pt_frame_argument(call->frame, 0);

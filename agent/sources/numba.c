@@ -125,8 +125,8 @@ static bool is_helper(PyObject *code)
     return false;
 }
 
-/* The slice has to outlast the frames that enter its `with` block: this is the outermost of them.
- */
+/* The slice has to outlast the helper frames that enter its `with` block. This returns the symbol
+ * of the outermost one. */
 static uint32_t outermost_helper(const struct pt_call *call)
 {
     uint32_t symbol = pt_calls_symbol(call->code);
@@ -141,7 +141,7 @@ static void on_start(const struct pt_call *call)
     const struct kind *kind = kind_of(call);
     if (!kind)
         return;
-    /* The owner only tells that the span may end with its frame, as at a pause. */
+    /* Having an owner keeps the span from being reported as cut short when a pause ends it. */
     struct pt_open_span span = {.key = (uintptr_t)kind, .owner = kind};
     span.symbol = symbol_for(kind, call);
     uint32_t beneath = outermost_helper(call);

@@ -78,7 +78,7 @@ static void on_call(const struct pt_call *call)
         return;
     pthread_mutex_lock(&lock);
     struct owned *owned = find(frame);
-    /* A new frame at the address of one that never left its span. */
+    /* A first entry means a new frame, at the address of an old one that never closed its span. */
     if (owned && (call->op == PT_OP_CALL || owned->generation != thread->generation))
         forget(owned);
     else
@@ -93,7 +93,7 @@ static bool is_resumable(PyObject *frame)
     return PT_FIELD(int, pt_frame_object_code(frame), pt_py.layout.code_flags) & PT_CO_RESUMABLE;
 }
 
-/* The last two are ExitStack's. */
+/* The last two names are methods of contextlib.ExitStack. */
 static bool enters_a_context(PyObject *frame)
 {
     static const char *const names[] = {"__enter__", "__aenter__", "enter_context",

@@ -6,8 +6,8 @@
 
 struct pt_owner {
     const void *frame; /* NULL unless it can be resumed */
-    /* If the span is entered on the owner's behalf, by a context manager's frames: the outermost of
-     * these, which the span must outlast. Else 0. */
+    /* A context manager may enter the span on the owner's behalf. This is then the symbol of its
+     * outermost frame, which the span must outlast. Otherwise it is 0. */
     uint32_t helper_symbol;
 };
 

@@ -5,7 +5,7 @@
 #include "agent/api/module/values.h"
 #include "agent/record/spans.h"
 
-/* It follows the object's header. */
+/* The fields of a span object, which follow the object's header. */
 struct span {
     ssize_t count; /* the interpreter's ob_size */
     PyObject *name, *keywords;
@@ -101,7 +101,7 @@ static void record_opening(PyObject *self, const struct pt_values *values, enum 
     pt_span_thread_leave(thread);
 }
 
-/* False raises. A resumption has no arguments. */
+/* Returns false with an exception set. A resumption records no arguments. */
 static bool begin(PyObject *self, enum pt_op op, bool has_owner)
 {
     const struct span *span = span_of(self);

@@ -1,4 +1,4 @@
-/* From what a Python caller passed to the values that a trace holds. */
+/* Converts what a Python caller passed into the values that a trace holds. */
 #pragma once
 
 #include "agent/api/marks.h"
@@ -12,11 +12,12 @@ struct pt_named_call {
     ssize_t count;
 };
 
-/* Finds the name, given by position or as a keyword, without checking its type. False raises. */
+/* Finds the name, given by position or as a keyword, without checking its type. Returns false with
+ * an exception set. */
 bool pt_named_call_parse(struct pt_named_call *call, const char *function,
                          PyObject *const *arguments, ssize_t count, PyObject *keywords);
 
-/* False raises. */
+/* Returns false with an exception set. */
 bool pt_check_name(const char *function, PyObject *name);
 
 /* Copies of a call's name and arguments. */

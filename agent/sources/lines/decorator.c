@@ -8,7 +8,8 @@
 
 static void choose(PyObject *object, unsigned layers)
 {
-    /* Of methods, properties, partial functions, and the wrappers that functools.wraps marks. */
+    /* The attributes that lead to the inner function of a method, a property, a partial function,
+     * or a wrapper made with functools.wraps. */
     static const char *const inner_names[] = {"__func__", "fget", "fset",
                                               "fdel",     "func", "__wrapped__"};
     if (pt_type_of(object) == pt_py.PyFunction_Type) {

@@ -55,7 +55,7 @@ static inline void *hook_calloc(const struct allocator *next, size_t count, size
     return finish(next->calloc(next->context, count, size), count * size, PT_ALLOCATOR_CALLOC);
 }
 
-/* Its free can be recorded only after it has succeeded; readers allow for that. */
+/* The old block's free can be recorded only after realloc has succeeded. Readers allow for that. */
 static inline void *hook_realloc(const struct allocator *next, void *block, size_t size)
 {
     if (pt_memory_thread.in_allocator)
@@ -126,7 +126,7 @@ static struct allocator *beneath_tracemalloc(enum domain domain)
     uintptr_t first = (uintptr_t)top[MEM].context;
     bool is_on_top = (uintptr_t)top[RAW].context == first + sizeof *top &&
                      (uintptr_t)top[OBJ].context == first + 2 * sizeof *top;
-    /* Untracking nothing succeeds only while it is tracing. */
+    /* Untracking a null address succeeds only while tracemalloc is tracing. */
     return is_on_top && untrack && !untrack(0, 0) ? top[domain].context : NULL;
 }
 

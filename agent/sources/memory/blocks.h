@@ -19,8 +19,8 @@ struct pt_memory_thread {
 
 extern PT_THREAD_LOCAL struct pt_memory_thread pt_memory_thread;
 
-/* A hook can't always be taken out again, so each asks this first. The store in the source's
- * `start` pairs with the load before a free. */
+/* A hook can't always be removed, so each checks this first. The store in the source's `start`
+ * pairs with the load in pt_memory_record_free. */
 extern atomic_bool pt_memory_is_on;
 
 void pt_memory_add_own(uint64_t address);

@@ -11,9 +11,9 @@
 static int (*next_track)(unsigned domain, uintptr_t address, size_t size);
 static int (*next_untrack)(unsigned domain, uintptr_t address);
 
-/* An extension may take a block from Python's allocators, where it has been recorded, and then
- * report it too. NumPy 2.5 first takes it out of Python's domain, and after a `realloc` untracks
- * the old address. None of that is news. */
+/* An extension may take a block from Python's allocators, which recorded it, and then report it to
+ * tracemalloc too. NumPy 2.5 first untracks it in Python's domain, and after a `realloc` untracks
+ * the old address. None of these reports is recorded again. */
 static int track(unsigned domain, uintptr_t address, size_t size)
 {
     struct pt_memory_thread *thread = &pt_memory_thread;

@@ -7,7 +7,7 @@
 
 static bool is_started; /* and not stopped since */
 
-/* Without the frees of an interpreter's end, its blocks stay in the trace. */
+/* Frees during finalization are not recorded, so an earlier interpreter's blocks look live. */
 static void note_earlier_interpreter(void)
 {
     if (is_started)

@@ -12,7 +12,8 @@ static pt_unary_function *real_wakeup;
 
 static PyObject *wake_up(PyObject *task, PyObject *future);
 
-/* From 3.10 the wake-up is a built-in function, which only a waiting task leads to. */
+/* From 3.10 the wake-up is a built-in function, which can be found only among the callbacks of a
+ * future that a task is waiting for. */
 static void find_wakeup(PyObject *task)
 {
     PyObject *callbacks = pt_python_attribute_path(task, "_fut_waiter._callbacks");
@@ -125,7 +126,8 @@ bool pt_c_tasks_patch(PyObject *module, bool may_be_waiting)
     bool patched = type && pt_type_of(type) == pt_py.PyType_Type && patch_wrappers(type) &&
                    pt_patch_init(type, initialize, (void *)&real_init);
     pt_py.Py_DecRef(type);
-    /* After a late start every task may be waiting already, and take no step that leads to it. */
+    /* After a late start every task may be waiting already, and find_wakeup would run only after
+     * the first wake-up had been missed. */
     if (patched && may_be_waiting && !real_wakeup && !real_wrapped_wakeup)
         pt_patch_hidden_builtin((void *)real_init, WAKEUP, PT_METH_O, wake_up,
                                 (void *)&real_wakeup);

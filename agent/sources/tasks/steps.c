@@ -80,7 +80,7 @@ void pt_task_note_creation(PyObject *object)
     record(PT_EVENT_TASK_CREATE, id);
 }
 
-/* It runs no method of the program's. */
+/* Gets a task's name without running any of the program's own methods. */
 static struct pt_text name_of(PyObject *object)
 {
     PyObject *getter = pt_python_attribute(object, "get_name");

@@ -12,7 +12,7 @@
 
 static void on_init(const struct pt_call *call)
 {
-    /* The module's other class of this shape takes no coroutine. */
+    /* Another class in the module has an __init__ with two arguments, but takes no coroutine. */
     PyObject *names =
         call->op == PT_OP_CALL ? pt_python_attribute(call->code, "co_varnames") : NULL;
     bool is_task = names && pt_text_equals(pt_py.PyTuple_GetItem(names, 1), "coro");
