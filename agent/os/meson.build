@@ -8,4 +8,5 @@ os_files = files(
   'message.c',
   'native_stack.c',
   'python_command.c',
+  'speed_probe.c',
 )

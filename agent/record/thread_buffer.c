@@ -2,6 +2,7 @@
 
 #include "agent/os/critical_section.h"
 #include "agent/os/mappings.h"
+#include "agent/os/speed_probe.h"
 #include "format/trace/event.h"
 
 #include <stdlib.h>
@@ -204,8 +205,8 @@ static void record_stack(struct pt_thread_buffer *buffer, const struct pt_clock_
     put(buffer, anchor, pt_tag_extended(PT_EVENT_STACK, words, 0), payload);
 }
 
-/* Seals the buffer, and records the time that this took as the first event of the next. Afterwards
- * `anchor` is the current time. */
+/* Seals the buffer, and records the time that this took and the machine's speed as the first event of
+ * the next. Afterwards `anchor` is the current time. */
 static bool renew(struct pt_thread_buffer *buffer, struct pt_clock_anchor *anchor)
 {
     struct pt_critical_section section;
@@ -215,12 +216,12 @@ static bool renew(struct pt_thread_buffer *buffer, struct pt_clock_anchor *ancho
     pt_critical_section_leave(&section);
     if (!sealed)
         return false;
-    uint64_t began_ns = anchor->ns;
+    uint64_t began_ns = anchor->ns, probe_ps = pt_speed_probe_ps();
     *anchor = pt_clock_take_anchor();
-    uint64_t pause_ns = anchor->ns - began_ns;
+    uint64_t payload[] = {anchor->ns - began_ns, probe_ps};
     if (pt_output_discards_chunks(buffer->output))
         record_stack(buffer, anchor);
-    put(buffer, anchor, pt_tag_extended(PT_EVENT_TRACER_PAUSE, 1, PT_PAUSE_SEALING), &pause_ns);
+    put(buffer, anchor, pt_tag_extended(PT_EVENT_TRACER_PAUSE, 2, PT_PAUSE_SEALING), payload);
     return true;
 }
 

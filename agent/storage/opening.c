@@ -1,6 +1,7 @@
 #include "agent/storage/opening.h"
 
 #include "agent/os/clock.h"
+#include "agent/os/speed_probe.h"
 #include "format/trace/entry.h"
 #include "format/trace/record.h"
 
@@ -44,6 +45,10 @@ uint8_t *pt_opening_encode(const struct pt_config *config, const struct pt_birth
     snprintf(keep_last, sizeof keep_last, "%" PRIu64, settings->keep_last);
     snprintf(throttle, sizeof throttle, "%" PRIu64 ":%" PRIu64 "ns", settings->throttle_calls,
              settings->throttle_mean_ns);
+    char probe[24], event_cost[24];
+    uint64_t probe_ps = pt_speed_probe_ps();
+    snprintf(probe, sizeof probe, "%" PRIu64, probe_ps);
+    snprintf(event_cost, sizeof event_cost, "%" PRIu64, (probe_ps + 500) / 1000);
 
     const struct pt_entry entries[] = {
         {
@@ -78,6 +83,8 @@ uint8_t *pt_opening_encode(const struct pt_config *config, const struct pt_birth
         setting("lines", settings->lines),
         setting("throttle", settings->throttle_calls ? throttle : NULL),
         setting("keep_last", settings->keep_last ? keep_last : NULL),
+        setting("probe_ps", probe_ps ? probe : NULL),
+        setting("event_cost_ns", probe_ps ? event_cost : NULL),
     };
     uint8_t *bytes = encode(entries, PT_COUNT_OF(entries), size);
     free(working_directory);
