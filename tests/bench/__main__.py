@@ -9,7 +9,7 @@ import pytest
 
 from support import interpreters
 
-from . import compare, features, footprint, growth, instructions, reading, report, tools
+from . import compare, features, footprint, growth, instructions, reading, report, tools, true_times
 
 Part = collections.namedtuple("Part", "measure pythons rounds text")
 FOUR, TWO, ONE = ("3.13", "3.11", "3.14t", "3.15"), ("3.13", "3.11"), ("3.13",)
@@ -23,7 +23,7 @@ PARTS = {
     "lines": Part(features.lines, TWO, 3, "line timing, beside line_profiler"),
     "allocations": Part(features.allocations, TWO, 3, "memory recording, beside memray"),
     "span": Part(features.span, TWO, 3, "pytrace.span with nothing recording"),
-    "shares": Part(features.shares, TWO, 3, "reported shares of time beside the true ones"),
+    "true-times": Part(true_times.true_times, TWO, 8, "corrected times beside the untraced ones"),
     "startup": Part(footprint.startup, TWO, 3, "time added to `python -c pass`"),
     "memory": Part(footprint.memory, ONE, 1, "the agent's memory in a long run"),
     "summary": Part(reading.summary, ONE, 3, "the speed and memory of summary on one core"),
@@ -32,8 +32,9 @@ PARTS = {
     "threads": Part(footprint.threads, ONE, 1, "the agent's memory with many threads"),
     "growth": Part(growth.growth, ONE, 1, "costs at their usual size and at ten times that"),
     "callgrind": Part(instructions.callgrind, TWO, 1, "instructions an event (only if asked for)"),
+    "calibration": Part(true_times.calibration, TWO, 8, "the cost factors' fit (only if asked for)"),
 }
-DEFAULT_PARTS = [name for name in PARTS if name != "callgrind"]
+DEFAULT_PARTS = [name for name in PARTS if name not in ("callgrind", "calibration")]
 TOOLS = {tool.name: tool for tool in tools.DEFAULT}
 
 METHOD = """method:

@@ -91,36 +91,3 @@ def span(options, python):
         added = [(run["pytrace.span('a')"] - run[base]) * 1e9 for run in runs]
         label = f"{python.name}: an idle span over `with` of {text} nullcontext"
         yield Figure(label, median(added), "ns", added, at_most=100)
-
-
-def _shares(tool, output, run):
-    """Each phase's percentage of the time, as the tool reports it."""
-    seconds = run["phases"]
-    if tool.is_pytrace:
-        rows = tools.report_of("summary", output)["functions"]
-        seconds = {row["name"]: row["total_ns"] for row in rows}
-    elif tool is not UNTRACED:
-        stats = pstats.Stats(f"{output}.prof").stats
-        seconds = {name: row[3] for (_, _, name), row in stats.items()}
-    total = sum(seconds[phase] for phase in run["phases"])
-    return {"shares": {phase: 100 * seconds[phase] / total for phase in run["phases"]}}
-
-
-def shares(options, python):
-    chosen = [UNTRACED, PYTRACE, dataclasses.replace(CPROFILE, slow=False)]
-    trials = Trials(options, python, chosen, ["phases"], _shares)
-    rounds = {t.name: [run["shares"] for run in trials.runs[t.name, "phases"]] for t in chosen}
-    typical = {
-        tool: {phase: median(run[phase] for run in runs) for phase in runs[0]}
-        for tool, runs in rounds.items()
-    }
-    true = typical[UNTRACED.name]
-    rows = [[phase, *(f"{each[phase]:.1f}" for each in typical.values())] for phase in true]
-    print_table(f"Python {python.name}: each phase's share of the time, %", ["", *typical], rows)
-
-    def error(reported):
-        return max(abs(reported[phase] - true[phase]) for phase in true)
-
-    for tool in chosen[1:]:
-        label = f"{python.name}: {tool.name}'s largest error in a share"
-        yield Figure(label, error(typical[tool.name]), "points", [*map(error, rounds[tool.name])])

@@ -53,7 +53,6 @@ SIZES = {
     "library": 2,
     "trees": 60,
     "spans": 100_000,
-    "phases": 1_000_000,
 }
 PACKAGES = ("flask", "pytest", "sqlglot")
 
