@@ -2,7 +2,6 @@ hooks_files = files(
   'c_call_events.c',
   'choice.c',
   'deep_calls.c',
-  'event_cost.c',
   'frame_hook.c',
   'hooks.c',
   'legacy_frame_hook.c',

@@ -205,8 +205,8 @@ static void record_stack(struct pt_thread_buffer *buffer, const struct pt_clock_
     put(buffer, anchor, pt_tag_extended(PT_EVENT_STACK, words, 0), payload);
 }
 
-/* Seals the buffer, and records the time that this took and the machine's speed as the first event of
- * the next. Afterwards `anchor` is the current time. */
+/* Seals the buffer, and records the time that this took and the machine's speed as the first event
+ * of the next. Afterwards `anchor` is the current time. */
 static bool renew(struct pt_thread_buffer *buffer, struct pt_clock_anchor *anchor)
 {
     struct pt_critical_section section;

@@ -5,7 +5,6 @@
 #include "agent/cpython/own_work.h"
 #include "agent/dispatch/function_filter.h"
 #include "agent/dispatch/throttle.h"
-#include "agent/hooks/event_cost.h"
 #include "agent/hooks/hooks.h"
 #include "agent/os/message.h"
 #include "agent/record/span_thread.h"
@@ -87,18 +86,6 @@ static bool open_recording(const struct pt_config *config)
     return true;
 }
 
-static bool install_hooks(const struct pt_config *config)
-{
-    /* In a running program, its own profilers would see the probe's calls. */
-    if (config->starts_late)
-        return pt_hooks_install(config, true);
-    struct pt_cost_probe probe;
-    pt_cost_begin(&probe);
-    bool installed = pt_hooks_install(config, true);
-    pt_cost_finish(&probe, installed);
-    return installed;
-}
-
 static void start_sources(bool is_main_interpreter)
 {
     pt_sources_start(
@@ -116,7 +103,7 @@ static enum pt_session_result start(const struct pt_config *config)
     pt_function_filter_start(config);
     pt_throttle_start(&config->settings, pt_recorder_get()->generation);
     pt_sources_subscribe(config);
-    if (!install_hooks(config)) {
+    if (!pt_hooks_install(config, true)) {
         pt_record_note(PT_NOTE_LOSS, CANNOT_HOOK PT_UNTRACED);
         if (config->starts_late)
             pt_recorder_stop();

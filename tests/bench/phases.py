@@ -279,6 +279,19 @@ def yields_to_python():
         pass
 
 
+def _leaves(depth):
+    if depth:
+        yield from _leaves(depth - 1)
+        yield from _leaves(depth - 1)
+    else:
+        yield from "abc"
+
+
+@phase(CALIBRATING, 8)
+def delegation():
+    list(_leaves(7))
+
+
 @phase(CALIBRATING, 20)
 def yields_to_c():
     all(line is not None for line in LINES * 4)

@@ -46,11 +46,14 @@ static struct pt_compared *find_row(struct pt_comparison *comparison, enum pt_si
 }
 
 static void add_figures(struct pt_compared *sum, enum pt_side side,
-                        const struct pt_profile_row *row, uint64_t total_ns)
+                        const struct pt_profile_row *row, uint64_t total_ns, uint64_t total_cost_ns)
 {
     sum->figures[side][PT_MEASURE_SELF] += row->self_ns;
     sum->figures[side][PT_MEASURE_TOTAL] += total_ns;
     sum->figures[side][PT_MEASURE_CALLS] += row->calls + row->resumes;
+    sum->corrected[side][PT_MEASURE_SELF] += row->self_ns - row->self_cost_ns;
+    sum->corrected[side][PT_MEASURE_TOTAL] += total_ns - total_cost_ns;
+    sum->corrected[side][PT_MEASURE_CALLS] += row->calls + row->resumes;
     sum->function.muted |= row->function->muted;
     sum->unfinished |= row->unfinished != 0;
     sum->ran[side] = true;
@@ -69,8 +72,8 @@ static bool add_group(void *context, struct pt_profile *group)
             compared->function = *row->function;
             compared->function.muted = was_muted;
         }
-        add_figures(compared, adder->side, row, row->total_ns);
-        add_figures(&adder->comparison->whole, adder->side, row, row->self_ns);
+        add_figures(compared, adder->side, row, row->total_ns, row->total_cost_ns);
+        add_figures(&adder->comparison->whole, adder->side, row, row->self_ns, row->self_cost_ns);
     }
     return true;
 }
@@ -86,6 +89,13 @@ void pt_comparison_release(struct pt_comparison *comparison)
     pt_keys_release(&comparison->identities);
     pt_keys_release(&comparison->bodies[PT_BEFORE]);
     pt_keys_release(&comparison->bodies[PT_AFTER]);
+}
+
+struct pt_compared pt_compared_corrected(const struct pt_compared *row)
+{
+    struct pt_compared copy = *row;
+    memcpy(copy.figures, row->corrected, sizeof copy.figures);
+    return copy;
 }
 
 double pt_compared_change(const struct pt_compared *row, enum pt_measure measure)

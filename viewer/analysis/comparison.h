@@ -20,6 +20,7 @@ enum pt_measure {
 struct pt_compared {
     struct pt_function function; /* the later run's, if it has one; muted if either run's is */
     uint64_t figures[PT_AFTER + 1][PT_MEASURE_COUNT];
+    uint64_t corrected[PT_AFTER + 1][PT_MEASURE_COUNT]; /* the same, less the cost of tracing */
     bool ran[PT_AFTER + 1];
     bool unfinished;
 };
@@ -40,6 +41,9 @@ void pt_comparison_prepare(struct pt_comparison *comparison, enum pt_side side,
 /* Replays the input. Add the earlier run first. */
 void pt_comparison_add(struct pt_comparison *comparison, enum pt_side side, struct pt_input *input);
 void pt_comparison_release(struct pt_comparison *comparison);
+
+/* A copy of the row that has the corrected figures in place of the measured ones. */
+struct pt_compared pt_compared_corrected(const struct pt_compared *row);
 
 static inline int64_t pt_compared_shift(const struct pt_compared *row, enum pt_measure measure)
 {

@@ -4,17 +4,23 @@
 #include "viewer/base/order.h"
 
 #define CACHE_SIZE 4096
+
+/* A moment or a duration, with the cost of tracing up to it or within it. */
+struct timing {
+    uint64_t ns, cost_ns;
+};
 #define BYTES_PER_LINE 150 /* roughly, with its key */
 
 /* Time in which at least one frame of the current thread is at a line, or in a function. */
 struct stopwatch {
-    uint64_t total_ns, since_ns;
+    struct timing total, since;
     uint32_t frames;
 };
 
 struct line {
     uint32_t owner, number;
-    uint64_t hits, innermost_ns;
+    uint64_t hits;
+    struct timing innermost;
     struct stopwatch time;
 };
 
@@ -22,7 +28,7 @@ struct owner {
     const struct pt_function *function;
     struct stopwatch time;
     uint32_t innermost; /* the line that its innermost frame is at: an index plus one, or 0 */
-    uint64_t innermost_since_ns;
+    struct timing innermost_since;
 };
 
 /* The low half of a frame's `data` is its current line's index plus one, or 0. The high half is
@@ -30,6 +36,7 @@ struct owner {
 struct builder {
     struct pt_sink sink;
     const struct pt_functions *functions;
+    bool corrects_times;
     struct pt_keys line_keys, owner_keys;
     struct line *lines;
     struct owner *owners;
@@ -39,25 +46,41 @@ struct builder {
     } cache[CACHE_SIZE];
 };
 
-static void start(struct stopwatch *watch, uint64_t time_ns)
+static struct timing moment(const struct builder *builder, uint64_t time_ns, uint64_t cost_ns)
 {
-    if (!watch->frames++)
-        watch->since_ns = time_ns;
+    return (struct timing){builder->corrects_times ? time_ns - cost_ns : time_ns, cost_ns};
 }
 
-static void stop(struct stopwatch *watch, uint64_t time_ns)
+static void add(struct timing *sum, struct timing more)
+{
+    sum->ns += more.ns;
+    sum->cost_ns += more.cost_ns;
+}
+
+static void add_interval(struct timing *sum, struct timing since, struct timing until)
+{
+    add(sum, (struct timing){until.ns - since.ns, until.cost_ns - since.cost_ns});
+}
+
+static void start(struct stopwatch *watch, struct timing now)
+{
+    if (!watch->frames++)
+        watch->since = now;
+}
+
+static void stop(struct stopwatch *watch, struct timing now)
 {
     if (!--watch->frames)
-        watch->total_ns += time_ns - watch->since_ns;
+        add_interval(&watch->total, watch->since, now);
 }
 
 static void move_innermost(struct builder *builder, struct owner *owner, uint32_t line,
-                           uint64_t time_ns)
+                           struct timing now)
 {
     if (owner->innermost)
-        builder->lines[owner->innermost - 1].innermost_ns += time_ns - owner->innermost_since_ns;
+        add_interval(&builder->lines[owner->innermost - 1].innermost, owner->innermost_since, now);
     owner->innermost = line;
-    owner->innermost_since_ns = time_ns;
+    owner->innermost_since = now;
 }
 
 static uint32_t find_owner(struct builder *builder, const struct pt_function *function)
@@ -107,13 +130,14 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
     uint32_t index = find_line(builder, frame->function, event->line.number);
     struct line *line = &builder->lines[index];
     struct owner *owner = &builder->owners[line->owner];
+    struct timing now = moment(builder, event->time_ns, event->cost_ns);
     uint64_t outer_line = frame->data ? frame->data >> 32 : owner->innermost;
     if (frame->data)
-        stop(&builder->lines[(uint32_t)frame->data - 1].time, event->time_ns);
+        stop(&builder->lines[(uint32_t)frame->data - 1].time, now);
     else
-        start(&owner->time, event->time_ns);
-    move_innermost(builder, owner, index + 1, event->time_ns);
-    start(&line->time, event->time_ns);
+        start(&owner->time, now);
+    move_innermost(builder, owner, index + 1, now);
+    start(&line->time, now);
     line->hits += !event->line.continues;
     frame->data = outer_line << 32 | (index + 1);
 }
@@ -126,9 +150,10 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
         return;
     struct line *line = &builder->lines[(uint32_t)frame->data - 1];
     struct owner *owner = &builder->owners[line->owner];
-    stop(&line->time, end_ns);
-    stop(&owner->time, end_ns);
-    move_innermost(builder, owner, (uint32_t)(frame->data >> 32), end_ns);
+    struct timing now = moment(builder, end_ns, frame->end_cost_ns);
+    stop(&line->time, now);
+    stop(&owner->time, now);
+    move_innermost(builder, owner, (uint32_t)(frame->data >> 32), now);
 }
 
 static int compare_lines(const void *left, const void *right)
@@ -158,13 +183,19 @@ static struct pt_lines collect(const struct builder *builder)
         const struct line *line = &builder->lines[i];
         struct pt_timed_function *timed = &result.functions[line->owner];
         if (line->hits)
-            PT_APPEND(timed->lines, timed->line_count) = (struct pt_line_timing){
-                line->number, line->hits, line->time.total_ns, line->innermost_ns};
+            PT_APPEND(timed->lines, timed->line_count) =
+                (struct pt_line_timing){line->number,
+                                        line->hits,
+                                        line->time.total.ns,
+                                        line->innermost.ns,
+                                        line->time.total.cost_ns,
+                                        line->innermost.cost_ns};
     }
     for (size_t i = 0; i < builder->owner_count; i++) {
         struct pt_timed_function timed = result.functions[i];
         timed.function = builder->owners[i].function;
-        timed.total_ns = builder->owners[i].time.total_ns;
+        timed.total_ns = builder->owners[i].time.total.ns;
+        timed.total_cost_ns = builder->owners[i].time.total.cost_ns;
         if (timed.line_count)
             result.functions[result.function_count++] = timed;
     }
@@ -172,11 +203,12 @@ static struct pt_lines collect(const struct builder *builder)
     return result;
 }
 
-static struct builder *new_builder(const struct pt_functions *functions)
+static struct builder *new_builder(const struct pt_functions *functions, bool corrects_times)
 {
     struct builder *builder = pt_alloc(1, sizeof *builder);
     builder->sink = (struct pt_sink){.enter = on_enter, .leave = on_leave, .event = on_event};
     builder->functions = functions;
+    builder->corrects_times = corrects_times;
     return builder;
 }
 
@@ -192,7 +224,8 @@ static void free_builder(struct pt_sink *sink)
 
 static struct pt_sink *new_partial(const struct pt_sink *sink)
 {
-    return &new_builder(((const struct builder *)sink)->functions)->sink;
+    const struct builder *builder = (const struct builder *)sink;
+    return &new_builder(builder->functions, builder->corrects_times)->sink;
 }
 
 static size_t finish_partial(struct pt_sink *sink)
@@ -206,15 +239,15 @@ static void merge(struct pt_sink *sink, struct pt_sink *partial_sink)
     struct builder *builder = (struct builder *)sink, *partial = (struct builder *)partial_sink;
     for (size_t i = 0; i < partial->owner_count; i++) {
         uint32_t owner = find_owner(builder, partial->owners[i].function);
-        builder->owners[owner].time.total_ns += partial->owners[i].time.total_ns;
+        add(&builder->owners[owner].time.total, partial->owners[i].time.total);
     }
     for (size_t i = 0; i < partial->line_count; i++) {
         const struct line *more = &partial->lines[i];
         uint32_t owner = find_owner(builder, partial->owners[more->owner].function);
         uint32_t index = find_owned_line(builder, owner, more->number);
         builder->lines[index].hits += more->hits;
-        builder->lines[index].innermost_ns += more->innermost_ns;
-        builder->lines[index].time.total_ns += more->time.total_ns;
+        add(&builder->lines[index].innermost, more->innermost);
+        add(&builder->lines[index].time.total, more->time.total);
     }
 }
 
@@ -222,7 +255,7 @@ static const struct pt_reducer reducer = {new_partial, finish_partial, merge, fr
 
 struct pt_lines pt_lines_build(struct pt_input *input)
 {
-    struct builder *builder = new_builder(&input->trace->functions);
+    struct builder *builder = new_builder(&input->trace->functions, input->corrects_times);
     builder->sink.reducer = &reducer;
     pt_replay_with(input, &builder->sink, PT_REPLAY_FOR_TOTALS);
     struct pt_lines lines = collect(builder);

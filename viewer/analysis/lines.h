@@ -10,12 +10,14 @@
 struct pt_line_timing {
     uint32_t line;
     uint64_t hits, total_ns, innermost_ns;
+    uint64_t total_cost_ns, innermost_cost_ns; /* as in a pt_profile_row */
 };
 
 /* Functions that differ only in their module, as `__main__` does in a spawned child, are one. */
 struct pt_timed_function {
     const struct pt_function *function;
-    uint64_t total_ns;            /* in which any of its lines was running */
+    uint64_t total_ns; /* in which any of its lines was running */
+    uint64_t total_cost_ns;
     struct pt_line_timing *lines; /* by rising number; at least one, and each has a hit */
     size_t line_count;
 };

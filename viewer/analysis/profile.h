@@ -20,6 +20,9 @@ struct pt_profile_row {
     uint64_t calls, resumes, subcalls, unfinished;
     uint64_t total_ns; /* of outermost frames only */
     uint64_t self_ns;
+    /* The cost of tracing in those two times; or what was taken out of them, if the input corrects
+     * times. */
+    uint64_t total_cost_ns, self_cost_ns;
     uint64_t min_ns, mean_ns, max_ns, p50_ns, p99_ns, self_min_ns, self_max_ns;
 };
 

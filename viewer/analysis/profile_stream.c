@@ -23,7 +23,7 @@ struct builder {
     struct pt_profile group;
     pt_profile_visitor *visit; /* NULL in a partial sink, which keeps shares instead */
     void *context;
-    bool stopped;
+    bool corrects_times, stopped;
     struct share *shares;
     size_t share_count, share_bytes;
     struct pt_tally *tallies; /* by function */
@@ -90,6 +90,18 @@ static void visit_group(struct builder *builder)
     pt_profile_release(&builder->group);
 }
 
+PT_ALWAYS_INLINE void on_leave_corrected(struct pt_sink *sink, struct pt_frame *frame,
+                                         uint64_t end_ns, enum pt_ending ending)
+{
+    on_leave(sink, frame, pt_frame_correct(frame, end_ns), ending);
+}
+
+static void follow_corrected(struct pt_calls *calls, const struct pt_chunk *chunk,
+                             uint64_t start_ns)
+{
+    pt_follow(calls, chunk, start_ns, NULL, on_leave_corrected);
+}
+
 static void finish_group(struct builder *builder)
 {
     if (!builder->group.thread)
@@ -128,17 +140,19 @@ static bool has_failed(struct pt_sink *sink)
     return ((struct builder *)sink)->stopped;
 }
 
-static struct builder *new_builder(const struct pt_functions *functions, enum pt_grouping grouping)
+static struct builder *new_builder(const struct pt_functions *functions, enum pt_grouping grouping,
+                                   bool corrects_times)
 {
     struct builder *builder = pt_alloc(1, sizeof *builder);
     *builder = (struct builder){
         .sink = {.begin_thread = on_begin_thread,
-                 .leave = on_leave,
+                 .leave = corrects_times ? on_leave_corrected : on_leave,
                  .has_failed = has_failed,
-                 .follow = follow},
+                 .follow = corrects_times ? follow_corrected : follow},
         .touched = pt_alloc(functions->count, sizeof *builder->touched),
         .functions = functions,
         .grouping = grouping,
+        .corrects_times = corrects_times,
         .tallies = pt_alloc(functions->count, sizeof *builder->tallies),
     };
     return builder;
@@ -147,7 +161,7 @@ static struct builder *new_builder(const struct pt_functions *functions, enum pt
 static struct pt_sink *new_partial(const struct pt_sink *sink)
 {
     const struct builder *builder = (const struct builder *)sink;
-    return &new_builder(builder->functions, builder->grouping)->sink;
+    return &new_builder(builder->functions, builder->grouping, builder->corrects_times)->sink;
 }
 
 /* Finishes the last group, and frees all but the shares. */
@@ -195,7 +209,8 @@ void pt_profile_stream(struct pt_input *input, enum pt_grouping grouping, pt_pro
         pt_task_profile_stream(input, visit, context);
         return;
     }
-    struct builder *builder = new_builder(&input->trace->functions, grouping);
+    struct builder *builder =
+        new_builder(&input->trace->functions, grouping, input->corrects_times);
     builder->sink.reducer = &reducer;
     builder->visit = visit;
     builder->context = context;

@@ -162,14 +162,19 @@ PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uin
     if (focus && stack & NOT_KEPT)
         stack = find_or_add(&builder->stacks, builder->root, frame->function);
     struct pt_stack_figures *figures = &builder->stacks.figures[(uint32_t)stack];
+    if (builder->rules.corrects_times)
+        end_ns = pt_frame_correct(frame, end_ns);
     figures->self += pt_frame_self_ns(frame, end_ns);
+    figures->self_cost_ns += pt_frame_self_cost_ns(frame);
     if (stack & NOT_KEPT)
         return;
     figures->calls += frame->beginning == PT_BEGAN_CALL;
     figures->resumes += frame->beginning == PT_BEGAN_RESUME;
     figures->unfinished += ending == PT_ENDED_UNFINISHED;
-    if (!focus || frame->outermost)
-        figures->total_ns += end_ns - frame->start_ns;
+    if (focus && !frame->outermost)
+        return;
+    figures->total_ns += end_ns - frame->start_ns;
+    figures->total_cost_ns += pt_frame_cost_ns(frame);
 }
 
 static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns)
@@ -309,5 +314,7 @@ void pt_stack_figures_add(struct pt_stack_figures *sum, const struct pt_stack_fi
     sum->resumes += more->resumes;
     sum->self += more->self;
     sum->total_ns += more->total_ns;
+    sum->self_cost_ns += more->self_cost_ns;
+    sum->total_cost_ns += more->total_cost_ns;
     sum->unfinished += more->unfinished;
 }

@@ -21,12 +21,14 @@ struct pt_stack_rules {
     /* By function, or NULL. If set, only these functions' calls are counted, at any depth. One
      * whose stack is not kept counts as having no caller. */
     const bool *focus;
+    bool corrects_times; /* as in a pt_input */
 };
 
 struct pt_stack_figures {
-    uint64_t calls, resumes; /* by bytes, `calls` counts allocations */
-    uint64_t self;           /* ns, or bytes */
-    uint64_t total_ns;       /* with a focus, of outermost frames only */
+    uint64_t calls, resumes;              /* by bytes, `calls` counts allocations */
+    uint64_t self;                        /* ns, or bytes */
+    uint64_t total_ns;                    /* with a focus, of outermost frames only */
+    uint64_t self_cost_ns, total_cost_ns; /* as in a pt_profile_row */
     uint64_t unfinished;
 };
 

@@ -49,6 +49,8 @@ void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t
     tally->entries[frame->beginning]++;
     tally->subcalls += frame->subcalls;
     tally->self_ns += self_ns;
+    tally->self_cost_ns += pt_frame_self_cost_ns(frame);
+    tally->total_cost_ns += frame->outermost ? pt_frame_cost_ns(frame) : 0;
     tally->partials += !is_whole;
     tally->unfinished += ending == PT_ENDED_UNFINISHED;
 }
@@ -72,6 +74,8 @@ void pt_tally_merge(struct pt_tally *tally, struct pt_tally *more)
         tally->entries[i] += more->entries[i];
     tally->subcalls += more->subcalls;
     tally->self_ns += more->self_ns;
+    tally->self_cost_ns += more->self_cost_ns;
+    tally->total_cost_ns += more->total_cost_ns;
     tally->sampled_ns += more->sampled_ns;
     tally->excess_ns += more->excess_ns;
     tally->partials += more->partials;
@@ -105,6 +109,8 @@ void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
         .unfinished = tally->unfinished,
         .total_ns = tally->sampled_ns - tally->excess_ns,
         .self_ns = tally->self_ns,
+        .total_cost_ns = tally->total_cost_ns,
+        .self_cost_ns = tally->self_cost_ns,
         .min_ns = tally->durations.least,
         .mean_ns = (tally->sampled_ns + samples / 2) / samples,
         .max_ns = greatest(tally->durations),

@@ -17,6 +17,7 @@ struct pt_tally {
     uint64_t usual_size; /* durations.size, or 0 to force every stretch onto the slow path */
     uint64_t entries[PT_BEGAN_OPEN + 1];
     uint64_t subcalls, self_ns;
+    uint64_t total_cost_ns, self_cost_ns;
     uint64_t sampled_ns;
     uint64_t excess_ns; /* sampled_ns less the total, modulo 2^64 */
     struct pt_histogram histogram;
@@ -45,8 +46,11 @@ PT_ALWAYS_INLINE bool pt_tally_add_usual(struct pt_tally *tally, const struct pt
     tally->subcalls += frame->subcalls;
     tally->entries[beginning]++;
     tally->self_ns += self_ns;
+    tally->self_cost_ns += pt_frame_self_cost_ns(frame);
     if (PT_UNLIKELY(!frame->outermost))
         tally->excess_ns += duration_ns;
+    else
+        tally->total_cost_ns += pt_frame_cost_ns(frame);
     tally->sampled_ns += duration_ns;
     pt_histogram_add_within(&tally->histogram, duration_ns);
     return true;

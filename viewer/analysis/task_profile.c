@@ -37,7 +37,7 @@ struct builder {
     struct pt_thread_times times;
     pt_profile_visitor *visit;
     void *context;
-    bool stopped;
+    bool corrects_times, stopped;
 };
 
 struct live_tasks {
@@ -116,6 +116,8 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
 {
     struct builder *builder = (struct builder *)sink;
     struct task *task = (struct task *)(uintptr_t)frame->data;
+    if (builder->corrects_times)
+        end_ns = pt_frame_correct(frame, end_ns);
     pt_thread_times_add(&builder->times, &builder->functions[frame->function], frame, end_ns);
     if (!task)
         return;
@@ -187,6 +189,7 @@ void pt_task_profile_stream(struct pt_input *input, pt_profile_visitor *visit, v
         .pass_count = MIN(tasks.most / TASKS_A_PASS + 1, PASSES_MAX),
         .visit = visit,
         .context = context,
+        .corrects_times = input->corrects_times,
     };
     for (; builder.pass < builder.pass_count && !builder.stopped; builder.pass++)
         pt_replay_with(input, &builder.sink, PT_REPLAY_FOR_TOTALS);

@@ -66,8 +66,10 @@ static void branch_out(struct grower *grower, size_t parent, size_t first, size_
         branch.end = at;
         if (function == PT_NO_FUNCTION)
             continue;
-        if (!depth)
+        if (!depth) {
             tree->total_ns += branch.node.figures.total_ns;
+            tree->total_cost_ns += branch.node.figures.total_cost_ns;
+        }
         PT_APPEND(grower->waiting, grower->waiting_count) = branch;
     }
     if (grower->waiting_count > earlier)
@@ -124,7 +126,9 @@ static void plant(struct grower *grower, const bool *focus)
 struct pt_tree pt_tree_build(struct pt_input *input, const bool *focus, double threshold)
 {
     struct grower grower = {
-        .stacks = pt_stacks_build(input, (struct pt_stack_rules){.focus = focus}),
+        .stacks = pt_stacks_build(
+            input,
+            (struct pt_stack_rules){.focus = focus, .corrects_times = input->corrects_times}),
         .functions = &input->trace->functions,
     };
     struct pt_tree *tree = &grower.tree;

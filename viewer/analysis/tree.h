@@ -15,9 +15,10 @@ struct pt_tree_node {
 struct pt_tree {
     struct pt_tree_node *nodes; /* each before its children */
     size_t count;
-    uint64_t total_ns; /* of the roots, pruned or not */
-    uint64_t pruned;   /* branches */
-    char *note;        /* see pt_stacks.note */
+    uint64_t total_ns;      /* of the roots, pruned or not */
+    uint64_t total_cost_ns; /* likewise */
+    uint64_t pruned;        /* branches */
+    char *note;             /* see pt_stacks.note */
 };
 
 /* Replays the input, and keeps the nodes with at least `threshold` of the time.

@@ -55,6 +55,8 @@ static enum pt_exit show_diff(char **paths)
                                   pt_reading_top(arguments.top, arguments.format),
                                   {arguments.limit, arguments.noise, arguments.gate}};
     if (status == PT_EXIT_DONE) {
+        rules.shows_corrected = pt_reading_corrects(&before, arguments.format) &&
+                                pt_reading_corrects(&after, arguments.format);
         status = pt_diff_report(stdout, &before.input, &after.input, arguments.format, rules);
         status = pt_trace_close(after.input.trace, status);
     }
@@ -73,6 +75,7 @@ const struct pt_command pt_diff_command = {
                 "pytrace diff --include @app --fail-above 10% old-trace new-trace",
     .options = (const struct pt_option_group[]){{"Options", options, &arguments},
                                                 {NULL, pt_format_options, &arguments.format},
+                                                {NULL, pt_raw_options, &arguments.reading},
                                                 PT_READING_GROUPS(arguments.reading),
                                                 {0}},
     .run = show_diff,

@@ -12,6 +12,7 @@ static enum pt_exit report_lines(char **paths)
     if (status != PT_EXIT_DONE)
         return status;
     struct pt_input *input = &arguments.reading.input;
+    input->corrects_times = pt_reading_corrects(&arguments.reading, arguments.format);
     pt_lines_report(stdout, input, arguments.format);
     return pt_trace_close(input->trace, status);
 }
@@ -27,6 +28,7 @@ const struct pt_command pt_lines_command = {
                 "pytrace lines --include 'parse*' --thread MainThread\n"
                 "pytrace lines --format csv > lines.csv",
     .options = (const struct pt_option_group[]){{"Options", pt_format_options, &arguments.format},
+                                                {NULL, pt_raw_options, &arguments.reading},
                                                 PT_READING_GROUPS(arguments.reading),
                                                 {0}},
     .run = report_lines,

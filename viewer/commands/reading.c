@@ -1,5 +1,7 @@
 #include "viewer/commands/reading.h"
 
+#include "viewer/replay/cost_model.h"
+
 #define TEXT_ROWS 30
 
 static const char *format_name(size_t index)
@@ -11,6 +13,12 @@ static const char *format_name(size_t index)
 
 const struct pt_option pt_format_options[] = {
     {"format", 'f', "FORMAT", "the report's form", pt_parse_choice, .choice = format_name},
+    {0},
+};
+
+const struct pt_option pt_raw_options[] = {
+    {"raw", 0, NULL, "in text, show times as measured, with the cost of tracing", pt_parse_flag,
+     offsetof(struct pt_reading, raw)},
     {0},
 };
 
@@ -32,6 +40,11 @@ enum pt_exit pt_reading_open(struct pt_reading *reading, char *const *paths)
     }
     reading->input.trace = pt_trace_open(paths, reading->run);
     return reading->input.trace ? PT_EXIT_DONE : PT_EXIT_FAILED;
+}
+
+bool pt_reading_corrects(const struct pt_reading *reading, enum pt_report_format format)
+{
+    return format == PT_REPORT_TEXT && !reading->raw && pt_cost_is_known(reading->input.trace);
 }
 
 uint64_t pt_reading_top(uint64_t top, enum pt_report_format format)

@@ -9,10 +9,12 @@
 /* Zero-initialized, it has the defaults. */
 struct pt_reading {
     const char *run;
+    bool raw;
     struct pt_input input;
 };
 
 extern const struct pt_option pt_format_options[];  /* target: an int, enum pt_report_format */
+extern const struct pt_option pt_raw_options[];     /* target: a struct pt_reading */
 extern const struct pt_option pt_reading_options[]; /* target: a struct pt_reading */
 
 /* The option groups of a command that reads calls. */
@@ -25,6 +27,9 @@ extern const struct pt_option pt_reading_options[]; /* target: a struct pt_readi
 /* Opens input.trace, to be closed with pt_trace_close. Any status but PT_EXIT_DONE is the one to
  * exit with, and its reason has been said. */
 enum pt_exit pt_reading_open(struct pt_reading *reading, char *const *paths);
+
+/* Whether a report of the open trace should show corrected times in place of measured ones. */
+bool pt_reading_corrects(const struct pt_reading *reading, enum pt_report_format format);
 
 /* How many rows --top asks for, where UINT64_MAX is all. */
 #define PT_TOP_UNSET UINT64_MAX

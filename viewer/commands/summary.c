@@ -112,6 +112,7 @@ static enum pt_exit summarize(char **paths)
     if (status != PT_EXIT_DONE)
         return status;
     struct pt_input *input = &arguments.reading.input;
+    input->corrects_times = pt_reading_corrects(&arguments.reading, arguments.format);
     if (arguments.style == STYLE_TAU)
         pt_summary_print_tau(stdout, input, rules);
     else if (arguments.style == STYLE_APEX)
@@ -134,6 +135,7 @@ const struct pt_command pt_summary_command = {
                 "pytrace summary --format csv my-trace > functions.csv",
     .options = (const struct pt_option_group[]){{"Options", options, &arguments},
                                                 {NULL, pt_format_options, &arguments.format},
+                                                {NULL, pt_raw_options, &arguments.reading},
                                                 PT_READING_GROUPS(arguments.reading),
                                                 {0}},
     .run = summarize,

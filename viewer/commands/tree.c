@@ -22,6 +22,7 @@ static enum pt_exit show_tree(char **paths)
     if (status != PT_EXIT_DONE)
         return status;
     struct pt_input *input = &arguments.reading.input;
+    input->corrects_times = pt_reading_corrects(&arguments.reading, arguments.format);
     pt_tree_report(stdout, input, arguments.format, arguments.rules);
     return pt_trace_close(input->trace, status);
 }
@@ -37,6 +38,7 @@ const struct pt_command pt_tree_command = {
                 "pytrace tree --callers json.dumps",
     .options = (const struct pt_option_group[]){{"Options", options, &arguments},
                                                 {NULL, pt_format_options, &arguments.format},
+                                                {NULL, pt_raw_options, &arguments.reading},
                                                 PT_READING_GROUPS(arguments.reading),
                                                 {0}},
     .run = show_tree,

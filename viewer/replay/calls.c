@@ -32,6 +32,7 @@ void pt_calls_begin_thread(struct pt_calls *calls, const struct pt_thread *threa
     if (calls->events.symbols != &thread->process->symbols)
         adopt_symbols(calls, &thread->process->symbols);
     calls->met_unknown_symbol = false;
+    calls->cost_ns = 0;
 }
 
 /* Whether the innermost of the first `count` folded frames was called by the shown frame at
@@ -64,7 +65,8 @@ static struct pt_frame *push(struct pt_calls *calls, struct pt_frame *caller, ui
     }
     calls->met_unknown_symbol |= function == PT_UNKNOWN_FUNCTION;
     caller->subcalls += pt_tag_op(tag) != PT_OP_OPEN;
-    struct pt_frame *frame = pt_follow_push(calls->open_counts, caller, function, tag, time_ns);
+    struct pt_frame *frame =
+        pt_follow_push(calls->open_counts, caller, function, tag, time_ns, calls->cost_ns);
     if (calls->sink->enter)
         calls->sink->enter(calls->sink, frame);
     return frame;
@@ -75,7 +77,7 @@ static struct pt_frame *pop_to(struct pt_calls *calls, struct pt_frame *top, siz
                                size_t folded_count, uint64_t time_ns, enum pt_ending ending)
 {
     for (; top->depth > depth; top--) {
-        pt_follow_pop(calls->open_counts, top, time_ns);
+        pt_follow_pop(calls->open_counts, top, time_ns, calls->cost_ns);
         calls->sink->leave(calls->sink, top, time_ns, ending);
     }
     calls->folded_count = folded_count;
@@ -109,6 +111,7 @@ struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, u
     struct pt_event event;
     if (!pt_event_read(&calls->events, tag, time_ns, &event))
         return top;
+    event.cost_ns = calls->cost_ns;
     if (event.type == PT_EVENT_SWITCH)
         top = pop_to(calls, top, 0, 0, time_ns, PT_ENDED_SUSPENDED);
     if (calls->sink->event)
@@ -121,6 +124,7 @@ static bool follow_near_limit(struct pt_calls *calls, const struct pt_chunk *chu
 {
     for (size_t i = 0; i < chunk->head.event_count; i++) {
         uint64_t time_ns = start_ns + (uint64_t)chunk->times[i] * chunk->head.unit_ns;
+        calls->cost_ns += calls->gap_costs[i];
         if (calls->depth + calls->folded_count == PT_DEPTH_MAX && pt_tag_enters(chunk->tags[i])) {
             pt_calls_close_all(calls, time_ns, PT_ENDED_CLIPPED);
             return false;

@@ -11,7 +11,8 @@ struct pt_folded_frame {
     uint32_t depth; /* of the nearest shown frame below it */
 };
 
-/* Set `sink`, `folds`, and `open_counts`, which is zeroed and has an item for each function. */
+/* Set `sink`, `gap_costs`, `folds`, and `open_counts`, which is zeroed and has an item for each
+ * function. */
 struct pt_calls {
     struct pt_sink *sink;
     const bool *folds; /* by function, whether its frames are folded into their callers; or NULL */
@@ -23,6 +24,8 @@ struct pt_calls {
     size_t folded_count, folded_capacity;
     bool met_unknown_symbol; /* since the thread began */
     struct pt_event_reader events;
+    const uint32_t *gap_costs; /* before each event of a chunk: see pt_correction */
+    uint64_t cost_ns;          /* their sum over the thread so far */
 };
 
 void pt_calls_begin_thread(struct pt_calls *calls, const struct pt_thread *thread);
@@ -58,11 +61,14 @@ struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, u
 
 /* Pushes a frame. It does not update the caller's `subcalls`. */
 PT_ALWAYS_INLINE struct pt_frame *pt_follow_push(uint32_t *open_counts, struct pt_frame *caller,
-                                                 uint32_t function, uint32_t tag, uint64_t time_ns)
+                                                 uint32_t function, uint32_t tag, uint64_t time_ns,
+                                                 uint64_t cost_ns)
 {
     struct pt_frame *frame = caller + 1;
     frame->start_ns = time_ns;
     frame->callees_ns = 0;
+    frame->start_cost_ns = cost_ns;
+    frame->callees_cost_ns = 0;
     frame->subcalls = 0;
     frame->function = function;
     frame->unwind_tag = pt_tag(PT_OP_UNWIND, pt_tag_symbol(tag));
@@ -72,10 +78,13 @@ PT_ALWAYS_INLINE struct pt_frame *pt_follow_push(uint32_t *open_counts, struct p
     return frame;
 }
 
-PT_ALWAYS_INLINE void pt_follow_pop(uint32_t *open_counts, struct pt_frame *frame, uint64_t time_ns)
+PT_ALWAYS_INLINE void pt_follow_pop(uint32_t *open_counts, struct pt_frame *frame, uint64_t time_ns,
+                                    uint64_t cost_ns)
 {
     open_counts[frame->function]--;
     frame[-1].callees_ns += time_ns - frame->start_ns;
+    frame->end_cost_ns = cost_ns;
+    frame[-1].callees_cost_ns += pt_frame_cost_ns(frame);
 }
 
 /* Applies the chunk's events. The stack has room for them all. `enter` may be NULL. */
@@ -86,22 +95,27 @@ PT_ALWAYS_INLINE void pt_follow(struct pt_calls *calls, const struct pt_chunk *c
     struct pt_sink *sink = calls->sink;
     struct pt_frame *top = &calls->frames[calls->depth];
     const uint32_t *tags = chunk->tags, *times = chunk->times, *functions = calls->shown;
+    const uint32_t *gap_costs = calls->gap_costs;
+    uint64_t cost_ns = calls->cost_ns;
     uint32_t *open_counts = calls->open_counts;
     uint64_t unit_ns = chunk->head.unit_ns, known = calls->events.symbols->dense_count;
     for (size_t i = 0, count = chunk->head.event_count; i < count; i++) {
         uint32_t tag = tags[i], symbol = pt_tag_symbol(tag);
         uint64_t time_ns = start_ns + times[i] * unit_ns;
+        cost_ns += gap_costs[i];
         if ((tag | 1) == top->unwind_tag) {
-            pt_follow_pop(open_counts, top, time_ns);
+            pt_follow_pop(open_counts, top, time_ns, cost_ns);
             leave(sink, top--, time_ns, tag & 1);
         } else if (PT_LIKELY((tag & 6) == PT_OP_CALL && symbol < known && functions[symbol])) {
             top->subcalls++; /* a call or a resumption */
-            top = pt_follow_push(open_counts, top, functions[symbol], tag, time_ns);
+            top = pt_follow_push(open_counts, top, functions[symbol], tag, time_ns, cost_ns);
             if (enter)
                 enter(sink, top);
         } else {
+            calls->cost_ns = cost_ns;
             top = pt_follow_event(calls, top, tag, time_ns);
         }
     }
+    calls->cost_ns = cost_ns;
     calls->depth = top->depth;
 }

@@ -1,6 +1,7 @@
 #include "viewer/replay/correction.h"
 
 #include "viewer/base/memory.h"
+#include "viewer/replay/gap_costs.h"
 
 #include <sys/param.h>
 
@@ -65,11 +66,60 @@ static void take_pauses(struct pass *pass)
     }
 }
 
-void pt_correction_begin_thread(struct pt_correction *correction)
+/* The first event after the process changed hooks; the chunk's size if there is none. */
+static size_t find_hook_change(const struct pt_cost_model *model, const struct pt_chunk *chunk)
+{
+    const struct pt_chunk_head *head = &chunk->head;
+    if (model->hook_changed_ns > pt_chunk_end_ns(head))
+        return head->event_count;
+    size_t i = 1;
+    while (i < head->event_count &&
+           head->start_ns + (uint64_t)chunk->times[i] * head->unit_ns < model->hook_changed_ns)
+        i++;
+    return i;
+}
+
+/* The gap before a chunk's first event is left alone, so that no chunk depends on another. */
+static void estimate_costs(struct pt_correction *correction, const struct pt_chunk *recorded,
+                           const struct pt_chunk *without_pauses)
+{
+    const struct pt_cost_model *model = &correction->model;
+    size_t count = recorded->head.event_count, change = find_hook_change(model, recorded);
+    if (change > 1)
+        pt_gap_costs_fill(correction->gap_costs, without_pauses, 1, change,
+                          pt_cost_model_estimate(model, recorded, false));
+    if (change < count)
+        pt_gap_costs_fill(correction->gap_costs, without_pauses, change, count,
+                          pt_cost_model_estimate(model, recorded, true));
+}
+
+/* Charges no gap more than its part within the window. `start_ns` is as pt_correction_apply returns
+ * it. */
+static void clip_costs(struct pt_correction *correction, const struct pt_chunk *chunk,
+                       uint64_t start_ns)
+{
+    uint64_t from_ns = correction->from_ns, to_ns = pt_corrected(correction, correction->to_ns);
+    uint64_t unit_ns = chunk->head.unit_ns;
+    size_t count = chunk->head.event_count;
+    if (start_ns + chunk->times[0] * unit_ns >= from_ns &&
+        start_ns + chunk->times[count - 1] * unit_ns <= to_ns)
+        return;
+    for (size_t i = 1; i < count; i++) {
+        uint64_t begin_ns = MAX(start_ns + chunk->times[i - 1] * unit_ns, from_ns);
+        uint64_t end_ns = MIN(start_ns + chunk->times[i] * unit_ns, to_ns);
+        correction->gap_costs[i] =
+            end_ns > begin_ns ? (uint32_t)MIN(correction->gap_costs[i], end_ns - begin_ns) : 0;
+    }
+}
+
+void pt_correction_begin_thread(struct pt_correction *correction, const struct pt_trace *trace,
+                                const struct pt_thread *thread)
 {
     correction->taken_ns = 0;
+    correction->model = pt_cost_model_of(trace, thread->process);
     if (correction->times)
         return;
+    correction->gap_costs = pt_alloc(PT_CHUNK_WORDS_MAX, sizeof *correction->gap_costs);
     correction->times = pt_resize(NULL, PT_CHUNK_WORDS_MAX, sizeof *correction->times);
     correction->payload = pt_resize(NULL, PT_CHUNK_WORDS_MAX, sizeof *correction->payload);
 }
@@ -79,6 +129,7 @@ uint64_t pt_correction_apply(struct pt_correction *correction, struct pt_chunk *
 {
     size_t count = chunk->head.event_count;
     uint64_t corrected_start_ns = pt_corrected(correction, start_ns);
+    const struct pt_chunk recorded = *chunk;
     struct pass pass = {correction, chunk, start_ns};
     /* A flight recorder states the stack at the end of a pause, just before it records that. */
     pass.first = count > 1 && pt_tag_op(chunk->tags[0]) == PT_OP_EXTENDED &&
@@ -96,11 +147,15 @@ uint64_t pt_correction_apply(struct pt_correction *correction, struct pt_chunk *
         move_events(&pass, count);
         chunk->times = correction->times;
     }
-    return corrected_start_ns - pass.leading_ns;
+    corrected_start_ns -= pass.leading_ns;
+    estimate_costs(correction, &recorded, chunk);
+    clip_costs(correction, chunk, corrected_start_ns);
+    return corrected_start_ns;
 }
 
 void pt_correction_release(struct pt_correction *correction)
 {
+    free(correction->gap_costs);
     free(correction->times);
     free(correction->payload);
 }

@@ -5,21 +5,30 @@
  * takes at most the whole, so times stay in order and no duration is negative.
  *
  * Time is taken only within the selected window. The window's start so keeps its place, and its
- * end moves like any other moment. */
+ * end moves like any other moment.
+ *
+ * Recording each event has a cost too, which can only be estimated. That cost stays in the times.
+ * The stage works out how much of it lies in each gap, and the replay gives sinks the running total
+ * beside every time, so that they can report both figures. It too is counted only in the window. */
 #pragma once
 
-#include "format/trace/chunk.h"
+#include "viewer/replay/cost_model.h"
 
 /* Set the window, and zero the rest. All times are the trace's, as measured. */
 struct pt_correction {
     uint64_t from_ns, to_ns;
     uint64_t taken_ns;    /* from the current thread, so far */
     uint64_t previous_ns; /* of the event before the next chunk */
+    struct pt_cost_model model;
+    /* For each event of the last chunk, the ns that tracing cost in the gap before it. They are all
+     * 0 until a chunk is corrected. */
+    uint32_t *gap_costs;
     uint32_t *times;
     uint64_t *payload;
 };
 
-void pt_correction_begin_thread(struct pt_correction *correction);
+void pt_correction_begin_thread(struct pt_correction *correction, const struct pt_trace *trace,
+                                const struct pt_thread *thread);
 
 /* Corrects the thread's next chunk, which starts at `start_ns`, and returns the time that its
  * events now count from, modulo 2^64. `follows` says that no chunk is missing before it. A tracer

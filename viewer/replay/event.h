@@ -29,6 +29,7 @@ struct pt_event {
     /* Set on an argument that describes the innermost frame although an instant comes just before
      * it, which happens when the frames between the two were dropped. */
     bool is_of_frame;
+    uint64_t cost_ns; /* the running total of the cost of tracing, as in a pt_frame */
     union {
         struct {
             uint32_t number;

@@ -111,6 +111,7 @@ PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
     }
     filter->frames[filter->depth] = (struct pt_frame){
         .start_ns = MAX(frame->start_ns, rules->from_ns),
+        .start_cost_ns = frame->start_cost_ns,
         .data = filter->held_count,
         .function = frame->function,
         .depth = (uint32_t)filter->depth,
@@ -155,6 +156,9 @@ PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *original, 
         filter->counts.kept++;
         filter->announced--;
         frame[-1].callees_ns += duration_ns;
+        /* No cost is counted outside the window, so clipping a frame leaves its cost as it is. */
+        frame->end_cost_ns = original->end_cost_ns;
+        frame[-1].callees_cost_ns += pt_frame_cost_ns(frame);
         filter->base.next->leave(filter->base.next, frame, end_ns, ending);
     } else {
         filter->counts.too_short += in_window;

@@ -24,7 +24,7 @@ bool pt_inheritance_applies(const struct pt_thread *thread)
 }
 
 PT_ALWAYS_INLINE void push(struct stage *stage, uint32_t function, enum pt_beginning beginning,
-                           uint64_t time_ns)
+                           uint64_t time_ns, uint64_t cost_ns)
 {
     if (PT_UNLIKELY(stage->depth + 1 == stage->capacity)) {
         stage->capacity *= 2;
@@ -33,25 +33,27 @@ PT_ALWAYS_INLINE void push(struct stage *stage, uint32_t function, enum pt_begin
     struct pt_frame *caller = &stage->frames[stage->depth++];
     caller->subcalls += beginning != PT_BEGAN_OPEN;
     struct pt_frame *frame =
-        pt_follow_push(stage->open_counts, caller, function, beginning, time_ns);
+        pt_follow_push(stage->open_counts, caller, function, beginning, time_ns, cost_ns);
     if (stage->base.next->enter)
         stage->base.next->enter(stage->base.next, frame);
 }
 
-PT_ALWAYS_INLINE void pop(struct stage *stage, uint64_t time_ns, enum pt_ending ending)
+PT_ALWAYS_INLINE void pop(struct stage *stage, uint64_t time_ns, uint64_t cost_ns,
+                          enum pt_ending ending)
 {
     struct pt_frame *frame = &stage->frames[stage->depth--];
-    pt_follow_pop(stage->open_counts, frame, time_ns);
+    pt_follow_pop(stage->open_counts, frame, time_ns, cost_ns);
     stage->base.next->leave(stage->base.next, frame, time_ns, ending);
 }
 
-static void show_inherited(struct stage *stage, const struct pt_frame *frame, uint64_t time_ns)
+static void show_inherited(struct stage *stage, const struct pt_frame *frame, uint64_t time_ns,
+                           uint64_t cost_ns)
 {
-    push(stage, frame->function, PT_BEGAN_OPEN, time_ns);
+    push(stage, frame->function, PT_BEGAN_OPEN, time_ns, cost_ns);
     if (frame->data && stage->base.next->event)
         stage->base.next->event(
             stage->base.next, &stage->frames[1],
-            &(struct pt_event){time_ns, PT_EVENT_LINE,
+            &(struct pt_event){time_ns, PT_EVENT_LINE, .cost_ns = cost_ns,
                                .line = {(uint32_t)frame->data - 1, .continues = true}});
 }
 
@@ -70,11 +72,11 @@ static void enter_above_inherited(struct stage *stage, struct pt_frame *frame)
 {
     if (stage->open_inherited) {
         stage->frames[1].subcalls += frame->beginning != PT_BEGAN_OPEN;
-        pop(stage, frame->start_ns, PT_ENDED_SUSPENDED);
+        pop(stage, frame->start_ns, frame->start_cost_ns, PT_ENDED_SUSPENDED);
     }
     frame->data = 0;
     stage->open_inherited += is_inherited(stage, frame);
-    push(stage, frame->function, frame->beginning, frame->start_ns);
+    push(stage, frame->function, frame->beginning, frame->start_ns, frame->start_cost_ns);
 }
 
 PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
@@ -83,7 +85,7 @@ PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
     if (PT_UNLIKELY(frame->depth == stage->open_inherited + 1))
         enter_above_inherited(stage, frame);
     else
-        push(stage, frame->function, frame->beginning, frame->start_ns);
+        push(stage, frame->function, frame->beginning, frame->start_ns, frame->start_cost_ns);
 }
 
 static void leave_outermost(struct stage *stage, const struct pt_frame *frame, uint64_t end_ns,
@@ -98,9 +100,9 @@ static void leave_outermost(struct stage *stage, const struct pt_frame *frame, u
         if (ending == PT_ENDED_UNFINISHED)
             ending = PT_ENDED_CLIPPED;
     }
-    pop(stage, end_ns, ending);
+    pop(stage, end_ns, frame->end_cost_ns, ending);
     if (stage->open_inherited)
-        show_inherited(stage, frame - 1, end_ns);
+        show_inherited(stage, frame - 1, end_ns, frame->end_cost_ns);
 }
 
 PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
@@ -110,7 +112,7 @@ PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uin
     if (PT_UNLIKELY(stage->depth == 1))
         leave_outermost(stage, frame, end_ns, ending);
     else
-        pop(stage, end_ns, ending);
+        pop(stage, end_ns, frame->end_cost_ns, ending);
 }
 
 static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns)

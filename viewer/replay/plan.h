@@ -9,6 +9,7 @@ struct pt_input {
     struct pt_trace *trace;
     struct pt_selection selection;
     uint64_t jobs;          /* 0 for one a core; the result is the same for any number */
+    bool corrects_times;    /* profiles, stacks and lines have the cost of tracing taken out */
     bool only_new_blocks;   /* memory that was allocated before --from is left out */
     bool reported_no_match; /* the message that the selection matches nothing is not due again */
 };

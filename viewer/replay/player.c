@@ -170,7 +170,8 @@ static void play_thread(struct player *player, const struct pt_planned_thread *p
     struct pt_sink *sink = planned->inherits ? player->inheritance : player->sink;
     struct cursor cursor = {thread, .next_sequence = NO_SEQUENCE};
     player->calls.sink = sink;
-    pt_correction_begin_thread(&player->correction);
+    pt_correction_begin_thread(&player->correction, player->plan->trace, thread);
+    player->calls.gap_costs = player->correction.gap_costs;
     correct_window(player);
     pt_calls_begin_thread(&player->calls, thread);
     if (sink->begin_thread)

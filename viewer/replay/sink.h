@@ -27,7 +27,11 @@ enum pt_ending {
 struct pt_frame {
     uint64_t start_ns;
     uint64_t callees_ns; /* so far, of the frames directly above it */
-    uint64_t subcalls;   /* so far, the calls and resumptions among them */
+    /* The estimated cost of tracing, which the times above include. The first two are the thread's
+     * running total at the frame's two ends; the second is set just before `leave`. All three are 0
+     * unless the replay is PT_REPLAY_WITHOUT_TRACER. */
+    uint64_t start_cost_ns, end_cost_ns, callees_cost_ns;
+    uint64_t subcalls; /* so far, the calls and resumptions among them */
     uint64_t data;     /* the sink's own: 0 in the root, and otherwise unset until it stores one */
     uint32_t function; /* an index into the trace's functions */
     uint32_t unwind_tag; /* the replay's own */
@@ -39,6 +43,25 @@ struct pt_frame {
 static inline uint64_t pt_frame_self_ns(const struct pt_frame *frame, uint64_t end_ns)
 {
     return end_ns - frame->start_ns - frame->callees_ns;
+}
+
+static inline uint64_t pt_frame_cost_ns(const struct pt_frame *frame)
+{
+    return frame->end_cost_ns - frame->start_cost_ns;
+}
+
+static inline uint64_t pt_frame_self_cost_ns(const struct pt_frame *frame)
+{
+    return pt_frame_cost_ns(frame) - frame->callees_cost_ns;
+}
+
+/* Takes the cost of tracing out of the times of a frame that is being left, and returns its new
+ * end. The frame's costs stay as they are. */
+static inline uint64_t pt_frame_correct(struct pt_frame *frame, uint64_t end_ns)
+{
+    frame->start_ns -= frame->start_cost_ns;
+    frame->callees_ns -= frame->callees_cost_ns;
+    return end_ns - frame->end_cost_ns;
 }
 
 struct pt_calls;

@@ -99,6 +99,24 @@ static enum pt_exit apply_gate(FILE *out, struct pt_diff *diff)
     return PT_EXIT_FAILED;
 }
 
+/* It works on a copy, and so leaves the measured figures to the gate. */
+static void print_table(FILE *out, struct pt_diff diff, enum pt_report_format format,
+                        struct pt_diff_rules rules)
+{
+    struct pt_comparison *comparison = &diff.comparison;
+    const struct pt_compared *measured = comparison->rows;
+    diff.is_corrected = rules.shows_corrected;
+    comparison->rows = pt_alloc(comparison->count, sizeof *comparison->rows);
+    for (size_t i = 0; i < comparison->count; i++)
+        comparison->rows[i] = diff.is_corrected ? pt_compared_corrected(&measured[i]) : measured[i];
+    if (diff.is_corrected)
+        comparison->whole = pt_compared_corrected(&comparison->whole);
+    sort_rows(comparison, rules.sort);
+    diff.shown = MIN(rules.top, comparison->count);
+    pt_diff_print(out, &diff, format);
+    free(comparison->rows);
+}
+
 enum pt_exit pt_diff_report(FILE *out, struct pt_input *before, struct pt_input *after,
                             enum pt_report_format format, struct pt_diff_rules rules)
 {
@@ -112,9 +130,7 @@ enum pt_exit pt_diff_report(FILE *out, struct pt_input *before, struct pt_input 
     pt_comparison_prepare(&diff.comparison, PT_AFTER, &after->trace->functions);
     pt_comparison_add(&diff.comparison, PT_BEFORE, before);
     pt_comparison_add(&diff.comparison, PT_AFTER, after);
-    sort_rows(&diff.comparison, rules.sort);
-    diff.shown = MIN(rules.top, diff.comparison.count);
-    pt_diff_print(out, &diff, format);
+    print_table(out, diff, format, rules);
     enum pt_exit status = isfinite(rules.gate.limit) ? apply_gate(out, &diff) : PT_EXIT_DONE;
     pt_comparison_release(&diff.comparison);
     return status;

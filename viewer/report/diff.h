@@ -7,6 +7,7 @@ struct pt_diff_rules {
     enum pt_measure sort;
     uint64_t top; /* UINT64_MAX for all */
     struct pt_gate gate;
+    bool shows_corrected; /* in the text table. The gate looks at measured times in any format. */
 };
 
 /* Replays both inputs. The gate's verdict goes to stderr, and gives the result. */

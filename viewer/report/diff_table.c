@@ -1,7 +1,9 @@
 #include "viewer/report/diff_table.h"
 
 #include "viewer/output/units.h"
+#include "viewer/replay/cost_model.h"
 #include "viewer/report/common_keys.h"
+#include "viewer/report/corrected.h"
 #include "viewer/report/functions.h"
 
 #include <math.h>
@@ -17,7 +19,9 @@ enum column {
     STATUS = CALLS + MEASURE_COLUMNS,
     MUTED,
     TRIPS,
-    SHIFT,
+    CORRECTED_SELF,
+    CORRECTED_TOTAL = CORRECTED_SELF + MEASURE_COLUMNS,
+    SHIFT = CORRECTED_TOTAL + MEASURE_COLUMNS,
     SHOWN_CHANGE,
     SHOWN_BEFORE,
     SHOWN_AFTER,
@@ -42,6 +46,12 @@ static const struct pt_column columns[COLUMN_COUNT] = {
     [STATUS] = {"status", NULL, PT_COLUMN_TEXT},
     [MUTED] = {"muted", NULL, PT_COLUMN_BOOL},
     [TRIPS] = {"failed", NULL, PT_COLUMN_BOOL},
+    [CORRECTED_SELF] = {"before_corrected_self_ns", NULL, PT_COLUMN_DURATION},
+    {"after_corrected_self_ns", NULL, PT_COLUMN_DURATION},
+    {"corrected_self_change", NULL, PT_COLUMN_CHANGE},
+    [CORRECTED_TOTAL] = {"before_corrected_total_ns", NULL, PT_COLUMN_DURATION},
+    {"after_corrected_total_ns", NULL, PT_COLUMN_DURATION},
+    {"corrected_total_change", NULL, PT_COLUMN_CHANGE},
     [SHIFT] = {NULL, "change", PT_COLUMN_SHIFT, .style = PT_BOLD},
     [SHOWN_CHANGE] = {NULL, "change%", PT_COLUMN_CHANGE},
     [SHOWN_BEFORE] = {NULL, "before", PT_COLUMN_DURATION, 2},
@@ -76,6 +86,17 @@ bool pt_diff_fails(const struct pt_diff *diff)
     return fails;
 }
 
+static void fill_corrected(const struct pt_diff *diff, const struct pt_compared *row,
+                           enum pt_measure measure, struct pt_cell *triple)
+{
+    struct pt_compared corrected = pt_compared_corrected(row);
+    for (enum pt_side side = PT_BEFORE; side <= PT_AFTER; side++)
+        triple[side] = (struct pt_cell){.number = corrected.figures[side][measure],
+                                        .absent = !pt_cost_is_known(diff->traces[side])};
+    triple[2] = (struct pt_cell){.real = pt_compared_change(&corrected, measure),
+                                 .absent = triple[0].absent || triple[1].absent};
+}
+
 static void fill_row(void *context, size_t index, struct pt_cell *cells)
 {
     struct report *report = context;
@@ -91,6 +112,8 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
     cells[STATUS].text = !row->ran[PT_BEFORE] ? "added" : !row->ran[PT_AFTER] ? "removed" : "both";
     cells[MUTED].number = row->function.muted;
     cells[TRIPS].number = pt_diff_trips(report->diff, row);
+    fill_corrected(report->diff, row, PT_MEASURE_SELF, &cells[CORRECTED_SELF]);
+    fill_corrected(report->diff, row, PT_MEASURE_TOTAL, &cells[CORRECTED_TOTAL]);
 
     const struct pt_cell *shown = &cells[SELF + MEASURE_COLUMNS * report->diff->measure];
     cells[SHIFT].number = (uint64_t)pt_compared_shift(row, report->diff->measure);
@@ -133,6 +156,7 @@ static void print_text(FILE *out, const struct pt_table *table, const struct rep
     fputs(".\n", out);
     print_whole(out, &diff->comparison.whole, PT_MEASURE_SELF, "Time: ", pt_show_duration);
     print_whole(out, &diff->comparison.whole, PT_MEASURE_CALLS, "Calls:", pt_show_count);
+    pt_corrected_explain(out, diff->is_corrected);
     pt_marks_explain(out, report->label.marks,
                      diff->traces[diff->traces[PT_BEFORE]->truncated ? PT_BEFORE : PT_AFTER]);
 }
@@ -143,6 +167,9 @@ static void print_side_json(const struct pt_diff *diff, enum pt_side side, struc
     pt_json_begin(json, side == PT_BEFORE ? "before" : "after", '{');
     pt_json_text(json, "run", diff->traces[side]->run);
     pt_json_count(json, "total_ns", figures[PT_MEASURE_TOTAL]);
+    pt_corrected_print_json(
+        json, "corrected_total_ns", diff->traces[side], figures[PT_MEASURE_TOTAL],
+        figures[PT_MEASURE_TOTAL] - diff->comparison.whole.corrected[side][PT_MEASURE_TOTAL]);
     pt_json_count(json, "calls", figures[PT_MEASURE_CALLS]);
     pt_common_keys_print(diff->traces[side], json);
     pt_json_end(json, '}');

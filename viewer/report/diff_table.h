@@ -17,6 +17,7 @@ struct pt_diff {
     size_t shown;            /* the first rows */
     enum pt_measure measure; /* of time, for the text table */
     struct pt_gate gate;
+    bool is_corrected; /* the comparison has corrected figures in place of the measured ones */
 };
 
 /* `row` may be the comparison's whole. A function that is new, or muted, never trips the gate

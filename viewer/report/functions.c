@@ -35,7 +35,8 @@ void pt_marks_explain(FILE *out, unsigned marks, const struct pt_trace *trace)
     if (marks & PT_MARK_MUTED)
         fputs("~ Muted while it ran; its counts and times are lower bounds.\n", out);
     if (marks & PT_MARK_OVERHEAD)
-        fputs("* Its self time is mostly the cost of tracing; untraced, it takes far less.\n", out);
+        fputs("* Its measured self time is mostly the cost of tracing, so its times are rough.\n",
+              out);
     if (trace->truncated)
         fputs("Events are missing from this trace, so counts and times may be too low.\n", out);
 }

@@ -4,7 +4,6 @@
 #include "viewer/output/text.h"
 #include "viewer/output/units.h"
 #include "viewer/report/common_keys.h"
-#include "viewer/report/summary.h"
 #include "viewer/trace/clocks.h"
 
 #include <stdio.h>
@@ -138,7 +137,7 @@ static void print_hooks(FILE *out, const struct pt_trace *trace)
 
 static void print_text(FILE *out, const struct pt_trace *trace)
 {
-    double cost_ns = pt_event_cost_ns(trace);
+    double cost_ns = trace->event_cost_ns;
     print_fact(out, "run", "%s", trace->run);
     if (trace->process_count)
         print_fact(out, "command", "%s", trace->processes[0].command);
@@ -215,7 +214,7 @@ static void print_json(FILE *out, const struct pt_trace *trace)
     pt_json_count(&json, "duration_ns", trace->duration_ns);
     pt_json_count(&json, "events", trace->events);
     pt_json_count(&json, "bytes", trace->bytes);
-    char *cost = pt_event_cost_ns(trace) ? pt_format("%g", pt_event_cost_ns(trace)) : NULL;
+    char *cost = trace->event_cost_ns ? pt_format("%g", trace->event_cost_ns) : NULL;
     pt_json_raw(&json, "event_cost_ns", cost);
     free(cost);
     pt_common_keys_print(trace, &json);

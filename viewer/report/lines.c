@@ -5,6 +5,7 @@
 #include "viewer/output/text.h"
 #include "viewer/output/units.h"
 #include "viewer/report/common_keys.h"
+#include "viewer/report/corrected.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -21,6 +22,7 @@ struct row {
 };
 
 struct rows {
+    const struct pt_trace *trace;
     struct row *items;
     size_t count;
 };
@@ -35,6 +37,8 @@ enum column {
     TOTAL,
     SOURCE,
     INNERMOST,
+    CORRECTED_TOTAL,
+    CORRECTED_INNERMOST,
     COLUMN_COUNT
 };
 
@@ -48,6 +52,8 @@ static const struct pt_column all_columns[COLUMN_COUNT] = {
     [TOTAL] = {"total_ns", NULL, PT_COLUMN_DURATION},
     [SOURCE] = {"source", NULL, PT_COLUMN_TEXT},
     [INNERMOST] = {"innermost_ns", NULL, PT_COLUMN_DURATION},
+    [CORRECTED_TOTAL] = {"corrected_total_ns", NULL, PT_COLUMN_DURATION},
+    [CORRECTED_INNERMOST] = {"corrected_innermost_ns", NULL, PT_COLUMN_DURATION},
 };
 
 /* Python ends a line at LF, CR or both, and at nothing else. */
@@ -88,7 +94,8 @@ static void release_rows(struct rows *rows)
 
 static void fill_row(void *context, size_t index, struct pt_cell *cells)
 {
-    const struct row *row = &((const struct rows *)context)->items[index];
+    const struct rows *rows = context;
+    const struct row *row = &rows->items[index];
     cells[NAME].text = row->function->name;
     cells[MODULE].text = row->function->module;
     cells[FILE_NAME].text = row->function->file;
@@ -98,11 +105,15 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
     cells[TOTAL].number = row->timing.total_ns;
     cells[SOURCE].text = row->source;
     cells[INNERMOST].number = row->timing.innermost_ns;
+    cells[CORRECTED_TOTAL] =
+        pt_corrected_cell(rows->trace, row->timing.total_ns, row->timing.total_cost_ns);
+    cells[CORRECTED_INNERMOST] =
+        pt_corrected_cell(rows->trace, row->timing.innermost_ns, row->timing.innermost_cost_ns);
 }
 
-static void print_csv(FILE *out, const struct pt_lines *lines)
+static void print_csv(FILE *out, const struct pt_lines *lines, const struct pt_trace *trace)
 {
-    struct rows rows = {0};
+    struct rows rows = {trace};
     for (size_t i = 0; i < lines->function_count; i++)
         add_rows(&rows, &lines->functions[i]);
     pt_table_print_csv(out,
@@ -120,7 +131,7 @@ static void print_json(FILE *out, const struct pt_lines *lines, const struct pt_
     pt_json_begin(&json, "functions", '[');
     for (size_t i = 0; i < lines->function_count; i++) {
         const struct pt_timed_function *timed = &lines->functions[i];
-        struct rows rows = {0};
+        struct rows rows = {trace};
         add_rows(&rows, timed);
         pt_json_begin(&json, NULL, '{');
         pt_json_text(&json, "name", timed->function->name);
@@ -128,6 +139,8 @@ static void print_json(FILE *out, const struct pt_lines *lines, const struct pt_
         pt_json_text(&json, "file", timed->function->file);
         pt_json_count(&json, "line", timed->function->line);
         pt_json_count(&json, "total_ns", timed->total_ns);
+        pt_corrected_print_json(&json, "corrected_total_ns", trace, timed->total_ns,
+                                timed->total_cost_ns);
         pt_table_print_json(&(struct pt_table){columns, COLUMN_COUNT, rows.count, fill_row, &rows},
                             &json, "lines");
         pt_json_end(&json, '}');
@@ -219,16 +232,17 @@ static void print_function(FILE *out, const struct pt_timed_function *timed)
     release_rows(&rows);
 }
 
-static void print_text(FILE *out, const struct pt_lines *lines, const struct pt_trace *trace)
+static void print_text(FILE *out, const struct pt_lines *lines, const struct pt_input *input)
 {
     if (!lines->function_count) {
         fputs("No line timings. PYTRACE_LINES=PATTERNS records them.\n", out);
         return;
     }
     fprintf(out, "Timer unit: %g s\n", NS_PER_UNIT / 1e9);
+    pt_corrected_explain(out, input->corrects_times);
     for (size_t i = 0; i < lines->function_count; i++)
         print_function(out, &lines->functions[i]);
-    if (trace->truncated)
+    if (input->trace->truncated)
         fputs("\nEvents are missing from this trace, so hits and times may be too low.\n", out);
 }
 
@@ -238,9 +252,9 @@ void pt_lines_report(FILE *out, struct pt_input *input, enum pt_report_format fo
     if (!lines.function_count && format != PT_REPORT_TEXT)
         pt_say("no line timings; PYTRACE_LINES=PATTERNS records them");
     if (format == PT_REPORT_TEXT)
-        print_text(out, &lines, input->trace);
+        print_text(out, &lines, input);
     else if (format == PT_REPORT_CSV)
-        print_csv(out, &lines);
+        print_csv(out, &lines, input->trace);
     else
         print_json(out, &lines, input->trace);
     pt_lines_release(&lines);

@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 #define SPARE_ROWS 4096 /* so that a short table is not sorted again for every group */
-#define EVENT_COST_MAX_NS 1e9
 
 static int compare_rows(const void *left, const void *right, void *key)
 {
@@ -63,12 +62,4 @@ void pt_summary_release(struct pt_summary *summary)
     free(summary->threads);
     pt_spreads_release(&summary->spreads);
     pt_task_names_release(&summary->task_names);
-}
-
-double pt_event_cost_ns(const struct pt_trace *trace)
-{
-    const char *text = pt_trace_setting(trace, "event_cost_ns");
-    char *end;
-    double cost_ns = strtod(text ? text : "", &end);
-    return cost_ns > 0 && cost_ns < EVENT_COST_MAX_NS && !*end ? cost_ns : 0;
 }

@@ -53,6 +53,3 @@ unsigned pt_summary_print_spreads(FILE *out, const struct pt_summary *summary);
 /* These replay the input, and print TAU's table for each thread, or APEX's for the run. */
 void pt_summary_print_tau(FILE *out, struct pt_input *input, struct pt_summary_rules rules);
 void pt_summary_print_apex(FILE *out, struct pt_input *input, struct pt_summary_rules rules);
-
-/* What it cost to record one event, as the agent measured it; 0 if the trace doesn't say. */
-double pt_event_cost_ns(const struct pt_trace *trace);

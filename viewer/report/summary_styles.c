@@ -4,6 +4,7 @@
 #include "viewer/export/hpc.h"
 #include "viewer/output/text.h"
 #include "viewer/output/units.h"
+#include "viewer/report/corrected.h"
 #include "viewer/report/summary.h"
 
 #include <inttypes.h>
@@ -21,6 +22,13 @@ struct tau_table {
     struct pt_summary_rules rules;
     struct pt_nodes nodes;
 };
+
+/* Scripts read these layouts, so the line that they don't expect goes to stderr. */
+static void explain_apart(FILE *out, const struct pt_input *input)
+{
+    fflush(out);
+    pt_corrected_explain(stderr, input->corrects_times);
+}
 
 static void print_rule(FILE *out, int width)
 {
@@ -88,6 +96,7 @@ void pt_summary_print_tau(FILE *out, struct pt_input *input, struct pt_summary_r
 {
     struct tau_table table = {out, rules, pt_nodes_begin(input, false)};
     pt_profile_stream(input, PT_BY_THREAD, print_tau_thread, &table);
+    explain_apart(out, input);
 }
 
 /* With as many decimals as the column holds. */
@@ -146,5 +155,6 @@ void pt_summary_print_apex(FILE *out, struct pt_input *input, struct pt_summary_
     }
     print_rule(out, APEX_RULE_WIDTH);
     fprintf(out, "%*s : %" PRIu64 "\n", APEX_NAME_WIDTH, "Total timers", timers);
+    explain_apart(out, input);
     pt_summary_release(&summary);
 }

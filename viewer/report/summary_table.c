@@ -2,6 +2,7 @@
 #include "viewer/base/memory.h"
 #include "viewer/output/units.h"
 #include "viewer/report/common_keys.h"
+#include "viewer/report/corrected.h"
 #include "viewer/report/functions.h"
 #include "viewer/report/summary.h"
 #include "viewer/report/unfinished.h"
@@ -39,7 +40,9 @@ enum column {
     TASK,
     SELF_SPREAD,
     TOTAL_SPREAD = SELF_SPREAD + SPREAD_COLUMN_COUNT,
-    SHOWN_NAME = TOTAL_SPREAD + SPREAD_COLUMN_COUNT,
+    CORRECTED_SELF = TOTAL_SPREAD + SPREAD_COLUMN_COUNT,
+    CORRECTED_TOTAL,
+    SHOWN_NAME,
     PLACE,
     COLUMN_COUNT
 };
@@ -81,22 +84,28 @@ static const struct pt_column all_columns[COLUMN_COUNT] = {
     {"total_ranks_max_ns", NULL, PT_COLUMN_DURATION},
     {"total_slowest_rank", NULL, PT_COLUMN_ID},
     {"total_imbalance", NULL, PT_COLUMN_SHARE},
+    [CORRECTED_SELF] = {"corrected_self_ns", NULL, PT_COLUMN_DURATION},
+    [CORRECTED_TOTAL] = {"corrected_total_ns", NULL, PT_COLUMN_DURATION},
     [SHOWN_NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
     [PLACE] = {NULL, "where", PT_COLUMN_PATH, 1, PT_DIM},
 };
 
 struct report {
     const struct pt_summary *summary;
-    double event_cost_ns;
+
     struct pt_row_label label;
 };
 
 /* An event's cost falls partly before its timestamp and partly after. So a stretch holds about one
- * event's worth from its own two ends, and one from the two ends of each of its callees. */
-static uint64_t overhead_ns(const struct pt_profile_row *row, double event_cost_ns)
+ * event's worth from its own two ends, and one from the two ends of each of its callees. A trace
+ * without probes keeps the figure that this rule has always given it. */
+static uint64_t overhead_ns(const struct pt_trace *trace, const struct pt_profile_row *row,
+                            uint64_t measured_self_ns)
 {
-    double cost_ns = event_cost_ns * (double)(row->calls + row->resumes + row->subcalls);
-    return cost_ns < (double)row->self_ns ? (uint64_t)cost_ns : row->self_ns;
+    if (row->thread->process->probe_ns)
+        return row->self_cost_ns;
+    double cost_ns = trace->event_cost_ns * (double)(row->calls + row->resumes + row->subcalls);
+    return cost_ns < (double)measured_self_ns ? (uint64_t)cost_ns : measured_self_ns;
 }
 
 static void fill_spread(const struct pt_summary *summary, const struct pt_function *function,
@@ -133,9 +142,12 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
 {
     struct report *report = context;
     const struct pt_profile_row *row = &report->summary->rows[index];
-    bool muted = row->function->muted, cost_unknown = !report->event_cost_ns;
-    uint64_t overhead = overhead_ns(row, report->event_cost_ns);
-    bool mostly_overhead = overhead > row->self_ns / 2;
+    bool muted = row->function->muted, cost_unknown = !report->summary->trace->event_cost_ns;
+    const struct pt_trace *trace = report->summary->trace;
+    uint64_t measured_self_ns =
+        row->self_ns + (report->summary->input->corrects_times ? row->self_cost_ns : 0);
+    uint64_t overhead = overhead_ns(trace, row, measured_self_ns);
+    bool mostly_overhead = overhead > measured_self_ns / 2;
     unsigned marks =
         (row->unfinished ? PT_MARK_UNFINISHED : 0) | (mostly_overhead ? PT_MARK_OVERHEAD : 0);
     pt_function_fill(row->function, marks, cells, &report->label);
@@ -157,6 +169,8 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
     cells[UNFINISHED].number = row->unfinished;
     cells[OVERHEAD] = (struct pt_cell){.number = overhead, .absent = cost_unknown};
     cells[MOSTLY_OVERHEAD] = (struct pt_cell){.number = mostly_overhead, .absent = cost_unknown};
+    cells[CORRECTED_SELF] = pt_corrected_cell(trace, row->self_ns, row->self_cost_ns);
+    cells[CORRECTED_TOTAL] = pt_corrected_cell(trace, row->total_ns, row->total_cost_ns);
     cells[SHOWN_NAME].text = report->label.name;
     cells[PLACE].text = report->label.place;
 }
@@ -179,7 +193,7 @@ static void choose_columns(struct pt_column *columns, const struct pt_summary *s
         has_resumes |= summary->rows[i].resumes != 0;
 
     memcpy(columns, all_columns, sizeof all_columns);
-    leave_out(columns, group_ends[by], by == PT_BY_RANK ? SELF_SPREAD : SHOWN_NAME);
+    leave_out(columns, group_ends[by], by == PT_BY_RANK ? SELF_SPREAD : CORRECTED_SELF);
     if (!has_resumes)
         columns[RESUMES].heading = NULL;
     if (strcmp(sort, "subcalls") != 0)
@@ -198,15 +212,6 @@ static void choose_columns(struct pt_column *columns, const struct pt_summary *s
             columns[i].drop_order = 0;
 }
 
-static bool records_c_calls(const struct pt_trace *trace)
-{
-    const char *sources = pt_trace_setting(trace, "events");
-    char *list = pt_format(",%s,", sources ? sources : "");
-    bool found = strstr(list, ",c,");
-    free(list);
-    return found;
-}
-
 static void print_text(FILE *out, const struct pt_table *table, const struct report *report)
 {
     const struct pt_summary *summary = report->summary;
@@ -223,15 +228,16 @@ static void print_text(FILE *out, const struct pt_table *table, const struct rep
     if (summary->row_count < summary->found_rows)
         fprintf(out, " (%zu shown; --top 0 shows all)", summary->row_count);
     fprintf(out, ". The run took %s.\n", pt_show_duration(summary->trace->duration_ns).text);
+    pt_corrected_explain(out, summary->input->corrects_times);
     pt_marks_explain(out, marks, summary->trace);
-    if (!records_c_calls(summary->trace))
+    if (!summary->trace->processes[0].records_c_calls)
         fputs("Self time includes C calls and blocking; PYTRACE_EVENTS=c records them apart.\n",
               out);
 }
 
 static void print_report(FILE *out, const struct pt_summary *summary, enum pt_report_format format)
 {
-    struct report report = {summary, pt_event_cost_ns(summary->trace)};
+    struct report report = {summary};
     struct pt_column columns[COLUMN_COUNT];
     struct pt_table table = {columns, COLUMN_COUNT, summary->row_count, fill_row, &report};
     struct pt_json json = {out};

@@ -4,6 +4,7 @@
 #include "viewer/base/memory.h"
 #include "viewer/output/units.h"
 #include "viewer/report/common_keys.h"
+#include "viewer/report/corrected.h"
 #include "viewer/report/functions.h"
 #include "viewer/report/unfinished.h"
 
@@ -24,6 +25,8 @@ enum column {
     RESUMES,
     MUTED,
     UNFINISHED,
+    CORRECTED_SELF,
+    CORRECTED_TOTAL,
     SHOWN_NAME,
     PLACE,
     COLUMN_COUNT
@@ -41,6 +44,8 @@ static const struct pt_column all_columns[COLUMN_COUNT] = {
     [RESUMES] = {"resumes", "resumes", PT_COLUMN_COUNT, 4},
     [MUTED] = {"muted", NULL, PT_COLUMN_BOOL},
     [UNFINISHED] = {"unfinished", NULL, PT_COLUMN_COUNT},
+    [CORRECTED_SELF] = {"corrected_self_ns", NULL, PT_COLUMN_DURATION},
+    [CORRECTED_TOTAL] = {"corrected_total_ns", NULL, PT_COLUMN_DURATION},
     [SHOWN_NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT, .stays_whole = true},
     [PLACE] = {NULL, "where", PT_COLUMN_PATH, 3, PT_DIM},
 };
@@ -91,6 +96,10 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
     cells[RESUMES] = (struct pt_cell){.number = node->figures.resumes, .at_least = at_least};
     cells[MUTED].number = function->muted;
     cells[UNFINISHED].number = node->figures.unfinished;
+    cells[CORRECTED_SELF] =
+        pt_corrected_cell(report->trace, node->figures.self, node->figures.self_cost_ns);
+    cells[CORRECTED_TOTAL] =
+        pt_corrected_cell(report->trace, node->figures.total_ns, node->figures.total_cost_ns);
     cells[SHOWN_NAME].text = report->label.name;
     cells[PLACE].text = report->label.place;
 }
@@ -113,6 +122,7 @@ static void print_text(FILE *out, const struct pt_table *table, const struct rep
     if (report->rules.callers)
         fputs("Each row has the top function's figures, for the calls that came through it.\n",
               out);
+    pt_corrected_explain(out, report->input->corrects_times);
     pt_marks_explain(out, report->label.marks, report->trace);
 }
 
@@ -141,6 +151,8 @@ static void print_report(FILE *out, struct report *report, enum pt_report_format
         pt_common_keys_print(report->trace, &json);
         pt_unfinished_print_json(report->input, &json);
         pt_json_count(&json, "total_ns", tree->total_ns);
+        pt_corrected_print_json(&json, "corrected_total_ns", report->trace, tree->total_ns,
+                                tree->total_cost_ns);
         pt_json_count(&json, "pruned", tree->pruned);
         pt_json_text(&json, "note", tree->note);
         pt_table_print_json(&table, &json, "nodes");

@@ -14,6 +14,8 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#define NUMERIC_SETTING_MAX 1e9
+
 struct loader {
     struct pt_trace *trace;
     struct pt_process *process;
@@ -44,19 +46,45 @@ static void take_thread_name(struct loader *loader, const struct pt_entry *entry
         thread->name = intern(loader, entry->texts[0]);
 }
 
+/* Returns 0 for a value that is no sensible number. */
+static double number_in(const char *value)
+{
+    char *end;
+    double number = strtod(value, &end);
+    return number > 0 && number < NUMERIC_SETTING_MAX && !*end ? number : 0;
+}
+
+static bool lists_c_calls(const char *sources)
+{
+    char *list = pt_format(",%s,", sources);
+    bool found = strstr(list, ",c,");
+    free(list);
+    return found;
+}
+
 static void take_setting(struct loader *loader, const struct pt_entry *entry)
 {
     const char *name = intern(loader, entry->texts[0]);
+    const char *value = intern(loader, entry->texts[1]);
     struct pt_process *process = loader->process;
+    if (!strcmp(name, "events"))
+        process->records_c_calls = lists_c_calls(value);
+    if (!strcmp(name, "event_cost_ns"))
+        process->event_cost_ns = number_in(value);
+
+    /* Some settings describe one process only, and are not listed among the run's. */
     if (!strcmp(name, "hook"))
-        process->hook = intern(loader, entry->texts[1]);
+        process->hook = value;
     else if (!strcmp(name, "hook_reason"))
-        process->hook_reason = intern(loader, entry->texts[1]);
+        process->hook_reason = value;
     else if (!strcmp(name, "hook_changed_ns"))
-        process->hook_changed_own_ns = strtoull(intern(loader, entry->texts[1]), NULL, 10);
+        process->hook_changed_own_ns = strtoull(value, NULL, 10);
+    else if (!strcmp(name, "probe_ps"))
+        process->probe_ns = number_in(value) / 1000;
     else if (pt_keys_claim(&loader->setting_names, name, strlen(name)))
         PT_APPEND(loader->trace->settings, loader->trace->setting_count) =
-            (struct pt_trace_setting){name, intern(loader, entry->texts[1])};
+            (struct pt_trace_setting){name, value};
+    loader->trace->event_cost_ns = loader->trace->event_cost_ns ?: process->event_cost_ns;
 }
 
 static void take_note(struct loader *loader, const struct pt_entry *entry)

@@ -37,6 +37,8 @@ struct pt_process {
     bool shares_inherited_frames; /* their time is another process's to count: see lineage.h */
     const char *hook;             /* that saw its calls at first; NULL if the trace does not say */
     const char *hook_reason;      /* why the interpreter's own hook was used, or NULL */
+    double probe_ns, event_cost_ns; /* its settings of how fast it ran at its start, or 0 */
+    bool records_c_calls;
     uint64_t hook_changed_own_ns; /* by its own clock: when it handed over to that hook, or 0 */
     uint64_t events;
     struct pt_symbol_map symbols;
@@ -74,6 +76,7 @@ struct pt_trace {
     size_t clock_count;
     struct pt_trace_setting *settings; /* of each name, the first value found */
     size_t setting_count;
+    double event_cost_ns; /* the first that a process states; 0 if none does */
     struct pt_trace_note *notes;
     size_t note_count;
     struct pt_trace_damage damage[PT_TRACE_DAMAGE_LISTED];

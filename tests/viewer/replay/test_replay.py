@@ -45,6 +45,8 @@ def test_a_row_has_every_key(tmp_path):
         "unfinished": 0,
         "overhead_ns": None,
         "mostly_overhead": None,
+        "corrected_self_ns": None,
+        "corrected_total_ns": None,
     }
     assert len(summary.pop("threads")) == 1
     assert summary.pop("unfinished_threads") == []
