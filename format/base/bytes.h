@@ -16,6 +16,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "pytrace needs a littl
 #define PT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define PT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/* States what is always true, where the static analyzer can't work that out. */
+#define PT_ASSUME(condition) ((condition) ? (void)0 : __builtin_unreachable())
+
 /* -1, 0 or 1, as qsort wants. */
 #define PT_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

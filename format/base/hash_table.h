@@ -137,6 +137,7 @@ PT_HASH_INLINE void *pt_hash_table_add(struct pt_hash_table *table, struct pt_ha
     uint64_t hash = pt_hash_of_key(layout, key);
     size_t at = pt_hash_place(table, layout, key, hash);
     void *item = table->items + at * layout.item_size;
+    PT_ASSUME(item);
     if (!table->marks[at]) {
         table->marks[at] = pt_hash_mark(hash);
         table->count++;

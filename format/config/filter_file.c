@@ -208,12 +208,13 @@ struct pt_filter_file *pt_filter_file_parse(struct pt_text content, const char *
     bool lacks_converter = !text && errno == EINVAL;
     struct parser parser = {path, complain, .tokener = json_tokener_new(),
                             .filter = calloc(1, sizeof *parser.filter)};
-    bool parsed = (text && parser.tokener && parser.filter) ||
-                  fail(&parser, NULL, "%s",
-                       lacks_converter ? "this system's iconv can't read UTF-16; save it as UTF-8"
-                                       : "out of memory");
-    if (parsed) {
-        parser.start = parser.at = strncmp(text, "\xef\xbb\xbf", 3) ? text : text + 3;
+    bool parsed = false;
+    if (lacks_converter) {
+        fail(&parser, NULL, "this system's iconv can't read UTF-16; save the file as UTF-8");
+    } else if (!text || !parser.tokener || !parser.filter) {
+        fail(&parser, NULL, "out of memory");
+    } else {
+        parser.start = parser.at = pt_starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
         parsed = take_object(&parser);
     }
     if (parser.tokener)

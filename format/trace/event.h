@@ -113,6 +113,6 @@ static inline unsigned pt_tag_detail(uint32_t tag)
 /* A switch without its stack id is ignored. */
 static inline bool pt_tag_is_switch(uint32_t tag)
 {
-    return (pt_tag_op(tag) == PT_OP_EXTENDED) & (pt_tag_type(tag) == PT_EVENT_SWITCH) &
-           (pt_tag_payload_words(tag) > 0);
+    uint32_t op_and_type = tag & (pt_tag_extended(0, 1, 0) - 1);
+    return op_and_type == pt_tag_extended(PT_EVENT_SWITCH, 0, 0) && pt_tag_payload_words(tag);
 }

@@ -124,6 +124,7 @@ PT_ALWAYS_INLINE uint8_t *find_repeats(struct finder finder, struct pt_repeats *
     for (size_t at = 1; at + HASHED_TAGS <= finder.count;) {
         uint16_t *seen = &repeats->last_seen[hash_at(words + at)];
         size_t source = *seen, distance = at - source;
+        PT_ASSUME(distance);
         *seen = (uint16_t)at;
         size_t length = same_tag(words, source, at) ? repeat_length(&finder, source, at) : 0;
         if (length < HASHED_TAGS) {

@@ -51,7 +51,12 @@ def extended_events(image):
 def trace_inputs():
     """In the layout of input.h."""
     endings = ("clean", "killed", "memory")
-    forms = ({}, {"stored": True}, {"stored": True, "major": 1}, {"stored": True, "chunks_per_part": 1})
+    forms = (
+        {},
+        {"stored": True},
+        {"stored": True, "major": 1},
+        {"stored": True, "chunks_per_part": 1},
+    )
     for fill, ending, form in itertools.product((calls, extended_events), endings, forms):
         # A mutation of a stored frame changes one value; that of a compressed one seldom decodes.
         image = synthetic.Image(slot_size=512, settings={"events": "calls"}, **form)

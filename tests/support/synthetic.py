@@ -112,7 +112,9 @@ def body_v2(frames, tags, deltas):
         mean = (estimate + 4 * bucket + 1) // 2
         estimates.append(min(mean, estimate + 4) if distance else 4 * bucket)
     pairs = bytes(low | high << 4 for low, high in zip(residuals[::2], [*residuals[1::2], 0]))
-    low_bits = int("".join(map(str, reversed(bits))) or "0", 2).to_bytes(-(-len(bits) // 8), "little")
+    low_bits = int("".join(map(str, reversed(bits))) or "0", 2).to_bytes(
+        -(-len(bits) // 8), "little"
+    )
     long_deltas = [delta for delta in deltas if delta >= 1024]
     return pack("I", frames) + column, pairs, long_deltas, bytes(escaped), low_bits
 
@@ -250,7 +252,9 @@ class Thread:
         values += [len(long_deltas), len(payload), *map(len, columns)]
         fields = {**dict(zip(CHUNK_HEAD, values)), **forged}
         head = struct.pack("<" + "".join(CHUNK_HEAD.values()), *fields.values())
-        return record(CHUNK_V1_RECORD if is_old else CHUNK_RECORD, head, b"".join(columns) + low_bits)
+        return record(
+            CHUNK_V1_RECORD if is_old else CHUNK_RECORD, head, b"".join(columns) + low_bits
+        )
 
     def _follow_stack(self):
         for _, tag, payload in self.events:
