@@ -32,7 +32,9 @@ PARTS = {
     "threads": Part(footprint.threads, ONE, 1, "the agent's memory with many threads"),
     "growth": Part(growth.growth, ONE, 1, "costs at their usual size and at ten times that"),
     "callgrind": Part(instructions.callgrind, TWO, 1, "instructions an event (only if asked for)"),
-    "calibration": Part(true_times.calibration, TWO, 8, "the cost factors' fit (only if asked for)"),
+    "calibration": Part(
+        true_times.calibration, TWO, 8, "the cost factors' fit (only if asked for)"
+    ),
 }
 DEFAULT_PARTS = [name for name in PARTS if name not in ("callgrind", "calibration")]
 TOOLS = {tool.name: tool for tool in tools.DEFAULT}

@@ -1,12 +1,10 @@
 """What each setting and optional source costs, beside the tool that it replaces."""
 
-import dataclasses
-import pstats
 from statistics import median
 
 from . import tools
-from .report import Figure, print_table
-from .tools import CPROFILE, EMPTY, PYTRACE, UNTRACED, Tool, variant
+from .report import Figure
+from .tools import EMPTY, PYTRACE, UNTRACED, Tool, variant
 from .trials import Trials
 
 THROTTLED = variant("throttled", throttle="1")

@@ -1,8 +1,8 @@
 """Runs in the interpreter being measured: short phases of work, for `true-times` and `calibration`.
 
-Its arguments are a set of phases and a number of passes through it. Each run of a phase is called
-from a function of its own, such as `json@3`, so that a trace's summary has a row for it. It prints
-the nanoseconds that each of those functions took, as JSON.
+Its argument is a set of phases, whose names it prints. Then it reads lines such as `json@3`. For
+each it runs that phase, from a function with the line as its name, so that a trace's summary has a
+row for it; and it prints the nanoseconds that the function took.
 
 JUDGED is what corrected times are checked against. The viewer's factors come from CALIBRATING, so
 keep the two sets apart.
@@ -43,14 +43,16 @@ import zlib
 
 SOURCE = pathlib.Path(textwrap.__file__).read_text()
 LINES = SOURCE.splitlines()
-TREE = ast.parse(SOURCE)
+WRAPPER = next(node for node in ast.parse(SOURCE).body if isinstance(node, ast.ClassDef))
+METHODS = ast.Module(WRAPPER.body[-5:], [])
 RECORDS = [{"id": i, "name": f"n{i}", "tags": ["a", "b"], "size": i * 1.5} for i in range(200)]
 NUMBERS = random.Random(1).sample(range(100_000), 2000)
 JUDGED, CALIBRATING = {}, {}
 
 
 def phase(group, loops):
-    """Adds a function to a set. `loops` calls of it should take a few milliseconds."""
+    """Adds a function to a set. `loops` calls of it should take about a millisecond, so that some
+    passes run undisturbed even on a busy machine."""
 
     def add(function):
         group[function.__name__.rstrip("_")] = function, loops
@@ -59,18 +61,18 @@ def phase(group, loops):
     return add
 
 
-@phase(JUDGED, 4)
+@phase(JUDGED, 1)
 def json_():
     json.loads("".join(json.JSONEncoder(indent=1).iterencode(RECORDS)))
 
 
-@phase(JUDGED, 5)
+@phase(JUDGED, 1)
 def re_():
     re.purge()
     re.compile(tokenize.Number + r"|(?P<word>[a-z_]\w*)\s*(?:=|\+=)\s*(\d+|'[^']*')")
 
 
-@phase(JUDGED, 6)
+@phase(JUDGED, 1)
 def argparse_():
     parser = argparse.ArgumentParser(prog="tool")
     for number in range(12):
@@ -79,49 +81,49 @@ def argparse_():
     parser.format_help()
 
 
-@phase(JUDGED, 3)
+@phase(JUDGED, 2)
 def fractions_():
     total = fractions.Fraction(0)
     for number in range(1, 300):
         total += fractions.Fraction(number % 7, number % 11 + 1) * fractions.Fraction(2, 3)
 
 
-@phase(JUDGED, 3)
+@phase(JUDGED, 1)
 def statistics_():
     statistics.stdev(NUMBERS)
     statistics.quantiles(NUMBERS)
     statistics.harmonic_mean(NUMBERS[:100])
 
 
-@phase(JUDGED, 2)
+@phase(JUDGED, 1)
 def ast_():
-    ast.unparse(TREE)
+    ast.unparse(METHODS)
 
 
 @phase(JUDGED, 1)
 def pickle_():
-    pickle._loads(pickle._dumps(RECORDS))
+    pickle._loads(pickle._dumps(RECORDS[:60]))
 
 
-@phase(JUDGED, 2)
+@phase(JUDGED, 1)
 def difflib_():
-    list(difflib.ndiff(LINES[20:32], [line.replace("e", "a") for line in LINES[20:32]]))
+    list(difflib.ndiff(LINES[20:27], [line.replace("e", "a") for line in LINES[20:27]]))
 
 
-@phase(JUDGED, 4)
+@phase(JUDGED, 1)
 def decimal_():
     cent = decimal.Decimal("0.01")
     for number in NUMBERS:
         (decimal.Decimal(number) / 7).quantize(cent)
 
 
-@phase(JUDGED, 3)
+@phase(JUDGED, 1)
 def heapq_():
     runs = [sorted(NUMBERS[start::8]) for start in range(8)]
     heapq.nsmallest(50, heapq.merge(*runs), key=lambda number: number % 1000)
 
 
-@phase(JUDGED, 10)
+@phase(JUDGED, 5)
 def generators():
     squares = (number * number for number in NUMBERS)
     odd = (square for square in squares if square & 1)
@@ -130,26 +132,26 @@ def generators():
 
 @phase(JUDGED, 1)
 def sleep():
-    time.sleep(0.003)
+    time.sleep(0.001)
 
 
 @phase(JUDGED, 1)
 def one_c_call():
-    zlib.compress(SOURCE.encode() * 4, 9)
+    zlib.compress(SOURCE.encode() * 2, 9)
 
 
 def _scale(number):
     return number * 3 + 1
 
 
-@phase(JUDGED, 20)
+@phase(JUDGED, 8)
 def tiny_helper():
     total = 0
     for number in NUMBERS:
         total += _scale(number)
 
 
-@phase(JUDGED, 20)
+@phase(JUDGED, 8)
 def inline():
     total = 0
     for number in NUMBERS:
@@ -158,35 +160,35 @@ def inline():
 
 @phase(CALIBRATING, 1)
 def pprint_():
-    pprint.pformat(RECORDS[:100], width=40)
+    pprint.pformat(RECORDS[:40], width=40)
 
 
-@phase(CALIBRATING, 2)
+@phase(CALIBRATING, 1)
 def deepcopy():
     copy.deepcopy(RECORDS)
 
 
-@phase(CALIBRATING, 2)
+@phase(CALIBRATING, 1)
 def plistlib_():
-    plistlib.loads(plistlib.dumps(RECORDS[:50]))
+    plistlib.loads(plistlib.dumps(RECORDS[:30]))
 
 
-@phase(CALIBRATING, 2)
+@phase(CALIBRATING, 1)
 def minidom():
     xml.dom.minidom.parseString("<a>" + "<b c='d'>text</b>" * 100 + "</a>").toprettyxml()
 
 
-@phase(CALIBRATING, 2)
+@phase(CALIBRATING, 1)
 def html_():
     html.parser.HTMLParser().feed("<p class='a'>some <b>text</b></p>" * 100)
 
 
-@phase(CALIBRATING, 20)
+@phase(CALIBRATING, 10)
 def email_():
     email.message_from_string("To: a@example.org\nSubject: hello\n\nsome\ntext\n").as_string()
 
 
-@phase(CALIBRATING, 3)
+@phase(CALIBRATING, 2)
 def configparser_():
     parser = configparser.ConfigParser()
     parser.read_dict({f"s{i}": {"a": "1", "b": "%(a)s2"} for i in range(20)})
@@ -194,7 +196,7 @@ def configparser_():
         dict(section)
 
 
-@phase(CALIBRATING, 2)
+@phase(CALIBRATING, 1)
 def logging_():
     logger = logging.Logger("log")
     logger.addHandler(logging.StreamHandler(io.StringIO()))
@@ -202,20 +204,20 @@ def logging_():
         logger.info("%d", number)
 
 
-@phase(CALIBRATING, 2)
+@phase(CALIBRATING, 1)
 def ipaddress_():
     network = ipaddress.ip_network("10.0.0.0/24")
     for host in network.hosts():
         assert ipaddress.ip_address(str(host)) in network
 
 
-@phase(CALIBRATING, 100)
+@phase(CALIBRATING, 40)
 def urls():
     query = urllib.parse.urlencode(RECORDS[0])
     urllib.parse.parse_qs(urllib.parse.urlparse("//example.org/a?" + query).query)
 
 
-@phase(CALIBRATING, 2)
+@phase(CALIBRATING, 1)
 def random_():
     chance = random.Random(2)
     for _ in range(1000):
@@ -223,7 +225,7 @@ def random_():
         chance.choice(LINES)
 
 
-@phase(CALIBRATING, 3)
+@phase(CALIBRATING, 2)
 def calendar_():
     calendar.TextCalendar().formatyear(2000)
 
@@ -242,12 +244,12 @@ class Point:
         return self.x < other.x
 
 
-@phase(CALIBRATING, 2)
+@phase(CALIBRATING, 1)
 def dataclasses_():
     sorted(Point(number % 50, number) for number in NUMBERS[:500])
 
 
-@phase(CALIBRATING, 20)
+@phase(CALIBRATING, 8)
 def methods():
     left, right = Point(1, 2), Point(3, 4)
     for _ in NUMBERS:
@@ -258,12 +260,12 @@ def _fibonacci(n):
     return n if n < 2 else _fibonacci(n - 1) + _fibonacci(n - 2)
 
 
-@phase(CALIBRATING, 2)
+@phase(CALIBRATING, 1)
 def recursion():
     _fibonacci(20)
 
 
-@phase(CALIBRATING, 20)
+@phase(CALIBRATING, 8)
 def callbacks():
     max(NUMBERS, key=lambda number: -number)
 
@@ -273,7 +275,7 @@ def _pairs(items):
         yield item, item
 
 
-@phase(CALIBRATING, 20)
+@phase(CALIBRATING, 10)
 def yields_to_python():
     for _ in _pairs(NUMBERS):
         pass
@@ -287,12 +289,12 @@ def _leaves(depth):
         yield from "abc"
 
 
-@phase(CALIBRATING, 8)
+@phase(CALIBRATING, 4)
 def delegation():
     list(_leaves(7))
 
 
-@phase(CALIBRATING, 20)
+@phase(CALIBRATING, 12)
 def yields_to_c():
     all(line is not None for line in LINES * 4)
 
@@ -306,21 +308,20 @@ def named_caller(name):
     return call
 
 
-def main(group, passes):
+def main(group):
     # A collection would fall on whichever phase happened to be running.
     gc.disable()
     for work, _ in group.values():
         work()
-    taken = {}
-    for turn in range(passes):
-        for name, (work, loops) in group.items():
-            call = named_caller(f"{name}@{turn}")
-            start = time.perf_counter_ns()
-            call(work, loops)
-            taken[f"{name}@{turn}"] = time.perf_counter_ns() - start
-        gc.collect()
-    print(json.dumps(taken))
+    print(*group, flush=True)
+    for line in sys.stdin:
+        work, loops = group[line.partition("@")[0]]
+        call = named_caller(line.strip())
+        gc.collect(0)
+        start = time.perf_counter_ns()
+        call(work, loops)
+        print(time.perf_counter_ns() - start, flush=True)
 
 
 if __name__ == "__main__":
-    main({"judged": JUDGED, "calibrating": CALIBRATING}[sys.argv[1]], int(sys.argv[2]))
+    main({"judged": JUDGED, "calibrating": CALIBRATING}[sys.argv[1]])

@@ -1,7 +1,14 @@
-"""Checks corrected times against the untraced program's, and the factors that they rest on."""
+"""Checks corrected times against the untraced program's, and the factors that they rest on.
+
+A machine's speed can halve from one moment to the next, so two runs of a program can't be compared.
+Instead an untraced process and the traced ones take turns on one core, each running the same phase
+for about a millisecond, and a traced time is compared only with its untraced neighbour.
+"""
 
 import collections
-import json
+import contextlib
+import os
+import subprocess
 from statistics import median
 
 import support
@@ -10,59 +17,91 @@ from . import tools
 from .report import Figure, print_table, progress
 from .tools import PYTRACE, UNTRACED
 
-PASSES = 5  # through all the phases, in each process
+PASSES = 15  # through all the phases, in each process
 PAIR = ("tiny_helper", "inline")
 
 Times = collections.namedtuple("Times", "measured corrected")
 
 
-def _run(python, tool, group):
-    """Runs the phases in a new process. Gives {phase: its Times in each pass}."""
-    with tools.scratch() as output:
-        env = tools.environment(python, tool, output)
-        # By -c, this folder's modules can't shadow the standard library's.
-        command = (python.path, "-c", (tools.HERE / "phases.py").read_text(), group, str(PASSES))
-        done = support.run(*command, cwd=output.parent, env=env, timeout=tools.TIMEOUT)
-        found = {name: Times(ns, ns) for name, ns in json.loads(done.stdout).items()}
-        if tool.is_pytrace:
-            rows = {row["name"]: row for row in tools.report_of("summary", output)["functions"]}
-            found = {
-                name: Times(rows[name]["total_ns"], rows[name]["corrected_total_ns"])
-                for name in found
-            }
-    phases = collections.defaultdict(list)
-    for name, times in found.items():
-        phases[name.partition("@")[0]].append(times)
-    return phases
+class Runner:
+    """A process of phases.py, which runs one phase whenever it is asked to."""
+
+    def __init__(self, stack, python, tool, group, core):
+        self.tool, self.output, self.timed = tool, stack.enter_context(tools.scratch()), {}
+        self.process = stack.enter_context(
+            subprocess.Popen(
+                # By -c, this folder's modules can't shadow the standard library's.
+                [python.path, "-c", (tools.HERE / "phases.py").read_text(), group],
+                cwd=self.output.parent,
+                env=support.clean_env(tools.environment(python, tool, self.output)),
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                text=True,
+            )
+        )
+        os.sched_setaffinity(self.process.pid, {core})
+        self.phases = self._answer().split()
+
+    def _answer(self):
+        line = self.process.stdout.readline()
+        assert line, f"phases.py ended early under {self.tool.name}"
+        return line
+
+    def run(self, name):
+        print(name, file=self.process.stdin, flush=True)
+        self.timed[name] = int(self._answer())
+
+    def finish(self):
+        """Gives {phase: its Times in each pass}."""
+        self.process.communicate(timeout=tools.TIMEOUT)
+        found = {name: Times(ns, ns) for name, ns in self.timed.items()}
+        if self.tool.is_pytrace:
+            for row in tools.report_of("summary", self.output)["functions"]:
+                if row["name"] in found:
+                    found[row["name"]] = Times(row["total_ns"], row["corrected_total_ns"])
+        return {phase: [found[f"{phase}@{n}"] for n in range(PASSES)] for phase in self.phases}
 
 
 class Rounds:
-    """The phases, untraced and under each of the tools, round after round."""
+    """The phases, untraced and under each of the tools, with new processes in each round."""
 
     def __init__(self, options, python, traced, group):
         self.count, self.runs = options.rounds, collections.defaultdict(list)
+        cores = sorted(os.sched_getaffinity(0))
         for turn in range(options.rounds):
             progress(f"    round {turn + 1} of {options.rounds}")
-            for tool in tools.rotated([UNTRACED, *traced], turn):
-                self.runs[tool.name].append(_run(python, tool, group))
+            with contextlib.ExitStack() as stack:
+                core = cores[turn % len(cores)]
+                runners = [Runner(stack, python, t, group, core) for t in (UNTRACED, *traced)]
+                for number in range(PASSES):
+                    for phase in runners[0].phases:
+                        for runner in tools.rotated(runners, number):
+                            runner.run(f"{phase}@{number}")
+                for runner in runners:
+                    self.runs[runner.tool.name].append(runner.finish())
 
-    def best(self, tool, turns=slice(None), key="corrected"):
-        """Each phase's time in the pass that was fastest as measured. Choosing by the corrected
-        time would favour the passes whose cost was overestimated."""
-        runs = self.runs[tool.name][turns]
-        return {
-            phase: getattr(min(times for run in runs for times in run[phase]), key)
-            for phase in runs[0]
-        }
+    def _passes(self, tool, phase, turns):
+        return [times for run in self.runs[tool.name][turns] for times in run[phase]]
+
+    def times(self, tool, turns=slice(None), key="corrected"):
+        """Each phase's best untraced time, multiplied by the tool's median ratio to its untraced
+        neighbour. Only the better half of the pairs counts, as judged by their measured times."""
+        found = {}
+        for phase in self.runs[UNTRACED.name][0]:
+            true = [times.measured for times in self._passes(UNTRACED, phase, turns)]
+            pairs = zip(self._passes(tool, phase, turns), true)
+            pairs = sorted(pairs, key=lambda pair: pair[0].measured * pair[1])[: len(true) // 2]
+            found[phase] = min(true) * median(getattr(times, key) / ns for times, ns in pairs)
+        return found
 
     def figure(self, label, unit, error, tool, key="corrected", **target):
         """error(the tool's times, the untraced times), from all rounds, and from parts of them."""
 
         def over(turns):
-            return error(self.best(tool, turns, key), self.best(UNTRACED, turns))
+            return error(self.times(tool, turns, key), self.times(UNTRACED, turns))
 
-        # One round seldom has a quiet pass of every phase, so the range is over pairs of them.
-        samples = [over(slice(turn, turn + 2)) for turn in range(0, self.count, 2)]
+        samples = [over(slice(turn, turn + 1)) for turn in range(self.count)]
         halves = [over(slice(first, None, 2)) for first in (0, 1)] if self.count >= 4 else ()
         return Figure(label, over(slice(None)), unit, samples, halves=halves, **target)
 
@@ -102,9 +141,11 @@ def _traced_tools(options):
 
 
 def _print_phases(python, rounds, traced):
-    true = rounds.best(UNTRACED)
+    true = rounds.times(UNTRACED)
     columns = {
-        f"{tool.name}, {key}": rounds.best(tool, key=key) for tool in traced for key in Times._fields
+        f"{tool.name}, {key}": rounds.times(tool, key=key)
+        for tool in traced
+        for key in Times._fields
     }
     rows = [
         [phase, f"{ns / 1e6:.2f}", *(f"{times[phase] / ns:.2f}" for times in columns.values())]
@@ -131,10 +172,10 @@ def calibration(options, python):
     """By how much each estimate of the cost would have to be multiplied to be right."""
     traced = [tool for tool in _traced_tools(options) if tool.is_under_test]
     rounds = Rounds(options, python, traced, "calibrating")
-    true = rounds.best(UNTRACED)
+    true = rounds.times(UNTRACED)
     ratios = {}
     for tool in traced:
-        measured, corrected = (rounds.best(tool, key=key) for key in Times._fields)
+        measured, corrected = (rounds.times(tool, key=key) for key in Times._fields)
         ratios[tool.name] = {
             phase: (measured[phase] - ns) / (measured[phase] - corrected[phase])
             for phase, ns in true.items()
