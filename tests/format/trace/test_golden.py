@@ -21,8 +21,12 @@ def golden(request, tmp_path):
     return Trace(tmp_path), decoder.totals_of_rows(rows)
 
 
-def test_the_first_version_is_there():
-    assert {"v1/clean.tar.xz", "v1/killed.tar.xz"} <= {"/".join(p.parts[-2:]) for p in ARCHIVES}
+@pytest.mark.parametrize("major", [1, 2])
+@pytest.mark.parametrize("name", ["clean", "killed", "everything"])
+def test_each_version_is_there(major, name):
+    with tarfile.open(ROOT / f"tests/golden/v{major}/{name}.tar.xz") as archive:
+        traces = [archive.extractfile(m).read() for m in archive if m.name.endswith(".pytrace")]
+    assert {data[8] for data in traces} == {major}
 
 
 def test_the_viewer_reads_them(golden):
