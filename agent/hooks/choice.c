@@ -51,7 +51,7 @@ const char *pt_choice_at_start(const struct pt_config *config)
                ?: (settings->hook == PT_HOOK_AUTO ? reason_of_preference(settings) : NULL);
 }
 
-const char *pt_choice_for_library(const struct pt_library *library)
+const char *pt_choice_for_library(const struct pt_library *library, bool prefers_frame_hook)
 {
     if (pt_library_imports(library, "_PyInterpreterState_SetEvalFrameFunc"))
         return "a library that can set its own frame hook was loaded, such as PyTorch";
@@ -59,5 +59,10 @@ const char *pt_choice_for_library(const struct pt_library *library)
         return "an extension that sends sys.monitoring events was loaded";
     if (pt_starts_with(basename(library->path), "_greenlet."))
         return "greenlets were loaded, which would each keep more C stack";
+    /* Only an inlined call moves its arguments into the callee. Under the frame hook the caller
+     * keeps them too, so big arrays are freed later, ndarray.resize refuses to work, and pandas
+     * misses chained assignments. */
+    if (!prefers_frame_hook && pt_starts_with(basename(library->path), "_multiarray_umath."))
+        return "NumPy was loaded, whose arrays the frame hook would keep alive for longer";
     return NULL;
 }

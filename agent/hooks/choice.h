@@ -13,4 +13,4 @@
 const char *pt_choice_at_start(const struct pt_config *config);
 
 /* From 3.12, for a library that has been loaded. */
-const char *pt_choice_for_library(const struct pt_library *library);
+const char *pt_choice_for_library(const struct pt_library *library, bool prefers_frame_hook);

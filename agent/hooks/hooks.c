@@ -19,6 +19,7 @@
 
 /* Why the main interpreter's calls are not seen by the frame hook, or NULL while they are. */
 static const char *reason_for_interpreter_hook;
+static bool prefers_frame_hook;
 static uint32_t described_generation;
 
 static void record_setting(const char *name, const char *value)
@@ -81,6 +82,7 @@ bool pt_hooks_install(const struct pt_config *config, bool main_interpreter)
     if (main_interpreter) {
         pt_frame_hook_forget();
         reason_for_interpreter_hook = pt_choice_at_start(config);
+        prefers_frame_hook = config->settings.hook == PT_HOOK_FRAME;
     }
     if (pt_py.layout.hook != PT_HOOK_MONITORING)
         return pt_legacy_frame_hook_install(main_interpreter, config->starts_late,
@@ -96,7 +98,7 @@ bool pt_hooks_install(const struct pt_config *config, bool main_interpreter)
 void pt_hooks_meet_library(const struct pt_library *library)
 {
     const char *reason = pt_py.layout.hook == PT_HOOK_MONITORING && !reason_for_interpreter_hook
-                             ? pt_choice_for_library(library)
+                             ? pt_choice_for_library(library, prefers_frame_hook)
                              : NULL;
     if (reason)
         pt_frame_hook_hand_over(reason);
