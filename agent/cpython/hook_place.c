@@ -4,6 +4,7 @@
  * several times larger. */
 #define SEARCHED_BYTES 16384
 
+static pt_evaluator *(*get_hook)(void *interpreter);
 static void (*set_hook)(void *interpreter, pt_evaluator *hook);
 
 static void *current_interpreter(void)
@@ -13,7 +14,7 @@ static void *current_interpreter(void)
 
 pt_evaluator **pt_hook_place_take(pt_evaluator *hook)
 {
-    pt_evaluator *(*get_hook)(void *) = pt_python_symbol("_PyInterpreterState_GetEvalFrameFunc");
+    get_hook = pt_python_symbol("_PyInterpreterState_GetEvalFrameFunc");
     set_hook = pt_python_symbol("_PyInterpreterState_SetEvalFrameFunc");
     pt_evaluator **fields = current_interpreter();
     if (!get_hook || !set_hook || get_hook((void *)fields) != pt_py._PyEval_EvalFrameDefault)
@@ -22,13 +23,14 @@ pt_evaluator **pt_hook_place_take(pt_evaluator *hook)
     for (size_t i = 0; i < SEARCHED_BYTES / sizeof *fields; i++)
         if (fields[i] == hook)
             return &fields[i];
-    pt_hook_place_give_back();
+    pt_hook_place_give_back(hook);
     return NULL;
 }
 
-void pt_hook_place_give_back(void)
+void pt_hook_place_give_back(pt_evaluator *hook)
 {
-    set_hook(current_interpreter(), pt_py._PyEval_EvalFrameDefault);
+    if (get_hook(current_interpreter()) == hook)
+        set_hook(current_interpreter(), pt_py._PyEval_EvalFrameDefault);
 }
 
 bool pt_hook_place_is_wanted_by_perf(void)

@@ -10,8 +10,8 @@ typedef PyObject *pt_evaluator(PyThreadState *thread, void *frame, int throwing)
  * nothing changed, if another tool has a hook or this build is not as expected. */
 pt_evaluator **pt_hook_place_take(pt_evaluator *hook);
 
-/* Gives the current interpreter its own evaluator back. */
-void pt_hook_place_give_back(void);
+/* Gives the current interpreter its own evaluator back, if `hook` is the one that is set. */
+void pt_hook_place_give_back(pt_evaluator *hook);
 
 /* Whether the interpreter is set up to use Linux perf's trampoline, which is a frame hook too. */
 bool pt_hook_place_is_wanted_by_perf(void);

@@ -53,14 +53,14 @@ static __attribute__((noinline, cold)) void hand_over_now(const char *reason)
     struct pt_own_work work;
     pt_own_work_begin(&work);
     hook_place = &no_hook;
-    if (*interpreter_field == our_hook)
-        pt_hook_place_give_back();
+    pt_hook_place_give_back(our_hook);
     interpreter_field = NULL;
     if (pt_monitoring_report_calls())
         remember_running_frames();
     else
         pt_record_note(PT_NOTE_LOSS, "calls are missing: pytrace had to switch to sys.monitoring, "
-                                     "which refused; the program may have freed its tool id");
+                                     "which refused; the program may have freed its tool id, or "
+                                     "Python may have been shutting down");
     pt_init_calls_release();
     report_hand_over(requested_reason ?: reason);
     pt_own_work_end(&work);
@@ -193,6 +193,8 @@ static __attribute__((noinline)) PyObject *reconsider(PyThreadState *thread, voi
     if (is_ours() && pt_native_stack_has_room())
         return our_hook(thread, frame, throwing);
     hand_over_now(is_ours() ? TOO_DEEP : TAKEN);
+    /* Another tool may have saved our hook, and put it back after the hand-over. */
+    pt_hook_place_give_back(our_hook);
     return pass_on(thread, frame, throwing);
 }
 

@@ -288,3 +288,36 @@ def test_info_says_why_sys_monitoring_ran(one_python, trace, settings, word):
 def test_greenlets(python, trace):
     result = trace(python.with_packages("greenlet"), "import greenlet")
     assert "greenlets" in hooks_of(result)[0][1]
+
+
+@pytest.mark.full
+@pytest.mark.pythons(min=(3, 13), max=(3, 13))
+def test_numpy_arrays_have_the_references_that_they_have_untraced(python, trace):
+    source = """
+        import numpy, weakref
+        def grow(array):
+            array.resize(10)
+            watcher = weakref.ref(array)
+            del array
+            return watcher()
+        print(grow(numpy.zeros(3)))
+        """
+    python = python.with_packages("numpy")
+    result = trace(python, source)
+    assert result.stdout == "None\n"
+    assert "NumPy" in hooks_of(result)[0][1]
+    assert hooks_of(trace(python, "import numpy", env={"hook": "frame"})) == [("frame", None)]
+
+
+def test_a_tool_that_puts_the_frame_hook_back_after_the_hand_over(python, trace):
+    source = """
+import ctypes
+api, pointer = ctypes.pythonapi, ctypes.c_void_p
+api.PyInterpreterState_Main.restype = api._PyInterpreterState_GetEvalFrameFunc.restype = pointer
+interpreter = pointer(api.PyInterpreterState_Main())
+saved = pointer(api._PyInterpreterState_GetEvalFrameFunc(interpreter))
+hand_over()
+api._PyInterpreterState_SetEvalFrameFunc(interpreter, saved)
+descend(90_000)
+"""
+    assert trace(python, PRELUDE + source).rows()["descend"]["calls"] == 3001 + 90_001
