@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 
 #define STACKS_SHOWN 5
@@ -88,10 +89,52 @@ static void print_killed(FILE *out, const struct pt_last_stacks *found,
     fputc('\n', out);
 }
 
+static bool is_function(const struct pt_function *function, const char *module, const char *name)
+{
+    /* Before Python 3.11 a method's name may lack its class. */
+    const char *dot = strrchr(function->plain_name, '.');
+    return !strcmp(function->module, module) && !strcmp(dot ? dot + 1 : function->plain_name, name);
+}
+
+/* Whether the thread is a worker of a multiprocessing pool that is between tasks, or exiting. */
+static bool is_idle_pool_worker(const struct pt_last_stacks *found,
+                                const struct pt_last_stack *last,
+                                const struct pt_function *functions)
+{
+    if (!strstr(last->thread->process->name, "PoolWorker-"))
+        return false;
+    const struct pt_function *callee = NULL;
+    for (size_t level = pt_last_stack_depth(found, last->stack); level--;) {
+        const struct pt_function *function =
+            &functions[pt_last_stack_function(found, last->stack, level)];
+        if (function->kind != PT_KIND_PYTHON)
+            continue;
+        if (function->group != PT_GROUP_STDLIB)
+            return false;
+        if (is_function(function, "multiprocessing.pool", "worker"))
+            return callee && !strcmp(callee->module, "multiprocessing.queues");
+        /* The frames beneath this one were inherited from the parent. */
+        if (is_function(function, "multiprocessing.process", "_bootstrap"))
+            break;
+        callee = function;
+    }
+    return true;
+}
+
+/* Leaving `with Pool()` kills the workers that have not exited yet, which is no news. */
+static bool is_worth_reporting(const struct pt_last_stacks *found,
+                               const struct pt_function *functions)
+{
+    for (size_t i = 0; i < found->thread_count; i++)
+        if (!is_idle_pool_worker(found, &found->threads[i], functions))
+            return true;
+    return false;
+}
+
 void pt_unfinished_print_text(FILE *out, const struct pt_input *input)
 {
     struct pt_last_stacks found = pt_last_stacks_find(input);
-    if (found.thread_count)
+    if (is_worth_reporting(&found, input->trace->functions.items))
         print_killed(out, &found, input->trace->functions.items);
     pt_last_stacks_release(&found);
     print_running(out, input);
