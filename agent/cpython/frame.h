@@ -56,7 +56,8 @@ bool pt_frame_is_subscript(void *frame);
 PyObject *pt_frame_globals(const void *frame);
 
 /* A positional argument: a new reference, or NULL. Up to 3.10 it is NULL if an inner function
- * captures the argument. */
+ * captures the argument. `index` must be below the code's argument count. At an exit it must also
+ * be below PT_FRAME_COPY_ARGUMENTS, and a generator's arguments may be NULL. */
 PyObject *pt_frame_argument(const void *frame, unsigned index);
 
 /* The line that a frame which has started is at; below 1 if there is none. */

@@ -8,7 +8,7 @@
 /* A Python function is being entered, resumed or left. */
 struct pt_call {
     PyObject *code;
-    enum pt_op op;
+    enum pt_op op;    /* PT_OP_CALL, PT_OP_RESUME, PT_OP_EXIT or PT_OP_UNWIND */
     void *frame;      /* as in cpython/frame.h, which reads its arguments */
     PyObject *result; /* for PT_OP_EXIT: what it returned or yielded; borrowed */
     const void

@@ -45,6 +45,7 @@ static inline void pt_slice_record(uint32_t id, enum pt_op op)
         pt_record_lost();
 }
 
+/* Adds an argument to the innermost open slice. The label's kind is PT_KIND_LABEL. */
 static inline void pt_slice_argument(struct pt_fixed_symbol *label, int64_t value)
 {
     const uint64_t payload[] = {pt_slice_id(label), (uint64_t)value};

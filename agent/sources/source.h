@@ -25,7 +25,7 @@ struct pt_watch {
 
 #define PT_ANY_COUNT (-1)
 
-/* Any member may be NULL. The callbacks run only while the source is on. */
+/* Any member may be NULL. All callbacks but `on_fork` run only while the source is on. */
 struct pt_source {
     /* Runs as each interpreter starts, with the GIL. */
     void (*start)(const struct pt_source_start *setup);
@@ -42,7 +42,8 @@ struct pt_source {
 
     /* About every 10 ms, on each thread that is recording events. */
     void (*on_tick)(uint64_t now_ns);
-    /* In a forked child, before it records anything. It may run twice. */
+    /* In a forked child, before it records anything. It may run twice, and it runs for a source
+     * that is off, which may hold something from an earlier recording. */
     void (*on_fork)(void);
     /* For each library that is loaded already, and each that the interpreter loads later. */
     void (*on_library_loaded)(const struct pt_library *library);
