@@ -37,6 +37,7 @@ enum method {
     STORED,
     HUFFMAN_ONLY, /* for a column whose repeats have been taken out already */
     GENERAL,
+    NAMES,
 };
 
 struct pt_encoder *pt_encoder_new(void)
@@ -84,7 +85,10 @@ static void choose_method(ZSTD_CCtx *zstd, enum method method)
 {
     ZSTD_CCtx_reset(zstd, ZSTD_reset_session_and_parameters);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, 1);
-    if (method != GENERAL) {
+    if (method == NAMES) {
+        /* A larger table gains under 2% on names, and a short run pays for touching its pages. */
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, 11);
+    } else if (method != GENERAL) {
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_targetLength, ZSTD_TARGETLENGTH_MAX);
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, ZSTD_HASHLOG_MIN);
         ZSTD_CCtx_setParameter(zstd, ZSTD_c_literalCompressionMode,
@@ -239,7 +243,7 @@ struct pt_encoded pt_encode_entries(struct pt_encoder *encoder, const uint8_t *e
     uint32_t body_size;
     if (!size || size > PT_ENTRIES_MAX ||
         !begin_record(out, PT_ENTRIES_HEAD_SIZE, ZSTD_compressBound(size)) ||
-        !compress(encoder->zstd, GENERAL, entries, size, out, &body_size))
+        !compress(encoder->zstd, NAMES, entries, size, out, &body_size))
         return (struct pt_encoded){0};
     pt_put32(out->bytes + PT_RECORD_FRAME_SIZE, (uint32_t)size);
     return end_record(out, PT_RECORD_ENTRIES, PT_ENTRIES_HEAD_SIZE);
