@@ -256,6 +256,26 @@ def methods():
         left.is_left_of(right)
 
 
+def _distance(a, b):
+    return abs(a - b)
+
+
+def _is_blank(line):
+    return not line
+
+
+@phase(CALIBRATING, 6)
+def functions():
+    previous = 0
+    for number in NUMBERS:
+        previous = _distance(previous, number)
+
+
+@phase(CALIBRATING, 30)
+def predicates():
+    return [line for line in LINES if not _is_blank(line)]
+
+
 def _fibonacci(n):
     return n if n < 2 else _fibonacci(n - 1) + _fibonacci(n - 2)
 

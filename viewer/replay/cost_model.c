@@ -35,8 +35,13 @@ struct pt_cost_factors {
 #define BLOCK_FACTOR 1.0
 
 static const struct pt_cost_factors all_factors[] = {
-    {FRAME, 0, 0.4, 0.4, 5.0, 0.15, 2.0},        {FRAME, 11, 0.7, 0.1, 5.5, 0.4, 4.5},
-    {FRAME, 12, 0.85, 0.35, 2.0, 0.5, 1.6},      {INTERPRETER, 0, 2.0, 2.0, 5.0, 0.8, 4.0},
+    /* hook, version, call, resume, line, cold, call_with_c */
+    {FRAME, 0, 0.35, 0.35, 5.0, 0.25, 2.0},
+    {FRAME, 11, 0.55, 0.05, 5.5, 0.45, 4.5},
+    {FRAME, 12, 0.77, 0.35, 2.0, 0.55, 1.6},
+    {FRAME, 14, 0.9, 0.4, 2.0, 0.7, 1.6},
+    {INTERPRETER, 0, 5.0, 3.0, 5.0, 4.0, 5.0},
+    {INTERPRETER, 11, 12.0, 6.0, 5.5, 12.0, 12.0},
     {INTERPRETER, 12, 0.95, 1.0, 2.0, 0.9, 1.6},
 };
 
