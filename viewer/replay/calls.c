@@ -108,6 +108,12 @@ struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, u
         return leave(calls, top, tag, time_ns);
     if (pt_tag_op(tag) == PT_OP_LINE && is_covered(calls, calls->folded_count, top->depth))
         return top;
+    /* Of these events, only a switch matters to a sink that takes none. */
+    if (!calls->sink->event &&
+        (pt_tag_op(tag) != PT_OP_EXTENDED || pt_tag_type(tag) != PT_EVENT_SWITCH)) {
+        pt_event_skip(&calls->events, tag);
+        return top;
+    }
     struct pt_event event;
     if (!pt_event_read(&calls->events, tag, time_ns, &event))
         return top;

@@ -84,6 +84,13 @@ static inline bool pt_event_read(struct pt_event_reader *reader, uint32_t tag, u
     return pt_event_read_extended(reader, tag, time_ns, event);
 }
 
+/* Steps over a line or an extended event without decoding it. */
+static inline void pt_event_skip(struct pt_event_reader *reader, uint32_t tag)
+{
+    if (pt_tag_op(tag) == PT_OP_EXTENDED && pt_tag_payload_words(tag))
+        reader->payload += pt_tag_payload_words(tag);
+}
+
 /* The field that holds the event's text, or NULL if it has none. */
 const char **pt_event_text_field(struct pt_event *event);
 
