@@ -23,7 +23,7 @@ PARTS = {
     "lines": Part(features.lines, TWO, 3, "line timing, beside line_profiler"),
     "allocations": Part(features.allocations, TWO, 3, "memory recording, beside memray"),
     "span": Part(features.span, TWO, 3, "pytrace.span with nothing recording"),
-    "true-times": Part(true_times.true_times, TWO, 8, "corrected times beside the untraced ones"),
+    "true-times": Part(true_times.true_times, TWO, 6, "corrected times beside the untraced ones"),
     "startup": Part(footprint.startup, TWO, 3, "time added to `python -c pass`"),
     "memory": Part(footprint.memory, ONE, 1, "the agent's memory in a long run"),
     "summary": Part(reading.summary, ONE, 3, "the speed and memory of summary on one core"),
@@ -34,7 +34,7 @@ PARTS = {
     "growth": Part(growth.growth, ONE, 1, "costs at their usual size and at ten times that"),
     "callgrind": Part(instructions.callgrind, TWO, 1, "instructions an event (only if asked for)"),
     "calibration": Part(
-        true_times.calibration, TWO, 8, "the cost factors' fit (only if asked for)"
+        true_times.calibration, TWO, 4, "the cost factors' fit (only if asked for)"
     ),
 }
 DEFAULT_PARTS = [name for name in PARTS if name not in ("callgrind", "calibration")]

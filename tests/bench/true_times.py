@@ -170,7 +170,7 @@ def true_times(options, python):
 
 def calibration(options, python):
     """By how much each estimate of the cost would have to be multiplied to be right."""
-    traced = [tool for tool in _traced_tools(options) if tool.is_under_test]
+    traced = _traced_tools(options)
     rounds = Rounds(options, python, traced, "calibrating")
     true = rounds.times(UNTRACED)
     ratios = {}

@@ -16,7 +16,10 @@
  * shortest, and how much of such a gap is the tracer's at most. */
 #define SAMPLED_GAPS 256
 #define SHORTEST_GAPS 32
-#define TRACERS_SHARE_OF_SHORTEST 0.5
+#define TRACERS_SHARE_OF_SHORTEST 0.6
+
+/* Their start-up measurement left out the buffer's page faults and cache misses. */
+#define REAL_OVER_START_UP_COST 1.3
 
 enum hook {
     FRAME,
@@ -36,13 +39,9 @@ struct pt_cost_factors {
 
 static const struct pt_cost_factors all_factors[] = {
     /* hook, version, call, resume, line, cold, call_with_c */
-    {FRAME, 0, 0.35, 0.35, 5.0, 0.25, 2.0},
-    {FRAME, 11, 0.55, 0.05, 5.5, 0.45, 4.5},
-    {FRAME, 12, 0.77, 0.35, 2.0, 0.55, 1.6},
-    {FRAME, 14, 0.9, 0.4, 2.0, 0.7, 1.6},
-    {INTERPRETER, 0, 5.0, 3.0, 5.0, 4.0, 5.0},
-    {INTERPRETER, 11, 12.0, 6.0, 5.5, 12.0, 12.0},
-    {INTERPRETER, 12, 0.95, 1.0, 2.0, 0.9, 1.6},
+    {FRAME, 0, 0.35, 0.35, 2.5, 0.25, 0.8},    {FRAME, 11, 0.55, 0.05, 2.2, 0.45, 3.5},
+    {FRAME, 12, 0.77, 0.35, 1.5, 0.55, 1.4},   {FRAME, 14, 0.9, 0.4, 1.5, 0.7, 1.4},
+    {INTERPRETER, 0, 4.0, 4.0, 2.5, 3.0, 4.0}, {INTERPRETER, 12, 0.95, 1.0, 1.5, 0.9, 1.4},
 };
 
 static const struct pt_cost_factors *find_factors(enum hook hook, unsigned minor)
@@ -114,9 +113,11 @@ static double shortest_gaps_ns(const struct pt_chunk *chunk)
  * chunk's shortest gaps give that away. */
 static double probe_implied(const struct pt_cost_model *model, const struct pt_chunk *chunk)
 {
-    double cost_ns = MIN(model->event_cost_ns, TRACERS_SHARE_OF_SHORTEST * shortest_gaps_ns(chunk));
-    /* What was measured is a loop of empty calls, whose short gaps get half the cost for cold. */
-    return cost_ns / (model->factors->call + model->factors->cold / 2);
+    double cost_ns = MIN(REAL_OVER_START_UP_COST * model->event_cost_ns,
+                         TRACERS_SHARE_OF_SHORTEST * shortest_gaps_ns(chunk));
+    /* What was measured is a loop of empty calls, whose short gaps get a third of the cost for
+     * cold. */
+    return cost_ns / (model->factors->call + model->factors->cold / 3);
 }
 
 struct pt_event_costs pt_cost_model_estimate(const struct pt_cost_model *model,

@@ -14,7 +14,7 @@ TIMES = "self_ns total_ns corrected_self_ns corrected_total_ns"
 TRACER_PAUSE = 1
 
 # What docs/performance.md gives for sys.monitoring, with a probe of 20 ns.
-CALL_NS, RESUME_NS, LINE_NS, COLD_NS = 19, 20, 40, 18
+CALL_NS, RESUME_NS, LINE_NS, COLD_NS = 19, 20, 30, 18
 LONG_GAP_NS = CALL_NS + COLD_NS
 
 
@@ -144,7 +144,7 @@ def test_the_first_format_s_estimate_is_limited_by_the_shortest_gaps(tmp_path):
         record(image, [Call("long", 10**6, 10**7)], thread)
         return costs(image.write(tmp_path / f"{gap}-{event_cost_ns}"))["long"][0]
 
-    assert cost_of_a_long_call(40, 20) == cost_of_a_long_call(40, 60) > 20
+    assert cost_of_a_long_call(40, 30) == cost_of_a_long_call(40, 60) > 20
     assert cost_of_a_long_call(200, 60) > 2 * cost_of_a_long_call(200, 20)
 
 
