@@ -24,7 +24,7 @@ struct pt_fixed_symbol {
         }                                                                                          \
     }
 
-/* Format 1 has no fields for a counter's unit and scope, and stores them as its module and line. */
+/* The format has no fields for a counter's unit and scope, so its module and line hold them. */
 static inline struct pt_symbol pt_counter_label(struct pt_text name, struct pt_text unit,
                                                 bool per_thread)
 {
