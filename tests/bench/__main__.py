@@ -27,7 +27,7 @@ PARTS = {
     "startup": Part(footprint.startup, TWO, 3, "time added to `python -c pass`"),
     "memory": Part(footprint.memory, ONE, 1, "the agent's memory in a long run"),
     "summary": Part(reading.summary, ONE, 3, "the speed and memory of summary on one core"),
-    "parallel": Part(reading.parallel, ONE, 5, "reports of several processes, on two cores"),
+    "jobs": Part(reading.parallel, ONE, 5, "reports of several processes, on two cores"),
     "convert": Part(reading.convert, ONE, 3, "writing Chrome JSON, beside VizTracer"),
     "scale": Part(reading.scale, ONE, 1, "a billion events, summarized and converted"),
     "threads": Part(footprint.threads, ONE, 1, "the agent's memory with many threads"),

@@ -154,7 +154,10 @@ def test_lines(tmp_path):
     thread = image.thread().call(0, f).line(1000, 2).line(2000, 3)
     thread.resume(3000, g).exit(4000, g).line(5000, 4).line(5010, 5).exit(6000, f)
     path = image.write(tmp_path)
-    with_line, resumed = round((CALL_NS + LINE_NS) / 2 + 0.1), round((CALL_NS + RESUME_NS) / 2 + 0.1)
+    with_line, resumed = (
+        round((CALL_NS + LINE_NS) / 2 + 0.1),
+        round((CALL_NS + RESUME_NS) / 2 + 0.1),
+    )
     expected = [
         1000 - LINE_NS - COLD_NS,
         3000 - (LINE_NS + RESUME_NS) // 2 - resumed - with_line - 3 * COLD_NS,
