@@ -51,8 +51,18 @@ const char *pt_choice_at_start(const struct pt_config *config)
                ?: (settings->hook == PT_HOOK_AUTO ? reason_of_preference(settings) : NULL);
 }
 
+/* CPython's test helpers link to the whole C API, and its test runner always loads them. If a
+ * test does replace the frame hook through them, the trace says so. */
+static bool is_cpython_test_helper(const struct pt_library *library)
+{
+    const char *name = basename(library->path);
+    return pt_starts_with(name, "_testcapi.") || pt_starts_with(name, "_testinternalcapi.");
+}
+
 const char *pt_choice_for_library(const struct pt_library *library, bool prefers_frame_hook)
 {
+    if (is_cpython_test_helper(library))
+        return NULL;
     if (pt_library_imports(library, "_PyInterpreterState_SetEvalFrameFunc"))
         return "a library that can set its own frame hook was loaded, such as PyTorch";
     if (pt_library_imports(library, "PyMonitoring_"))

@@ -105,8 +105,10 @@ void pt_sources_start(const struct pt_source_start *setup)
 
 void pt_sources_stop(void)
 {
-    for (size_t i = PT_SOURCE_COUNT; i--;)
-        if (source_at(i)->stop)
-            source_at(i)->stop();
+    for (size_t i = PT_SOURCE_COUNT; i--;) {
+        void (*stop)(void) = source_at(i)->stop;
+        if (stop)
+            stop();
+    }
     active = 0;
 }

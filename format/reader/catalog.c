@@ -16,7 +16,7 @@ void pt_catalog_release(struct pt_catalog *catalog)
         free(catalog->parts[i].stem);
     free(catalog->parts);
     free(catalog->directory);
-    *catalog = (struct pt_catalog){0};
+    memset(catalog, 0, sizeof *catalog);
     errno = saved;
 }
 

@@ -321,3 +321,13 @@ api._PyInterpreterState_SetEvalFrameFunc(interpreter, saved)
 descend(90_000)
 """
     assert trace(python, PRELUDE + source).rows()["descend"]["calls"] == 3001 + 90_001
+
+
+def test_cpythons_test_helpers_leave_the_frame_hook_on(python, trace):
+    source = "import _testcapi, _testinternalcapi\n"
+    if run(python.path, "-c", source, status=None).returncode:
+        pytest.skip("this build has no test modules")
+    assert hooks_of(trace(python, source)) == [("frame", None)]
+    source += "_testinternalcapi.set_eval_frame_record([])\nleaf()\n"
+    result = trace(python, PRELUDE + source)
+    assert "calls may be missing" in str(result.info()["notes"])
