@@ -11,6 +11,7 @@
 #define STEP 1000
 #define LINES_MAX 8000000
 #define ROUNDS 5
+#define LINES_TO_FILL 1500000 /* for each writer: more than the flight recorder can keep */
 
 static atomic_bool is_over;
 static uint32_t lines_before_finish;
@@ -110,13 +111,14 @@ static void the_flight_recorder_keeps_the_newest(void **state)
 {
     (void)state;
     keep_last = 4 << 20;
-    const struct recording *result = record_and_check(600000);
+    const struct recording *result = record_and_check(LINES_TO_FILL);
     keep_last = 0;
     /* The short writers' lines may have gone too. These were still writing at the finish. */
     uint32_t newest = 0;
     for (size_t i = 0; i < LASTING; i++)
         newest = result->found[i].last > newest ? result->found[i].last : newest;
-    assert_true(result->trimmed && newest >= 600000);
+    assert_true(result->trimmed);
+    assert_true(newest >= LINES_TO_FILL);
 }
 
 int main(void)
