@@ -35,6 +35,21 @@ enum pt_event_type {
     PT_EVENT_TASK_END = 12,    /* task id */
     PT_EVENT_TASK_NAME = 13,   /* task id, text */
     PT_EVENT_STACK = 14,       /* stack id, open tags two to a word */
+    /* Duration in ns, then the target as text; detail: pt_wait_cause. Its time is the wait's end. */
+    PT_EVENT_WAIT = 15,
+};
+
+/* What a thread waited for. These numbers are stored. */
+enum pt_wait_cause {
+    PT_WAIT_OTHER = 0,
+    PT_WAIT_SLEEP = 1,
+    PT_WAIT_LOCK = 2,
+    PT_WAIT_SOCKET = 3, /* also a look-up in the DNS */
+    PT_WAIT_FILE = 4,   /* also a pipe or a terminal */
+    PT_WAIT_POLL = 5,
+    PT_WAIT_CHILD = 6,
+    PT_WAIT_GIL = 7,
+    PT_WAIT_CAUSE_COUNT,
 };
 
 /* The detail of a tracer pause. */

@@ -56,6 +56,14 @@ static bool read_payload(struct pt_event_reader *reader, const uint64_t *payload
         event->block.address = payload[0];
         event->block.allocator = detail;
         return true;
+    case PT_EVENT_WAIT:
+        event->wait = (struct pt_wait){
+            .duration_ns = payload[0],
+            .off_cpu_ns = payload[0],
+            .target = read_text(reader, payload + 1, event->words - 1),
+            .cause = detail < PT_WAIT_CAUSE_COUNT ? detail : PT_WAIT_OTHER,
+        };
+        return true;
     case PT_EVENT_TASK_NAME:
         event->task.name = read_text(reader, payload + 1, event->words - 1);
         __attribute__((fallthrough));
@@ -84,6 +92,8 @@ const char **pt_event_text_field(struct pt_event *event)
 {
     if (event->type == PT_EVENT_TASK_NAME)
         return &event->task.name;
+    if (event->type == PT_EVENT_WAIT)
+        return &event->wait.target;
     if (event->type == PT_EVENT_ARGUMENT && event->value.type == PT_IS_TEXT)
         return &event->value.text;
     return NULL;

@@ -22,6 +22,16 @@ struct pt_value {
     };
 };
 
+/* A time in which the thread was held up in its innermost frame. It ends at its event's time. */
+struct pt_wait {
+    uint64_t duration_ns;
+    uint64_t off_cpu_ns; /* the part of that in which the thread was not running */
+    const char *target;  /* a peer, a path or the like; empty if there is none */
+    uint8_t cause;       /* enum pt_wait_cause */
+    bool is_idle;        /* a worker, a server or an event loop had nothing to do */
+    bool is_unfinished;  /* the thread was still waiting when the trace ended */
+};
+
 struct pt_event {
     uint64_t time_ns;
     uint16_t type;  /* enum pt_event_type, or PT_EVENT_LINE */
@@ -41,6 +51,7 @@ struct pt_event {
         } pause;
         uint64_t stack_id; /* of PT_EVENT_SWITCH and PT_EVENT_STACK */
         uint64_t flow_id;
+        struct pt_wait wait;
         struct {            /* of an argument, a counter or an instant, which has no value */
             uint32_t label; /* an index into the trace's functions */
             struct pt_value value;
