@@ -35,8 +35,12 @@ enum pt_event_type {
     PT_EVENT_TASK_END = 12,    /* task id */
     PT_EVENT_TASK_NAME = 13,   /* task id, text */
     PT_EVENT_STACK = 14,       /* stack id, open tags two to a word */
-    /* Duration in ns, then the target as text; detail: pt_wait_cause. Its time is the wait's end. */
+    /* Duration in ns, then the target as text; detail: pt_wait_cause. Its time is the wait's end.
+     */
     PT_EVENT_WAIT = 15,
+    /* The ns that the thread spent off the CPU, then the length in ns of the period in which it did
+     * so; detail: pt_off_cpu_cause. Its time is the period's end. */
+    PT_EVENT_OFF_CPU = 16,
 };
 
 /* What a thread waited for. These numbers are stored. */
@@ -50,6 +54,11 @@ enum pt_wait_cause {
     PT_WAIT_CHILD = 6,
     PT_WAIT_GIL = 7,
     PT_WAIT_CAUSE_COUNT,
+};
+
+enum pt_off_cpu_cause {
+    PT_OFF_CPU_BLOCKED = 0,   /* or the cause is not known */
+    PT_OFF_CPU_PREEMPTED = 1, /* the thread was ready to run for the whole period */
 };
 
 /* The detail of a tracer pause. */

@@ -54,11 +54,12 @@ static double number_in(const char *value)
     return number > 0 && number < NUMERIC_SETTING_MAX && !*end ? number : 0;
 }
 
-static bool lists_c_calls(const char *sources)
+static bool lists_source(const char *sources, const char *name)
 {
-    char *list = pt_format(",%s,", sources);
-    bool found = strstr(list, ",c,");
+    char *list = pt_format(",%s,", sources), *item = pt_format(",%s,", name);
+    bool found = strstr(list, item);
     free(list);
+    free(item);
     return found;
 }
 
@@ -67,8 +68,10 @@ static void take_setting(struct loader *loader, const struct pt_entry *entry)
     const char *name = intern(loader, entry->texts[0]);
     const char *value = intern(loader, entry->texts[1]);
     struct pt_process *process = loader->process;
-    if (!strcmp(name, "events"))
-        process->records_c_calls = lists_c_calls(value);
+    if (!strcmp(name, "events")) {
+        process->records_c_calls = lists_source(value, "c");
+        process->records_waits = lists_source(value, "waits");
+    }
     if (!strcmp(name, "event_cost_ns"))
         process->event_cost_ns = number_in(value);
 

@@ -37,3 +37,14 @@ const char *pt_trace_setting(const struct pt_trace *trace, const char *name)
             return trace->settings[i].value;
     return NULL;
 }
+
+bool pt_trace_records_waits(const struct pt_trace *trace)
+{
+    for (size_t i = 0; i < trace->process_count; i++)
+        if (!trace->processes[i].records_waits && trace->processes[i].events)
+            return false;
+    for (size_t i = 0; i < trace->process_count; i++)
+        if (trace->processes[i].records_waits)
+            return true;
+    return false;
+}

@@ -39,6 +39,7 @@ struct pt_process {
     const char *hook_reason;      /* why the interpreter's own hook was used, or NULL */
     double probe_ns, event_cost_ns; /* its settings of how fast it ran at its start, or 0 */
     bool records_c_calls;
+    bool records_waits;           /* the source `waits` was on */
     uint64_t hook_changed_own_ns; /* by its own clock: when it handed over to that hook, or 0 */
     uint64_t events;
     struct pt_symbol_map symbols;
@@ -90,3 +91,7 @@ void pt_trace_damaged(struct pt_trace *trace, const char *file, const char *form
 
 /* The first value of a setting, or NULL. */
 const char *pt_trace_setting(const struct pt_trace *trace, const char *name);
+
+/* Whether every process recorded its waits. If not, figures for CPU time and waiting are unknown.
+ */
+bool pt_trace_records_waits(const struct pt_trace *trace);
