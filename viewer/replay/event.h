@@ -30,6 +30,10 @@ struct pt_wait {
     uint8_t cause;       /* enum pt_wait_cause */
     bool is_idle;        /* a worker, a server or an event loop had nothing to do */
     bool is_unfinished;  /* the thread was still waiting when the trace ended */
+    /* Of a wait for a lock: who held it, or woke the thread. The holder is in the same process. */
+    uint8_t hold;        /* enum pt_hold, of an unfinished wait */
+    uint32_t holder;     /* an index into the trace's functions; PT_NO_FUNCTION if unknown */
+    uint32_t holder_tid; /* 0 if unknown */
 };
 
 struct pt_event {
