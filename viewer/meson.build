@@ -1,6 +1,7 @@
 viewer_sources = files(
   'analysis/comparison.c',
   'analysis/compilations.c',
+  'analysis/frame_waits.c',
   'analysis/frees.c',
   'analysis/graph.c',
   'analysis/heap.c',

@@ -22,6 +22,8 @@ EXTENDED, LINE, EXIT, UNWIND, CALL, RESUME, OPEN = range(7)
 PROCESS_RECORD, ENTRIES_RECORD, CHUNK_V1_RECORD, END_RECORD, CHUNK_RECORD = range(1, 6)
 KINDS = ("python", "c", "span", "gc", "import", "gil", "numba", "label")
 GROUPS = ("app", "stdlib", "packages")
+WAIT_CAUSES = ("other", "sleep", "lock", "socket", "file", "poll", "child", "gil")
+WITH_WAITS = {"events": "calls,waits"}  # the settings of an image that recorded waits
 CHUNK_HEAD = {
     "thread": "I",
     "tid": "I",
@@ -204,6 +206,10 @@ class Thread:
 
     def switch(self, time, stack_id):
         return self.extended(time, 2, [stack_id])
+
+    def wait(self, time, duration, cause="sleep", target=""):
+        """A wait that ends at `time`. The image needs `settings=WITH_WAITS`."""
+        return self.extended(time, 15, [duration, *text_words(target)], WAIT_CAUSES.index(cause))
 
     def state_stack(self, time):
         frames = pack("I", [symbol << 3 | OPEN for symbol in self.stack])

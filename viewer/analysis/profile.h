@@ -24,6 +24,11 @@ struct pt_profile_row {
      * times. */
     uint64_t total_cost_ns, self_cost_ns;
     uint64_t min_ns, mean_ns, max_ns, p50_ns, p99_ns, self_min_ns, self_max_ns;
+    /* Whether every process of its group recorded waits. If not, the fields below are 0. */
+    bool has_waits;
+    uint64_t cpu_ns, wait_ns;             /* self_ns, split into running and not running */
+    uint64_t idle_ns, held_up_ns;         /* wait_ns, split by whether there was nothing to do */
+    uint64_t total_cpu_ns, total_wait_ns; /* total_ns, split like self_ns */
 };
 
 struct pt_thread_times {
@@ -31,6 +36,9 @@ struct pt_thread_times {
     uint64_t start_ns, end_ns; /* from its first frame to its last */
     uint64_t calls, total_ns;  /* of its outermost frames; the calls include resumptions */
     uint64_t gil_ns;           /* spent waiting for the GIL */
+    /* As in a row, with the first two splitting total_ns. They mean nothing unless the thread's
+     * process recorded waits. */
+    uint64_t cpu_ns, wait_ns, idle_ns;
 };
 
 /* The profile of one group. Under PT_BY_TASK, a thread's times are in the group of what it ran
@@ -43,6 +51,7 @@ struct pt_profile {
     uint64_t self_ns; /* of all rows */
     struct pt_thread_times *threads;
     size_t thread_count;
+    bool lacks_waits; /* one of its processes did not record them */
 };
 
 /* It may reorder the rows, which last until it returns. False ends the replay early. */

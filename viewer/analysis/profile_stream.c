@@ -4,6 +4,8 @@
 #include "viewer/analysis/task_profile.h"
 #include "viewer/base/memory.h"
 
+#include <sys/param.h>
+
 /* The part of one group that a partial sink saw. */
 struct share {
     struct pt_profile group; /* it has only its threads */
@@ -27,6 +29,9 @@ struct builder {
     struct share *shares;
     size_t share_count, share_bytes;
     struct pt_tally *tallies; /* by function */
+    struct pt_frame_waits waits;
+    /* Frames up to this depth take the slow path: the outermost, and those that hold waits. */
+    uint32_t unusual_depth;
 };
 
 /* Returns the function's tally, to which the caller must add something. */
@@ -42,9 +47,11 @@ static __attribute__((noinline)) void leave_unusual(struct builder *builder, str
 {
     const struct pt_function *function = &builder->functions->items[frame->function];
     struct pt_tally *tally = touch(builder, frame->function);
-    pt_tally_add(tally, frame, end_ns, ending);
+    struct pt_stretch_waits waits = pt_frame_waits_leave(&builder->waits, frame, end_ns);
+    builder->unusual_depth = MAX(builder->waits.depth, 1);
+    pt_tally_add(tally, frame, end_ns, ending, &waits);
     pt_thread_times_add(&builder->group.threads[builder->group.thread_count - 1], function, frame,
-                        end_ns);
+                        end_ns, &waits);
     if (function->kind == PT_KIND_GIL)
         tally->usual_size =
             0; /* every wait must take this path, to be added to its thread's times */
@@ -54,9 +61,16 @@ PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uin
                                enum pt_ending ending)
 {
     struct builder *builder = (struct builder *)sink;
-    if (PT_UNLIKELY(frame->depth == 1 ||
+    if (PT_UNLIKELY(frame->depth <= builder->unusual_depth ||
                     !pt_tally_add_usual(&builder->tallies[frame->function], frame, end_ns, ending)))
         leave_unusual(builder, frame, end_ns, ending);
+}
+
+static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+{
+    struct builder *builder = (struct builder *)sink;
+    pt_frame_waits_note(&builder->waits, frame, event);
+    builder->unusual_depth = MAX(builder->waits.depth, 1);
 }
 
 static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns)
@@ -128,6 +142,7 @@ static void add_thread(struct builder *builder, struct pt_thread_times times)
         group->thread = thread;
     }
     PT_APPEND(group->threads, group->thread_count) = times;
+    group->lacks_waits |= !thread->process->records_waits;
 }
 
 static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
@@ -147,6 +162,7 @@ static struct builder *new_builder(const struct pt_functions *functions, enum pt
     *builder = (struct builder){
         .sink = {.begin_thread = on_begin_thread,
                  .leave = corrects_times ? on_leave_corrected : on_leave,
+                 .event = on_event,
                  .has_failed = has_failed,
                  .follow = corrects_times ? follow_corrected : follow},
         .touched = pt_alloc(functions->count, sizeof *builder->touched),
@@ -154,6 +170,7 @@ static struct builder *new_builder(const struct pt_functions *functions, enum pt
         .grouping = grouping,
         .corrects_times = corrects_times,
         .tallies = pt_alloc(functions->count, sizeof *builder->tallies),
+        .unusual_depth = 1,
     };
     return builder;
 }
@@ -171,6 +188,7 @@ static size_t finish_builder(struct pt_sink *sink)
     finish_group(builder);
     free(builder->touched);
     free(builder->tallies);
+    pt_frame_waits_release(&builder->waits);
     return builder->share_bytes;
 }
 

@@ -29,7 +29,7 @@ static void forget_samples(struct pt_tally *tally)
 }
 
 void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t end_ns,
-                  enum pt_ending ending)
+                  enum pt_ending ending, const struct pt_stretch_waits *waits)
 {
     uint64_t duration_ns = end_ns - frame->start_ns, self_ns = pt_frame_self_ns(frame, end_ns);
     bool is_whole = frame->beginning != PT_BEGAN_OPEN && ending <= PT_ENDED_UNWIND;
@@ -51,6 +51,8 @@ void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t
     tally->self_ns += self_ns;
     tally->self_cost_ns += pt_frame_self_cost_ns(frame);
     tally->total_cost_ns += frame->outermost ? pt_frame_cost_ns(frame) : 0;
+    pt_waited_add(&tally->waited, waits->self);
+    tally->total_wait_ns += frame->outermost ? waits->total.wait_ns : 0;
     tally->partials += !is_whole;
     tally->unfinished += ending == PT_ENDED_UNFINISHED;
 }
@@ -78,6 +80,8 @@ void pt_tally_merge(struct pt_tally *tally, struct pt_tally *more)
     tally->total_cost_ns += more->total_cost_ns;
     tally->sampled_ns += more->sampled_ns;
     tally->excess_ns += more->excess_ns;
+    pt_waited_add(&tally->waited, more->waited);
+    tally->total_wait_ns += more->total_wait_ns;
     tally->partials += more->partials;
     tally->unfinished += more->unfinished;
     pt_histogram_release(&more->histogram);
@@ -93,6 +97,17 @@ static uint64_t percentile(const struct pt_tally *tally, uint64_t samples, unsig
         return rank == 1 ? min_ns : max_ns;
     uint64_t value = pt_histogram_value_at(&tally->histogram, rank);
     return MIN(MAX(value, min_ns), max_ns);
+}
+
+static void split_times(struct pt_profile_row *row, const struct pt_tally *tally)
+{
+    row->has_waits = true;
+    row->wait_ns = tally->waited.wait_ns;
+    row->cpu_ns = row->self_ns - row->wait_ns;
+    row->idle_ns = tally->waited.idle_ns;
+    row->held_up_ns = pt_held_up_ns(tally->waited);
+    row->total_wait_ns = tally->total_wait_ns;
+    row->total_cpu_ns = row->total_ns - row->total_wait_ns;
 }
 
 void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
@@ -119,13 +134,16 @@ void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
         .self_min_ns = tally->selves.least,
         .self_max_ns = greatest(tally->selves),
     };
+    if (!group->lacks_waits)
+        split_times(&group->rows[group->row_count - 1], tally);
     group->self_ns += tally->self_ns;
     pt_histogram_release(&tally->histogram);
     *tally = (struct pt_tally){0};
 }
 
 void pt_thread_times_add(struct pt_thread_times *times, const struct pt_function *function,
-                         const struct pt_frame *frame, uint64_t end_ns)
+                         const struct pt_frame *frame, uint64_t end_ns,
+                         const struct pt_stretch_waits *waits)
 {
     if (function->kind == PT_KIND_GIL)
         times->gil_ns += pt_frame_self_ns(frame, end_ns);
@@ -135,5 +153,8 @@ void pt_thread_times_add(struct pt_thread_times *times, const struct pt_function
         times->start_ns = frame->start_ns;
     times->end_ns = end_ns;
     times->total_ns += end_ns - frame->start_ns;
+    times->wait_ns += waits->total.wait_ns;
+    times->idle_ns += waits->total.idle_ns;
+    times->cpu_ns = times->total_ns - times->wait_ns;
     times->calls += frame->beginning != PT_BEGAN_OPEN;
 }

@@ -1,6 +1,7 @@
 /* Adds up one function's stretches into a row of a profile. */
 #pragma once
 
+#include "viewer/analysis/frame_waits.h"
 #include "viewer/analysis/histogram.h"
 #include "viewer/analysis/profile.h"
 #include "viewer/replay/calls.h"
@@ -22,6 +23,8 @@ struct pt_tally {
     uint64_t excess_ns; /* sampled_ns less the total, modulo 2^64 */
     struct pt_histogram histogram;
     uint64_t partials, unfinished;
+    struct pt_waited waited; /* within self_ns */
+    uint64_t total_wait_ns;
 };
 
 static inline uint64_t pt_tally_stretches(const struct pt_tally *tally)
@@ -31,7 +34,7 @@ static inline uint64_t pt_tally_stretches(const struct pt_tally *tally)
 }
 
 /* The fast path, for a stretch that is whole and is no new minimum or maximum. For any other it
- * changes nothing and returns false. */
+ * changes nothing and returns false. The stretch must hold no wait. */
 PT_ALWAYS_INLINE bool pt_tally_add_usual(struct pt_tally *tally, const struct pt_frame *frame,
                                          uint64_t end_ns, enum pt_ending ending)
 {
@@ -58,7 +61,7 @@ PT_ALWAYS_INLINE bool pt_tally_add_usual(struct pt_tally *tally, const struct pt
 
 /* Adds any stretch. */
 void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t end_ns,
-                  enum pt_ending ending);
+                  enum pt_ending ending, const struct pt_stretch_waits *waits);
 
 /* Adds the stretches of `more`, which must have some, and empties it. */
 void pt_tally_merge(struct pt_tally *tally, struct pt_tally *more);
@@ -69,4 +72,5 @@ void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
 
 /* Adds a frame that is a thread's outermost, or a wait for the GIL; it ignores any other. */
 void pt_thread_times_add(struct pt_thread_times *times, const struct pt_function *function,
-                         const struct pt_frame *frame, uint64_t end_ns);
+                         const struct pt_frame *frame, uint64_t end_ns,
+                         const struct pt_stretch_waits *waits);

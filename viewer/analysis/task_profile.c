@@ -35,6 +35,7 @@ struct builder {
     struct task *running;
     struct pt_task_window window;
     struct pt_thread_times times;
+    struct pt_frame_waits waits;
     pt_profile_visitor *visit;
     void *context;
     bool corrects_times, stopped;
@@ -66,6 +67,7 @@ static struct task *find_task(struct builder *builder, uint64_t id)
 static void finish_task(struct builder *builder, struct task *task)
 {
     struct pt_profile group = {builder->times.thread, task->id};
+    group.lacks_waits = !group.thread->process->records_waits;
     for (size_t i = 0; i < task->functions.count; i++)
         pt_tally_finish(&task->tallies[i].tally,
                         &builder->functions[task->functions.items[i].first], &group);
@@ -118,14 +120,16 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
     struct task *task = (struct task *)(uintptr_t)frame->data;
     if (builder->corrects_times)
         end_ns = pt_frame_correct(frame, end_ns);
-    pt_thread_times_add(&builder->times, &builder->functions[frame->function], frame, end_ns);
+    struct pt_stretch_waits waits = pt_frame_waits_leave(&builder->waits, frame, end_ns);
+    pt_thread_times_add(&builder->times, &builder->functions[frame->function], frame, end_ns,
+                        &waits);
     if (!task)
         return;
     /* An eager task starts inside its creator's frames, which may have the same function. */
     struct task_tally *counted = find_tally(task, frame->function);
     struct pt_frame within_task = *frame;
     within_task.outermost = !--counted->open;
-    pt_tally_add(&counted->tally, &within_task, end_ns, ending);
+    pt_tally_add(&counted->tally, &within_task, end_ns, ending, &waits);
     task->open--;
     finish_if_over(builder, task);
 }
@@ -134,6 +138,7 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
 {
     struct builder *builder = (struct builder *)sink;
     struct task *task = builder->running;
+    pt_frame_waits_note(&builder->waits, frame, event);
     if (event->type == PT_EVENT_TASK_RUN) {
         builder->running = find_task(builder, event->task.id);
         finish_if_over(builder, task);
@@ -194,6 +199,7 @@ void pt_task_profile_stream(struct pt_input *input, pt_profile_visitor *visit, v
     for (; builder.pass < builder.pass_count && !builder.stopped; builder.pass++)
         pt_replay_with(input, &builder.sink, PT_REPLAY_FOR_TOTALS);
     pt_task_window_release(&builder.window);
+    pt_frame_waits_release(&builder.waits);
 }
 
 struct name_finder {
