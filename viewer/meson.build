@@ -86,6 +86,8 @@ viewer_sources = files(
   'replay/filter.c',
   'replay/folding.c',
   'replay/gap_costs.c',
+  'replay/idle.c',
+  'replay/idle_roles.c',
   'replay/inheritance.c',
   'replay/parallel.c',
   'replay/plan.c',

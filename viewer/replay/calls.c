@@ -31,6 +31,7 @@ void pt_calls_begin_thread(struct pt_calls *calls, const struct pt_thread *threa
     calls->frames[0] = (struct pt_frame){0};
     if (calls->events.symbols != &thread->process->symbols)
         adopt_symbols(calls, &thread->process->symbols);
+    pt_idle_begin_thread(&calls->idle);
     calls->met_unknown_symbol = false;
     calls->cost_ns = 0;
 }
@@ -120,6 +121,8 @@ struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, u
     event.cost_ns = calls->cost_ns;
     if (event.type == PT_EVENT_SWITCH)
         top = pop_to(calls, top, 0, 0, time_ns, PT_ENDED_SUSPENDED);
+    if (event.type == PT_EVENT_WAIT)
+        event.wait.is_idle = pt_idle_judge(&calls->idle, top, event.wait.cause);
     if (calls->sink->event)
         calls->sink->event(calls->sink, top, &event);
     return top;
@@ -169,6 +172,7 @@ void pt_calls_close_all(struct pt_calls *calls, uint64_t time_ns, enum pt_ending
 
 void pt_calls_release(struct pt_calls *calls)
 {
+    pt_idle_release(&calls->idle);
     free(calls->frames);
     free(calls->folded);
     free(calls->shown);

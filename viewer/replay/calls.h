@@ -1,6 +1,7 @@
 /* Turns one thread's events into properly nested calls, by the rules in docs/format.md. */
 #pragma once
 
+#include "viewer/replay/idle.h"
 #include "viewer/replay/sink.h"
 
 #define PT_DEPTH_MAX 4000000
@@ -11,8 +12,8 @@ struct pt_folded_frame {
     uint32_t depth; /* of the nearest shown frame below it */
 };
 
-/* Set `sink`, `gap_costs`, `folds`, and `open_counts`, which is zeroed and has an item for each
- * function. */
+/* Set `sink`, `gap_costs`, `folds`, `idle`, and `open_counts`, which is zeroed and has an item for
+ * each function. */
 struct pt_calls {
     struct pt_sink *sink;
     const bool *folds; /* by function, whether its frames are folded into their callers; or NULL */
@@ -24,6 +25,7 @@ struct pt_calls {
     size_t folded_count, folded_capacity;
     bool met_unknown_symbol; /* since the thread began */
     struct pt_event_reader events;
+    struct pt_idle idle;
     const uint32_t *gap_costs; /* before each event of a chunk: see pt_correction */
     uint64_t cost_ns;          /* their sum over the thread so far */
 };

@@ -1,0 +1,134 @@
+#include "viewer/replay/idle.h"
+
+#include "viewer/base/memory.h"
+#include "viewer/replay/idle_roles.h"
+
+#include <sys/param.h>
+
+/* On whose behalf a frame runs. It follows from the caller's context and the function's role. */
+enum context {
+    MAIN,          /* a process's main thread, outside any loop that serves work */
+    NEW_PROCESS,   /* multiprocessing is about to call a process's target */
+    NEW_THREAD,    /* threading is about to call a thread's target */
+    TARGET,        /* the application's function that a thread or a process was started with */
+    HOUSEKEEPING,  /* a thread that has run only a library's code */
+    DOING_THE_WORK /* anything else */
+};
+
+struct pt_idle_frame {
+    uint64_t start_ns; /* this and `function` tell whether the frame is still the same one */
+    uint32_t function;
+    uint8_t context;
+    uint8_t idle_causes; /* a set of PT_IDLE_IF */
+};
+
+/* Short waits are not recorded one by one, and so their cause is not known. */
+#define UNKNOWN PT_IDLE_IF(OTHER)
+#define HOUSEKEEPING_CAUSES (PT_IDLE_IF(SLEEP) | PT_IDLE_IF(POLL) | PT_IDLE_IF(GIL) | UNKNOWN)
+
+static bool is_starting(enum context context)
+{
+    return context == NEW_PROCESS || context == NEW_THREAD;
+}
+
+static enum context context_of_library(enum context caller)
+{
+    if (caller == NEW_THREAD || caller == HOUSEKEEPING)
+        return HOUSEKEEPING;
+    return caller == MAIN || caller == NEW_PROCESS ? MAIN : DOING_THE_WORK;
+}
+
+static enum context context_of_application(enum context caller)
+{
+    if (is_starting(caller))
+        return TARGET;
+    return caller == MAIN ? MAIN : DOING_THE_WORK;
+}
+
+/* Whether a way of waiting is idle because of who called it, although the caller is no loop. */
+static bool waits_idly(enum pt_idle_kind kind, enum context caller)
+{
+    return context_of_library(caller) == HOUSEKEEPING ||
+           (kind == PT_ROLE_TAKES_ITEM && caller == TARGET) ||
+           (kind == PT_ROLE_JOINS && caller == MAIN);
+}
+
+static struct pt_idle_frame called_from(struct pt_idle_frame caller,
+                                        const struct pt_idle_role *role)
+{
+    struct pt_idle_frame frame = {.context = context_of_library(caller.context)};
+    switch (role->kind) {
+    case PT_ROLE_PART_OF_CALLER:
+        return caller;
+    case PT_ROLE_APPLICATION:
+        frame.context = context_of_application(caller.context);
+        break;
+    case PT_ROLE_LIBRARY:
+        frame.idle_causes = frame.context == HOUSEKEEPING ? HOUSEKEEPING_CAUSES : 0;
+        break;
+    case PT_ROLE_STARTS_PROCESS:
+        frame.context = NEW_PROCESS;
+        break;
+    case PT_ROLE_STARTS_THREAD:
+        frame.context = NEW_THREAD;
+        break;
+    case PT_ROLE_SERVES:
+        frame.context = DOING_THE_WORK;
+        frame.idle_causes = role->causes ? role->causes | UNKNOWN : 0;
+        break;
+    case PT_ROLE_WAITS:
+    case PT_ROLE_TAKES_ITEM:
+    case PT_ROLE_JOINS:
+        frame.idle_causes = caller.idle_causes;
+        if (waits_idly(role->kind, caller.context))
+            frame.idle_causes |= role->causes | UNKNOWN;
+        break;
+    }
+    return frame;
+}
+
+static const struct pt_idle_role *role_of(struct pt_idle *idle, uint32_t function)
+{
+    if (!idle->roles)
+        idle->roles = pt_alloc(idle->functions->count, sizeof(const struct pt_idle_role *));
+    if (!idle->roles[function])
+        idle->roles[function] = pt_idle_role_of(&idle->functions->items[function]);
+    return idle->roles[function];
+}
+
+static bool is_same_frame(const struct pt_idle_frame *known, const struct pt_frame *frame)
+{
+    return known->start_ns == frame->start_ns && known->function == frame->function;
+}
+
+void pt_idle_begin_thread(struct pt_idle *idle)
+{
+    idle->depth = 0;
+}
+
+bool pt_idle_judge(struct pt_idle *idle, const struct pt_frame *top, enum pt_wait_cause cause)
+{
+    const struct pt_frame *stack = top - top->depth;
+    if (top->depth >= idle->capacity) {
+        idle->capacity = 2 * (size_t)top->depth + 16;
+        idle->frames = pt_resize(idle->frames, idle->capacity, sizeof *idle->frames);
+        idle->frames[0] = (struct pt_idle_frame){.context = MAIN};
+    }
+    size_t depth = MIN(idle->depth, top->depth);
+    while (depth && !is_same_frame(&idle->frames[depth], &stack[depth]))
+        depth--;
+    while (++depth <= top->depth) {
+        struct pt_idle_frame *frame = &idle->frames[depth];
+        *frame = called_from(frame[-1], role_of(idle, stack[depth].function));
+        frame->start_ns = stack[depth].start_ns;
+        frame->function = stack[depth].function;
+    }
+    idle->depth = top->depth;
+    return cause < PT_WAIT_CAUSE_COUNT && idle->frames[top->depth].idle_causes >> cause & 1;
+}
+
+void pt_idle_release(struct pt_idle *idle)
+{
+    free(idle->roles);
+    free(idle->frames);
+}
