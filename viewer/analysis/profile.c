@@ -32,3 +32,18 @@ void pt_profile_sort_by_total(struct pt_profile *group)
 {
     pt_sort(group->rows, group->row_count, sizeof *group->rows, compare_totals);
 }
+
+const char *pt_grouping_name(size_t index)
+{
+    static const char *const names[] = {
+        [PT_BY_RUN] = "run",   [PT_BY_THREAD] = "thread", [PT_BY_PROCESS] = "process",
+        [PT_BY_RANK] = "rank", [PT_BY_TASK] = "task",     NULL};
+    return names[index];
+}
+
+bool pt_in_one_group(enum pt_grouping grouping, const struct pt_thread *a,
+                     const struct pt_thread *b)
+{
+    return grouping == PT_BY_RUN || (grouping == PT_BY_PROCESS && a->process == b->process) ||
+           (grouping == PT_BY_RANK && a->process->identity->rank == b->process->identity->rank);
+}

@@ -11,6 +11,13 @@ enum pt_grouping {
     PT_BY_TASK, /* each task on each thread, and what each thread ran outside any task */
 };
 
+/* The grouping's word in --by; NULL after the last. */
+const char *pt_grouping_name(size_t index);
+
+/* Whether two different threads share their rows. */
+bool pt_in_one_group(enum pt_grouping grouping, const struct pt_thread *a,
+                     const struct pt_thread *b);
+
 /* A stretch is the time from an entry or a resumption to the next exit or yield. The fields from
  * min_ns on describe whole stretches. If a function has none, they describe its partial ones. */
 struct pt_profile_row {

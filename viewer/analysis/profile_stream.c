@@ -126,18 +126,11 @@ static void finish_group(struct builder *builder)
         keep_share(builder);
 }
 
-static bool in_one_group(enum pt_grouping grouping, const struct pt_thread *a,
-                         const struct pt_thread *b)
-{
-    return grouping == PT_BY_RUN || (grouping == PT_BY_PROCESS && a->process == b->process) ||
-           (grouping == PT_BY_RANK && a->process->identity->rank == b->process->identity->rank);
-}
-
 static void add_thread(struct builder *builder, struct pt_thread_times times)
 {
     const struct pt_thread *thread = times.thread;
     struct pt_profile *group = &builder->group;
-    if (!group->thread || !in_one_group(builder->grouping, group->thread, thread)) {
+    if (!group->thread || !pt_in_one_group(builder->grouping, group->thread, thread)) {
         finish_group(builder);
         group->thread = thread;
     }

@@ -35,6 +35,7 @@ extern const struct pt_command pt_run_command;
 extern const struct pt_command pt_summary_command;
 extern const struct pt_command pt_tree_command;
 extern const struct pt_command pt_view_command;
+extern const struct pt_command pt_waits_command;
 
 /* Each command, prepared, in the order of --help; then NULL. */
 const struct pt_command *pt_command_at(size_t index);

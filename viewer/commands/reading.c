@@ -1,5 +1,6 @@
 #include "viewer/commands/reading.h"
 
+#include "viewer/base/memory.h"
 #include "viewer/replay/cost_model.h"
 
 #define TEXT_ROWS 30
@@ -52,4 +53,14 @@ uint64_t pt_reading_top(uint64_t top, enum pt_report_format format)
     if (top == PT_TOP_UNSET && format == PT_REPORT_TEXT)
         return TEXT_ROWS;
     return top ? top : UINT64_MAX;
+}
+
+bool pt_parse_sort_key(const struct pt_option *option, const char *value, void *field)
+{
+    const char *suffix = strrchr(value, '_');
+    char *name = suffix && !strcmp(suffix, "_ns") ? pt_format("%.*s", (int)(suffix - value), value)
+                                                  : pt_strdup(value);
+    bool known = pt_parse_choice(option, name, field);
+    free(name);
+    return known;
 }

@@ -34,3 +34,6 @@ bool pt_reading_corrects(const struct pt_reading *reading, enum pt_report_format
 /* How many rows --top asks for, where UINT64_MAX is all. */
 #define PT_TOP_UNSET UINT64_MAX
 uint64_t pt_reading_top(uint64_t top, enum pt_report_format format);
+
+/* Like pt_parse_choice, but it also accepts the name that a time has in JSON, as in `total_ns`. */
+bool pt_parse_sort_key(const struct pt_option *option, const char *value, void *field);

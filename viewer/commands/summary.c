@@ -42,25 +42,6 @@ static const char *sort_name(size_t index)
     return sort_keys[index].name;
 }
 
-/* Also accepts the name that the figure has in JSON. */
-static bool parse_sort(const struct pt_option *option, const char *value, void *field)
-{
-    const char *suffix = strrchr(value, '_');
-    char *name = suffix && !strcmp(suffix, "_ns") ? pt_format("%.*s", (int)(suffix - value), value)
-                                                  : pt_strdup(value);
-    bool known = pt_parse_choice(option, name, field);
-    free(name);
-    return known;
-}
-
-static const char *grouping_name(size_t index)
-{
-    static const char *const names[] = {
-        [PT_BY_RUN] = "run",   [PT_BY_THREAD] = "thread", [PT_BY_PROCESS] = "process",
-        [PT_BY_RANK] = "rank", [PT_BY_TASK] = "task",     NULL};
-    return names[index];
-}
-
 static const char *style_name(size_t index)
 {
     static const char *const names[] = {
@@ -70,8 +51,8 @@ static const char *style_name(size_t index)
 
 static const struct pt_option options[] = {
     {"by", 0, "GROUP", "a function has a row for each", pt_parse_choice,
-     offsetof(struct arguments, grouping), .choice = grouping_name},
-    {"sort", 's', "KEY", "the order of the rows (self)", parse_sort,
+     offsetof(struct arguments, grouping), .choice = pt_grouping_name},
+    {"sort", 's', "KEY", "the order of the rows (self)", pt_parse_sort_key,
      offsetof(struct arguments, sort), .choice = sort_name},
     {"top", 'n', "N", "only the first N rows (30 in text, else all; 0 for all)", pt_parse_count,
      offsetof(struct arguments, top), PT_ACCEPTS_COUNT},
@@ -89,7 +70,7 @@ static bool choose_rules(struct pt_summary_rules *rules)
     if (is_foreign &&
         (!is_text || (arguments.grouping != UNSET && arguments.grouping != grouping))) {
         pt_say("--style %s is a text table by %s; leave out %s",
-               style_name((size_t)arguments.style), grouping_name((size_t)grouping),
+               style_name((size_t)arguments.style), pt_grouping_name((size_t)grouping),
                is_text ? "--by" : "--format");
         return false;
     }

@@ -55,9 +55,10 @@ struct pt_table {
      * until its next call. */
     void (*fill)(void *context, size_t row, struct pt_cell *cells);
     void *context;
+    size_t default_width; /* of text where neither COLUMNS nor a terminal gives one; 0 for none */
 };
 
-/* Fitted to COLUMNS, else to the terminal; a pipe or a file gets whole lines. It is in colour on a
+/* Fitted to COLUMNS, else to the terminal, else to the default width. It is in colour on a
  * terminal, unless NO_COLOR is set. */
 void pt_table_print_text(FILE *out, const struct pt_table *table);
 

@@ -173,7 +173,8 @@ void pt_table_print_text(FILE *out, const struct pt_table *table)
 {
     struct pt_cell *cells = pt_alloc(table->column_count, sizeof *cells);
     size_t *widths = pt_alloc(table->column_count, sizeof *widths);
-    struct layout layout = {table, widths, terminal_width(out), wants_colour(out)};
+    struct layout layout = {table, widths, terminal_width(out) ?: table->default_width,
+                            wants_colour(out)};
     measure(&layout, cells);
     fit(&layout);
     print_line(out, &layout, NULL);

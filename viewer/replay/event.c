@@ -98,3 +98,13 @@ const char **pt_event_text_field(struct pt_event *event)
         return &event->value.text;
     return NULL;
 }
+
+const char *pt_wait_cause_name(unsigned cause)
+{
+    static const char *const names[PT_WAIT_CAUSE_COUNT] = {
+        [PT_WAIT_OTHER] = "other",   [PT_WAIT_SLEEP] = "sleep", [PT_WAIT_LOCK] = "lock",
+        [PT_WAIT_SOCKET] = "socket", [PT_WAIT_FILE] = "file",   [PT_WAIT_POLL] = "poll",
+        [PT_WAIT_CHILD] = "child",   [PT_WAIT_GIL] = "gil",
+    };
+    return names[cause];
+}

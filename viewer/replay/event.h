@@ -109,6 +109,9 @@ static inline void pt_event_skip(struct pt_event_reader *reader, uint32_t tag)
 /* The field that holds the event's text, or NULL if it has none. */
 const char **pt_event_text_field(struct pt_event *event);
 
+/* The word that outputs use for a pt_wait's cause, such as "socket". */
+const char *pt_wait_cause_name(unsigned cause);
+
 static inline bool pt_event_is_about_task(const struct pt_event *event)
 {
     return event->type >= PT_EVENT_TASK_CREATE && event->type <= PT_EVENT_TASK_NAME;

@@ -48,3 +48,11 @@ bool pt_trace_records_waits(const struct pt_trace *trace)
             return true;
     return false;
 }
+
+const struct pt_thread *pt_process_find_thread(const struct pt_process *process, uint32_t tid)
+{
+    for (size_t i = process->thread_count; i--;)
+        if (process->threads[i].recorded->tid == tid)
+            return &process->threads[i];
+    return NULL;
+}

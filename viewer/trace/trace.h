@@ -95,3 +95,6 @@ const char *pt_trace_setting(const struct pt_trace *trace, const char *name);
 /* Whether every process recorded its waits. If not, figures for CPU time and waiting are unknown.
  */
 bool pt_trace_records_waits(const struct pt_trace *trace);
+
+/* The process's thread with this tid, or NULL. If the tid was used again, it is the last one. */
+const struct pt_thread *pt_process_find_thread(const struct pt_process *process, uint32_t tid);
