@@ -10,9 +10,11 @@
 #ifdef __x86_64__
 #define JUMP_SLOT R_X86_64_JUMP_SLOT
 #define GLOB_DAT R_X86_64_GLOB_DAT
+#define POINTER R_X86_64_64
 #else
 #define JUMP_SLOT R_AARCH64_JUMP_SLOT
 #define GLOB_DAT R_AARCH64_GLOB_DAT
+#define POINTER R_AARCH64_ABS64
 #endif
 
 struct patch {
@@ -29,6 +31,19 @@ static struct patch *_Atomic registered;
 typedef bool entry_action(const struct pt_library *library, const struct patch *patch,
                           void **entry);
 
+static bool store_entry(const struct pt_library *library, void **entry, void *replacement)
+{
+    uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
+    void *page = (char *)entry - ((uintptr_t)entry & (page_size - 1));
+    bool read_only = pt_library_is_relro(library, entry);
+    if (read_only && mprotect(page, page_size, PROT_READ | PROT_WRITE))
+        return false;
+    __atomic_store_n(entry, replacement, __ATOMIC_RELEASE);
+    if (read_only)
+        mprotect(page, page_size, PROT_READ);
+    return true;
+}
+
 static bool redirect_entry(const struct pt_library *library, const struct patch *patch,
                            void **entry)
 {
@@ -37,46 +52,72 @@ static bool redirect_entry(const struct pt_library *library, const struct patch 
     /* An entry that is not bound yet points back into the library, and would undo our change. */
     bool bound = !pt_library_holds(library, *entry, 1, 0);
     void *original = bound ? *entry : dlsym(RTLD_DEFAULT, patch->name);
-    uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
-    void *page = (char *)entry - ((uintptr_t)entry & (page_size - 1));
-    bool read_only = pt_library_is_relro(library, entry);
-    if (!original || pt_library_holds(library, original, 1, 0) ||
-        (read_only && mprotect(page, page_size, PROT_READ | PROT_WRITE)))
+    if (!original || pt_library_holds(library, original, 1, 0))
         return false;
     *patch->original = original;
-    __atomic_store_n(entry, patch->replacement, __ATOMIC_RELEASE);
-    if (read_only)
-        mprotect(page, page_size, PROT_READ);
-    return true;
+    return store_entry(library, entry, patch->replacement);
 }
 
-static bool act_in_table(const struct pt_library *library, const struct patch *patch,
-                         entry_action *act, Elf64_Sxword table_tag, Elf64_Sxword size_tag)
+/* A place in a library that the loader fills with the address of another library's symbol. */
+struct import {
+    const char *name;
+    void **entry;
+    uint64_t type; /* of the relocation */
+};
+
+/* Goes through a library's imports. Set `library`, and zero the rest. */
+struct imports {
+    const struct pt_library *library;
+    const Elf64_Sym *symbols;
+    const char *names;
+    const Elf64_Rela *relocations;
+    size_t position, count, tables_opened;
+};
+
+static bool open_next_table(struct imports *imports)
 {
-    const Elf64_Rela *relocations = pt_library_dynamic_table(library, table_tag);
-    const Elf64_Sym *symbols = pt_library_dynamic_table(library, DT_SYMTAB);
-    const char *names = pt_library_dynamic_table(library, DT_STRTAB);
-    size_t count = pt_library_dynamic_value(library, size_tag) / sizeof *relocations;
+    const struct pt_library *library = imports->library;
+    if (imports->tables_opened == 2)
+        return false;
+    bool is_calls = !imports->tables_opened++;
+    imports->symbols = pt_library_dynamic_table(library, DT_SYMTAB);
+    imports->names = pt_library_dynamic_table(library, DT_STRTAB);
+    imports->relocations = pt_library_dynamic_table(library, is_calls ? DT_JMPREL : DT_RELA);
+    size_t size = pt_library_dynamic_value(library, is_calls ? DT_PLTRELSZ : DT_RELASZ);
+    imports->count = imports->relocations ? size / sizeof *imports->relocations : 0;
     /* The relative relocations come first, and are nearly all of them. */
-    size_t first = table_tag == DT_RELA ? pt_library_dynamic_value(library, DT_RELACOUNT) : 0;
-    bool acted = false;
-    for (size_t i = first; relocations && symbols && names && i < count; i++) {
-        uint64_t type = ELF64_R_TYPE(relocations[i].r_info);
-        const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
-        const char *name = names + symbol->st_name;
-        if (*name == *patch->name && (type == JUMP_SLOT || type == GLOB_DAT) &&
-            symbol->st_shndx == SHN_UNDEF && !strcmp(name, patch->name))
-            acted |= act(library, patch, (void **)(library->base + relocations[i].r_offset));
-    }
-    return acted;
+    imports->position = is_calls ? 0 : pt_library_dynamic_value(library, DT_RELACOUNT);
+    return imports->symbols && imports->names;
+}
+
+static inline bool next_import(struct imports *imports, struct import *import)
+{
+    do {
+        while (imports->position < imports->count) {
+            const Elf64_Rela *relocation = &imports->relocations[imports->position++];
+            const Elf64_Sym *symbol = &imports->symbols[ELF64_R_SYM(relocation->r_info)];
+            if (symbol->st_shndx != SHN_UNDEF)
+                continue;
+            *import = (struct import){imports->names + symbol->st_name,
+                                      (void **)(imports->library->base + relocation->r_offset),
+                                      ELF64_R_TYPE(relocation->r_info)};
+            return true;
+        }
+    } while (open_next_table(imports));
+    return false;
 }
 
 /* Runs `act` on each GOT entry of the requested function. True if it was true for any. */
 static bool act_on_entries(const struct pt_library *library, const struct patch *patch,
                            entry_action *act)
 {
-    bool acted = act_in_table(library, patch, act, DT_JMPREL, DT_PLTRELSZ);
-    return act_in_table(library, patch, act, DT_RELA, DT_RELASZ) || acted;
+    struct imports imports = {library};
+    bool acted = false;
+    for (struct import import; next_import(&imports, &import);)
+        if (*import.name == *patch->name && (import.type == JUMP_SLOT || import.type == GLOB_DAT) &&
+            !strcmp(import.name, patch->name))
+            acted |= act(library, patch, import.entry);
+    return acted;
 }
 
 /* Applying a patch twice would make a loop, if another has wrapped it in between. */
@@ -142,4 +183,50 @@ void pt_got_apply_patches(const struct pt_library *library)
     for (const struct patch *patch = registered; patch; patch = patch->next)
         if (!patch->library)
             act_on_entries(library, patch, redirect_entry);
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(((const struct pt_got_wrapper *)left)->name,
+                  ((const struct pt_got_wrapper *)right)->name);
+}
+
+void pt_got_prepare_wrappers(struct pt_got_wrapper *wrappers, size_t count)
+{
+    qsort(wrappers, count, sizeof *wrappers, compare_names);
+    for (size_t i = 0; i < count; i++) {
+        void *original = dlsym(RTLD_DEFAULT, wrappers[i].name);
+        struct pt_library owner;
+        /* A program that is not position-independent may offer its own PLT entry as the function's
+         * address. Forwarding to that would lead back to the wrapper. */
+        if (original && pt_library_find(original, &owner) && *owner.path)
+            *wrappers[i].original = original;
+    }
+    dlerror();
+}
+
+static bool leads_to(const struct pt_library *library, const struct import *import,
+                     const void *function)
+{
+    bool is_address = import->type == JUMP_SLOT || import->type == GLOB_DAT ||
+                      (import->type == POINTER && !((uintptr_t)import->entry % sizeof(void *)));
+    if (!function || !is_address || !pt_library_holds(library, import->entry, sizeof(void *), PF_W))
+        return false;
+    return *import->entry == function ||
+           (import->type == JUMP_SLOT && pt_library_holds(library, *import->entry, 1, 0));
+}
+
+void pt_got_install_wrappers(const struct pt_library *library,
+                             const struct pt_got_wrapper *wrappers, size_t count)
+{
+    struct imports imports = {library};
+    for (struct import import; next_import(&imports, &import);) {
+        if (*import.name < *wrappers[0].name)
+            continue; /* This spares the search for all of Python's API. */
+        const struct pt_got_wrapper *wrapper =
+            bsearch(&(struct pt_got_wrapper){import.name}, wrappers, count, sizeof *wrappers,
+                    compare_names);
+        if (wrapper && leads_to(library, &import, *wrapper->original))
+            store_entry(library, import.entry, wrapper->replacement);
+    }
 }

@@ -17,3 +17,19 @@ void pt_got_patch_everywhere(const char *name, void *replacement, void *original
 
 /* Gives a library that was loaded later the patches that are meant for every library. */
 void pt_got_apply_patches(const struct pt_library *library);
+
+/* Many of libc's functions are wrapped from a table, in one pass over each library. */
+struct pt_got_wrapper {
+    const char *name;
+    void *replacement;
+    void **original; /* it stays NULL for a function that can't be wrapped here */
+};
+
+/* Sorts the table and finds the originals. Call it once. */
+void pt_got_prepare_wrappers(struct pt_got_wrapper *wrappers, size_t count);
+
+/* Redirects the library's calls, and the pointers in its data, such as SQLite's table of system
+ * calls. It leaves alone an entry that is bound to anything but the original: to another version of
+ * the function, or to another patch. So it may be repeated. */
+void pt_got_install_wrappers(const struct pt_library *library,
+                             const struct pt_got_wrapper *wrappers, size_t count);

@@ -9,4 +9,5 @@ record_files = files(
   'symbol_table.c',
   'thread_buffer.c',
   'truncation.c',
+  'waits.c',
 )

@@ -41,6 +41,9 @@ enum pt_event_type {
     /* The ns that the thread spent off the CPU, then the length in ns of the period in which it did
      * so; detail: pt_off_cpu_cause. Its time is the period's end. */
     PT_EVENT_OFF_CPU = 16,
+    /* A wait that had not ended. Its start less the event's time in ns, signed; the lock or 0; then
+     * the target as text. Detail: pt_wait_cause. It is always its thread's last event. */
+    PT_EVENT_STILL_WAITING = 21,
 };
 
 /* What a thread waited for. These numbers are stored. */

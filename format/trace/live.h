@@ -13,6 +13,7 @@
 #define PT_LIVE_SLOTS_OFFSET 65536 /* a whole number of pages on every machine */
 #define PT_LIVE_ENTRIES_CAPACITY (PT_LIVE_SLOTS_OFFSET - PT_LIVE_ENTRIES_OFFSET)
 #define PT_LIVE_SLOT_SIZE 262144
+#define PT_LIVE_TARGET_MAX 512 /* bytes in the target of a wait that has not ended */
 
 /* A state is | sequence 32 | count 32 |, so that one store empties a buffer and renumbers it.
  * The writer stores it with release order after the data; readers load it before and after. */
@@ -50,10 +51,16 @@ struct pt_live_slot {
     uint32_t thread;
     uint32_t tid;
     uint32_t first_sequence; /* the state's sequence at the thread's chunk 0 */
-    uint32_t reserved;
+    uint16_t wait_cause;
+    uint16_t wait_target_size;
     uint64_t start_ns;
     uint64_t start_unix_ns;
-    uint64_t padding[3];
+    /* The wait that the thread is in. It counts only while `wait_state` equals `state`, so any
+     * event ends it. The writer stores `wait_state` last, with release order. The target's text
+     * lies in the free words, after the one where the next event will go. */
+    _Atomic uint64_t wait_state;
+    _Atomic uint64_t wait_start_ns;
+    uint64_t wait_object; /* identifies the lock; 0 for other causes */
     /* Events, as | time 32 | tag 32 |, from the first word up; payload from the last word down. */
     uint64_t words[];
 };

@@ -1,0 +1,107 @@
+#include "agent/record/waits.h"
+
+#include "agent/record/record.h"
+#include "agent/record/recorder.h"
+#include "agent/record/truncation.h"
+#include "format/trace/chunk.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#define MUTED_FRAMES_MAX 16
+
+static pt_muted_frames_finder *_Atomic find_muted_frames;
+
+/* The signals that the thread blocks outside its signal handlers, as a bit for each. */
+static PT_THREAD_LOCAL uint64_t usual_signal_mask;
+
+static uint32_t free_words(const struct pt_cursor *cursor)
+{
+    return (uint32_t)PT_LIVE_SLOT_WORDS - (uint32_t)cursor->state - cursor->payload_count;
+}
+
+uint16_t pt_wait_show_target(struct pt_text target)
+{
+    const struct pt_cursor *cursor = pt_cursor;
+    /* A signal handler may have interrupted the storing of an event and its payload. The text keeps
+     * clear of both. */
+    if (free_words(cursor) <= 2 + (target.size + 7) / sizeof(uint64_t) ||
+        pt_critical_section_is_entered())
+        return 0;
+    char *place = (char *)&cursor->slot->words[(uint32_t)cursor->state + 1];
+    if (target.size > PT_LIVE_TARGET_MAX)
+        return (uint16_t)pt_truncate_into(place, PT_LIVE_TARGET_MAX, target);
+    memcpy(place, target.bytes, target.size);
+    return (uint16_t)target.size;
+}
+
+static uint64_t signal_mask(void)
+{
+    sigset_t blocked = {0};
+    uint64_t bits;
+    pthread_sigmask(SIG_BLOCK, NULL, &blocked);
+    memcpy(&bits, &blocked, sizeof bits);
+    return bits;
+}
+
+void pt_wait_note_signal_mask(void)
+{
+    usual_signal_mask = signal_mask();
+}
+
+/* The kernel blocks a signal while its handler runs. faulthandler asks it not to, but runs on a
+ * stack of its own. */
+static bool is_in_signal_handler(void)
+{
+    stack_t stack;
+    return signal_mask() & ~usual_signal_mask ||
+           (!sigaltstack(NULL, &stack) && stack.ss_flags & SS_ONSTACK);
+}
+
+bool pt_wait_can_be_recorded(void)
+{
+    int saved_errno = errno;
+    const struct pt_thread_buffer *buffer = pt_recorder_own_buffer();
+    /* The child of a vfork runs with its parent's buffer. */
+    bool can = buffer && !buffer->paused && !buffer->awaits_frames &&
+               !pt_critical_section_is_entered() && pt_recorder_get()->pid == getpid() &&
+               !is_in_signal_handler();
+    errno = saved_errno;
+    return can;
+}
+
+void pt_wait_find_muted_frames_with(pt_muted_frames_finder *finder)
+{
+    atomic_store(&find_muted_frames, finder);
+}
+
+/* Opens frames at a time that has passed. They are not counted as calls. */
+static void open_frames_at(uint64_t time_ns, const uint32_t *symbols, size_t count)
+{
+    struct pt_cursor *cursor = pt_cursor;
+    uint64_t last_ns = pt_cursor_last_ns(cursor);
+    uint64_t units =
+        ((time_ns > last_ns ? time_ns : last_ns) - cursor->slot->start_ns) / PT_UNIT_NS;
+    bool fits = units <= PT_CHUNK_SPAN_MAX && free_words(cursor) >= count;
+    while (count--) {
+        uint32_t tag = pt_tag(PT_OP_OPEN, symbols[count]);
+        if (fits)
+            pt_cursor_put(cursor, units << 32, tag);
+        else
+            pt_record(tag);
+    }
+}
+
+void pt_wait_record(const struct pt_waiting *waiting, enum pt_wait_cause cause,
+                    struct pt_text target)
+{
+    uint32_t muted[MUTED_FRAMES_MAX];
+    pt_muted_frames_finder *finder = atomic_load(&find_muted_frames);
+    size_t muted_count = finder ? finder(muted, PT_COUNT_OF(muted)) : 0;
+    if (muted_count)
+        open_frames_at(waiting->start_ns, muted, muted_count);
+    pt_record_text_event(PT_EVENT_WAIT, cause, waiting->end_ns - waiting->start_ns, target);
+    for (size_t i = 0; i < muted_count; i++)
+        pt_record(pt_tag(PT_OP_EXIT, muted[i]));
+}
