@@ -1,5 +1,6 @@
 #include "agent/os/clock.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -33,6 +34,18 @@ static uint64_t read_clock(clockid_t clock)
 uint64_t pt_clock_ns(void)
 {
     return read_clock(CLOCK_MONOTONIC);
+}
+
+bool pt_clock_read_cpu(clockid_t clock, uint64_t *ns)
+{
+    struct timespec used;
+    int saved_errno = errno;
+    if (clock_gettime(clock, &used)) {
+        errno = saved_errno;
+        return false;
+    }
+    *ns = (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec;
+    return true;
 }
 
 uint64_t pt_clock_to_unix(uint64_t ns)

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 /* Event times are kept in units of 8 ns, about what reading the counter takes. */
 #define PT_UNIT_SHIFT 3
@@ -36,6 +37,9 @@ void pt_clock_init(void);
 bool pt_clock_uses_counter(void);
 
 uint64_t pt_clock_ns(void);
+
+/* Reads a thread's CPU clock, which takes a system call, and preserves errno. False if it fails. */
+bool pt_clock_read_cpu(clockid_t clock, uint64_t *ns);
 
 /* Converts a recent time of pt_clock_ns to Unix time. */
 uint64_t pt_clock_to_unix(uint64_t ns);

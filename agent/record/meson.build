@@ -1,4 +1,5 @@
 record_files = files(
+  'cpu_meter.c',
   'pause_state.c',
   'pausing.c',
   'record.c',

@@ -4,8 +4,9 @@
 #include "agent/record/pausing.h"
 #include "agent/record/truncation.h"
 
-/* It is a little under the time between two clock anchors, so that a busy thread ticks at each. */
-#define TICK_INTERVAL_NS 9000000
+/* A busy thread takes the slow path every 10 ms, or every 1 ms to read its CPU time. With this
+ * interval it ticks every 10 ms in both cases. */
+#define TICK_INTERVAL_NS 9500000
 
 static struct pt_recorder *running_recorder(void)
 {

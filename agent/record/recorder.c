@@ -172,6 +172,8 @@ struct pt_thread_buffer *pt_recorder_attach(struct pt_recorder *recorder)
         buffer->thread = ++recorder->thread_count;
         buffer->awaits_frames = earlier || recorder->birth.is_late;
         buffer->name_size = 0;
+        if (config->settings.sources & PT_SOURCE_BIT(waits))
+            pt_cpu_meter_start(&buffer->cpu);
         if (earlier && earlier != buffer)
             set_name(recorder, buffer, (struct pt_text){earlier->name, earlier->name_size});
     }
@@ -200,6 +202,7 @@ static void on_thread_end(void *value)
         return;
     pt_cursor = &no_cursor;
     self.buffer = NULL;
+    pt_thread_buffer_settle_cpu(buffer);
     bool reusable = pt_thread_buffer_seal(buffer);
     pthread_mutex_lock(&recorder->lock);
     buffer->thread = 0;
@@ -287,6 +290,8 @@ void pt_recorder_finish(void)
     pthread_mutex_lock(&recorder->lock);
     if (!recorder->output.closed) {
         bool slots_are_empty = true;
+        if (pt_recorder_own_buffer())
+            pt_thread_buffer_settle_cpu(self.buffer);
         pt_output_begin_closing(&recorder->output);
         for (struct pt_thread_buffer *buffer = recorder->buffers; buffer; buffer = buffer->next)
             slots_are_empty &= pt_thread_buffer_finish(buffer);

@@ -13,6 +13,10 @@
 /* A buffer of this age is sealed at its next event, so that its times fit in 31 bits. */
 #define CHUNK_AGE_MAX_NS 10000000000u
 
+/* An event for time off the CPU, with its payload. While the CPU meter is on, each slot keeps room
+ * for a last one, so that every measured period lies within one chunk. */
+#define OFF_CPU_WORDS 3
+
 _Static_assert(CHUNK_AGE_MAX_NS / PT_UNIT_NS < PT_CHUNK_SPAN_MAX / 4 * 3, "room for one window");
 
 struct pt_thread_buffer *pt_thread_buffer_new(struct pt_output *output)
@@ -60,6 +64,7 @@ static void start_buffer(struct pt_thread_buffer *buffer, uint64_t not_before_ns
     buffer->cursor->payload_count = 0;
     buffer->cursor->state = atomic_load(&slot->state);
     buffer->cursor->limit = 0;
+    buffer->measured_events = 0;
 }
 
 bool pt_thread_buffer_begin(struct pt_thread_buffer *buffer, uint32_t thread, uint32_t generation)
@@ -72,7 +77,7 @@ bool pt_thread_buffer_begin(struct pt_thread_buffer *buffer, uint32_t thread, ui
     pthread_mutex_lock(&buffer->lock);
     buffer->finished = buffer->retired = false;
     pt_stack_release(&buffer->stack);
-    buffer->paused = buffer->awaits_frames = false;
+    buffer->paused = buffer->awaits_frames = buffer->cpu.is_on = false;
     buffer->stack_id = buffer->ticked_ns = 0;
     slot->thread = thread;
     slot->tid = (uint32_t)syscall(SYS_gettid);
@@ -83,11 +88,32 @@ bool pt_thread_buffer_begin(struct pt_thread_buffer *buffer, uint32_t thread, ui
     return true;
 }
 
-static bool has_room(const struct pt_thread_buffer *buffer, unsigned payload_words, uint64_t now)
+static unsigned reserved_words(const struct pt_thread_buffer *buffer)
 {
-    return (uint32_t)buffer->cursor->state + buffer->cursor->payload_count + payload_words <
+    return buffer->cpu.is_on ? OFF_CPU_WORDS : 0;
+}
+
+static bool fits(const struct pt_thread_buffer *buffer, unsigned words, uint64_t now)
+{
+    return (uint32_t)buffer->cursor->state + buffer->cursor->payload_count + words <=
                PT_LIVE_SLOT_WORDS &&
            now < buffer->slot->start_ns + CHUNK_AGE_MAX_NS;
+}
+
+static bool has_room(const struct pt_thread_buffer *buffer, unsigned payload_words, uint64_t now)
+{
+    return fits(buffer, 1 + payload_words + reserved_words(buffer), now);
+}
+
+/* For how many ticks the hot path may go on: until the anchor is too old, or until the CPU time is
+ * due to be read. */
+static uint64_t window_of(const struct pt_thread_buffer *buffer,
+                          const struct pt_clock_anchor *anchor)
+{
+    if (!buffer->cpu.is_on || !anchor->window)
+        return anchor->window;
+    uint64_t ticks = (pt_cpu_meter_due_in_ns(&buffer->cpu, anchor->ns) << 32) / anchor->rate + 1;
+    return ticks < anchor->window ? ticks : anchor->window;
 }
 
 /* Makes the hot path count time from this anchor. */
@@ -98,9 +124,11 @@ static void set_anchor(struct pt_thread_buffer *buffer, const struct pt_clock_an
     cursor->base = (anchor->ns > start_ns ? anchor->ns - start_ns : 0) << (32 - PT_UNIT_SHIFT);
     cursor->anchor_ticks = anchor->ticks;
     cursor->rate = anchor->rate >> PT_UNIT_SHIFT;
-    cursor->window = anchor->window;
+    cursor->window = window_of(buffer, anchor);
     bool allows_hot_path = anchor->window && !buffer->awaits_frames;
-    cursor->limit = allows_hot_path ? (uint32_t)PT_LIVE_SLOT_WORDS - cursor->payload_count : 0;
+    uint32_t taken = cursor->payload_count + reserved_words(buffer);
+    cursor->limit =
+        allows_hot_path && taken < PT_LIVE_SLOT_WORDS ? (uint32_t)PT_LIVE_SLOT_WORDS - taken : 0;
 }
 
 static void put(struct pt_thread_buffer *buffer, const struct pt_clock_anchor *anchor, uint32_t tag,
@@ -132,6 +160,37 @@ static void put_entry(struct pt_thread_buffer *buffer, const struct pt_clock_anc
     __atomic_store_n(&buffer->slot->words[(uint32_t)cursor->state], 0, __ATOMIC_RELAXED);
     atomic_store(&buffer->slot->state, cursor->state);
     pt_cursor_put(cursor, time_since_anchor(cursor), tag);
+}
+
+static void put_off_cpu(struct pt_thread_buffer *buffer, const struct pt_clock_anchor *anchor)
+{
+    struct pt_off_cpu off = pt_cpu_meter_report(&buffer->cpu);
+    uint64_t gaps = (uint32_t)buffer->cursor->state + 1 - buffer->measured_events;
+    put(buffer, anchor, pt_tag_extended(PT_EVENT_OFF_CPU, OFF_CPU_WORDS - 1, off.cause),
+        (uint64_t[]){off.microseconds, gaps});
+}
+
+/* Reads the CPU time, and records the time off the CPU if that is worth an event or if
+ * `must_report`. Returns false if there is something to record but no room for it. */
+static bool measure_cpu(struct pt_thread_buffer *buffer, const struct pt_clock_anchor *anchor,
+                        bool must_report)
+{
+    bool reports =
+        buffer->cpu.is_on && (pt_cpu_meter_read(&buffer->cpu, anchor->ns) || must_report);
+    if (reports && !fits(buffer, OFF_CPU_WORDS, anchor->ns))
+        return false;
+    if (reports)
+        put_off_cpu(buffer, anchor);
+    /* Without an event of its own, the reading has the time of the event that comes next. */
+    buffer->measured_events = (uint32_t)buffer->cursor->state + !reports;
+    return true;
+}
+
+void pt_thread_buffer_settle_cpu(struct pt_thread_buffer *buffer)
+{
+    struct pt_clock_anchor anchor = pt_clock_take_anchor();
+    if (!buffer->paused && !buffer->finished && (uint32_t)buffer->cursor->state)
+        measure_cpu(buffer, &anchor, false);
 }
 
 /* The caller holds the buffer's lock. False if the events remain in the slot. Otherwise they were
@@ -206,8 +265,9 @@ static void record_stack(struct pt_thread_buffer *buffer, const struct pt_clock_
 }
 
 /* Seals the buffer, and records the time that this took and the machine's speed as the first event
- * of the next. Afterwards `anchor` is the current time. */
-static bool renew(struct pt_thread_buffer *buffer, struct pt_clock_anchor *anchor)
+ * of the next. Afterwards `anchor` is the current time. `owes_report` says that the last reading of
+ * the CPU time did not fit in the old buffer. */
+static bool renew(struct pt_thread_buffer *buffer, struct pt_clock_anchor *anchor, bool owes_report)
 {
     struct pt_critical_section section;
     if (!pt_critical_section_enter(&section))
@@ -218,20 +278,40 @@ static bool renew(struct pt_thread_buffer *buffer, struct pt_clock_anchor *ancho
         return false;
     uint64_t began_ns = anchor->ns, probe_ps = pt_speed_probe_ps();
     *anchor = pt_clock_take_anchor();
+    /* Time off the CPU during the seal is part of the tracer's pause. */
+    pt_cpu_meter_skip(&buffer->cpu, anchor->ns);
     uint64_t payload[] = {anchor->ns - began_ns, probe_ps};
     if (pt_output_discards_chunks(buffer->output))
         record_stack(buffer, anchor);
     put(buffer, anchor, pt_tag_extended(PT_EVENT_TRACER_PAUSE, 2, PT_PAUSE_SEALING), payload);
+    if (owes_report)
+        put_off_cpu(buffer, anchor);
+    buffer->measured_events = (uint32_t)buffer->cursor->state;
     return true;
+}
+
+/* An argument must directly follow its instant, so the reading waits for the next event. */
+static bool cpu_reading_is_due(const struct pt_thread_buffer *buffer, uint32_t tag, uint64_t now_ns)
+{
+    return buffer->cpu.is_on && !pt_cpu_meter_due_in_ns(&buffer->cpu, now_ns) &&
+           !pt_tag_has_type(tag, PT_EVENT_ARGUMENT);
 }
 
 uint64_t pt_thread_buffer_record(struct pt_thread_buffer *buffer, uint32_t tag,
                                  const uint64_t *payload)
 {
     struct pt_clock_anchor anchor = pt_clock_take_anchor();
-    if (!has_room(buffer, payload ? pt_tag_payload_words(tag) : 0, anchor.ns) &&
-        !renew(buffer, &anchor))
-        return 0;
+    unsigned words = payload ? pt_tag_payload_words(tag) : 0;
+    if (cpu_reading_is_due(buffer, tag, anchor.ns) || !has_room(buffer, words, anchor.ns)) {
+        /* A reader must learn whether the thread kept running through a long wait. */
+        bool reported = measure_cpu(buffer, &anchor, pt_tag_has_type(tag, PT_EVENT_WAIT));
+        if (!has_room(buffer, words, anchor.ns) && !renew(buffer, &anchor, !reported))
+            return 0;
+        /* The kernel often preempts a thread as it reads its CPU time. That must not be charged to
+         * the call that only begins now. */
+        if (pt_tag_enters(tag) && buffer->cpu.is_on)
+            anchor = pt_clock_take_anchor();
+    }
     if (pt_tag_enters(tag))
         put_entry(buffer, &anchor, tag);
     else
@@ -256,16 +336,18 @@ void pt_thread_buffer_record_pause(struct pt_thread_buffer *buffer, uint64_t beg
     struct pt_clock_anchor anchor = pt_clock_take_anchor();
     uint64_t pause_ns = anchor.ns > began_ns ? anchor.ns - began_ns : 0;
     /* Sealing records a pause of its own, which then starts earlier. */
-    if (has_room(buffer, 1, anchor.ns))
+    if (has_room(buffer, 1, anchor.ns)) {
         put(buffer, &anchor, tag, &pause_ns);
-    else
-        renew(buffer, &(struct pt_clock_anchor){.ns = began_ns});
+    } else {
+        anchor = (struct pt_clock_anchor){.ns = began_ns};
+        renew(buffer, &anchor, !measure_cpu(buffer, &anchor, false));
+    }
 }
 
 bool pt_thread_buffer_renew(struct pt_thread_buffer *buffer)
 {
     struct pt_clock_anchor anchor = pt_clock_take_anchor();
-    return renew(buffer, &anchor);
+    return renew(buffer, &anchor, !measure_cpu(buffer, &anchor, false));
 }
 
 void pt_thread_buffer_close_frames(struct pt_thread_buffer *buffer)

@@ -5,6 +5,7 @@
  * Only the thread that owns the buffer may call a function, unless its comment says otherwise. */
 #pragma once
 
+#include "agent/record/cpu_meter.h"
 #include "agent/record/cursor.h"
 #include "agent/storage/output.h"
 #include "format/trace/stack.h"
@@ -22,6 +23,8 @@ struct pt_thread_buffer {
     bool awaits_frames; /* the frames that are open are still to be recorded */
     uint64_t stack_id;  /* the current stack's id, while paused or awaiting frames */
     uint64_t ticked_ns; /* when the listener last had a tick on this thread, or 0 */
+    struct pt_cpu_meter cpu;
+    uint32_t measured_events; /* how many of the slot's events the meter's last reading covers */
 
     pthread_mutex_t lock; /* held while sealing, since at exit one thread seals every buffer */
     struct pt_stack stack;
@@ -58,6 +61,9 @@ uint64_t pt_thread_buffer_record(struct pt_thread_buffer *buffer, uint32_t tag,
 /* Adds a tracer pause that lasts from `began_ns`, or from the last event if that is later, until
  * now. */
 void pt_thread_buffer_record_pause(struct pt_thread_buffer *buffer, uint64_t began_ns);
+
+/* Records the time off the CPU that is still unreported, as the thread or its recording ends. */
+void pt_thread_buffer_settle_cpu(struct pt_thread_buffer *buffer);
 
 /* Records an event that ends every open frame of the current stack. */
 void pt_thread_buffer_close_frames(struct pt_thread_buffer *buffer);

@@ -62,13 +62,12 @@ static uint64_t sample_memory(uint64_t now_ns)
 static void on_tick(uint64_t now_ns)
 {
     static struct pt_symbol_cache cpu_label, memory_label;
-    struct timespec used;
-    bool has_cpu_time = !clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    uint64_t cpu_ns;
+    bool has_cpu_time = pt_clock_read_cpu(CLOCK_THREAD_CPUTIME_ID, &cpu_ns);
     uint64_t bytes = sample_memory(now_ns);
     pt_record_own_time(now_ns);
     if (has_cpu_time)
-        record_counter(&cpu_label, PT_COUNTER_CPU_TIME, "ns", true,
-                       (uint64_t)used.tv_sec * 1000000000 + (uint64_t)used.tv_nsec);
+        record_counter(&cpu_label, PT_COUNTER_CPU_TIME, "ns", true, cpu_ns);
     if (bytes)
         record_counter(&memory_label, "resident memory", "bytes", false, bytes);
 }

@@ -38,8 +38,8 @@ enum pt_event_type {
     /* Duration in ns, then the target as text; detail: pt_wait_cause. Its time is the wait's end.
      */
     PT_EVENT_WAIT = 15,
-    /* The ns that the thread spent off the CPU, then the length in ns of the period in which it did
-     * so; detail: pt_off_cpu_cause. Its time is the period's end. */
+    /* The microseconds that the thread spent off the CPU, then in how many gaps between events,
+     * counting back from this event; detail: pt_off_cpu_cause. */
     PT_EVENT_OFF_CPU = 16,
     /* A wait that had not ended. Its start less the event's time in ns, signed; the lock or 0; then
      * the target as text. Detail: pt_wait_cause. It is always its thread's last event. */
@@ -135,6 +135,11 @@ static inline unsigned pt_tag_payload_words(uint32_t tag)
 static inline unsigned pt_tag_detail(uint32_t tag)
 {
     return tag >> 19;
+}
+
+static inline bool pt_tag_has_type(uint32_t tag, enum pt_event_type type)
+{
+    return pt_tag_op(tag) == PT_OP_EXTENDED && pt_tag_type(tag) == type;
 }
 
 /* A switch without its stack id is ignored. */

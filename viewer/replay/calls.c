@@ -121,8 +121,14 @@ struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, u
     event.cost_ns = calls->cost_ns;
     if (event.type == PT_EVENT_SWITCH)
         top = pop_to(calls, top, 0, 0, time_ns, PT_ENDED_SUSPENDED);
-    if (event.type == PT_EVENT_WAIT)
+    if (event.type == PT_EVENT_WAIT) {
         event.wait.is_idle = pt_idle_judge(&calls->idle, top, event.wait.cause);
+        if (!calls->wait_share.is_in_window)
+            return top;
+        event.time_ns = calls->wait_share.end_ns;
+        event.wait.duration_ns = calls->wait_share.duration_ns;
+        event.wait.off_cpu_ns = calls->wait_share.off_cpu_ns;
+    }
     if (calls->sink->event)
         calls->sink->event(calls->sink, top, &event);
     return top;
@@ -163,6 +169,23 @@ void pt_calls_open_stated(struct pt_calls *calls, const struct pt_chunk *chunk, 
     reserve(calls, chunk->head.frame_count);
     for (size_t i = 0; i < chunk->head.frame_count; i++)
         calls->depth = push(calls, &calls->frames[calls->depth], chunk->frames[i], start_ns)->depth;
+}
+
+void pt_calls_add_wait(struct pt_calls *calls, uint64_t end_ns, uint64_t off_cpu_ns,
+                       const char *target)
+{
+    struct pt_frame *top = &calls->frames[calls->depth];
+    if (!top->depth)
+        return;
+    struct pt_event event = {end_ns, PT_EVENT_WAIT, .cost_ns = calls->cost_ns,
+                             .wait = {off_cpu_ns, off_cpu_ns, target, PT_WAIT_OTHER}};
+    if (calls->idle.functions->items[top->function].kind == PT_KIND_GIL) {
+        event.wait.cause = PT_WAIT_GIL;
+        event.wait.target = "";
+    }
+    /* A thread that is ready to run has something to do. */
+    event.wait.is_idle = !*event.wait.target && pt_idle_judge(&calls->idle, top, event.wait.cause);
+    calls->sink->event(calls->sink, top, &event);
 }
 
 void pt_calls_close_all(struct pt_calls *calls, uint64_t time_ns, enum pt_ending ending)

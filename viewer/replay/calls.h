@@ -12,6 +12,12 @@ struct pt_folded_frame {
     uint32_t depth; /* of the nearest shown frame below it */
 };
 
+/* What is left of a recorded wait within the window, and its share of the time off the CPU. */
+struct pt_wait_share {
+    bool is_in_window;
+    uint64_t end_ns, duration_ns, off_cpu_ns;
+};
+
 /* Set `sink`, `gap_costs`, `folds`, `idle`, and `open_counts`, which is zeroed and has an item for
  * each function. */
 struct pt_calls {
@@ -26,8 +32,9 @@ struct pt_calls {
     bool met_unknown_symbol; /* since the thread began */
     struct pt_event_reader events;
     struct pt_idle idle;
-    const uint32_t *gap_costs; /* before each event of a chunk: see pt_correction */
-    uint64_t cost_ns;          /* their sum over the thread so far */
+    struct pt_wait_share wait_share; /* of the next recorded wait: see waiting.h */
+    const uint32_t *gap_costs;       /* before each event of a chunk: see pt_correction */
+    uint64_t cost_ns;                /* their sum over the thread so far */
 };
 
 void pt_calls_begin_thread(struct pt_calls *calls, const struct pt_thread *thread);
@@ -38,6 +45,11 @@ void pt_calls_open_stated(struct pt_calls *calls, const struct pt_chunk *chunk, 
 /* Applies the chunk's events. If they go deeper than PT_DEPTH_MAX, it clips every frame there and
  * returns false. */
 bool pt_calls_follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns);
+
+/* Gives the innermost frame, if there is one, a wait that the agent did not record. The sink must
+ * take events. */
+void pt_calls_add_wait(struct pt_calls *calls, uint64_t end_ns, uint64_t off_cpu_ns,
+                       const char *target);
 
 void pt_calls_close_all(struct pt_calls *calls, uint64_t time_ns, enum pt_ending ending);
 

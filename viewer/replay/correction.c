@@ -2,10 +2,9 @@
 
 #include "viewer/base/memory.h"
 #include "viewer/replay/gap_costs.h"
+#include "viewer/replay/scan.h"
 
 #include <sys/param.h>
-
-#define SCAN_GROUP 32
 
 /* One chunk, while it is being corrected. */
 struct pass {
@@ -54,32 +53,11 @@ static uint64_t take_before(struct pass *pass, size_t event, uint64_t cost_ns)
     return units * unit_ns;
 }
 
-/* Whether SCAN_GROUP tags hold an extended one. The compiler turns this into a few vector steps. */
-static bool has_extended(const uint32_t *tags)
-{
-    uint32_t borrows = 0;
-    for (size_t i = 0; i < SCAN_GROUP; i++)
-        borrows |= (uint32_t)pt_tag_op(tags[i]) - 1;
-    return borrows >> 31;
-}
-
-/* Returns the first extended event from `event` on, or the number of events if there is none. */
-static size_t next_extended(const struct pt_chunk *chunk, size_t event)
-{
-    size_t count = chunk->head.event_count;
-    while (event + SCAN_GROUP <= count && pt_tag_op(chunk->tags[event]) != PT_OP_EXTENDED &&
-           !has_extended(chunk->tags + event))
-        event += SCAN_GROUP;
-    while (event < count && pt_tag_op(chunk->tags[event]) != PT_OP_EXTENDED)
-        event++;
-    return event;
-}
-
 static void take_pauses(struct pass *pass)
 {
     const struct pt_chunk *chunk = pass->chunk;
     uint64_t *payload = pass->correction->payload, *end = payload + chunk->head.payload_count;
-    for (size_t i = 0; payload < end && (i = next_extended(chunk, i)) < chunk->head.event_count;
+    for (size_t i = 0; payload < end && (i = pt_next_extended(chunk, i)) < chunk->head.event_count;
          i++) {
         uint32_t tag = chunk->tags[i];
         if (pt_tag_type(tag) == PT_EVENT_TRACER_PAUSE && pt_tag_payload_words(tag))

@@ -22,6 +22,9 @@ struct pt_value {
     };
 };
 
+/* The target of a wait in which the thread was ready to run, but other threads had the cores. */
+#define PT_TARGET_FREE_CORE "a free core"
+
 /* A time in which the thread was held up in its innermost frame. It ends at its event's time. */
 struct pt_wait {
     uint64_t duration_ns;

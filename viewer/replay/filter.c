@@ -187,7 +187,10 @@ static void on_event(struct pt_sink *sink, struct pt_frame *original, const stru
     const struct pt_filter_rules *rules = &filter->rules;
     struct pt_event copy = *given, *event = &copy;
     bool is_wanted = event->time_ns >= rules->from_ns && event->time_ns < rules->to_ns;
-    if (event->type == PT_EVENT_ARGUMENT) {
+    if (event->type == PT_EVENT_WAIT) {
+        /* A wait that was clipped to the window ends with it. */
+        is_wanted |= event->time_ns == rules->to_ns && event->wait.duration_ns;
+    } else if (event->type == PT_EVENT_ARGUMENT) {
         event->is_of_frame |= filter->last_instant == NO_INSTANT;
         is_wanted &= event->is_of_frame || filter->last_instant == INSTANT_KEPT;
     } else if (event->type == PT_EVENT_INSTANT) {

@@ -42,7 +42,8 @@ static void plan_thread(struct pt_plan *plan, const struct pt_thread *thread)
     planned.inherits =
         plan->options & PT_REPLAY_WITHOUT_INHERITED && pt_inheritance_applies(thread);
     planned.looks_ahead =
-        plan->options & PT_REPLAY_WITHOUT_TRACER && planned.end < thread->recorded->chunk_count &&
+        (plan->options & PT_REPLAY_WITHOUT_TRACER || thread->process->records_waits) &&
+        planned.end < thread->recorded->chunk_count &&
         pt_clocks_convert(thread->process, chunks[planned.end - 1].end_ns) < plan->to_ns;
     uint64_t earlier_events = plan->events;
     if (planned.inherits && planned.first)

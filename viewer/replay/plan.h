@@ -28,7 +28,7 @@ struct pt_planned_thread {
         end;       /* the window needs its chunks from `first` up to, but not including, `end` */
     bool inherits; /* it goes through the inheritance stage, which also needs chunk 0 */
     /* The window ends between two chunks. Chunk `end` is read too, since it may record a tracer
-     * pause that began within the window. */
+     * pause or a wait that began within the window. */
     bool looks_ahead;
     size_t first_item, item_count; /* its part of the plan's items */
     uint64_t events;               /* in those items */

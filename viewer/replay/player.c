@@ -5,6 +5,7 @@
 #include "viewer/replay/calls.h"
 #include "viewer/replay/correction.h"
 #include "viewer/replay/inheritance.h"
+#include "viewer/replay/waiting.h"
 #include "viewer/trace/clocks.h"
 #include "viewer/trace/drift.h"
 #include "viewer/trace/locate.h"
@@ -19,6 +20,7 @@ struct player {
     struct pt_feed *feed;
     uint32_t *drifted_times; /* of the current chunk, if its clock drifts */
     struct pt_correction correction;
+    struct pt_off_cpu off_cpu;
     struct pt_calls calls;
     struct pt_sink *inheritance; /* leads to `sink` */
     struct pt_sink *sink;        /* the filter if there is one, else the caller's sink */
@@ -86,6 +88,23 @@ static uint64_t correct(struct player *player, struct pt_chunk *chunk, uint64_t 
     return start_ns;
 }
 
+/* Shares out the chunk's time off the CPU, and then corrects its times. The event before it was at
+ * `previous_ns`. */
+static struct pt_waiting_chunk prepare(struct player *player, struct pt_chunk *chunk,
+                                       uint64_t start_ns, uint64_t previous_ns, bool follows)
+{
+    const struct pt_plan *plan = player->plan;
+    struct pt_waiting_chunk played = {chunk, .from_ns = plan->from_ns};
+    player->off_cpu.gap_count = 0;
+    if (player->calls.sink->event)
+        pt_off_cpu_share(&player->off_cpu, &plan->trace->functions, player->calls.events.symbols,
+                         chunk, start_ns, previous_ns);
+    played.previous_ns = pt_corrected(&player->correction, previous_ns);
+    played.start_ns = correct(player, chunk, start_ns, follows);
+    played.to_ns = pt_corrected(&player->correction, plan->to_ns);
+    return played;
+}
+
 static void play_chunk(struct player *player, struct cursor *cursor, const struct pt_chunk_ref *ref)
 {
     struct pt_chunk chunk;
@@ -121,10 +140,11 @@ static void play_chunk(struct player *player, struct cursor *cursor, const struc
                            PT_ENDED_CLIPPED);
         pt_calls_open_stated(&player->calls, &chunk, pt_corrected(correction, start_ns));
     }
+    uint64_t previous_ns = follows ? cursor->time_ns : start_ns;
     cursor->time_ns = start_ns + (pt_chunk_end_ns(&chunk.head) - chunk.head.start_ns);
     cursor->next_sequence = (uint64_t)ref->sequence + 1;
-    start_ns = correct(player, &chunk, start_ns, follows);
-    cursor->abandoned = !pt_calls_follow(&player->calls, &chunk, start_ns);
+    struct pt_waiting_chunk played = prepare(player, &chunk, start_ns, previous_ns, follows);
+    cursor->abandoned = !pt_waiting_follow(&player->calls, &player->off_cpu, &played);
     if (cursor->abandoned)
         skip(player, cursor->thread,
              pt_format("thread %" PRIu32 " goes deeper than the limit of %s frames; skipped the "
@@ -132,16 +152,18 @@ static void play_chunk(struct player *player, struct cursor *cursor, const struc
                        cursor->thread->recorded->tid, pt_show_count(PT_DEPTH_MAX).text));
 }
 
-/* Reads the chunk after the window, only to take out the part of a pause that lies within the
+/* Reads the chunk after the window, only for the part of a pause or a wait that lies within the
  * window. Damage to that chunk is therefore not reported. */
 static void look_ahead(struct player *player, const struct cursor *cursor,
                        const struct pt_chunk_ref *ref)
 {
     struct pt_chunk chunk;
     uint64_t start_ns = pt_clocks_convert(cursor->thread->process, ref->start_ns);
-    if (read_chunk(player, ref, &chunk) == PT_READ_OK && ref->sequence == cursor->next_sequence &&
-        start_ns >= cursor->time_ns && cursor->time_ns < player->plan->to_ns)
-        correct(player, &chunk, start_ns, true);
+    if (read_chunk(player, ref, &chunk) != PT_READ_OK || ref->sequence != cursor->next_sequence ||
+        start_ns < cursor->time_ns || cursor->time_ns >= player->plan->to_ns || cursor->abandoned)
+        return;
+    struct pt_waiting_chunk played = prepare(player, &chunk, start_ns, cursor->time_ns, true);
+    pt_waiting_follow_leading_gap(&player->calls, &player->off_cpu, &played);
 }
 
 static void close_thread(struct player *player, const struct cursor *cursor,
@@ -222,6 +244,7 @@ static bool finish_player(struct player *player)
     }
     pt_calls_release(&player->calls);
     pt_correction_release(&player->correction);
+    pt_off_cpu_release(&player->off_cpu);
     pt_inheritance_free(player->inheritance);
     free(player->drifted_times);
     free(player);

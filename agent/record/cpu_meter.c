@@ -1,0 +1,58 @@
+#include "agent/record/cpu_meter.h"
+
+#include "agent/os/clock.h"
+
+#include <errno.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+/* Less than this is carried over to the next reading, which keeps the sum right. */
+#define WORTH_REPORTING_NS 20000
+
+static enum pt_off_cpu_cause count_switches(struct pt_cpu_meter *meter)
+{
+    struct rusage usage;
+    int saved_errno = errno;
+    if (getrusage(RUSAGE_THREAD, &usage)) {
+        errno = saved_errno;
+        return PT_OFF_CPU_BLOCKED;
+    }
+    bool only_preempted = usage.ru_nvcsw == meter->blocks && usage.ru_nivcsw != meter->preemptions;
+    meter->blocks = usage.ru_nvcsw;
+    meter->preemptions = usage.ru_nivcsw;
+    return only_preempted ? PT_OFF_CPU_PREEMPTED : PT_OFF_CPU_BLOCKED;
+}
+
+void pt_cpu_meter_start(struct pt_cpu_meter *meter)
+{
+    *meter = (struct pt_cpu_meter){0};
+    count_switches(meter);
+    meter->is_on = pt_clock_read_cpu(CLOCK_THREAD_CPUTIME_ID, &meter->cpu_ns);
+    meter->read_ns = pt_clock_ns();
+}
+
+void pt_cpu_meter_skip(struct pt_cpu_meter *meter, uint64_t now_ns)
+{
+    meter->is_on = meter->is_on && pt_clock_read_cpu(CLOCK_THREAD_CPUTIME_ID, &meter->cpu_ns);
+    meter->read_ns = now_ns;
+}
+
+bool pt_cpu_meter_read(struct pt_cpu_meter *meter, uint64_t now_ns)
+{
+    uint64_t earlier_ns = meter->read_ns, earlier_cpu_ns = meter->cpu_ns;
+    pt_cpu_meter_skip(meter, now_ns);
+    /* The CPU time goes back in a vfork child, which uses its parent's meter. */
+    if (!meter->is_on || meter->cpu_ns < earlier_cpu_ns)
+        return false;
+    int64_t off_ns = (int64_t)(now_ns - earlier_ns) - (int64_t)(meter->cpu_ns - earlier_cpu_ns);
+    /* The clock may run a little slower than the CPU time, which must not hide a later wait. */
+    meter->unreported_ns = MAX(meter->unreported_ns + off_ns, -WORTH_REPORTING_NS);
+    return meter->unreported_ns >= WORTH_REPORTING_NS;
+}
+
+struct pt_off_cpu pt_cpu_meter_report(struct pt_cpu_meter *meter)
+{
+    int64_t microseconds = MAX(meter->unreported_ns, 0) / 1000;
+    meter->unreported_ns -= microseconds * 1000;
+    return (struct pt_off_cpu){(uint64_t)microseconds, count_switches(meter)};
+}

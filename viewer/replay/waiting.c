@@ -1,0 +1,120 @@
+#include "viewer/replay/waiting.h"
+
+#include <sys/param.h>
+
+/* One chunk, while it is being followed in pieces. */
+struct pass {
+    struct pt_calls *calls;
+    const struct pt_waiting_chunk *played;
+    size_t followed;         /* how many events */
+    const uint64_t *payload; /* of the next extended event */
+    bool is_too_deep;
+};
+
+struct interval {
+    uint64_t begin_ns, end_ns;
+};
+
+static uint64_t time_of(const struct pt_waiting_chunk *played, size_t event)
+{
+    return played->start_ns + (uint64_t)played->chunk->times[event] * played->chunk->head.unit_ns;
+}
+
+static uint64_t length_of(struct interval interval)
+{
+    return interval.end_ns - interval.begin_ns;
+}
+
+/* The part within the window, which may be empty. */
+static struct interval clipped(const struct pt_waiting_chunk *played, struct interval interval)
+{
+    uint64_t begin_ns = MAX(interval.begin_ns, played->from_ns);
+    return (struct interval){begin_ns, MAX(begin_ns, MIN(interval.end_ns, played->to_ns))};
+}
+
+/* Where in its interval the thread was off the CPU is not known, so a part gets its proportion. */
+static uint64_t off_within(const struct pt_waiting_chunk *played, struct interval interval,
+                           uint64_t off_ns)
+{
+    uint64_t within_ns = length_of(clipped(played, interval));
+    return MIN(pt_in_proportion(off_ns, within_ns, length_of(interval)), within_ns);
+}
+
+static void follow_until(struct pass *pass, size_t end)
+{
+    if (pass->is_too_deep || end <= pass->followed)
+        return;
+    struct pt_calls *calls = pass->calls;
+    const uint32_t *gap_costs = calls->gap_costs;
+    struct pt_chunk piece = *pass->played->chunk;
+    piece.tags += pass->followed;
+    piece.times += pass->followed;
+    piece.payload = pass->payload;
+    piece.head.event_count = (uint32_t)(end - pass->followed);
+    calls->gap_costs += pass->followed;
+    pass->is_too_deep = !pt_calls_follow(calls, &piece, pass->played->start_ns);
+    calls->gap_costs = gap_costs;
+    pass->payload = calls->events.payload;
+    pass->followed = end;
+}
+
+static void follow_gap(struct pass *pass, const struct pt_gap *gap)
+{
+    const struct pt_waiting_chunk *played = pass->played;
+    struct pt_calls *calls = pass->calls;
+    struct interval whole = {gap->event ? time_of(played, gap->event - 1) : played->previous_ns,
+                             time_of(played, gap->event)};
+    uint64_t room_ns = length_of(clipped(played, whole));
+    room_ns -= MIN(room_ns, calls->gap_costs[gap->event]);
+    struct interval rest = {whole.begin_ns,
+                            MIN(whole.begin_ns + gap->length_ns - gap->wait_ns, whole.end_ns)};
+
+    struct pt_wait_share share = {0};
+    if (gap->has_wait) {
+        uint64_t end_ns = time_of(played, gap->wait_event);
+        struct interval wait = {end_ns - MIN(gap->recorded_ns, end_ns - rest.end_ns), end_ns};
+        struct interval within = clipped(played, wait);
+        share = (struct pt_wait_share){
+            .is_in_window =
+                length_of(within) || (end_ns >= played->from_ns && end_ns < played->to_ns),
+            .end_ns = within.end_ns,
+            .duration_ns = length_of(within),
+            .off_cpu_ns = MIN(off_within(played, wait, gap->wait_off_ns), room_ns),
+        };
+    }
+    uint64_t rest_off_ns =
+        MIN(off_within(played, rest, gap->rest_off_ns), room_ns - share.off_cpu_ns);
+    if (rest_off_ns) {
+        follow_until(pass, gap->event);
+        if (!pass->is_too_deep)
+            pt_calls_add_wait(calls, clipped(played, rest).end_ns, rest_off_ns,
+                              gap->was_preempted ? PT_TARGET_FREE_CORE : "");
+    }
+    if (gap->has_wait) {
+        follow_until(pass, gap->wait_event);
+        calls->wait_share = share;
+        follow_until(pass, gap->wait_event + 1);
+    }
+}
+
+bool pt_waiting_follow(struct pt_calls *calls, const struct pt_off_cpu *off_cpu,
+                       const struct pt_waiting_chunk *played)
+{
+    struct pass pass = {calls, played, .payload = played->chunk->payload};
+    for (size_t i = 0; i < off_cpu->gap_count; i++) {
+        const struct pt_gap *gap = &off_cpu->gaps[i];
+        /* A gap between a wait and its event has been followed already, as part of that wait. */
+        if ((gap->has_wait || gap->rest_off_ns) && gap->event >= pass.followed)
+            follow_gap(&pass, gap);
+    }
+    follow_until(&pass, played->chunk->head.event_count);
+    return !pass.is_too_deep;
+}
+
+void pt_waiting_follow_leading_gap(struct pt_calls *calls, const struct pt_off_cpu *off_cpu,
+                                   const struct pt_waiting_chunk *played)
+{
+    struct pass pass = {calls, played, .payload = played->chunk->payload};
+    if (off_cpu->gap_count && !off_cpu->gaps[0].event)
+        follow_gap(&pass, &off_cpu->gaps[0]);
+}
