@@ -1,11 +1,13 @@
 #include "viewer/analysis/comparison.h"
 
 #include "format/trace/body.h"
+#include "viewer/analysis/frame_waits.h"
 #include "viewer/analysis/profile_stream.h"
 #include "viewer/base/memory.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <sys/param.h>
 
 struct adder {
     struct pt_comparison *comparison;
@@ -45,15 +47,29 @@ static struct pt_compared *find_row(struct pt_comparison *comparison, enum pt_si
     return &comparison->rows[number];
 }
 
-static void add_figures(struct pt_compared *sum, enum pt_side side,
-                        const struct pt_profile_row *row, uint64_t total_ns, uint64_t total_cost_ns)
+/* The cost of tracing comes out of the CPU time, and only what is left of it out of the waiting. */
+static void add_measures(uint64_t *sums, const struct pt_profile_row *row, uint64_t self_cost_ns,
+                         uint64_t total_cost_ns)
 {
-    sum->figures[side][PT_MEASURE_SELF] += row->self_ns;
-    sum->figures[side][PT_MEASURE_TOTAL] += total_ns;
-    sum->figures[side][PT_MEASURE_CALLS] += row->calls + row->resumes;
-    sum->corrected[side][PT_MEASURE_SELF] += row->self_ns - row->self_cost_ns;
-    sum->corrected[side][PT_MEASURE_TOTAL] += total_ns - total_cost_ns;
-    sum->corrected[side][PT_MEASURE_CALLS] += row->calls + row->resumes;
+    uint64_t self_ns = row->self_ns - self_cost_ns, total_ns = row->total_ns - total_cost_ns;
+    uint64_t wait_ns = MIN(row->wait_ns, self_ns), idle_ns = MIN(row->idle_ns, wait_ns);
+    uint64_t total_wait_ns = MIN(row->total_wait_ns, total_ns);
+    sums[PT_MEASURE_SELF] += self_ns;
+    sums[PT_MEASURE_TOTAL] += total_ns;
+    sums[PT_MEASURE_CALLS] += row->calls + row->resumes;
+    sums[PT_MEASURE_CPU] += self_ns - wait_ns;
+    sums[PT_MEASURE_HELD_UP] += wait_ns - idle_ns;
+    sums[PT_MEASURE_WAIT] += wait_ns;
+    sums[PT_MEASURE_TOTAL_CPU] += total_ns - total_wait_ns;
+    sums[PT_MEASURE_TOTAL_WAIT] += total_wait_ns;
+    sums[PT_MEASURE_IDLE] += idle_ns;
+}
+
+static void add_figures(struct pt_compared *sum, enum pt_side side,
+                        const struct pt_profile_row *row)
+{
+    add_measures(sum->figures[side], row, 0, 0);
+    add_measures(sum->corrected[side], row, row->self_cost_ns, row->total_cost_ns);
     sum->function.muted |= row->function->muted;
     sum->unfinished |= row->unfinished != 0;
     sum->ran[side] = true;
@@ -72,14 +88,19 @@ static bool add_group(void *context, struct pt_profile *group)
             compared->function = *row->function;
             compared->function.muted = was_muted;
         }
-        add_figures(compared, adder->side, row, row->total_ns, row->total_cost_ns);
-        add_figures(&adder->comparison->whole, adder->side, row, row->self_ns, row->self_cost_ns);
+        add_figures(compared, adder->side, row);
+        struct pt_profile_row without_callees = *row;
+        without_callees.total_ns = row->self_ns;
+        without_callees.total_cost_ns = row->self_cost_ns;
+        without_callees.total_wait_ns = row->wait_ns;
+        add_figures(&adder->comparison->whole, adder->side, &without_callees);
     }
     return true;
 }
 
 void pt_comparison_add(struct pt_comparison *comparison, enum pt_side side, struct pt_input *input)
 {
+    comparison->has_waits[side] = !pt_input_process_without_waits(input);
     pt_profile_stream(input, PT_BY_RUN, add_group, &(struct adder){comparison, side});
 }
 
@@ -107,9 +128,8 @@ double pt_compared_change(const struct pt_compared *row, enum pt_measure measure
 
 const char *pt_measure_name(size_t index)
 {
-    static const char *const names[] = {[PT_MEASURE_SELF] = "self",
-                                        [PT_MEASURE_TOTAL] = "total",
-                                        [PT_MEASURE_CALLS] = "calls",
-                                        NULL};
+    static const char *const names[] = {
+        [PT_MEASURE_SELF] = "self", [PT_MEASURE_TOTAL] = "total",  [PT_MEASURE_CALLS] = "calls",
+        [PT_MEASURE_CPU] = "cpu",   [PT_MEASURE_HELD_UP] = "wait", NULL};
     return names[index];
 }

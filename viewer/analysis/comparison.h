@@ -14,8 +14,21 @@ enum pt_measure {
     PT_MEASURE_SELF,
     PT_MEASURE_TOTAL,
     PT_MEASURE_CALLS, /* with resumptions */
+    /* The rest are known only for a run that recorded waits. */
+    PT_MEASURE_CPU,
+    PT_MEASURE_HELD_UP, /* waiting that was not idle; its key is "wait" */
+    /* The rest are no keys for sorting or for the gate. */
+    PT_MEASURE_WAIT,
+    PT_MEASURE_TOTAL_CPU,
+    PT_MEASURE_TOTAL_WAIT,
+    PT_MEASURE_IDLE,
     PT_MEASURE_COUNT,
 };
+
+static inline bool pt_measure_needs_waits(enum pt_measure measure)
+{
+    return measure >= PT_MEASURE_CPU;
+}
 
 struct pt_compared {
     struct pt_function function; /* the later run's, if it has one; muted if either run's is */
@@ -30,6 +43,7 @@ struct pt_comparison {
     struct pt_compared *rows;
     size_t count;
     struct pt_compared whole; /* its total time is the sum of the self times */
+    bool has_waits[PT_AFTER + 1];
     struct pt_keys identities;
     struct pt_keys bodies[PT_AFTER + 1]; /* each function that a run has, with its body */
 };
@@ -53,5 +67,5 @@ static inline int64_t pt_compared_shift(const struct pt_compared *row, enum pt_m
 /* 0.1 for a tenth more. It is infinite for growth from nothing. */
 double pt_compared_change(const struct pt_compared *row, enum pt_measure measure);
 
-/* Each measure's name, then NULL. */
+/* The name of each measure that is a key, then NULL. */
 const char *pt_measure_name(size_t index);

@@ -48,3 +48,14 @@ void pt_frame_waits_release(struct pt_frame_waits *waits)
     free(waits->frames);
     *waits = (struct pt_frame_waits){0};
 }
+
+const struct pt_process *pt_input_process_without_waits(const struct pt_input *input)
+{
+    for (size_t p = 0; p < input->trace->process_count; p++) {
+        const struct pt_process *process = &input->trace->processes[p];
+        for (size_t t = 0; t < process->thread_count && !process->records_waits; t++)
+            if (pt_input_has_thread(input, &process->threads[t]))
+                return process;
+    }
+    return NULL;
+}

@@ -4,7 +4,7 @@
  * frame then costs nothing, and leaving one costs one comparison. */
 #pragma once
 
-#include "viewer/replay/sink.h"
+#include "viewer/replay/replay.h"
 
 /* Time in which the thread was not running. */
 struct pt_waited {
@@ -55,3 +55,6 @@ struct pt_stretch_waits pt_frame_waits_leave(struct pt_frame_waits *waits,
                                              const struct pt_frame *frame, uint64_t end_ns);
 
 void pt_frame_waits_release(struct pt_frame_waits *waits);
+
+/* The first selected process that did not record its waits, or NULL if they all did. */
+const struct pt_process *pt_input_process_without_waits(const struct pt_input *input);

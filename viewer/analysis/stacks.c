@@ -18,6 +18,7 @@ struct builder {
     struct pt_sink sink;
     struct pt_stack_rules rules;
     struct pt_stacks stacks;
+    struct pt_frame_waits waits;
     uint32_t root;
     size_t partial_limit; /* the most stacks that a partial sink may hold */
     bool gave_up;         /* merging met too many stacks */
@@ -44,11 +45,11 @@ static int compare_weights(const void *left, const void *right)
 
 /* Returns each stack's weight including its callees, so that no caller is lighter than one of
  * its callees. */
-static uint64_t *weigh(const struct pt_stacks *stacks)
+static uint64_t *weigh(const struct pt_stacks *stacks, enum pt_weight weight)
 {
     uint64_t *weights = pt_alloc(stacks->pairs.count, sizeof *weights);
     for (uint32_t stack = (uint32_t)stacks->pairs.count; stack--;) {
-        weights[stack] += stacks->figures[stack].self;
+        weights[stack] += pt_stack_weight(&stacks->figures[stack], weight);
         if (!pt_stack_is_root(stacks, stack))
             weights[pt_stack_caller(stacks, stack)] += weights[stack];
     }
@@ -60,13 +61,13 @@ static void thin(struct builder *builder, struct pt_frame *top)
 {
     struct pt_stacks *stacks = &builder->stacks;
     size_t count = stacks->pairs.count;
-    uint64_t *weights = weigh(stacks);
+    uint64_t *weights = weigh(stacks, builder->rules.weight);
     qsort(weights, count, sizeof *weights, compare_weights);
     uint64_t median = weights[count / 2];
     free(weights);
 
     struct pt_pairs kept = {0};
-    uint64_t *renumbered = weights = weigh(stacks);
+    uint64_t *renumbered = weights = weigh(stacks, builder->rules.weight);
     for (uint32_t stack = 0; stack < count; stack++) {
         struct pt_pair pair = stacks->pairs.items[stack];
         bool is_root = pt_stack_is_root(stacks, stack);
@@ -77,6 +78,7 @@ static void thin(struct builder *builder, struct pt_frame *top)
         } else {
             renumbered[stack] = caller;
             stacks->figures[caller].self += stacks->figures[stack].self;
+            pt_waited_add(&stacks->figures[caller].waits.self, stacks->figures[stack].waits.self);
         }
     }
     builder->root = (uint32_t)renumbered[builder->root];
@@ -151,21 +153,21 @@ PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
     frame->data = UNRESOLVED;
 }
 
-PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
-                               enum pt_ending ending)
+/* `waits` is NULL if the frame holds none. */
+PT_ALWAYS_INLINE void add_stretch(struct builder *builder, struct pt_frame *frame, uint64_t end_ns,
+                                  enum pt_ending ending, const struct pt_stretch_waits *waits)
 {
-    struct builder *builder = (struct builder *)sink;
     const bool *focus = builder->rules.focus;
-    if (builder->rules.weight != PT_WEIGHT_TIME || (focus && !focus[frame->function]))
+    if (builder->rules.weight == PT_WEIGHT_BYTES || (focus && !focus[frame->function]))
         return;
     uint64_t stack = frame->data == UNRESOLVED ? resolve(builder, frame) : frame->data;
     if (focus && stack & NOT_KEPT)
         stack = find_or_add(&builder->stacks, builder->root, frame->function);
     struct pt_stack_figures *figures = &builder->stacks.figures[(uint32_t)stack];
-    if (builder->rules.corrects_times)
-        end_ns = pt_frame_correct(frame, end_ns);
     figures->self += pt_frame_self_ns(frame, end_ns);
     figures->self_cost_ns += pt_frame_self_cost_ns(frame);
+    if (waits)
+        pt_waited_add(&figures->waits.self, waits->self);
     if (stack & NOT_KEPT)
         return;
     figures->calls += frame->beginning == PT_BEGAN_CALL;
@@ -175,6 +177,28 @@ PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uin
         return;
     figures->total_ns += end_ns - frame->start_ns;
     figures->total_cost_ns += pt_frame_cost_ns(frame);
+    if (waits)
+        pt_waited_add(&figures->waits.total, waits->total);
+}
+
+static __attribute__((noinline)) void add_waiting_stretch(struct builder *builder,
+                                                          struct pt_frame *frame, uint64_t end_ns,
+                                                          enum pt_ending ending)
+{
+    struct pt_stretch_waits waits = pt_frame_waits_leave(&builder->waits, frame, end_ns);
+    add_stretch(builder, frame, end_ns, ending, &waits);
+}
+
+PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
+                               enum pt_ending ending)
+{
+    struct builder *builder = (struct builder *)sink;
+    if (builder->rules.corrects_times)
+        end_ns = pt_frame_correct(frame, end_ns);
+    if (PT_UNLIKELY(pt_frame_waits_has(&builder->waits, frame)))
+        add_waiting_stretch(builder, frame, end_ns, ending);
+    else
+        add_stretch(builder, frame, end_ns, ending, NULL);
 }
 
 static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns)
@@ -182,7 +206,18 @@ static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_
     pt_follow(calls, chunk, start_ns, on_enter, on_leave);
 }
 
-static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+static void note_wait(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+{
+    pt_frame_waits_note(&((struct builder *)sink)->waits, frame, event);
+}
+
+static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    pt_frame_waits_release(&((struct builder *)sink)->waits);
+}
+
+static void count_allocation(struct pt_sink *sink, struct pt_frame *frame,
+                             const struct pt_event *event)
 {
     struct builder *builder = (struct builder *)sink;
     if (event->type != PT_EVENT_ALLOCATE)
@@ -213,7 +248,10 @@ static struct builder make_builder(struct pt_stack_rules rules)
         .sink = {.begin_thread = on_begin_thread,
                  .enter = on_enter,
                  .leave = on_leave,
-                 .event = rules.weight == PT_WEIGHT_BYTES ? on_event : NULL,
+                 .event = rules.weight == PT_WEIGHT_BYTES ? count_allocation
+                          : rules.counts_waits            ? note_wait
+                                                          : NULL,
+                 .end_thread = on_end_thread,
                  .follow = follow},
         .rules = rules,
     };
@@ -278,7 +316,7 @@ struct pt_stacks pt_stacks_build(struct pt_input *input, struct pt_stack_rules r
 {
     struct builder builder = make_builder(rules);
     struct pt_stacks *stacks = &builder.stacks;
-    unsigned options = rules.weight == PT_WEIGHT_TIME ? PT_REPLAY_FOR_TOTALS : 0;
+    unsigned options = rules.weight == PT_WEIGHT_BYTES ? 0 : PT_REPLAY_FOR_TOTALS;
     builder.sink.reducer = &reducer;
     builder.sink.has_failed = has_given_up;
     builder.partial_limit = MAX(PT_STACKS_MAX / 2 / pt_job_count(input->jobs), PARTIAL_STACKS_MIN);
@@ -317,4 +355,6 @@ void pt_stack_figures_add(struct pt_stack_figures *sum, const struct pt_stack_fi
     sum->self_cost_ns += more->self_cost_ns;
     sum->total_cost_ns += more->total_cost_ns;
     sum->unfinished += more->unfinished;
+    pt_waited_add(&sum->waits.self, more->waits.self);
+    pt_waited_add(&sum->waits.total, more->waits.total);
 }

@@ -4,6 +4,7 @@
  * those exactly. The weight of any other stack then goes to its nearest caller that is kept. */
 #pragma once
 
+#include "viewer/analysis/frame_waits.h"
 #include "viewer/analysis/pairs.h"
 #include "viewer/replay/replay.h"
 
@@ -12,11 +13,14 @@
 
 enum pt_weight {
     PT_WEIGHT_TIME,
+    PT_WEIGHT_CPU,
+    PT_WEIGHT_WAIT, /* with idle time */
     PT_WEIGHT_BYTES,
 };
 
 struct pt_stack_rules {
     enum pt_weight weight;
+    bool counts_waits;   /* it must be set for the weights of CPU time and waiting */
     bool by_thread_name; /* threads of each name have their own root; otherwise all share one */
     /* By function, or NULL. If set, only these functions' calls are counted, at any depth. One
      * whose stack is not kept counts as having no caller. */
@@ -30,6 +34,7 @@ struct pt_stack_figures {
     uint64_t total_ns;                    /* with a focus, of outermost frames only */
     uint64_t self_cost_ns, total_cost_ns; /* as in a pt_profile_row */
     uint64_t unfinished;
+    struct pt_stretch_waits waits; /* within `self` and total_ns */
 };
 
 /* A stack is a number, which is greater than its caller's. */
@@ -45,6 +50,20 @@ struct pt_stacks pt_stacks_build(struct pt_input *input, struct pt_stack_rules r
 void pt_stacks_release(struct pt_stacks *stacks);
 
 void pt_stack_figures_add(struct pt_stack_figures *sum, const struct pt_stack_figures *more);
+
+static inline bool pt_weight_needs_waits(enum pt_weight weight)
+{
+    return weight == PT_WEIGHT_CPU || weight == PT_WEIGHT_WAIT;
+}
+
+/* A stack's own weight, without that of its callees. */
+static inline uint64_t pt_stack_weight(const struct pt_stack_figures *figures,
+                                       enum pt_weight weight)
+{
+    if (weight == PT_WEIGHT_WAIT)
+        return figures->waits.self.wait_ns;
+    return figures->self - (weight == PT_WEIGHT_CPU ? figures->waits.self.wait_ns : 0);
+}
 
 static inline uint32_t pt_stack_caller(const struct pt_stacks *stacks, uint32_t stack)
 {

@@ -17,22 +17,37 @@ struct member {
 struct branch {
     struct pt_tree_node node;
     size_t first, end;
+    uint64_t weight_ns;
 };
 
 struct grower {
     struct pt_tree tree;
     struct pt_stacks stacks;
     const struct pt_functions *functions;
+    enum pt_weight weight;
     struct member *members;
     size_t member_count;
     struct branch *waiting; /* a stack: its last item is visited next */
     size_t waiting_count;
 };
 
-/* In the tree of callers, a recursive call has self time but adds nothing to the total. */
-static uint64_t weight_of(const struct branch *branch)
+static uint64_t part_of(uint64_t time_ns, struct pt_waited waited, enum pt_weight weight)
 {
-    return MAX(branch->node.figures.total_ns, branch->node.figures.self);
+    if (weight == PT_WEIGHT_WAIT)
+        return pt_held_up_ns(waited);
+    return time_ns - (weight == PT_WEIGHT_CPU ? waited.wait_ns : 0);
+}
+
+uint64_t pt_tree_total_ns(const struct pt_stack_figures *figures, enum pt_weight weight)
+{
+    return part_of(figures->total_ns, figures->waits.total, weight);
+}
+
+/* In the tree of callers, a recursive call has self time but adds nothing to the total. */
+static uint64_t weight_of(const struct pt_stack_figures *figures, enum pt_weight weight)
+{
+    return MAX(pt_tree_total_ns(figures, weight),
+               part_of(figures->self, figures->waits.self, weight));
 }
 
 static int compare_members(const void *left, const void *right)
@@ -45,8 +60,8 @@ static int compare_branches(const void *left, const void *right, void *functions
 {
     const struct branch *a = left, *b = right;
     const struct pt_function *items = ((const struct pt_functions *)functions)->items;
-    if (weight_of(a) != weight_of(b))
-        return weight_of(a) < weight_of(b) ? -1 : 1;
+    if (a->weight_ns != b->weight_ns)
+        return PT_COMPARE(a->weight_ns, b->weight_ns);
     int order = strcmp(items[b->node.function].name, items[a->node.function].name);
     return order ? order : a->node.function < b->node.function ? 1 : -1;
 }
@@ -64,12 +79,11 @@ static void branch_out(struct grower *grower, size_t parent, size_t first, size_
         for (; at < end && pt_stack_function(stacks, grower->members[at].reached) == function; at++)
             pt_stack_figures_add(&branch.node.figures, &stacks->figures[grower->members[at].stack]);
         branch.end = at;
+        branch.weight_ns = weight_of(&branch.node.figures, grower->weight);
         if (function == PT_NO_FUNCTION)
             continue;
-        if (!depth) {
-            tree->total_ns += branch.node.figures.total_ns;
-            tree->total_cost_ns += branch.node.figures.total_cost_ns;
-        }
+        if (!depth)
+            pt_stack_figures_add(&tree->whole, &branch.node.figures);
         PT_APPEND(grower->waiting, grower->waiting_count) = branch;
     }
     if (grower->waiting_count > earlier)
@@ -123,19 +137,26 @@ static void plant(struct grower *grower, const bool *focus)
     }
 }
 
-struct pt_tree pt_tree_build(struct pt_input *input, const bool *focus, double threshold)
+struct pt_tree pt_tree_build(struct pt_input *input, const bool *focus, enum pt_weight weight,
+                             double threshold)
 {
+    bool has_waits = !pt_input_process_without_waits(input);
+    struct pt_stack_rules rules = {.weight = weight,
+                                   .counts_waits = has_waits,
+                                   .focus = focus,
+                                   .corrects_times = input->corrects_times};
     struct grower grower = {
-        .stacks = pt_stacks_build(
-            input,
-            (struct pt_stack_rules){.focus = focus, .corrects_times = input->corrects_times}),
+        .tree.has_waits = has_waits,
+        .stacks = pt_stacks_build(input, rules),
+        .weight = weight,
         .functions = &input->trace->functions,
     };
     struct pt_tree *tree = &grower.tree;
     plant(&grower, focus);
+    uint64_t whole_ns = MAX(pt_tree_total_ns(&tree->whole, weight), 1);
     while (grower.waiting_count) {
         struct branch branch = grower.waiting[--grower.waiting_count];
-        if ((double)weight_of(&branch) / (double)MAX(tree->total_ns, 1) < threshold) {
+        if ((double)branch.weight_ns / (double)whole_ns < threshold) {
             tree->pruned++;
             continue;
         }

@@ -15,15 +15,21 @@ struct pt_tree_node {
 struct pt_tree {
     struct pt_tree_node *nodes; /* each before its children */
     size_t count;
-    uint64_t total_ns;      /* of the roots, pruned or not */
-    uint64_t total_cost_ns; /* likewise */
-    uint64_t pruned;        /* branches */
-    char *note;             /* see pt_stacks.note */
+    struct pt_stack_figures whole; /* the sum of the roots, pruned or not */
+    bool has_waits;                /* otherwise the figures for them are unknown */
+    uint64_t pruned;               /* branches */
+    char *note;                    /* see pt_stacks.note */
 };
 
-/* Replays the input, and keeps the nodes with at least `threshold` of the time.
+/* The total time, the CPU time or the waiting of a node with its callees. Waiting leaves out idle
+ * time here, so that a tree in its order leads with what held the program up. */
+uint64_t pt_tree_total_ns(const struct pt_stack_figures *figures, enum pt_weight weight);
+
+/* Replays the input, and keeps the nodes with at least `threshold` of the weight, which is not
+ * PT_WEIGHT_BYTES.
  *
  * With `focus`, a flag for each function, those functions are the roots and a node's children are
  * its callers. A node's figures are then the root's, over the calls that came through it. */
-struct pt_tree pt_tree_build(struct pt_input *input, const bool *focus, double threshold);
+struct pt_tree pt_tree_build(struct pt_input *input, const bool *focus, enum pt_weight weight,
+                             double threshold);
 void pt_tree_release(struct pt_tree *tree);

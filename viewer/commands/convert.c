@@ -18,8 +18,11 @@ static const char *format_name(size_t index)
 
 static const char *weight_name(size_t index)
 {
-    static const char *const names[] = {
-        [PT_WEIGHT_TIME] = "time", [PT_WEIGHT_BYTES] = "bytes", NULL};
+    static const char *const names[] = {[PT_WEIGHT_TIME] = "time",
+                                        [PT_WEIGHT_CPU] = "cpu",
+                                        [PT_WEIGHT_WAIT] = "wait",
+                                        [PT_WEIGHT_BYTES] = "bytes",
+                                        NULL};
     return names[index];
 }
 
@@ -61,13 +64,18 @@ static enum pt_exit convert(char **paths)
     }
     const struct pt_export_format *format = choose_format();
     if (format && !format->is_weighted && arguments.weight != PT_WEIGHT_TIME) {
-        pt_say("the %s format can't weigh bytes; use -f folded or -f pprof", format->name);
+        pt_say("the %s format can't weigh %s; use -f folded or -f pprof", format->name,
+               weight_name((size_t)arguments.weight));
         return PT_EXIT_USAGE;
     }
     enum pt_exit status = format ? pt_reading_open(&arguments.reading, paths) : PT_EXIT_USAGE;
     if (status != PT_EXIT_DONE)
         return status;
     struct pt_input *input = &arguments.reading.input;
+    if (pt_weight_needs_waits(arguments.weight) &&
+        !pt_reading_require_waits(&arguments.reading, "--weight",
+                                  weight_name((size_t)arguments.weight)))
+        return pt_trace_close(input->trace, PT_EXIT_FAILED);
     bool written = pt_export_perform(format, (struct pt_export){.input = input,
                                                                 .path = arguments.output,
                                                                 .max_slices = arguments.max_slices,
@@ -84,6 +92,7 @@ const struct pt_command pt_convert_command = {
                    ".folded, or .pb.gz for pprof. With '-f tau', FILE is a directory.",
     .examples = "pytrace convert -o trace.json\n"
                 "pytrace convert -o slow.json.gz --from 2s --to 2.5s --include @app\n"
+                "pytrace convert -o cpu.pb.gz --weight cpu\n"
                 "pytrace convert -o allocations.folded --weight bytes\n"
                 "pytrace convert -o profiles -f tau",
     .options = (const struct pt_option_group[]){{"Options", options, &arguments},

@@ -40,6 +40,15 @@ static enum pt_exit open_side(struct pt_reading *reading, enum pt_side side, cha
     return status;
 }
 
+/* False means that it has said which option needs a figure that the trace lacks. */
+static bool has_needed_figures(const struct pt_reading *reading)
+{
+    if (pt_measure_needs_waits(arguments.sort))
+        return pt_reading_require_waits(reading, "--sort", pt_measure_name((size_t)arguments.sort));
+    return !pt_measure_needs_waits(arguments.gate) ||
+           pt_reading_require_waits(reading, "--gate", pt_measure_name((size_t)arguments.gate));
+}
+
 static enum pt_exit show_diff(char **paths)
 {
     if (!paths[0] || !paths[1] || paths[2]) {
@@ -57,7 +66,9 @@ static enum pt_exit show_diff(char **paths)
     if (status == PT_EXIT_DONE) {
         rules.shows_corrected = pt_reading_corrects(&before, arguments.format) &&
                                 pt_reading_corrects(&after, arguments.format);
-        status = pt_diff_report(stdout, &before.input, &after.input, arguments.format, rules);
+        status = has_needed_figures(&before) && has_needed_figures(&after)
+                     ? pt_diff_report(stdout, &before.input, &after.input, arguments.format, rules)
+                     : PT_EXIT_FAILED;
         status = pt_trace_close(after.input.trace, status);
     }
     return pt_trace_close(before.input.trace, status);

@@ -1,7 +1,10 @@
 #include "viewer/commands/reading.h"
 
+#include "viewer/analysis/frame_waits.h"
 #include "viewer/base/memory.h"
 #include "viewer/replay/cost_model.h"
+
+#include <inttypes.h>
 
 #define TEXT_ROWS 30
 
@@ -41,6 +44,26 @@ enum pt_exit pt_reading_open(struct pt_reading *reading, char *const *paths)
     }
     reading->input.trace = pt_trace_open(paths, reading->run);
     return reading->input.trace ? PT_EXIT_DONE : PT_EXIT_FAILED;
+}
+
+bool pt_reading_require_waits(const struct pt_reading *reading, const char *option,
+                              const char *value)
+{
+    const struct pt_trace *trace = reading->input.trace;
+    const struct pt_process *lacking = pt_input_process_without_waits(&reading->input);
+    if (!lacking)
+        return true;
+    bool some_have_waits = false;
+    for (size_t i = 0; i < trace->process_count; i++)
+        some_have_waits |= trace->processes[i].records_waits;
+    if (some_have_waits)
+        pt_say("%s %s needs waits, which process %" PRIu32 " did not record; --pid selects others",
+               option, value, lacking->identity->pid);
+    else
+        pt_say("%s %s needs waits, which run %s did not record; record it again, with waits in "
+               "PYTRACE_EVENTS",
+               option, value, trace->run);
+    return false;
 }
 
 bool pt_reading_corrects(const struct pt_reading *reading, enum pt_report_format format)

@@ -28,6 +28,11 @@ extern const struct pt_option pt_reading_options[]; /* target: a struct pt_readi
  * exit with, and its reason has been said. */
 enum pt_exit pt_reading_open(struct pt_reading *reading, char *const *paths);
 
+/* Whether the open trace can tell CPU time from waiting. If not, it says that the option, such as
+ * "--sort" with the value "cpu", needs that. */
+bool pt_reading_require_waits(const struct pt_reading *reading, const char *option,
+                              const char *value);
+
 /* Whether a report of the open trace should show corrected times in place of measured ones. */
 bool pt_reading_corrects(const struct pt_reading *reading, enum pt_report_format format);
 

@@ -25,6 +25,8 @@ static struct arguments {
 static const struct pt_sort_key sort_keys[] = {
     [SORT_SELF] = {"self", ROW_FIELD(self_ns)},
     [SORT_TOTAL] = {"total", ROW_FIELD(total_ns)},
+    {"cpu", ROW_FIELD(cpu_ns), .needs_waits = true},
+    {"wait", ROW_FIELD(held_up_ns), .needs_waits = true},
     {"calls", ROW_FIELD(calls)},
     {"resumes", ROW_FIELD(resumes)},
     {"subcalls", ROW_FIELD(subcalls)},
@@ -94,7 +96,10 @@ static enum pt_exit summarize(char **paths)
         return status;
     struct pt_input *input = &arguments.reading.input;
     input->corrects_times = pt_reading_corrects(&arguments.reading, arguments.format);
-    if (arguments.style == STYLE_TAU)
+    if (rules.sort->needs_waits &&
+        !pt_reading_require_waits(&arguments.reading, "--sort", rules.sort->name))
+        status = PT_EXIT_FAILED;
+    else if (arguments.style == STYLE_TAU)
         pt_summary_print_tau(stdout, input, rules);
     else if (arguments.style == STYLE_APEX)
         pt_summary_print_apex(stdout, input, rules);

@@ -2,12 +2,21 @@
 #include "viewer/commands/reading.h"
 
 static struct arguments {
-    int format;
+    int format, sort;
     struct pt_tree_rules rules;
     struct pt_reading reading;
 } arguments = {.rules.threshold = 0.01};
 
+static const char *sort_name(size_t index)
+{
+    static const char *const names[] = {
+        [PT_WEIGHT_TIME] = "total", [PT_WEIGHT_CPU] = "cpu", [PT_WEIGHT_WAIT] = "wait", NULL};
+    return names[index];
+}
+
 static const struct pt_option options[] = {
+    {"sort", 's', "KEY", "the time that orders the branches, and hides small ones (total)",
+     pt_parse_choice, offsetof(struct arguments, sort), .choice = sort_name},
     {"callers", 0, "NAME",
      "upside down: who called this function; takes patterns, as --include does", pt_parse_patterns,
      offsetof(struct arguments, rules.callers), PT_ACCEPTS_PATTERNS},
@@ -23,6 +32,10 @@ static enum pt_exit show_tree(char **paths)
         return status;
     struct pt_input *input = &arguments.reading.input;
     input->corrects_times = pt_reading_corrects(&arguments.reading, arguments.format);
+    arguments.rules.sort = arguments.sort;
+    if (pt_weight_needs_waits(arguments.sort) &&
+        !pt_reading_require_waits(&arguments.reading, "--sort", sort_name((size_t)arguments.sort)))
+        return pt_trace_close(input->trace, PT_EXIT_FAILED);
     pt_tree_report(stdout, input, arguments.format, arguments.rules);
     return pt_trace_close(input->trace, status);
 }
@@ -35,6 +48,7 @@ const struct pt_command pt_tree_command = {
                    "The selected threads and processes are added up.",
     .examples = "pytrace tree\n"
                 "pytrace tree --include @app --threshold 0.1%\n"
+                "pytrace tree --sort cpu\n"
                 "pytrace tree --callers json.dumps",
     .options = (const struct pt_option_group[]){{"Options", options, &arguments},
                                                 {NULL, pt_format_options, &arguments.format},

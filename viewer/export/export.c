@@ -45,7 +45,10 @@ char *pt_export_full_name(const struct pt_function *function)
 struct pt_stacks pt_export_stacks(const struct pt_export *export)
 {
     struct pt_stacks stacks = pt_stacks_build(
-        export->input, (struct pt_stack_rules){.weight = export->weight, .by_thread_name = true});
+        export->input,
+        (struct pt_stack_rules){.weight = export->weight,
+                                .counts_waits = pt_weight_needs_waits(export->weight),
+                                .by_thread_name = true});
     bool has_weight = false;
     for (size_t i = 0; i < stacks.pairs.count; i++)
         has_weight |= stacks.figures[i].self != 0;

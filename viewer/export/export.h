@@ -23,7 +23,7 @@ struct pt_export_format {
     const char *extensions[3]; /* with their dots; unused ones are NULL */
     bool is_binary;            /* never written to a terminal */
     bool is_gzipped;           /* always; any other is gzipped if its path ends in .gz */
-    bool is_weighted;          /* its stacks weigh either time or bytes */
+    bool is_weighted;          /* its stacks can have any pt_weight */
     bool makes_own_files;      /* through output/scratch.h, so that they too appear whole */
     /* Replays the input, with pt_replay or pt_timeline_draw. Returns false after saying why it
      * failed. A failure of `file` is not its concern, except to stop early. */

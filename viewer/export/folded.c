@@ -34,7 +34,7 @@ static char *make_label(const struct pt_function *function)
     return label;
 }
 
-static void put_stack(struct writer *writer, uint32_t stack)
+static void put_stack(struct writer *writer, uint32_t stack, uint64_t weight)
 {
     const struct pt_stacks *stacks = &writer->stacks;
     size_t depth = 0;
@@ -51,7 +51,7 @@ static void put_stack(struct writer *writer, uint32_t stack)
         pt_output_file_write(writer->file, ";", 1);
         pt_output_file_write(writer->file, *label, strlen(*label));
     }
-    pt_output_file_print(writer->file, " %" PRIu64 "\n", stacks->figures[stack].self);
+    pt_output_file_print(writer->file, " %" PRIu64 "\n", weight);
 }
 
 static bool write_folded(const struct pt_export *export)
@@ -59,9 +59,11 @@ static bool write_folded(const struct pt_export *export)
     const struct pt_functions *functions = &export->input->trace->functions;
     struct writer writer = {export->file, functions->items, pt_export_stacks(export),
                             pt_alloc(functions->count, sizeof *writer.labels)};
-    for (uint32_t stack = 0; stack < writer.stacks.pairs.count && !export->file->error; stack++)
-        if (writer.stacks.figures[stack].self)
-            put_stack(&writer, stack);
+    for (uint32_t stack = 0; stack < writer.stacks.pairs.count && !export->file->error; stack++) {
+        uint64_t weight = pt_stack_weight(&writer.stacks.figures[stack], export->weight);
+        if (weight)
+            put_stack(&writer, stack, weight);
+    }
     for (size_t i = 0; i < functions->count; i++)
         free(writer.labels[i]);
     free(writer.labels);

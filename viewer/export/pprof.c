@@ -72,10 +72,14 @@ static void put_sample_type(struct writer *writer, const char *type, const char 
 static void put_heading(struct writer *writer, const struct pt_export *export)
 {
     struct pt_protobuf *out = &writer->out;
-    bool by_time = export->weight == PT_WEIGHT_TIME;
+    static const char *const types[] = {[PT_WEIGHT_TIME] = "wall",
+                                        [PT_WEIGHT_CPU] = "cpu",
+                                        [PT_WEIGHT_WAIT] = "wait",
+                                        [PT_WEIGHT_BYTES] = "alloc_space"};
+    bool by_time = export->weight != PT_WEIGHT_BYTES;
     pt_keys_add(&writer->strings, "", 0); /* the table must start with it */
     put_sample_type(writer, by_time ? "calls" : "alloc_objects", "count");
-    put_sample_type(writer, by_time ? "wall" : "alloc_space", by_time ? "nanoseconds" : "bytes");
+    put_sample_type(writer, types[export->weight], by_time ? "nanoseconds" : "bytes");
     const struct pt_input *input = export->input;
     struct pt_window window = pt_selection_window(&input->selection, input->trace);
     pt_protobuf_number(out, PROFILE_TIME, input->trace->start_unix_ns + window.start_ns);
@@ -95,7 +99,7 @@ static uint64_t id_of(size_t function)
     return function + 1;
 }
 
-static void put_sample(struct writer *writer, uint32_t stack)
+static void put_sample(struct writer *writer, uint32_t stack, enum pt_weight weight)
 {
     struct pt_protobuf *out = &writer->out;
     const struct pt_stacks *stacks = &writer->stacks;
@@ -110,7 +114,7 @@ static void put_sample(struct writer *writer, uint32_t stack)
         stack = function == PT_NO_FUNCTION ? stack : pt_stack_caller(stacks, stack);
     } while (!pt_stack_is_root(stacks, stack));
     pt_protobuf_number(out, SAMPLE_VALUE, figures->calls + figures->resumes);
-    pt_protobuf_number(out, SAMPLE_VALUE, figures->self);
+    pt_protobuf_number(out, SAMPLE_VALUE, pt_stack_weight(figures, weight));
     size_t label = pt_protobuf_open(out, SAMPLE_LABEL);
     put_string(writer, LABEL_KEY, "thread");
     put_string(writer, LABEL_TEXT, pt_stack_thread_name(stacks, stack));
@@ -152,7 +156,7 @@ static bool write_pprof(const struct pt_export *export)
                             .is_used = pt_alloc(functions->count, sizeof *writer.is_used)};
     put_heading(&writer, export);
     for (uint32_t stack = 0; stack < writer.stacks.pairs.count && !export->file->error; stack++)
-        put_sample(&writer, stack);
+        put_sample(&writer, stack, export->weight);
     for (size_t i = 0; i < functions->count; i++)
         if (writer.is_used[i])
             put_function(&writer, id_of(i), i == PT_NO_FUNCTION ? &outside : &functions->items[i]);

@@ -122,7 +122,7 @@ enum pt_exit pt_diff_report(FILE *out, struct pt_input *before, struct pt_input 
 {
     struct pt_diff diff = {
         .traces = {before->trace, after->trace},
-        .measure = rules.sort == PT_MEASURE_TOTAL ? PT_MEASURE_TOTAL : PT_MEASURE_SELF,
+        .measure = rules.sort == PT_MEASURE_CALLS ? PT_MEASURE_SELF : rules.sort,
         .gate = rules.gate,
     };
     compare_settings(before->trace, after->trace);

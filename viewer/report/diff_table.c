@@ -21,8 +21,15 @@ enum column {
     TRIPS,
     CORRECTED_SELF,
     CORRECTED_TOTAL = CORRECTED_SELF + MEASURE_COLUMNS,
-    SHIFT = CORRECTED_TOTAL + MEASURE_COLUMNS,
+    CPU = CORRECTED_TOTAL + MEASURE_COLUMNS,
+    WAIT = CPU + MEASURE_COLUMNS,
+    TOTAL_CPU = WAIT + MEASURE_COLUMNS,
+    TOTAL_WAIT = TOTAL_CPU + MEASURE_COLUMNS,
+    IDLE = TOTAL_WAIT + MEASURE_COLUMNS,
+    SHIFT = IDLE + MEASURE_COLUMNS,
     SHOWN_CHANGE,
+    CPU_SHIFT,
+    WAIT_SHIFT,
     SHOWN_BEFORE,
     SHOWN_AFTER,
     SHOWN_CALLS,
@@ -32,7 +39,7 @@ enum column {
     COLUMN_COUNT
 };
 
-static const struct pt_column columns[COLUMN_COUNT] = {
+static const struct pt_column all_columns[COLUMN_COUNT] = {
     PT_FUNCTION_COLUMNS,
     [SELF] = {"before_self_ns", NULL, PT_COLUMN_DURATION},
     {"after_self_ns", NULL, PT_COLUMN_DURATION},
@@ -52,14 +59,43 @@ static const struct pt_column columns[COLUMN_COUNT] = {
     [CORRECTED_TOTAL] = {"before_corrected_total_ns", NULL, PT_COLUMN_DURATION},
     {"after_corrected_total_ns", NULL, PT_COLUMN_DURATION},
     {"corrected_total_change", NULL, PT_COLUMN_CHANGE},
+    [CPU] = {"before_cpu_ns", NULL, PT_COLUMN_DURATION},
+    {"after_cpu_ns", NULL, PT_COLUMN_DURATION},
+    {"cpu_change", NULL, PT_COLUMN_CHANGE},
+    [WAIT] = {"before_wait_ns", NULL, PT_COLUMN_DURATION},
+    {"after_wait_ns", NULL, PT_COLUMN_DURATION},
+    {"wait_change", NULL, PT_COLUMN_CHANGE},
+    [TOTAL_CPU] = {"before_total_cpu_ns", NULL, PT_COLUMN_DURATION},
+    {"after_total_cpu_ns", NULL, PT_COLUMN_DURATION},
+    {"total_cpu_change", NULL, PT_COLUMN_CHANGE},
+    [TOTAL_WAIT] = {"before_total_wait_ns", NULL, PT_COLUMN_DURATION},
+    {"after_total_wait_ns", NULL, PT_COLUMN_DURATION},
+    {"total_wait_change", NULL, PT_COLUMN_CHANGE},
+    [IDLE] = {"before_idle_ns", NULL, PT_COLUMN_DURATION},
+    {"after_idle_ns", NULL, PT_COLUMN_DURATION},
+    {"idle_change", NULL, PT_COLUMN_CHANGE},
     [SHIFT] = {NULL, "change", PT_COLUMN_SHIFT, .style = PT_BOLD},
     [SHOWN_CHANGE] = {NULL, "change%", PT_COLUMN_CHANGE},
-    [SHOWN_BEFORE] = {NULL, "before", PT_COLUMN_DURATION, 2},
-    [SHOWN_AFTER] = {NULL, "after", PT_COLUMN_DURATION, 3},
+    [CPU_SHIFT] = {NULL, "cpu", PT_COLUMN_SHIFT, 2},
+    [WAIT_SHIFT] = {NULL, "wait", PT_COLUMN_SHIFT, 2},
+    [SHOWN_BEFORE] = {NULL, "before", PT_COLUMN_DURATION, 3},
+    [SHOWN_AFTER] = {NULL, "after", PT_COLUMN_DURATION, 4},
     [SHOWN_CALLS] = {NULL, "calls", PT_COLUMN_COUNT, 1},
     [SHOWN_CALLS_CHANGE] = {NULL, "calls%", PT_COLUMN_CHANGE, 1},
     [SHOWN_NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
-    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 4, PT_DIM},
+    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 5, PT_DIM},
+};
+
+/* The first of each measure's columns. */
+static const enum column measure_columns[PT_MEASURE_COUNT] = {
+    [PT_MEASURE_SELF] = SELF,
+    [PT_MEASURE_TOTAL] = TOTAL,
+    [PT_MEASURE_CALLS] = CALLS,
+    [PT_MEASURE_CPU] = CPU,
+    [PT_MEASURE_WAIT] = WAIT,
+    [PT_MEASURE_TOTAL_CPU] = TOTAL_CPU,
+    [PT_MEASURE_TOTAL_WAIT] = TOTAL_WAIT,
+    [PT_MEASURE_IDLE] = IDLE,
 };
 
 struct report {
@@ -73,9 +109,16 @@ bool pt_diff_trips(const struct pt_diff *diff, const struct pt_compared *row)
     const struct pt_compared *whole = &diff->comparison.whole;
     if (!(pt_compared_change(row, gate->measure) > gate->limit))
         return false;
-    return row == whole || (row->ran[PT_BEFORE] && !row->function.muted &&
-                            (double)pt_compared_shift(row, gate->measure) >=
-                                gate->noise * (double)whole->figures[PT_BEFORE][gate->measure]);
+    uint64_t scale = whole->figures[PT_BEFORE][gate->measure];
+    /* A run may hardly have waited, and then any preemption would be a large share of its waiting.
+     * So for waits, noise is measured against all the time that was not idle. */
+    if (gate->measure == PT_MEASURE_HELD_UP)
+        scale += whole->figures[PT_BEFORE][PT_MEASURE_CPU];
+    bool is_above_noise =
+        (double)pt_compared_shift(row, gate->measure) >= gate->noise * (double)scale;
+    if (row == whole)
+        return is_above_noise || gate->measure != PT_MEASURE_HELD_UP;
+    return row->ran[PT_BEFORE] && !row->function.muted && is_above_noise;
 }
 
 bool pt_diff_fails(const struct pt_diff *diff)
@@ -97,25 +140,39 @@ static void fill_corrected(const struct pt_diff *diff, const struct pt_compared 
                                  .absent = triple[0].absent || triple[1].absent};
 }
 
+static void fill_measure(const struct pt_diff *diff, const struct pt_compared *row,
+                         enum pt_measure measure, struct pt_cell *triple)
+{
+    for (enum pt_side side = PT_BEFORE; side <= PT_AFTER; side++)
+        triple[side] = (struct pt_cell){.number = row->figures[side][measure],
+                                        .absent = pt_measure_needs_waits(measure) &&
+                                                  !diff->comparison.has_waits[side]};
+    triple[2] = (struct pt_cell){.real = pt_compared_change(row, measure),
+                                 .absent = triple[0].absent || triple[1].absent};
+}
+
 static void fill_row(void *context, size_t index, struct pt_cell *cells)
 {
     struct report *report = context;
     const struct pt_compared *row = &report->diff->comparison.rows[index];
     pt_function_fill(&row->function, row->unfinished ? PT_MARK_UNFINISHED : 0, cells,
                      &report->label);
-    for (enum pt_measure measure = 0; measure < PT_MEASURE_COUNT; measure++) {
-        struct pt_cell *triple = &cells[SELF + MEASURE_COLUMNS * measure];
-        triple[0].number = row->figures[PT_BEFORE][measure];
-        triple[1].number = row->figures[PT_AFTER][measure];
-        triple[2].real = pt_compared_change(row, measure);
-    }
+    for (enum pt_measure measure = 0; measure < PT_MEASURE_COUNT; measure++)
+        if (measure != PT_MEASURE_HELD_UP)
+            fill_measure(report->diff, row, measure, &cells[measure_columns[measure]]);
     cells[STATUS].text = !row->ran[PT_BEFORE] ? "added" : !row->ran[PT_AFTER] ? "removed" : "both";
     cells[MUTED].number = row->function.muted;
     cells[TRIPS].number = pt_diff_trips(report->diff, row);
     fill_corrected(report->diff, row, PT_MEASURE_SELF, &cells[CORRECTED_SELF]);
     fill_corrected(report->diff, row, PT_MEASURE_TOTAL, &cells[CORRECTED_TOTAL]);
 
-    const struct pt_cell *shown = &cells[SELF + MEASURE_COLUMNS * report->diff->measure];
+    struct pt_cell shown[MEASURE_COLUMNS];
+    fill_measure(report->diff, row, report->diff->measure, shown);
+    bool of_total = report->diff->measure == PT_MEASURE_TOTAL;
+    cells[CPU_SHIFT].number =
+        (uint64_t)pt_compared_shift(row, of_total ? PT_MEASURE_TOTAL_CPU : PT_MEASURE_CPU);
+    cells[WAIT_SHIFT].number =
+        (uint64_t)pt_compared_shift(row, of_total ? PT_MEASURE_TOTAL_WAIT : PT_MEASURE_WAIT);
     cells[SHIFT].number = (uint64_t)pt_compared_shift(row, report->diff->measure);
     cells[SHOWN_BEFORE] =
         (struct pt_cell){.number = shown[0].number, .absent = !row->ran[PT_BEFORE]};
@@ -141,24 +198,53 @@ static void print_whole(FILE *out, const struct pt_compared *whole, enum pt_meas
     fputs(".\n", out);
 }
 
+static void print_whole_waits(FILE *out, const struct pt_comparison *comparison)
+{
+    const struct pt_compared *whole = &comparison->whole;
+    const bool *has_waits = comparison->has_waits;
+    if (has_waits[PT_BEFORE] != has_waits[PT_AFTER])
+        fprintf(out, "CPU time and waiting can't be compared: the %s run did not record waits.\n",
+                has_waits[PT_BEFORE] ? "later" : "earlier");
+    if (!has_waits[PT_BEFORE] || !has_waits[PT_AFTER])
+        return;
+    print_whole(out, whole, PT_MEASURE_CPU, "CPU:  ", pt_show_duration);
+    print_whole(out, whole, PT_MEASURE_WAIT, "Wait: ", pt_show_duration);
+    if (whole->figures[PT_BEFORE][PT_MEASURE_IDLE] || whole->figures[PT_AFTER][PT_MEASURE_IDLE])
+        print_whole(out, whole, PT_MEASURE_IDLE, "Idle: ", pt_show_duration);
+}
+
 static void print_text(FILE *out, const struct pt_table *table, const struct report *report)
 {
+    static const char *const titles[] = {[PT_MEASURE_SELF] = "Self time",
+                                         [PT_MEASURE_TOTAL] = "Total time",
+                                         [PT_MEASURE_CPU] = "CPU time",
+                                         [PT_MEASURE_HELD_UP] = "Waiting, without idle time,"};
     const struct pt_diff *diff = report->diff;
     if (!diff->shown) {
         fputs("No calls.\n", out);
         return;
     }
     pt_table_print_text(out, table);
-    fprintf(out, "\n%s time of %s", diff->measure == PT_MEASURE_TOTAL ? "Total" : "Self",
+    fprintf(out, "\n%s of %s", titles[diff->measure],
             pt_show_counted(diff->comparison.count, "function", "functions").text);
     if (diff->shown < diff->comparison.count)
         fprintf(out, " (%zu shown; --top 0 shows all)", diff->shown);
     fputs(".\n", out);
     print_whole(out, &diff->comparison.whole, PT_MEASURE_SELF, "Time: ", pt_show_duration);
     print_whole(out, &diff->comparison.whole, PT_MEASURE_CALLS, "Calls:", pt_show_count);
+    print_whole_waits(out, &diff->comparison);
     pt_corrected_explain(out, diff->is_corrected);
     pt_marks_explain(out, report->label.marks,
                      diff->traces[diff->traces[PT_BEFORE]->truncated ? PT_BEFORE : PT_AFTER]);
+}
+
+static void print_waits_json(const struct pt_comparison *comparison, enum pt_side side,
+                             const char *key, enum pt_measure measure, struct pt_json *json)
+{
+    if (comparison->has_waits[side])
+        pt_json_count(json, key, comparison->whole.figures[side][measure]);
+    else
+        pt_json_raw(json, key, "null");
 }
 
 static void print_side_json(const struct pt_diff *diff, enum pt_side side, struct pt_json *json)
@@ -171,13 +257,28 @@ static void print_side_json(const struct pt_diff *diff, enum pt_side side, struc
         json, "corrected_total_ns", diff->traces[side], figures[PT_MEASURE_TOTAL],
         figures[PT_MEASURE_TOTAL] - diff->comparison.whole.corrected[side][PT_MEASURE_TOTAL]);
     pt_json_count(json, "calls", figures[PT_MEASURE_CALLS]);
+    print_waits_json(&diff->comparison, side, "cpu_ns", PT_MEASURE_CPU, json);
+    print_waits_json(&diff->comparison, side, "wait_ns", PT_MEASURE_WAIT, json);
+    print_waits_json(&diff->comparison, side, "idle_ns", PT_MEASURE_IDLE, json);
     pt_common_keys_print(diff->traces[side], json);
     pt_json_end(json, '}');
+}
+
+static void choose_columns(struct pt_column *columns, const struct pt_diff *diff)
+{
+    bool has_waits = diff->comparison.has_waits[PT_BEFORE] && diff->comparison.has_waits[PT_AFTER];
+    memcpy(columns, all_columns, sizeof all_columns);
+    if (!has_waits || diff->measure == PT_MEASURE_CPU)
+        columns[CPU_SHIFT].heading = NULL;
+    if (!has_waits || diff->measure == PT_MEASURE_HELD_UP)
+        columns[WAIT_SHIFT].heading = NULL;
 }
 
 void pt_diff_print(FILE *out, const struct pt_diff *diff, enum pt_report_format format)
 {
     struct report report = {diff};
+    struct pt_column columns[COLUMN_COUNT];
+    choose_columns(columns, diff);
     struct pt_table table = {columns, COLUMN_COUNT, diff->shown, fill_row, &report};
     struct pt_json json = {out};
     if (format == PT_REPORT_TEXT) {

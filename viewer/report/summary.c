@@ -14,7 +14,10 @@ static int compare_rows(const void *left, const void *right, void *key)
     int order = offset == PT_SORT_BY_NAME ? 0
                                           : PT_COMPARE(pt_get64((const uint8_t *)right + offset),
                                                        pt_get64((const uint8_t *)left + offset));
-    return order ? order : pt_profile_break_tie(left, right);
+    const struct pt_profile_row *a = left, *b = right;
+    if (!order && offset == offsetof(struct pt_profile_row, held_up_ns))
+        order = PT_COMPARE(b->idle_ns, a->idle_ns);
+    return order ? order : pt_profile_break_tie(a, b);
 }
 
 void pt_summary_sort(struct pt_profile_row *rows, size_t count, const struct pt_sort_key *key)

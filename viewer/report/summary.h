@@ -10,6 +10,7 @@
 struct pt_sort_key {
     const char *name; /* which is also its column's heading */
     size_t offset;    /* of a uint64_t in a pt_profile_row, for the largest first */
+    bool needs_waits;
 };
 
 struct pt_summary_rules {
@@ -43,7 +44,8 @@ void pt_summary_sort(struct pt_profile_row *rows, size_t count, const struct pt_
 void pt_summary_report(FILE *out, struct pt_input *input, enum pt_report_format format,
                        struct pt_summary_rules rules);
 
-/* The threads that waited for the GIL; in JSON, every thread. */
+/* The threads that waited for the GIL. JSON has every thread, and so has a summary by thread of a
+ * trace with waits. */
 void pt_summary_print_gil(FILE *out, const struct pt_summary *summary);
 void pt_summary_print_threads(const struct pt_summary *summary, struct pt_json *json);
 

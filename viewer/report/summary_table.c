@@ -1,4 +1,5 @@
 /* The summary's table of functions, and the report around it. */
+#include "viewer/analysis/frame_waits.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/units.h"
 #include "viewer/report/common_keys.h"
@@ -15,6 +16,9 @@
 enum column {
     SHARE = PT_FUNCTION_COLUMN_COUNT,
     SHOWN_SELF,
+    SHOWN_CPU,
+    SHOWN_WAIT,
+    SHOWN_IDLE,
     SHOWN_TOTAL,
     CALLS,
     RESUMES,
@@ -42,6 +46,11 @@ enum column {
     TOTAL_SPREAD = SELF_SPREAD + SPREAD_COLUMN_COUNT,
     CORRECTED_SELF = TOTAL_SPREAD + SPREAD_COLUMN_COUNT,
     CORRECTED_TOTAL,
+    CPU,
+    WAIT,
+    TOTAL_CPU,
+    TOTAL_WAIT,
+    IDLE,
     SHOWN_NAME,
     PLACE,
     COLUMN_COUNT
@@ -49,19 +58,22 @@ enum column {
 
 static const struct pt_column all_columns[COLUMN_COUNT] = {
     PT_FUNCTION_COLUMNS,
-    [SHARE] = {NULL, "self%", PT_COLUMN_SHARE, 2},
+    [SHARE] = {NULL, "self%", PT_COLUMN_SHARE, 4},
     [SHOWN_SELF] = {NULL, "self", PT_COLUMN_DURATION, .style = PT_BOLD},
+    [SHOWN_CPU] = {NULL, "cpu", PT_COLUMN_DURATION, 1},
+    [SHOWN_WAIT] = {NULL, "wait", PT_COLUMN_DURATION, 1},
+    [SHOWN_IDLE] = {NULL, "idle", PT_COLUMN_DURATION, 2},
     [SHOWN_TOTAL] = {NULL, "total", PT_COLUMN_DURATION},
     [CALLS] = {"calls", "calls", PT_COLUMN_COUNT},
-    [RESUMES] = {"resumes", "resumes", PT_COLUMN_COUNT, 4},
+    [RESUMES] = {"resumes", "resumes", PT_COLUMN_COUNT, 6},
     [SUBCALLS] = {"subcalls", "subcalls", PT_COLUMN_COUNT},
     [TOTAL] = {"total_ns", NULL, PT_COLUMN_DURATION},
     [SELF] = {"self_ns", NULL, PT_COLUMN_DURATION},
-    [MINIMUM] = {"min_ns", "min", PT_COLUMN_DURATION, 8},
-    [MEAN] = {"mean_ns", "mean", PT_COLUMN_DURATION, 3},
-    [MAXIMUM] = {"max_ns", "max", PT_COLUMN_DURATION, 5},
-    [P50] = {"p50_ns", "p50", PT_COLUMN_DURATION, 7},
-    [P99] = {"p99_ns", "p99", PT_COLUMN_DURATION, 6},
+    [MINIMUM] = {"min_ns", "min", PT_COLUMN_DURATION, 10},
+    [MEAN] = {"mean_ns", "mean", PT_COLUMN_DURATION, 5},
+    [MAXIMUM] = {"max_ns", "max", PT_COLUMN_DURATION, 7},
+    [P50] = {"p50_ns", "p50", PT_COLUMN_DURATION, 9},
+    [P99] = {"p99_ns", "p99", PT_COLUMN_DURATION, 8},
     [SELF_MIN] = {"self_min_ns", NULL, PT_COLUMN_DURATION},
     [SELF_MAX] = {"self_max_ns", NULL, PT_COLUMN_DURATION},
     [MUTED] = {"muted", NULL, PT_COLUMN_BOOL},
@@ -70,7 +82,7 @@ static const struct pt_column all_columns[COLUMN_COUNT] = {
     [MOSTLY_OVERHEAD] = {"mostly_overhead", NULL, PT_COLUMN_BOOL},
     [RANK] = {"rank", "rank", PT_COLUMN_ID},
     [PID] = {"pid", "pid", PT_COLUMN_ID},
-    [TID] = {"tid", "tid", PT_COLUMN_ID, 4},
+    [TID] = {"tid", "tid", PT_COLUMN_ID, 6},
     [THREAD] = {"thread", "thread", PT_COLUMN_TEXT},
     [TASK_ID] = {"task_id", NULL, PT_COLUMN_ID},
     [TASK] = {"task", "task", PT_COLUMN_TEXT},
@@ -86,8 +98,13 @@ static const struct pt_column all_columns[COLUMN_COUNT] = {
     {"total_imbalance", NULL, PT_COLUMN_SHARE},
     [CORRECTED_SELF] = {"corrected_self_ns", NULL, PT_COLUMN_DURATION},
     [CORRECTED_TOTAL] = {"corrected_total_ns", NULL, PT_COLUMN_DURATION},
+    [CPU] = {"cpu_ns", NULL, PT_COLUMN_DURATION},
+    [WAIT] = {"wait_ns", NULL, PT_COLUMN_DURATION},
+    [TOTAL_CPU] = {"total_cpu_ns", NULL, PT_COLUMN_DURATION},
+    [TOTAL_WAIT] = {"total_wait_ns", NULL, PT_COLUMN_DURATION},
+    [IDLE] = {"idle_ns", NULL, PT_COLUMN_DURATION},
     [SHOWN_NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
-    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 1, PT_DIM},
+    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 3, PT_DIM},
 };
 
 struct report {
@@ -138,6 +155,20 @@ static void fill_group(const struct pt_summary *summary, const struct pt_profile
     fill_spread(summary, row->function, true, &cells[TOTAL_SPREAD]);
 }
 
+static void fill_waits(const struct pt_profile_row *row, struct pt_cell *cells)
+{
+    cells[CPU].number = row->cpu_ns;
+    cells[WAIT].number = row->wait_ns;
+    cells[TOTAL_CPU].number = row->total_cpu_ns;
+    cells[TOTAL_WAIT].number = row->total_wait_ns;
+    cells[IDLE].number = row->idle_ns;
+    for (size_t i = CPU; i <= IDLE; i++)
+        cells[i].absent = !row->has_waits;
+    cells[SHOWN_CPU] = cells[CPU];
+    cells[SHOWN_WAIT] = cells[WAIT];
+    cells[SHOWN_IDLE] = cells[IDLE];
+}
+
 static void fill_row(void *context, size_t index, struct pt_cell *cells)
 {
     struct report *report = context;
@@ -152,6 +183,7 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
         (row->unfinished ? PT_MARK_UNFINISHED : 0) | (mostly_overhead ? PT_MARK_OVERHEAD : 0);
     pt_function_fill(row->function, marks, cells, &report->label);
     fill_group(report->summary, row, cells);
+    fill_waits(row, cells);
     cells[SHARE].real = (double)row->self_ns / (double)MAX(report->summary->self_ns, 1);
     cells[CALLS] = (struct pt_cell){.number = row->calls, .at_least = muted};
     cells[RESUMES] = (struct pt_cell){.number = row->resumes, .at_least = muted};
@@ -180,6 +212,31 @@ static void leave_out(struct pt_column *columns, enum column first, enum column 
     memset(&columns[first], 0, (end - first) * sizeof *columns);
 }
 
+static void choose_wait_columns(struct pt_column *columns, const struct pt_summary *summary)
+{
+    const struct pt_sort_key *sort = summary->rules.sort;
+    bool has_waits = false, has_idle = false;
+    for (size_t i = 0; i < summary->row_count; i++) {
+        has_waits |= summary->rows[i].has_waits;
+        has_idle |= summary->rows[i].idle_ns != 0;
+    }
+    if (!has_idle)
+        columns[SHOWN_IDLE].heading = NULL;
+    if (!has_waits) {
+        leave_out(columns, SHOWN_CPU, SHOWN_IDLE);
+        return;
+    }
+    /* Two statistics make room for the columns of CPU time and waiting. */
+    if (strcmp(sort->name, "min") != 0)
+        columns[MINIMUM].heading = NULL;
+    if (strcmp(sort->name, "p50") != 0)
+        columns[P50].heading = NULL;
+    if (sort->needs_waits) {
+        leave_out(columns, SHARE, SHOWN_CPU);
+        columns[strcmp(sort->name, "cpu") ? SHOWN_WAIT : SHOWN_CPU].style = PT_BOLD;
+    }
+}
+
 static void choose_columns(struct pt_column *columns, const struct pt_summary *summary)
 {
     static const enum column group_ends[] = {
@@ -194,6 +251,7 @@ static void choose_columns(struct pt_column *columns, const struct pt_summary *s
 
     memcpy(columns, all_columns, sizeof all_columns);
     leave_out(columns, group_ends[by], by == PT_BY_RANK ? SELF_SPREAD : CORRECTED_SELF);
+    choose_wait_columns(columns, summary);
     if (!has_resumes)
         columns[RESUMES].heading = NULL;
     if (strcmp(sort, "subcalls") != 0)
@@ -212,6 +270,25 @@ static void choose_columns(struct pt_column *columns, const struct pt_summary *s
             columns[i].drop_order = 0;
 }
 
+static void explain_waits(FILE *out, const struct pt_summary *summary)
+{
+    if (pt_input_process_without_waits(summary->input))
+        return;
+    uint64_t cpu_ns = 0, wait_ns = 0, idle_ns = 0;
+    for (size_t i = 0; i < summary->thread_count; i++) {
+        cpu_ns += summary->threads[i].cpu_ns;
+        wait_ns += summary->threads[i].wait_ns;
+        idle_ns += summary->threads[i].idle_ns;
+    }
+    fprintf(out, "Self time is %s on the CPU and %s of waiting", pt_show_duration(cpu_ns).text,
+            pt_show_duration(wait_ns).text);
+    if (idle_ns)
+        fprintf(out, ", of which %s was idle", pt_show_duration(idle_ns).text);
+    fputs(".\n", out);
+    if (idle_ns && !strcmp(summary->rules.sort->name, "wait"))
+        fputs("The rows are in order of the waiting that was not idle.\n", out);
+}
+
 static void print_text(FILE *out, const struct pt_table *table, const struct report *report)
 {
     const struct pt_summary *summary = report->summary;
@@ -228,6 +305,7 @@ static void print_text(FILE *out, const struct pt_table *table, const struct rep
     if (summary->row_count < summary->found_rows)
         fprintf(out, " (%zu shown; --top 0 shows all)", summary->row_count);
     fprintf(out, ". The run took %s.\n", pt_show_duration(summary->trace->duration_ns).text);
+    explain_waits(out, summary);
     pt_corrected_explain(out, summary->input->corrects_times);
     pt_marks_explain(out, marks, summary->trace);
     if (!summary->trace->processes[0].records_c_calls)

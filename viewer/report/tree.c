@@ -19,7 +19,11 @@ enum column {
     PARENT,
     DEPTH,
     SHARE,
+    SHOWN_SHARE,
     TOTAL,
+    SHOWN_CPU,
+    SHOWN_WAIT,
+    SHOWN_IDLE,
     SELF,
     CALLS,
     RESUMES,
@@ -27,6 +31,11 @@ enum column {
     UNFINISHED,
     CORRECTED_SELF,
     CORRECTED_TOTAL,
+    CPU,
+    WAIT,
+    TOTAL_CPU,
+    TOTAL_WAIT,
+    IDLE,
     SHOWN_NAME,
     PLACE,
     COLUMN_COUNT
@@ -37,17 +46,26 @@ static const struct pt_column all_columns[COLUMN_COUNT] = {
     [ID] = {"id", NULL, PT_COLUMN_ID},
     [PARENT] = {"parent", NULL, PT_COLUMN_ID},
     [DEPTH] = {"depth", NULL, PT_COLUMN_ID},
-    [SHARE] = {"share", "total%", PT_COLUMN_SHARE},
+    [SHARE] = {"share", NULL, PT_COLUMN_SHARE},
+    [SHOWN_SHARE] = {NULL, "total%", PT_COLUMN_SHARE},
     [TOTAL] = {"total_ns", "total", PT_COLUMN_DURATION, .style = PT_BOLD},
-    [SELF] = {"self_ns", "self", PT_COLUMN_DURATION, 2},
-    [CALLS] = {"calls", "calls", PT_COLUMN_COUNT, 1},
-    [RESUMES] = {"resumes", "resumes", PT_COLUMN_COUNT, 4},
+    [SHOWN_CPU] = {NULL, "cpu", PT_COLUMN_DURATION, 1},
+    [SHOWN_WAIT] = {NULL, "wait", PT_COLUMN_DURATION, 1},
+    [SHOWN_IDLE] = {NULL, "idle", PT_COLUMN_DURATION, 3},
+    [SELF] = {"self_ns", "self", PT_COLUMN_DURATION, 4},
+    [CALLS] = {"calls", "calls", PT_COLUMN_COUNT, 2},
+    [RESUMES] = {"resumes", "resumes", PT_COLUMN_COUNT, 6},
     [MUTED] = {"muted", NULL, PT_COLUMN_BOOL},
     [UNFINISHED] = {"unfinished", NULL, PT_COLUMN_COUNT},
     [CORRECTED_SELF] = {"corrected_self_ns", NULL, PT_COLUMN_DURATION},
     [CORRECTED_TOTAL] = {"corrected_total_ns", NULL, PT_COLUMN_DURATION},
+    [CPU] = {"cpu_ns", NULL, PT_COLUMN_DURATION},
+    [WAIT] = {"wait_ns", NULL, PT_COLUMN_DURATION},
+    [TOTAL_CPU] = {"total_cpu_ns", NULL, PT_COLUMN_DURATION},
+    [TOTAL_WAIT] = {"total_wait_ns", NULL, PT_COLUMN_DURATION},
+    [IDLE] = {"idle_ns", NULL, PT_COLUMN_DURATION},
     [SHOWN_NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT, .stays_whole = true},
-    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 3, PT_DIM},
+    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 5, PT_DIM},
 };
 
 struct report {
@@ -77,6 +95,27 @@ static bool is_lower_bound(const struct report *report, const struct pt_tree_nod
     return functions[node->function].muted;
 }
 
+static double share_of(const struct pt_tree *tree, const struct pt_tree_node *node,
+                       enum pt_weight weight)
+{
+    return (double)pt_tree_total_ns(&node->figures, weight) /
+           (double)MAX(pt_tree_total_ns(&tree->whole, weight), 1);
+}
+
+/* Text splits the total time, since that is what a branch stands for. */
+static void fill_waits(const struct pt_tree *tree, const struct pt_stack_figures *figures,
+                       struct pt_cell *cells)
+{
+    cells[CPU].number = pt_stack_weight(figures, PT_WEIGHT_CPU);
+    cells[WAIT].number = figures->waits.self.wait_ns;
+    cells[IDLE].number = figures->waits.self.idle_ns;
+    cells[TOTAL_CPU].number = cells[SHOWN_CPU].number = pt_tree_total_ns(figures, PT_WEIGHT_CPU);
+    cells[TOTAL_WAIT].number = cells[SHOWN_WAIT].number = figures->waits.total.wait_ns;
+    cells[SHOWN_IDLE].number = figures->waits.total.idle_ns;
+    for (size_t i = CPU; i <= IDLE; i++)
+        cells[i].absent = !tree->has_waits;
+}
+
 static void fill_row(void *context, size_t index, struct pt_cell *cells)
 {
     struct report *report = context;
@@ -89,7 +128,9 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
     cells[ID].number = index;
     cells[PARENT] = (struct pt_cell){.number = node->parent, .absent = !node->depth};
     cells[DEPTH].number = node->depth;
-    cells[SHARE].real = (double)node->figures.total_ns / (double)MAX(report->tree.total_ns, 1);
+    cells[SHARE].real = share_of(&report->tree, node, PT_WEIGHT_TIME);
+    cells[SHOWN_SHARE].real = share_of(&report->tree, node, report->rules.sort);
+    fill_waits(&report->tree, &node->figures, cells);
     cells[TOTAL].number = node->figures.total_ns;
     cells[SELF].number = node->figures.self;
     cells[CALLS] = (struct pt_cell){.number = node->figures.calls, .at_least = at_least};
@@ -104,6 +145,11 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
     cells[PLACE].text = report->label.place;
 }
 
+static const char *const share_texts[] = {[PT_WEIGHT_TIME] = "in all",
+                                          [PT_WEIGHT_CPU] = "on the CPU in all",
+                                          [PT_WEIGHT_WAIT] =
+                                              "of waiting in all, without idle time"};
+
 static void print_text(FILE *out, const struct pt_table *table, const struct report *report)
 {
     const struct pt_tree *tree = &report->tree;
@@ -113,7 +159,9 @@ static void print_text(FILE *out, const struct pt_table *table, const struct rep
         return;
     }
     pt_table_print_text(out, table);
-    fprintf(out, "\n%s in all.", pt_show_duration(tree->total_ns).text);
+    fprintf(out, "\n%s %s.",
+            pt_show_duration(pt_tree_total_ns(&tree->whole, report->rules.sort)).text,
+            share_texts[report->rules.sort]);
     if (tree->pruned)
         fprintf(out, " %s under %g%% hidden; --threshold 0 shows all.",
                 pt_show_counted(tree->pruned, "branch", "branches").text,
@@ -124,6 +172,23 @@ static void print_text(FILE *out, const struct pt_table *table, const struct rep
               out);
     pt_corrected_explain(out, report->input->corrects_times);
     pt_marks_explain(out, report->label.marks, report->trace);
+}
+
+static void choose_wait_columns(struct pt_column *columns, const struct report *report)
+{
+    const struct pt_tree *tree = &report->tree;
+    if (!tree->has_waits)
+        columns[SHOWN_CPU].heading = columns[SHOWN_WAIT].heading = NULL;
+    if (!tree->whole.waits.total.idle_ns)
+        columns[SHOWN_IDLE].heading = NULL;
+    if (report->rules.sort == PT_WEIGHT_TIME)
+        return;
+    bool by_cpu = report->rules.sort == PT_WEIGHT_CPU;
+    struct pt_column *sorted = &columns[by_cpu ? SHOWN_CPU : SHOWN_WAIT];
+    columns[SHOWN_SHARE].heading = by_cpu ? "cpu%" : "wait%";
+    columns[TOTAL].style = PT_PLAIN;
+    sorted->style = PT_BOLD;
+    sorted->drop_order = 0;
 }
 
 static void print_report(FILE *out, struct report *report, enum pt_report_format format)
@@ -140,6 +205,7 @@ static void print_report(FILE *out, struct report *report, enum pt_report_format
             report->indent = 1;
     }
     memcpy(columns, all_columns, sizeof all_columns);
+    choose_wait_columns(columns, report);
     if (!has_resumes)
         columns[RESUMES].heading = NULL;
     if (format == PT_REPORT_TEXT) {
@@ -150,9 +216,9 @@ static void print_report(FILE *out, struct report *report, enum pt_report_format
         pt_json_begin(&json, NULL, '{');
         pt_common_keys_print(report->trace, &json);
         pt_unfinished_print_json(report->input, &json);
-        pt_json_count(&json, "total_ns", tree->total_ns);
-        pt_corrected_print_json(&json, "corrected_total_ns", report->trace, tree->total_ns,
-                                tree->total_cost_ns);
+        pt_json_count(&json, "total_ns", tree->whole.total_ns);
+        pt_corrected_print_json(&json, "corrected_total_ns", report->trace, tree->whole.total_ns,
+                                tree->whole.total_cost_ns);
         pt_json_count(&json, "pruned", tree->pruned);
         pt_json_text(&json, "note", tree->note);
         pt_table_print_json(&table, &json, "nodes");
@@ -166,7 +232,7 @@ void pt_tree_report(FILE *out, struct pt_input *input, enum pt_report_format for
     bool *focus = pt_selection_match_functions(&(struct pt_selection){.include = rules.callers},
                                                &input->trace->functions);
     struct report report = {input, input->trace, rules,
-                            pt_tree_build(input, focus, rules.threshold)};
+                            pt_tree_build(input, focus, rules.sort, rules.threshold)};
     if (focus && !report.tree.count && !report.tree.pruned && !input->reported_no_match)
         pt_say("--callers '%s' matches nothing that was called; 'pytrace summary --top 0' lists "
                "the functions",

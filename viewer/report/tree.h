@@ -1,12 +1,13 @@
 /* The report of `tree`: the call tree, or the callers of some functions. */
 #pragma once
 
+#include "viewer/analysis/stacks.h"
 #include "viewer/output/table.h"
-#include "viewer/replay/replay.h"
 
 struct pt_tree_rules {
     char *callers;    /* patterns for the functions whose callers to show; NULL for the call tree */
     double threshold; /* a branch with less than this share of the time is hidden */
+    enum pt_weight sort; /* which time that is, and the order of the branches */
 };
 
 /* Replays the input. */
