@@ -21,6 +21,11 @@ static uint32_t free_words(const struct pt_cursor *cursor)
     return (uint32_t)PT_LIVE_SLOT_WORDS - (uint32_t)cursor->state - cursor->payload_count;
 }
 
+static char *place_of_target(const struct pt_cursor *cursor)
+{
+    return (char *)&cursor->slot->words[(uint32_t)cursor->state + 1];
+}
+
 uint16_t pt_wait_show_target(struct pt_text target)
 {
     const struct pt_cursor *cursor = pt_cursor;
@@ -29,11 +34,19 @@ uint16_t pt_wait_show_target(struct pt_text target)
     if (free_words(cursor) <= 2 + (target.size + 7) / sizeof(uint64_t) ||
         pt_critical_section_is_entered())
         return 0;
-    char *place = (char *)&cursor->slot->words[(uint32_t)cursor->state + 1];
+    char *place = place_of_target(cursor);
     if (target.size > PT_LIVE_TARGET_MAX)
         return (uint16_t)pt_truncate_into(place, PT_LIVE_TARGET_MAX, target);
     memcpy(place, target.bytes, target.size);
     return (uint16_t)target.size;
+}
+
+struct pt_text pt_wait_shown_target(const struct pt_waiting *waiting)
+{
+    const struct pt_cursor *cursor = pt_cursor;
+    if (cursor->state != waiting->state || !cursor->slot->wait_target_size)
+        return pt_text_of("");
+    return (struct pt_text){place_of_target(cursor), cursor->slot->wait_target_size};
 }
 
 static uint64_t signal_mask(void)
@@ -59,13 +72,17 @@ static bool is_in_signal_handler(void)
            (!sigaltstack(NULL, &stack) && stack.ss_flags & SS_ONSTACK);
 }
 
+bool pt_wait_is_in_own_process(void)
+{
+    return pt_recorder_get()->pid == getpid();
+}
+
 bool pt_wait_can_be_recorded(void)
 {
     int saved_errno = errno;
     const struct pt_thread_buffer *buffer = pt_recorder_own_buffer();
-    /* The child of a vfork runs with its parent's buffer. */
     bool can = buffer && !buffer->paused && !buffer->awaits_frames &&
-               !pt_critical_section_is_entered() && pt_recorder_get()->pid == getpid() &&
+               !pt_critical_section_is_entered() && pt_wait_is_in_own_process() &&
                !is_in_signal_handler();
     errno = saved_errno;
     return can;

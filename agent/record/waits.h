@@ -22,6 +22,7 @@
 struct pt_waiting {
     uint64_t start_ns; /* 0 if this wait is not followed */
     uint64_t end_ns;
+    uint64_t state; /* the slot's, at the start */
 };
 
 /* False while the thread is not recording, and inside another wait, as in a signal handler. */
@@ -61,8 +62,12 @@ static inline void pt_wait_begin(struct pt_waiting *waiting, enum pt_wait_cause 
     slot->wait_cause = cause;
     slot->wait_target_size = target.size ? pt_wait_show_target(target) : 0;
     slot->wait_object = object;
+    waiting->state = cursor->state;
     atomic_store_explicit(&slot->wait_state, cursor->state, memory_order_release);
 }
+
+/* False in the child of a vfork, which runs with its parent's buffer. The thread must have one. */
+bool pt_wait_is_in_own_process(void);
 
 /* Whether the thread is recording, and is in a place where it is safe to. */
 bool pt_wait_can_be_recorded(void);
@@ -78,6 +83,10 @@ static inline bool pt_wait_end(struct pt_waiting *waiting)
     return PT_UNLIKELY(waiting->end_ns >= waiting->start_ns + PT_WAIT_MIN_NS) &&
            pt_wait_can_be_recorded();
 }
+
+/* The target that pt_wait_begin was given. Ask directly after pt_wait_end; it is valid until the
+ * thread's next event. It is empty if there was no room for it. */
+struct pt_text pt_wait_shown_target(const struct pt_waiting *waiting);
 
 /* Records a wait for which pt_wait_end returned true. If the thread is inside functions that the
  * throttle muted, the wait is put inside frames of theirs. */

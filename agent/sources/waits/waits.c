@@ -1,4 +1,27 @@
 /* The source `waits`: when a thread was not running, and what it waited for. */
 #include "agent/sources/source.h"
+#include "agent/sources/waits/blocking_calls.h"
 
-const struct pt_source pt_source_waits = {0};
+static void start(const struct pt_source_start *setup)
+{
+    if (setup->is_main_interpreter)
+        pt_blocking_calls_start();
+}
+
+static void stop(void)
+{
+    pt_blocking_calls_stop();
+}
+
+static void on_tick(uint64_t now_ns)
+{
+    (void)now_ns;
+    pt_blocking_calls_tick();
+}
+
+const struct pt_source pt_source_waits = {
+    .start = start,
+    .stop = stop,
+    .on_tick = on_tick,
+    .on_library_loaded = pt_blocking_calls_wrap,
+};

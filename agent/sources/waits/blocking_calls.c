@@ -1,0 +1,533 @@
+/* Every wrapped function takes at most six integers or pointers and returns one, and both supported
+ * ABIs pass those in the same registers whatever their types. So one type of function serves for
+ * all, and a handler converts only the arguments that it looks at. */
+#include "agent/sources/waits/blocking_calls.h"
+
+#include "agent/os/got.h"
+#include "agent/record/record.h"
+#include "agent/record/waits.h"
+#include "agent/sources/waits/descriptors.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+#include <sys/select.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define WAIT_FOR_PIDFD 3 /* P_PIDFD, which older headers lack */
+#define NO_TARGET ((struct pt_text){0})
+#define INLINE static inline __attribute__((always_inline))
+
+struct call {
+    long (*function)(long, long, long, long, long, long);
+    long arguments[6];
+};
+
+static atomic_bool is_on;
+static const void *allocator; /* malloc */
+
+/* How often the thread had blocked when that was last asked. */
+static PT_THREAD_LOCAL long times_blocked;
+
+INLINE long forward(const struct call *call)
+{
+    const long *given = call->arguments;
+    return call->function(given[0], given[1], given[2], given[3], given[4], given[5]);
+}
+
+INLINE int integer(const struct call *call, size_t index)
+{
+    return (int)call->arguments[index];
+}
+
+INLINE const void *pointer(const struct call *call, size_t index)
+{
+    return (const void *)call->arguments[index];
+}
+
+INLINE bool is_following(void)
+{
+    return atomic_load_explicit(&is_on, memory_order_relaxed) && pt_wait_can_begin();
+}
+
+/* False if the thread has certainly not blocked since the last time. A long call may just have
+ * copied much, or lost its processor. Some sandboxes always give a count of 0. */
+static bool may_have_blocked(void)
+{
+    struct rusage usage;
+    int saved_errno = errno;
+    long before = times_blocked;
+    times_blocked = getrusage(RUSAGE_THREAD, &usage) ? 0 : usage.ru_nvcsw;
+    errno = saved_errno;
+    return !times_blocked || times_blocked != before;
+}
+
+void pt_blocking_calls_tick(void)
+{
+    pt_wait_note_signal_mask();
+}
+
+static long wait_for(const struct call *call, enum pt_wait_cause cause, struct pt_text target)
+{
+    struct pt_waiting waiting;
+    if (!is_following())
+        return forward(call);
+    pt_wait_begin(&waiting, cause, 0, target);
+    long result = forward(call);
+    if (pt_wait_end(&waiting) && may_have_blocked())
+        pt_wait_record(&waiting, cause, target);
+    return result;
+}
+
+/* Restores the errno that naming the target may have changed. */
+static long wait_for_target(const struct call *call, const struct pt_target *target, int old_errno)
+{
+    errno = old_errno;
+    return wait_for(call, target->cause, pt_target_text(target));
+}
+
+/* Returns false, with no target, if the descriptor is not open. */
+static bool name_after_wait(struct pt_target *target, int fd, const struct pt_waiting *waiting)
+{
+    int saved_errno = errno;
+    bool is_open = pt_target_of_descriptor(target, fd, true);
+    errno = saved_errno;
+    pt_record_own_time(waiting->end_ns);
+    return is_open;
+}
+
+static uint32_t use_of(int fd)
+{
+    return fd < PT_DESCRIPTORS_MAX ? pt_descriptors[fd].state / PT_DESCRIPTOR_NEXT_USE : 0;
+}
+
+/* `state` is the one that the descriptor's entry had before the call. */
+static __attribute__((noinline)) void record_descriptor(const struct pt_waiting *waiting, int fd,
+                                                        uint32_t state, enum pt_wait_cause cause)
+{
+    if (!may_have_blocked())
+        return;
+    struct pt_target before = {cause}, now;
+    struct pt_text shown = pt_wait_shown_target(waiting);
+    memcpy(before.bytes, shown.bytes, before.size = shown.size);
+    bool is_same =
+        name_after_wait(&now, fd, waiting) && use_of(fd) == state / PT_DESCRIPTOR_NEXT_USE;
+    const struct pt_target *target = is_same ? &now : &before;
+    pt_wait_record(waiting, target->cause, pt_target_text(target));
+}
+
+INLINE long wait_for_descriptor(const struct call *call, int fd)
+{
+    if (fd < 0 || !is_following())
+        return forward(call);
+    enum pt_wait_cause cause = PT_WAIT_OTHER;
+    struct pt_text target = NO_TARGET;
+    uint32_t state = 0;
+    if (PT_LIKELY(fd < PT_DESCRIPTORS_MAX)) {
+        const struct pt_descriptor *entry = &pt_descriptors[fd];
+        state = atomic_load_explicit(&entry->state, memory_order_acquire);
+        if (PT_UNLIKELY(!(state & PT_DESCRIPTOR_NAMED)))
+            state = pt_descriptor_name(fd);
+        if (PT_LIKELY(state & PT_DESCRIPTOR_NAMED)) {
+            cause = entry->cause;
+            target = (struct pt_text){entry->target, entry->size};
+        }
+    }
+    struct pt_waiting waiting;
+    pt_wait_begin(&waiting, cause, 0, target);
+    long result = forward(call);
+    if (pt_wait_end(&waiting))
+        record_descriptor(&waiting, fd, state, cause);
+    return result;
+}
+
+/* For the calls that often block on a disk's file, and are slow enough to be named beforehand. */
+static long wait_for_disk(const struct call *call)
+{
+    struct pt_target target;
+    int saved_errno = errno;
+    if (!is_following())
+        return forward(call);
+    pt_target_of_descriptor(&target, integer(call, 0), true);
+    return wait_for_target(call, &target, saved_errno);
+}
+
+/* The handlers. Each is named after what the functions that it serves do. */
+
+INLINE long transfer(const struct call *call)
+{
+    return wait_for_descriptor(call, integer(call, 0));
+}
+
+static long read_line(const struct call *call, size_t stream_index)
+{
+    int saved_errno = errno, fd = fileno_unlocked((FILE *)call->arguments[stream_index]);
+    errno = saved_errno;
+    return wait_for_descriptor(call, fd);
+}
+
+static long lock_whole_file(const struct call *call)
+{
+    return integer(call, 1) & (LOCK_NB | LOCK_UN) ? forward(call) : wait_for_disk(call);
+}
+
+static long lock_range(const struct call *call)
+{
+    return integer(call, 1) == F_LOCK ? wait_for_disk(call) : forward(call);
+}
+
+static long create_descriptor(const struct call *call)
+{
+    long result = forward(call);
+    pt_descriptor_forget((int)result);
+    return result;
+}
+
+static long control_file(const struct call *call)
+{
+    int command = integer(call, 1);
+    if (command == F_DUPFD || command == F_DUPFD_CLOEXEC)
+        return create_descriptor(call);
+    return command == F_SETLKW || command == F_OFD_SETLKW ? wait_for_disk(call) : forward(call);
+}
+
+static long open_file(const struct call *call, size_t path_index)
+{
+    if (!is_following())
+        return create_descriptor(call);
+    struct pt_waiting waiting;
+    struct pt_target opened;
+    struct pt_text path = pt_text_of(pointer(call, path_index));
+    pt_wait_begin(&waiting, PT_WAIT_FILE, 0, path);
+    long result = create_descriptor(call);
+    if (pt_wait_end(&waiting) && may_have_blocked()) {
+        /* The kernel's path is absolute, as it is for the reads that follow. */
+        bool is_named = (int)result >= 0 && name_after_wait(&opened, (int)result, &waiting);
+        pt_wait_record(&waiting, PT_WAIT_FILE, is_named ? pt_target_text(&opened) : path);
+    }
+    return result;
+}
+
+static long create_pair(const struct call *call, size_t pair_index)
+{
+    long result = forward(call);
+    const int *pair = pointer(call, pair_index);
+    if (!(int)result) {
+        pt_descriptor_forget(pair[0]);
+        pt_descriptor_forget(pair[1]);
+    }
+    return result;
+}
+
+/* The entry is dropped twice, since another thread may name the descriptor during the call, or be
+ * given its number before the call returns. */
+static long change_descriptor(const struct call *call)
+{
+    pt_descriptor_forget(integer(call, 0));
+    long result = forward(call);
+    pt_descriptor_forget(integer(call, 0));
+    return result;
+}
+
+static long close_many(const struct call *call, unsigned last)
+{
+    long result = forward(call);
+    pt_descriptors_forget_from((unsigned)integer(call, 0), last);
+    return result;
+}
+
+static long start_listening(const struct call *call)
+{
+    long result = change_descriptor(call);
+    if (!(int)result && is_following())
+        pt_target_note_listener(integer(call, 0));
+    return result;
+}
+
+static long accept_client(const struct call *call)
+{
+    long result = transfer(call);
+    pt_descriptor_forget((int)result);
+    return result;
+}
+
+static long connect_to_peer(const struct call *call)
+{
+    struct pt_target target;
+    int saved_errno = errno;
+    if (!is_following())
+        return change_descriptor(call);
+    pt_target_of_address(&target, pointer(call, 1), (socklen_t)integer(call, 2));
+    long result = wait_for_target(call, &target, saved_errno);
+    pt_descriptor_forget(integer(call, 0));
+    return result;
+}
+
+static long look_up_name(const struct call *call)
+{
+    struct pt_target target;
+    pt_target_of_lookup(&target, pointer(call, 0));
+    return wait_for_target(call, &target, errno);
+}
+
+static long look_up_address(const struct call *call)
+{
+    struct pt_target target;
+    int saved_errno = errno;
+    pt_target_of_reverse_lookup(&target, pointer(call, 0), (socklen_t)integer(call, 1));
+    return wait_for_target(call, &target, saved_errno);
+}
+
+/* The older functions take a bare address, its size and its family. */
+static long look_up_bare_address(const struct call *call)
+{
+    struct sockaddr_in v4 = {AF_INET};
+    struct sockaddr_in6 v6 = {AF_INET6};
+    struct pt_target target;
+    int saved_errno = errno;
+    bool is_v6 = integer(call, 2) == AF_INET6;
+    size_t size = is_v6 ? sizeof v6.sin6_addr : sizeof v4.sin_addr;
+    if (!pointer(call, 0) || (size_t)integer(call, 1) != size)
+        return forward(call);
+    memcpy(is_v6 ? (void *)&v6.sin6_addr : &v4.sin_addr, pointer(call, 0), size);
+    pt_target_of_reverse_lookup(&target, is_v6 ? (void *)&v6 : &v4, is_v6 ? sizeof v6 : sizeof v4);
+    return wait_for_target(call, &target, saved_errno);
+}
+
+static long pass_time(const struct call *call)
+{
+    return wait_for(call, PT_WAIT_SLEEP, NO_TARGET);
+}
+
+static long wait_for_signal(const struct call *call)
+{
+    return wait_for(call, PT_WAIT_SLEEP, pt_text_of("a signal"));
+}
+
+static long wait_for_events(const struct call *call, bool may_block)
+{
+    return may_block ? wait_for(call, PT_WAIT_POLL, NO_TARGET) : forward(call);
+}
+
+static long poll_list(const struct call *call, bool may_block)
+{
+    const struct pollfd *list = pointer(call, 0);
+    nfds_t count = (nfds_t)call->arguments[1];
+    if (!may_block || count > 1 || (count && !list))
+        return wait_for_events(call, may_block);
+    return count && list->fd >= 0 ? wait_for_descriptor(call, list->fd) : pass_time(call);
+}
+
+static long select_from_sets(const struct call *call)
+{
+    const struct timeval *timeout = pointer(call, 4); /* pselect's has the same layout */
+    bool may_block = !timeout || timeout->tv_sec || timeout->tv_usec;
+    int limit = integer(call, 0), count = 0, last = 0;
+    if (!may_block || limit > FD_SETSIZE || !is_following())
+        return wait_for_events(call, may_block);
+    for (int first = 0; first < limit && count < 2; first += NFDBITS) {
+        unsigned long bits = 0;
+        for (size_t set = 1; set <= 3; set++)
+            if (pointer(call, set))
+                bits |= ((const unsigned long *)pointer(call, set))[first / NFDBITS];
+        if (limit - first < NFDBITS)
+            bits &= (1ul << (limit - first)) - 1;
+        count += __builtin_popcountl(bits);
+        last = bits ? first + __builtin_ctzl(bits) : last;
+    }
+    return count > 1 ? wait_for_events(call, true)
+           : count   ? wait_for_descriptor(call, last)
+                     : pass_time(call);
+}
+
+/* The child is named beforehand, since it is gone afterwards. */
+static long wait_for_child(const struct call *call, int pid, int options)
+{
+    struct pt_target target;
+    int saved_errno = errno;
+    if (options & WNOHANG || !is_following())
+        return forward(call);
+    pt_target_of_child(&target, pid);
+    return wait_for_target(call, &target, saved_errno);
+}
+
+static long wait_for_child_by_id(const struct call *call)
+{
+    int type = integer(call, 0), id = integer(call, 1), options = integer(call, 3);
+    if (type == WAIT_FOR_PIDFD && !(options & WNOHANG))
+        return wait_for_descriptor(call, id);
+    return wait_for_child(call, type == P_PID ? id : 0, options);
+}
+
+static long change_signal_mask(const struct call *call)
+{
+    long result = forward(call);
+    if (pointer(call, 1) && atomic_load_explicit(&is_on, memory_order_relaxed))
+        pt_wait_note_signal_mask();
+    return result;
+}
+
+/* Each row is a function of libc, and what to do with a `call` to it. */
+#define BLOCKING_CALLS(X)                                                                          \
+    X(read, transfer(call))                                                                        \
+    X(__read_chk, transfer(call))                                                                  \
+    X(readv, transfer(call))                                                                       \
+    X(pread, transfer(call))                                                                       \
+    X(pread64, transfer(call))                                                                     \
+    X(__pread_chk, transfer(call))                                                                 \
+    X(__pread64_chk, transfer(call))                                                               \
+    X(preadv, transfer(call))                                                                      \
+    X(preadv64, transfer(call))                                                                    \
+    X(preadv2, transfer(call))                                                                     \
+    X(preadv64v2, transfer(call))                                                                  \
+    X(write, transfer(call))                                                                       \
+    X(writev, transfer(call))                                                                      \
+    X(pwrite, transfer(call))                                                                      \
+    X(pwrite64, transfer(call))                                                                    \
+    X(pwritev, transfer(call))                                                                     \
+    X(pwritev64, transfer(call))                                                                   \
+    X(pwritev2, transfer(call))                                                                    \
+    X(pwritev64v2, transfer(call))                                                                 \
+    X(recv, transfer(call))                                                                        \
+    X(__recv_chk, transfer(call))                                                                  \
+    X(recvfrom, transfer(call))                                                                    \
+    X(__recvfrom_chk, transfer(call))                                                              \
+    X(recvmsg, transfer(call))                                                                     \
+    X(recvmmsg, transfer(call))                                                                    \
+    X(send, transfer(call))                                                                        \
+    X(sendto, transfer(call))                                                                      \
+    X(sendmsg, transfer(call))                                                                     \
+    X(sendmmsg, transfer(call))                                                                    \
+    X(sendfile, transfer(call))                                                                    \
+    X(sendfile64, transfer(call))                                                                  \
+    X(splice, transfer(call))                                                                      \
+    X(copy_file_range, transfer(call))                                                             \
+    X(eventfd_read, transfer(call))                                                                \
+    X(tcdrain, transfer(call))                                                                     \
+    X(fgets, read_line(call, 2))                                                                   \
+    X(__fgets_chk, read_line(call, 3))                                                             \
+    X(fsync, wait_for_disk(call))                                                                  \
+    X(fdatasync, wait_for_disk(call))                                                              \
+    X(ftruncate, wait_for_disk(call))                                                              \
+    X(ftruncate64, wait_for_disk(call))                                                            \
+    X(posix_fallocate, wait_for_disk(call))                                                        \
+    X(posix_fallocate64, wait_for_disk(call))                                                      \
+    X(sync, wait_for(call, PT_WAIT_FILE, NO_TARGET))                                               \
+    X(msync, wait_for(call, PT_WAIT_FILE, NO_TARGET))                                              \
+    X(flock, lock_whole_file(call))                                                                \
+    X(lockf, lock_range(call))                                                                     \
+    X(lockf64, lock_range(call))                                                                   \
+    X(fcntl, control_file(call))                                                                   \
+    X(fcntl64, control_file(call))                                                                 \
+    X(open, open_file(call, 0))                                                                    \
+    X(open64, open_file(call, 0))                                                                  \
+    X(__open_2, open_file(call, 0))                                                                \
+    X(__open64_2, open_file(call, 0))                                                              \
+    X(openat, open_file(call, 1))                                                                  \
+    X(openat64, open_file(call, 1))                                                                \
+    X(__openat_2, open_file(call, 1))                                                              \
+    X(__openat64_2, open_file(call, 1))                                                            \
+    X(socket, create_descriptor(call))                                                             \
+    X(dup, create_descriptor(call))                                                                \
+    X(dup2, create_descriptor(call))                                                               \
+    X(dup3, create_descriptor(call))                                                               \
+    X(eventfd, create_descriptor(call))                                                            \
+    X(pipe, create_pair(call, 0))                                                                  \
+    X(pipe2, create_pair(call, 0))                                                                 \
+    X(socketpair, create_pair(call, 3))                                                            \
+    X(close, change_descriptor(call))                                                              \
+    X(bind, change_descriptor(call))                                                               \
+    X(close_range, close_many(call, (unsigned)integer(call, 1)))                                   \
+    X(closefrom, close_many(call, UINT32_MAX))                                                     \
+    X(listen, start_listening(call))                                                               \
+    X(accept, accept_client(call))                                                                 \
+    X(accept4, accept_client(call))                                                                \
+    X(connect, connect_to_peer(call))                                                              \
+    X(getaddrinfo, look_up_name(call))                                                             \
+    X(gethostbyname, look_up_name(call))                                                           \
+    X(gethostbyname_r, look_up_name(call))                                                         \
+    X(gethostbyname2, look_up_name(call))                                                          \
+    X(gethostbyname2_r, look_up_name(call))                                                        \
+    X(getnameinfo, look_up_address(call))                                                          \
+    X(gethostbyaddr, look_up_bare_address(call))                                                   \
+    X(gethostbyaddr_r, look_up_bare_address(call))                                                 \
+    X(sleep, pass_time(call))                                                                      \
+    X(usleep, pass_time(call))                                                                     \
+    X(nanosleep, pass_time(call))                                                                  \
+    X(clock_nanosleep, pass_time(call))                                                            \
+    X(pause, wait_for_signal(call))                                                                \
+    X(sigsuspend, wait_for_signal(call))                                                           \
+    X(sigwait, wait_for_signal(call))                                                              \
+    X(sigwaitinfo, wait_for_signal(call))                                                          \
+    X(sigtimedwait, wait_for_signal(call))                                                         \
+    X(epoll_wait, wait_for_events(call, integer(call, 3)))                                         \
+    X(epoll_pwait, wait_for_events(call, integer(call, 3)))                                        \
+    X(epoll_pwait2, wait_for_events(call, true))                                                   \
+    X(poll, poll_list(call, integer(call, 2)))                                                     \
+    X(__poll_chk, poll_list(call, integer(call, 2)))                                               \
+    X(ppoll, poll_list(call, true))                                                                \
+    X(__ppoll_chk, poll_list(call, true))                                                          \
+    X(select, select_from_sets(call))                                                              \
+    X(pselect, select_from_sets(call))                                                             \
+    X(wait, wait_for_child(call, 0, 0))                                                            \
+    X(wait3, wait_for_child(call, 0, integer(call, 1)))                                            \
+    X(waitpid, wait_for_child(call, integer(call, 0), integer(call, 2)))                           \
+    X(wait4, wait_for_child(call, integer(call, 0), integer(call, 2)))                             \
+    X(waitid, wait_for_child_by_id(call))                                                          \
+    X(system, wait_for(call, PT_WAIT_CHILD, pt_text_of("a shell")))                                \
+    X(pclose, wait_for(call, PT_WAIT_CHILD, pt_text_of("a shell")))                                \
+    X(pthread_sigmask, change_signal_mask(call))                                                   \
+    X(sigprocmask, change_signal_mask(call))
+
+#define DEFINE_WRAPPER(name, handling)                                                             \
+    static void *original_##name;                                                                  \
+    static long wrap_##name(long a, long b, long c, long d, long e, long f)                        \
+    {                                                                                              \
+        const struct call *call = &(struct call){original_##name, {a, b, c, d, e, f}};             \
+        return handling;                                                                           \
+    }
+BLOCKING_CALLS(DEFINE_WRAPPER)
+
+#define ROW(name, handling) {#name, wrap_##name, &original_##name},
+static struct pt_got_wrapper wrappers[] = {BLOCKING_CALLS(ROW)};
+
+static bool prepare(void)
+{
+    static bool was_tried;
+    if (was_tried)
+        return pt_descriptors;
+    was_tried = true;
+    allocator = dlsym(RTLD_DEFAULT, "malloc");
+    pt_got_prepare_wrappers(wrappers, PT_COUNT_OF(wrappers));
+    return pt_descriptors_prepare();
+}
+
+void pt_blocking_calls_wrap(const struct pt_library *library)
+{
+    if (!prepare()) /* The first libraries are met before the source starts. */
+        return;
+    /* Recording allocates, so it must not happen inside an allocator, which may hold its locks. The
+     * program is not one, though its PLT entry may be given as malloc's address. */
+    bool is_allocator = *library->path && pt_library_holds(library, allocator, 1, 0);
+    if (!is_allocator && !pt_library_holds(library, wrappers, 1, 0))
+        pt_got_install_wrappers(library, wrappers, PT_COUNT_OF(wrappers));
+}
+
+void pt_blocking_calls_start(void)
+{
+    is_on = prepare();
+    if (!is_on)
+        pt_record_note(PT_NOTE_INFO, "the causes of waits are not recorded: out of memory");
+}
+
+void pt_blocking_calls_stop(void)
+{
+    is_on = false;
+}
