@@ -4,6 +4,7 @@
 #include "agent/os/mappings.h"
 #include "agent/os/speed_probe.h"
 #include "format/trace/event.h"
+#include "format/trace/open_wait.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -193,6 +194,43 @@ void pt_thread_buffer_settle_cpu(struct pt_thread_buffer *buffer)
         measure_cpu(buffer, &anchor, false);
 }
 
+#define WORDS_WITH_WAIT (PT_LIVE_SLOT_WORDS + PT_OPEN_WAIT_WORDS_MAX)
+
+/* If the owner is in a wait, as a daemon thread is at exit, this returns a mapping with the slot's
+ * words and that wait, and counts the wait in `head`. Otherwise it returns NULL. */
+static uint64_t *copy_with_open_wait(const struct pt_live_slot *slot, uint64_t state,
+                                     struct pt_chunk_head *head)
+{
+    if (slot->wait_state != state)
+        return NULL;
+    uint64_t start_ns = slot->wait_start_ns;
+    struct pt_chunk_head longer = *head;
+    uint64_t *words = pt_mapping_new(WORDS_WITH_WAIT * sizeof *words);
+    if (!words)
+        return NULL;
+    bool appended = pt_open_wait_append(slot, PT_LIVE_SLOT_WORDS, &longer, words);
+    /* Pairs with the fence in pt_wait_begin: the owner may have woken and begun another wait. */
+    atomic_thread_fence(memory_order_acquire);
+    if (appended && slot->wait_state == state && slot->wait_start_ns == start_ns) {
+        *head = longer;
+        return words;
+    }
+    munmap(words, WORDS_WITH_WAIT * sizeof *words);
+    return NULL;
+}
+
+static struct pt_encoded encode(struct pt_thread_buffer *buffer, struct pt_encoder *encoder,
+                                uint64_t state, struct pt_chunk_head *head)
+{
+    uint64_t *copy = copy_with_open_wait(buffer->slot, state, head);
+    struct pt_encoded chunk =
+        pt_encode_chunk(encoder, head, copy ?: buffer->slot->words,
+                        copy ? WORDS_WITH_WAIT : PT_LIVE_SLOT_WORDS, &buffer->stack);
+    if (copy)
+        munmap(copy, WORDS_WITH_WAIT * sizeof *copy);
+    return chunk;
+}
+
 /* The caller holds the buffer's lock. False if the events remain in the slot. Otherwise they were
  * written, or counted as lost. */
 static bool write_out(struct pt_thread_buffer *buffer, uint64_t *end_ns)
@@ -216,8 +254,7 @@ static bool write_out(struct pt_thread_buffer *buffer, uint64_t *end_ns)
     enum pt_write_result result = PT_WRITE_FAILED;
     struct pt_pooled_encoder *taken = pt_encoders_take(&buffer->output->encoders);
     if (taken) {
-        struct pt_encoded chunk =
-            pt_encode_chunk(taken->encoder, &head, slot->words, PT_LIVE_SLOT_WORDS, &buffer->stack);
+        struct pt_encoded chunk = encode(buffer, taken->encoder, state, &head);
         result = pt_output_write_chunk(buffer->output, chunk, taken->encoder);
         pt_encoders_give_back(taken);
     } else {
@@ -239,6 +276,9 @@ bool pt_thread_buffer_seal(struct pt_thread_buffer *buffer)
 {
     uint64_t end_ns;
     pthread_mutex_lock(&buffer->lock);
+    /* The owner is running, so a wait that is still shown was left by a cancellation or a jump. */
+    if (!buffer->finished)
+        buffer->slot->wait_state = 0;
     if (!buffer->finished && write_out(buffer, &end_ns)) {
         if ((uint32_t)buffer->cursor->state)
             pt_live_file_advance(&buffer->slot->state);

@@ -4,6 +4,7 @@
 #include "format/reader/entries.h"
 #include "format/reader/live_file.h"
 #include "format/trace/encoder.h"
+#include "format/trace/open_wait.h"
 
 #include <errno.h>
 #include <stddef.h>
@@ -17,7 +18,7 @@ struct copier {
     int fd;
     struct pt_image *image;
     uint32_t slot_size, unit_ns;
-    struct pt_buffer slot;
+    struct pt_buffer slot, words_with_wait;
     struct pt_encoder *encoder;
 };
 
@@ -133,10 +134,34 @@ static enum pt_read_status encode_slot(struct copier *copier, struct pt_chunk_he
     return PT_READ_OK;
 }
 
+/* The start of the wait that the thread is in, or 0 if it is in none that began in this state. */
+static uint64_t read_wait_start(const struct copier *copier, uint64_t offset, uint64_t state)
+{
+    uint64_t wait_state, start_ns;
+    bool is_waiting = !read_word(copier->fd, offset + SLOT_AT(wait_state), &wait_state) &&
+                      wait_state == state &&
+                      !read_word(copier->fd, offset + SLOT_AT(wait_start_ns), &start_ns);
+    return is_waiting && start_ns < PT_TIME_LIMIT ? start_ns : 0;
+}
+
+static enum pt_read_status encode_waiting_slot(struct copier *copier, struct pt_chunk_head *head,
+                                               size_t word_count)
+{
+    const struct pt_live_slot *slot = (const void *)copier->slot.bytes;
+    size_t longer_count = word_count + PT_OPEN_WAIT_WORDS_MAX;
+    if (!pt_buffer_reserve(&copier->words_with_wait, longer_count * sizeof(uint64_t)))
+        return PT_READ_NO_MEMORY;
+    uint64_t *longer = (void *)copier->words_with_wait.bytes;
+    return pt_open_wait_append(slot, word_count, head, longer)
+               ? encode_slot(copier, head, longer, longer_count)
+               : encode_slot(copier, head, slot->words, word_count);
+}
+
 static enum pt_read_status copy_slot(struct copier *copier, uint64_t offset)
 {
-    uint64_t state;
+    uint64_t state = 0;
     enum pt_read_status status = read_rising_word(copier->fd, offset, &state);
+    uint64_t wait_start_ns = (uint32_t)state ? read_wait_start(copier, offset, state) : 0;
     if (!status && (uint32_t)state)
         status = copy_unless_sealed(copier->fd, offset, offset, copier->slot_size, &copier->slot,
                                     &state);
@@ -154,8 +179,12 @@ static enum pt_read_status copy_slot(struct copier *copier, uint64_t offset)
         .start_unix_ns = pt_get64(slot + SLOT_AT(start_unix_ns)),
         .unit_ns = copier->unit_ns,
     };
+    /* The wait's fields belong together only if it lasted through the copy. */
+    bool is_waiting = wait_start_ns && wait_start_ns == pt_get64(slot + SLOT_AT(wait_start_ns)) &&
+                      wait_start_ns == read_wait_start(copier, offset, state);
     if (slot_is_valid(&head, words, word_count))
-        return encode_slot(copier, &head, words, word_count);
+        return is_waiting ? encode_waiting_slot(copier, &head, word_count)
+                          : encode_slot(copier, &head, words, word_count);
     add_damage(copier->image, offset, copier->slot_size, "a thread's buffer is malformed");
     return PT_READ_OK;
 }
@@ -261,6 +290,7 @@ enum pt_read_status pt_snapshot_take(struct pt_image *image)
         status = copy_file(&copier);
     pt_fd_close(copier.fd);
     pt_buffer_release(&copier.slot);
+    pt_buffer_release(&copier.words_with_wait);
     pt_encoder_free(copier.encoder);
     if (status == PT_READ_NO_MEMORY)
         return status;
