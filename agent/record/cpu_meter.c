@@ -3,6 +3,7 @@
 #include "agent/os/clock.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
@@ -27,7 +28,8 @@ void pt_cpu_meter_start(struct pt_cpu_meter *meter)
 {
     *meter = (struct pt_cpu_meter){0};
     count_switches(meter);
-    meter->is_on = pt_clock_read_cpu(CLOCK_THREAD_CPUTIME_ID, &meter->cpu_ns);
+    meter->is_on = !pthread_getcpuclockid(pthread_self(), &meter->clock) &&
+                   pt_clock_read_cpu(CLOCK_THREAD_CPUTIME_ID, &meter->cpu_ns);
     meter->read_ns = pt_clock_ns();
 }
 
@@ -55,4 +57,14 @@ struct pt_off_cpu pt_cpu_meter_report(struct pt_cpu_meter *meter)
     int64_t microseconds = MAX(meter->unreported_ns, 0) / 1000;
     meter->unreported_ns -= microseconds * 1000;
     return (struct pt_off_cpu){(uint64_t)microseconds, count_switches(meter)};
+}
+
+uint64_t pt_cpu_meter_peek_ns(const struct pt_cpu_meter *meter)
+{
+    uint64_t earlier_ns = __atomic_load_n(&meter->read_ns, __ATOMIC_RELAXED);
+    uint64_t earlier_cpu_ns = __atomic_load_n(&meter->cpu_ns, __ATOMIC_RELAXED), cpu_ns;
+    if (!meter->is_on || !pt_clock_read_cpu(meter->clock, &cpu_ns))
+        return 0;
+    int64_t off_ns = (int64_t)(pt_clock_ns() - earlier_ns) - (int64_t)(cpu_ns - earlier_cpu_ns);
+    return off_ns >= WORTH_REPORTING_NS ? (uint64_t)off_ns : 0;
 }

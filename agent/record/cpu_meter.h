@@ -1,14 +1,18 @@
 /* Measures how long a thread has not been running, by comparing its CPU time with the clock. Only
- * the thread itself may use its meter. Every function preserves errno. */
+ * the thread itself may use its meter, unless a comment says otherwise. Every function preserves
+ * errno. */
 #pragma once
 
 #include "format/trace/event.h"
+
+#include <time.h>
 
 /* A thread that records events reads its CPU time this often, and so after every longer gap. */
 #define PT_CPU_READING_INTERVAL_NS 1000000
 
 struct pt_cpu_meter {
     bool is_on;
+    clockid_t clock;          /* names this thread, so that others can read it too */
     uint64_t read_ns, cpu_ns; /* the clock and the CPU time at the last reading */
     int64_t unreported_ns;    /* off the CPU. It can be negative, as two clocks are compared. */
     long blocks, preemptions; /* the thread's context switches, at the last report */
@@ -30,6 +34,10 @@ void pt_cpu_meter_skip(struct pt_cpu_meter *meter, uint64_t now_ns);
 
 /* Takes out the time off the CPU that has built up. */
 struct pt_off_cpu pt_cpu_meter_report(struct pt_cpu_meter *meter);
+
+/* The time off the CPU since the last reading; 0 if that is unknown or too little to report. Any
+ * thread may call it. If the meter's own thread takes a reading meanwhile, the result is wrong. */
+uint64_t pt_cpu_meter_peek_ns(const struct pt_cpu_meter *meter);
 
 /* The time until the next reading is due, which is 0 once it is. The meter must be on. */
 static inline uint64_t pt_cpu_meter_due_in_ns(const struct pt_cpu_meter *meter, uint64_t now_ns)

@@ -278,6 +278,21 @@ bool pt_recorder_init(const struct pt_config *new_config)
     return true;
 }
 
+/* With the recorder's lock held. Another thread, such as a daemon thread, may have been blocked
+ * since its last event. Only that thread may add to its buffer, so the time goes into an entry. */
+static void settle_cpu_times(struct pt_recorder *recorder)
+{
+    struct pt_thread_buffer *own = pt_recorder_own_buffer();
+    if (own)
+        pt_thread_buffer_settle_cpu(own);
+    for (struct pt_thread_buffer *buffer = recorder->buffers; buffer; buffer = buffer->next) {
+        uint64_t off_ns = buffer != own && buffer->thread ? pt_cpu_meter_peek_ns(&buffer->cpu) : 0;
+        if (off_ns)
+            pt_output_add_entry(&recorder->output,
+                                &(struct pt_entry){PT_ENTRY_LAST_GAP, {buffer->thread, off_ns}});
+    }
+}
+
 void pt_recorder_finish(void)
 {
     struct pt_recorder *recorder = process ? atomic_load(&process->recorder) : NULL;
@@ -290,8 +305,7 @@ void pt_recorder_finish(void)
     pthread_mutex_lock(&recorder->lock);
     if (!recorder->output.closed) {
         bool slots_are_empty = true;
-        if (pt_recorder_own_buffer())
-            pt_thread_buffer_settle_cpu(self.buffer);
+        settle_cpu_times(recorder);
         pt_output_begin_closing(&recorder->output);
         for (struct pt_thread_buffer *buffer = recorder->buffers; buffer; buffer = buffer->next)
             slots_are_empty &= pt_thread_buffer_finish(buffer);

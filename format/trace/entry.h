@@ -19,6 +19,7 @@ enum pt_entry_type {
     PT_ENTRY_DISCARDED = 9,     /* numbers: time */
     PT_ENTRY_PARTS = 10,        /* numbers: how many were written, size of the last */
     PT_ENTRY_BEGAN_PAUSED = 13, /* no fields */
+    PT_ENTRY_LAST_GAP = 14,     /* numbers: thread, ns off the CPU since its last event */
 };
 
 /* The position of each field among an entry's numbers, or among its texts. */

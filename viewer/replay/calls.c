@@ -25,6 +25,12 @@ static void adopt_symbols(struct pt_calls *calls, const struct pt_symbol_map *sy
     }
 }
 
+static void forget_last_wait(struct pt_calls *calls)
+{
+    free((void *)calls->last_wait.wait.target);
+    calls->last_wait = (struct pt_event){0};
+}
+
 void pt_calls_begin_thread(struct pt_calls *calls, const struct pt_thread *thread)
 {
     reserve(calls, 0);
@@ -32,6 +38,7 @@ void pt_calls_begin_thread(struct pt_calls *calls, const struct pt_thread *threa
     if (calls->events.symbols != &thread->process->symbols)
         adopt_symbols(calls, &thread->process->symbols);
     pt_idle_begin_thread(&calls->idle);
+    forget_last_wait(calls);
     calls->met_unknown_symbol = false;
     calls->cost_ns = 0;
 }
@@ -123,6 +130,12 @@ struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, u
         top = pop_to(calls, top, 0, 0, time_ns, PT_ENDED_SUSPENDED);
     if (event.type == PT_EVENT_WAIT) {
         event.wait.is_idle = pt_idle_judge(&calls->idle, top, event.wait.cause);
+        if (event.wait.is_unfinished) {
+            forget_last_wait(calls);
+            calls->last_wait = event;
+            calls->last_wait.wait.target = pt_strdup(event.wait.target);
+            return top;
+        }
         if (!calls->wait_share.is_in_window)
             return top;
         event.time_ns = calls->wait_share.end_ns;
@@ -196,6 +209,7 @@ void pt_calls_close_all(struct pt_calls *calls, uint64_t time_ns, enum pt_ending
 void pt_calls_release(struct pt_calls *calls)
 {
     pt_idle_release(&calls->idle);
+    forget_last_wait(calls);
     free(calls->frames);
     free(calls->folded);
     free(calls->shown);

@@ -33,8 +33,11 @@ struct pt_calls {
     struct pt_event_reader events;
     struct pt_idle idle;
     struct pt_wait_share wait_share; /* of the next recorded wait: see waiting.h */
-    const uint32_t *gap_costs;       /* before each event of a chunk: see pt_correction */
-    uint64_t cost_ns;                /* their sum over the thread so far */
+    /* The wait that the thread was still in at its end, if `is_unfinished` is set. Its time is the
+     * wait's start, and it owns its target. */
+    struct pt_event last_wait;
+    const uint32_t *gap_costs; /* before each event of a chunk: see pt_correction */
+    uint64_t cost_ns;          /* their sum over the thread so far */
 };
 
 void pt_calls_begin_thread(struct pt_calls *calls, const struct pt_thread *thread);

@@ -64,6 +64,18 @@ static bool read_payload(struct pt_event_reader *reader, const uint64_t *payload
             .cause = detail < PT_WAIT_CAUSE_COUNT ? detail : PT_WAIT_OTHER,
         };
         return true;
+    case PT_EVENT_STILL_WAITING:
+        if (event->words < 2)
+            return false;
+        /* It is a wait of no length at the time when it began. The replay finds its end. */
+        event->type = PT_EVENT_WAIT;
+        event->time_ns += (int64_t)payload[0] > 0 ? payload[0] : 0;
+        event->wait = (struct pt_wait){
+            .target = read_text(reader, payload + 2, event->words - 2),
+            .cause = detail < PT_WAIT_CAUSE_COUNT ? detail : PT_WAIT_OTHER,
+            .is_unfinished = true,
+        };
+        return true;
     case PT_EVENT_TASK_NAME:
         event->task.name = read_text(reader, payload + 1, event->words - 1);
         __attribute__((fallthrough));

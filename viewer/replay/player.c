@@ -71,10 +71,16 @@ static void skip_chunk(struct player *player, struct cursor *cursor, const struc
     cursor->next_sequence = NO_SEQUENCE;
 }
 
+static struct pt_interval corrected_window(const struct player *player)
+{
+    return (struct pt_interval){player->plan->from_ns,
+                                pt_corrected(&player->correction, player->plan->to_ns)};
+}
+
 static void correct_window(struct player *player)
 {
     if (player->filter)
-        pt_filter_move_end(player->filter, pt_corrected(&player->correction, player->plan->to_ns));
+        pt_filter_move_end(player->filter, corrected_window(player).end_ns);
 }
 
 /* Returns the time that the chunk's events count from. */
@@ -94,14 +100,14 @@ static struct pt_waiting_chunk prepare(struct player *player, struct pt_chunk *c
                                        uint64_t start_ns, uint64_t previous_ns, bool follows)
 {
     const struct pt_plan *plan = player->plan;
-    struct pt_waiting_chunk played = {chunk, .from_ns = plan->from_ns};
+    struct pt_waiting_chunk played = {chunk};
     player->off_cpu.gap_count = 0;
     if (player->calls.sink->event)
         pt_off_cpu_share(&player->off_cpu, &plan->trace->functions, player->calls.events.symbols,
                          chunk, start_ns, previous_ns);
     played.previous_ns = pt_corrected(&player->correction, previous_ns);
     played.start_ns = correct(player, chunk, start_ns, follows);
-    played.to_ns = pt_corrected(&player->correction, plan->to_ns);
+    played.window = corrected_window(player);
     return played;
 }
 
@@ -181,6 +187,11 @@ static void close_thread(struct player *player, const struct cursor *cursor,
          * frames count as clipped instead. */
         end_ns = MAX(end_ns, process->end_ns);
         ending = PT_ENDED_UNFINISHED;
+        struct pt_interval gap = {pt_corrected(&player->correction, cursor->time_ns),
+                                  pt_corrected(&player->correction, end_ns)};
+        if (!cursor->abandoned)
+            pt_waiting_follow_last_gap(&player->calls, planned->thread, gap,
+                                       corrected_window(player));
     }
     pt_calls_close_all(&player->calls, pt_corrected(&player->correction, end_ns), ending);
 }

@@ -11,32 +11,34 @@ struct pass {
     bool is_too_deep;
 };
 
-struct interval {
-    uint64_t begin_ns, end_ns;
-};
-
 static uint64_t time_of(const struct pt_waiting_chunk *played, size_t event)
 {
     return played->start_ns + (uint64_t)played->chunk->times[event] * played->chunk->head.unit_ns;
 }
 
-static uint64_t length_of(struct interval interval)
+static uint64_t length_of(struct pt_interval interval)
 {
     return interval.end_ns - interval.begin_ns;
 }
 
 /* The part within the window, which may be empty. */
-static struct interval clipped(const struct pt_waiting_chunk *played, struct interval interval)
+static struct pt_interval clipped(struct pt_interval window, struct pt_interval interval)
 {
-    uint64_t begin_ns = MAX(interval.begin_ns, played->from_ns);
-    return (struct interval){begin_ns, MAX(begin_ns, MIN(interval.end_ns, played->to_ns))};
+    uint64_t begin_ns = MAX(interval.begin_ns, window.begin_ns);
+    return (struct pt_interval){begin_ns, MAX(begin_ns, MIN(interval.end_ns, window.end_ns))};
+}
+
+/* Whether the interval has a part in the window, or is an instant within it. */
+static bool touches(struct pt_interval window, struct pt_interval interval)
+{
+    return length_of(clipped(window, interval)) ||
+           (interval.begin_ns >= window.begin_ns && interval.end_ns < window.end_ns);
 }
 
 /* Where in its interval the thread was off the CPU is not known, so a part gets its proportion. */
-static uint64_t off_within(const struct pt_waiting_chunk *played, struct interval interval,
-                           uint64_t off_ns)
+static uint64_t off_within(struct pt_interval window, struct pt_interval interval, uint64_t off_ns)
 {
-    uint64_t within_ns = length_of(clipped(played, interval));
+    uint64_t within_ns = length_of(clipped(window, interval));
     return MIN(pt_in_proportion(off_ns, within_ns, length_of(interval)), within_ns);
 }
 
@@ -62,32 +64,32 @@ static void follow_gap(struct pass *pass, const struct pt_gap *gap)
 {
     const struct pt_waiting_chunk *played = pass->played;
     struct pt_calls *calls = pass->calls;
-    struct interval whole = {gap->event ? time_of(played, gap->event - 1) : played->previous_ns,
-                             time_of(played, gap->event)};
-    uint64_t room_ns = length_of(clipped(played, whole));
+    struct pt_interval window = played->window;
+    struct pt_interval whole = {gap->event ? time_of(played, gap->event - 1) : played->previous_ns,
+                                time_of(played, gap->event)};
+    uint64_t room_ns = length_of(clipped(window, whole));
     room_ns -= MIN(room_ns, calls->gap_costs[gap->event]);
-    struct interval rest = {whole.begin_ns,
-                            MIN(whole.begin_ns + gap->length_ns - gap->wait_ns, whole.end_ns)};
+    struct pt_interval rest = {whole.begin_ns,
+                               MIN(whole.begin_ns + gap->length_ns - gap->wait_ns, whole.end_ns)};
 
     struct pt_wait_share share = {0};
     if (gap->has_wait) {
         uint64_t end_ns = time_of(played, gap->wait_event);
-        struct interval wait = {end_ns - MIN(gap->recorded_ns, end_ns - rest.end_ns), end_ns};
-        struct interval within = clipped(played, wait);
+        struct pt_interval wait = {end_ns - MIN(gap->recorded_ns, end_ns - rest.end_ns), end_ns};
+        struct pt_interval within = clipped(window, wait);
         share = (struct pt_wait_share){
-            .is_in_window =
-                length_of(within) || (end_ns >= played->from_ns && end_ns < played->to_ns),
+            .is_in_window = touches(window, wait),
             .end_ns = within.end_ns,
             .duration_ns = length_of(within),
-            .off_cpu_ns = MIN(off_within(played, wait, gap->wait_off_ns), room_ns),
+            .off_cpu_ns = MIN(off_within(window, wait, gap->wait_off_ns), room_ns),
         };
     }
     uint64_t rest_off_ns =
-        MIN(off_within(played, rest, gap->rest_off_ns), room_ns - share.off_cpu_ns);
+        MIN(off_within(window, rest, gap->rest_off_ns), room_ns - share.off_cpu_ns);
     if (rest_off_ns) {
         follow_until(pass, gap->event);
         if (!pass->is_too_deep)
-            pt_calls_add_wait(calls, clipped(played, rest).end_ns, rest_off_ns,
+            pt_calls_add_wait(calls, clipped(window, rest).end_ns, rest_off_ns,
                               gap->was_preempted ? PT_TARGET_FREE_CORE : "");
     }
     if (gap->has_wait) {
@@ -117,4 +119,29 @@ void pt_waiting_follow_leading_gap(struct pt_calls *calls, const struct pt_off_c
     struct pass pass = {calls, played, .payload = played->chunk->payload};
     if (off_cpu->gap_count && !off_cpu->gaps[0].event)
         follow_gap(&pass, &off_cpu->gaps[0]);
+}
+
+void pt_waiting_follow_last_gap(struct pt_calls *calls, const struct pt_thread *thread,
+                                struct pt_interval gap, struct pt_interval window)
+{
+    struct pt_frame *top = &calls->frames[calls->depth];
+    struct pt_event last = calls->last_wait;
+    if (!calls->sink->event)
+        return;
+    struct pt_interval wait = {gap.end_ns, gap.end_ns};
+    if (last.wait.is_unfinished)
+        wait.begin_ns = MIN(MAX(last.time_ns, gap.begin_ns), gap.end_ns);
+    struct pt_interval rest = {gap.begin_ns, wait.begin_ns};
+    uint64_t rest_off_ns = thread->last_gap_off_ns - MIN(thread->last_gap_off_ns, length_of(wait));
+    if (top->depth && calls->idle.functions->items[top->function].kind == PT_KIND_GIL)
+        rest_off_ns = length_of(rest);
+    rest_off_ns = off_within(window, rest, rest_off_ns);
+    if (rest_off_ns)
+        pt_calls_add_wait(calls, clipped(window, rest).end_ns, rest_off_ns, "");
+    if (!last.wait.is_unfinished || !touches(window, wait))
+        return;
+    last.time_ns = clipped(window, wait).end_ns;
+    last.cost_ns = calls->cost_ns;
+    last.wait.duration_ns = last.wait.off_cpu_ns = length_of(clipped(window, wait));
+    calls->sink->event(calls->sink, top, &last);
 }

@@ -9,12 +9,16 @@
 #include "viewer/replay/calls.h"
 #include "viewer/replay/off_cpu.h"
 
+struct pt_interval {
+    uint64_t begin_ns, end_ns;
+};
+
 /* A chunk as the correction left it. All times are corrected ones. */
 struct pt_waiting_chunk {
     const struct pt_chunk *chunk;
-    uint64_t start_ns;       /* that its events count from */
-    uint64_t previous_ns;    /* of the event before it */
-    uint64_t from_ns, to_ns; /* the window */
+    uint64_t start_ns;    /* that its events count from */
+    uint64_t previous_ns; /* of the event before it */
+    struct pt_interval window;
 };
 
 /* Does what pt_calls_follow does, and delivers the waits of the chunk's `gaps` on the way. */
@@ -24,3 +28,8 @@ bool pt_waiting_follow(struct pt_calls *calls, const struct pt_off_cpu *off_cpu,
 /* Delivers only the waits in the gap before the chunk's first event. */
 void pt_waiting_follow_leading_gap(struct pt_calls *calls, const struct pt_off_cpu *off_cpu,
                                    const struct pt_waiting_chunk *played);
+
+/* Delivers the waits between a thread's last event and the end of its process, which is `gap`.
+ * Times are corrected ones. */
+void pt_waiting_follow_last_gap(struct pt_calls *calls, const struct pt_thread *thread,
+                                struct pt_interval gap, struct pt_interval window);

@@ -37,13 +37,15 @@ static int compare_thread_number(const void *number, const void *thread)
     return PT_COMPARE(wanted, held);
 }
 
-static void take_thread_name(struct loader *loader, const struct pt_entry *entry)
+static void take_fact_of_thread(struct loader *loader, const struct pt_entry *entry)
 {
     struct pt_thread *thread =
         bsearch(&entry->numbers[0], loader->process->threads, loader->process->thread_count,
                 sizeof *thread, compare_thread_number);
-    if (thread)
+    if (thread && entry->type == PT_ENTRY_THREAD_NAME)
         thread->name = intern(loader, entry->texts[0]);
+    else if (thread)
+        thread->last_gap_off_ns = entry->numbers[1];
 }
 
 /* Returns 0 for a value that is no sensible number. */
@@ -128,7 +130,8 @@ static bool take_entry(void *context, const struct pt_entry *entry)
         take_source(loader, entry);
         break;
     case PT_ENTRY_THREAD_NAME:
-        take_thread_name(loader, entry);
+    case PT_ENTRY_LAST_GAP:
+        take_fact_of_thread(loader, entry);
         break;
     case PT_ENTRY_PROCESS_NAME:
         loader->process->name = intern(loader, entry->texts[0]);

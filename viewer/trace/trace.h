@@ -16,7 +16,8 @@ struct pt_thread {
     const struct pt_process *process;
     const struct pt_image_thread *recorded; /* its tid, event count and chunks */
     const char *name;
-    uint32_t track; /* for timelines: the tid, unless an earlier thread has that */
+    uint32_t track;           /* for timelines: the tid, unless an earlier thread has that */
+    uint64_t last_gap_off_ns; /* off the CPU, from its last event to the process's clean exit */
 };
 
 /* One process image: `exec` starts another with the same pid. */
