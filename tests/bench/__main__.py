@@ -20,6 +20,7 @@ PARTS = {
     "variants": Part(features.variants, TWO, 2, "throttled, paused, calls only, all dropped"),
     "c": Part(features.c_calls, TWO, 2, "C calls, beside cProfile and VizTracer"),
     "echo": Part(features.echo, TWO, 5, "an asyncio echo loop with and without tasks"),
+    "waits": Part(features.waits, TWO, 5, "time and trace size with and without waits"),
     "lines": Part(features.lines, TWO, 3, "line timing, beside line_profiler"),
     "allocations": Part(features.allocations, TWO, 3, "memory recording, beside memray"),
     "span": Part(features.span, TWO, 3, "pytrace.span with nothing recording"),

@@ -3,13 +3,14 @@
 from statistics import median
 
 from . import tools
+from .compare import REAL, REAL_LENGTH
 from .report import Figure
 from .tools import EMPTY, PYTRACE, UNTRACED, Tool, variant
 from .trials import Trials
 
 THROTTLED = variant("throttled", throttle="1")
 PAUSED = variant("paused", start="paused")
-CALLS_ONLY = variant("calls only", events="-gc,-imports,-gil,-tasks,-numba,-greenlets,-counters")
+CALLS_ONLY = variant("calls only", events="-gc,-imports,-gil,-waits,-tasks,-numba,-greenlets,-counters")
 DROPPED = variant("all dropped", include="matches_nothing")
 THROTTLED_SLOWDOWN = {"3.11": 1.12, "3.13": 1.05}
 # A ratio of added times is noise where next to nothing is added.
@@ -58,6 +59,21 @@ def echo(options, python):
     yield from trials.ratio(PYTRACE, UNTRACED, "asyncio echo")
     for base in (without, CALLS_ONLY):
         yield from trials.ratio(PYTRACE, base, "asyncio echo", at_most=1.1)
+
+
+def waits(options, python):
+    without = variant("-waits", events="-waits")
+    chosen = [PYTRACE, without]
+    suite = Trials(options, python, chosen, options.benchmarks or tools.LOOPS)
+    yield from suite.ratio(PYTRACE, without, "median work", at_most=1.01)
+    limits = {"echo": 1.05, "uncontended_locks": 1.1, "one_byte_reads": 1.1}
+    loops = Trials(options, python, chosen, limits)
+    for name, limit in limits.items():
+        yield from loops.ratio(PYTRACE, without, name, names=[name], at_most=limit)
+    real = Trials(options, python, chosen, REAL, lasting=REAL_LENGTH * options.seconds)
+    for name in REAL:
+        what = f"{name}, size"
+        yield from real.ratio(PYTRACE, without, what, key="bytes", names=[name], at_most=1.1)
 
 
 def lines(options, python):

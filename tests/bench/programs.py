@@ -108,6 +108,21 @@ def echo(messages):
     return asyncio.run(both())
 
 
+def uncontended_locks(loops):
+    import threading
+
+    lock = threading.Lock()
+    for _ in range(loops):
+        with lock:
+            pass
+
+
+def one_byte_reads(loops):
+    with open("/dev/zero", "rb", buffering=0) as file:
+        for _ in range(loops):
+            file.read(1)
+
+
 def five_lines(loops):
     for i in range(loops):
         a = i & 255

@@ -48,6 +48,8 @@ SIZES = {
     "one_thread": 40,
     "two_threads": 40,
     "echo": 4000,
+    "uncontended_locks": 1_000_000,
+    "one_byte_reads": 200_000,
     "five_lines": 500_000,
     "churn": 2,
     "library": 2,

@@ -76,12 +76,14 @@ static void follow_gap(struct pass *pass, const struct pt_gap *gap)
     if (gap->has_wait) {
         uint64_t end_ns = time_of(played, gap->wait_event);
         struct pt_interval wait = {end_ns - MIN(gap->recorded_ns, end_ns - rest.end_ns), end_ns};
-        struct pt_interval within = clipped(window, wait);
+        /* A seal between the wait and its event makes the wait seem later than it was. */
+        struct pt_interval in_gap = {rest.end_ns, MIN(rest.end_ns + gap->wait_ns, whole.end_ns)};
         share = (struct pt_wait_share){
-            .is_in_window = touches(window, wait),
-            .end_ns = within.end_ns,
-            .duration_ns = length_of(within),
-            .off_cpu_ns = MIN(off_within(window, wait, gap->wait_off_ns), room_ns),
+            .is_in_window = touches(window, wait) || length_of(clipped(window, in_gap)),
+            .end_ns = MIN(end_ns, window.end_ns),
+            .duration_ns =
+                MAX(length_of(clipped(window, wait)), length_of(clipped(window, in_gap))),
+            .off_cpu_ns = MIN(off_within(window, in_gap, gap->wait_off_ns), room_ns),
         };
     }
     uint64_t rest_off_ns =

@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 from support import AGENT, compile_c, decoded
+from support.api_programs import run_app
 
-OFF_CPU = 16
+TRACER_PAUSE, OFF_CPU = 1, 16
+WORDS_IN_A_SLOT = 32768
 PRELUDE = """
 import json, os, select, sys, threading
 from time import monotonic_ns, thread_time_ns
@@ -104,11 +106,12 @@ for thread in threads:
 print(json.dumps(used))
 """
     result = trace(main_pythons, PRELUDE + source)
+    image = decoded.image(result)
+    marks = decoded.marks(image, TRACER_PAUSE)
     for name, cpu in json.loads(result.stdout).items():
         rows = result.summary("--thread", name)["functions"]
         # Reports leave out the tracer's own pauses, which the kernel counts.
-        (number,) = (n for n, each in decoded.image(result).thread_names.items() if each == name)
-        marks = decoded.marks(decoded.image(result), 1)
+        (number,) = (n for n, each in image.thread_names.items() if each == name)
         pauses = sum(mark.payload[0] for mark in marks if mark.thread == number)
         assert 0.98 * cpu - pauses <= sum(row["cpu_ns"] for row in rows) <= 1.02 * cpu
 
@@ -178,7 +181,7 @@ os.wait()
     assert_split(trace(main_pythons, PRELUDE + source), "compute_then_sleep")
 
 
-def test_the_time_while_paused_is_charged_to_nothing(one_python, trace):
+def test_the_time_while_paused_is_charged_to_nothing(one_python, tmp_path):
     source = """
 import pytrace
 pytrace.pause()
@@ -186,7 +189,7 @@ select.select([], [], [], 0.1)
 pytrace.resume()
 measure(compute_then_sleep, 2)
 """
-    assert_split(trace(one_python, PRELUDE + source), "compute_then_sleep")
+    assert_split(run_app(one_python, tmp_path, PRELUDE + source, preload={}), "compute_then_sleep")
 
 
 def test_in_greenlets(one_python, trace):
@@ -222,7 +225,7 @@ for _ in range(40):
 """
     result = trace(one_python, PRELUDE + source)
     assert result.rows()["nap"]["wait_ns"] >= 0.95 * 80e6
-    assert len(decoded.image(result).chunks[1]) > 10
+    assert result.info()["events"] > 10 * WORDS_IN_A_SLOT
 
 
 @pytest.mark.parametrize("hidden", [{}, {"HIDE_COUNTER": "1"}], ids=["counter", "clock_gettime"])

@@ -25,7 +25,7 @@ def image():
 
 
 def short_and_long(image, cause=None, kind="python"):
-    """`short` takes 100 us, and `long` 500 us. The four gaps since the first event are unread."""
+    """`short` takes 100 us, and `long` 500 us. Gives a function that adds the one measurement."""
     main, long = image.symbol("main"), image.symbol("long")
     short = image.symbol("short", kind=kind)
     thread = image.thread().call(0, main).call(10 * US, short)
