@@ -252,7 +252,8 @@ static struct builder make_builder(struct pt_stack_rules rules)
                           : rules.counts_waits            ? note_wait
                                                           : NULL,
                  .end_thread = on_end_thread,
-                 .follow = follow},
+                 .follow = follow,
+                 .needs_only_waits = rules.weight != PT_WEIGHT_BYTES},
         .rules = rules,
     };
 }

@@ -107,6 +107,14 @@ static struct pt_frame *leave(struct pt_calls *calls, struct pt_frame *top, uint
     return top;
 }
 
+/* A switch ends frames, and so matters even to a sink that takes no events. */
+static bool matters_to(const struct pt_sink *sink, uint32_t tag)
+{
+    if (sink->event && (!sink->needs_only_waits || pt_tag_has_type(tag, PT_EVENT_WAIT)))
+        return true;
+    return pt_tag_has_type(tag, PT_EVENT_SWITCH);
+}
+
 struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, uint32_t tag,
                                  uint64_t time_ns)
 {
@@ -116,9 +124,7 @@ struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, u
         return leave(calls, top, tag, time_ns);
     if (pt_tag_op(tag) == PT_OP_LINE && is_covered(calls, calls->folded_count, top->depth))
         return top;
-    /* Of these events, only a switch matters to a sink that takes none. */
-    if (!calls->sink->event &&
-        (pt_tag_op(tag) != PT_OP_EXTENDED || pt_tag_type(tag) != PT_EVENT_SWITCH)) {
+    if (!matters_to(calls->sink, tag)) {
         pt_event_skip(&calls->events, tag);
         return top;
     }

@@ -101,6 +101,7 @@ struct pt_sink {
      * `leave`, so that they are inlined. */
     void (*follow)(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns);
     const struct pt_reducer *reducer; /* NULL if the sink must see the threads one after another */
+    bool needs_only_waits; /* `event` ignores all other events, so the replay may leave them out */
 };
 
 /* The `leave` of a sink that wants only events. */

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import need, pytrace, run, sample_traces
+from support import need, pytrace, run, sample_traces, sample_waits
 from support.synthetic import Image
 
 FLAMEGRAPH = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
@@ -140,3 +140,30 @@ def test_pprof_s_duration_is_the_window_s(tmp_path):
     directory = sample_traces.write(tmp_path / "t", sample_traces.SMALL)
     text = pprof(directory, "-top", flags=("--from=100ns", "--to=500ns"))
     assert "Duration: 400ns, Total samples = 400ns" in text
+
+
+def test_stacks_weighted_by_cpu_time_and_by_waiting(tmp_path):
+    directory = sample_waits.pool(tmp_path / "t")
+    assert folded(directory, "--weight=wait").stdout.splitlines() == [
+        "MainThread;main (app.py:1);fetch (app.py:1) 30000000",
+        "worker;_worker (concurrent/futures/thread.py:1) 495000000",
+    ]
+    lines = folded(directory, "--weight=cpu").stdout.splitlines()
+    assert [int(line.split()[-1]) // sample_waits.MS for line in lines] == [10, 28, 2, 1, 4]
+
+
+@pytest.mark.full
+def test_pprof_reads_cpu_time_and_waiting(tmp_path):
+    directory = sample_waits.pool(tmp_path / "t")
+    assert "Type: cpu" in pprof(directory, "-top", flags=["--weight=cpu"])
+    by_cpu = top(directory, "-unit=ms", flags=["--weight=cpu"])
+    assert (by_cpu["__main__.main"], by_cpu["__main__.fetch"]) == ((10, 40), (2, 2))
+    assert top(directory, "-unit=ms", flags=["--weight=wait"])["__main__.main"] == (0, 30)
+
+
+@pytest.mark.parametrize("name", ["out.folded", "out.pb.gz"])
+def test_a_weight_that_the_trace_lacks_is_refused(tmp_path, name):
+    directory = sample_waits.pool(tmp_path / "t", settings={})
+    refused = pytrace("convert", directory, "-o", tmp_path / name, "--weight=cpu", status=1)
+    assert "--weight cpu needs waits" in refused.stderr
+    assert not (tmp_path / name).exists()
