@@ -1,6 +1,6 @@
-/* Every wrapped function takes at most six integers or pointers and returns one, and both supported
- * ABIs pass those in the same registers whatever their types. So one type of function serves for
- * all, and a handler converts only the arguments that it looks at. */
+/* Every wrapped function takes at most eight integers or pointers and returns one, and both
+ * supported ABIs pass those in the same registers or stack slots whatever their types. So one type
+ * of function serves for all, and a handler converts only the arguments that it looks at. */
 #include "agent/sources/waits/blocking_calls.h"
 
 #include "agent/os/got.h"
@@ -26,8 +26,8 @@
 #define INLINE static inline __attribute__((always_inline))
 
 struct call {
-    long (*function)(long, long, long, long, long, long);
-    long arguments[6];
+    long (*function)(long, long, long, long, long, long, long, long);
+    long arguments[8];
 };
 
 static atomic_bool is_on;
@@ -39,7 +39,8 @@ static PT_THREAD_LOCAL long times_blocked;
 INLINE long forward(const struct call *call)
 {
     const long *given = call->arguments;
-    return call->function(given[0], given[1], given[2], given[3], given[4], given[5]);
+    return call->function(given[0], given[1], given[2], given[3], given[4], given[5], given[6],
+                          given[7]);
 }
 
 INLINE int integer(const struct call *call, size_t index)
@@ -488,9 +489,9 @@ static long change_signal_mask(const struct call *call)
 
 #define DEFINE_WRAPPER(name, handling)                                                             \
     static void *original_##name;                                                                  \
-    static long wrap_##name(long a, long b, long c, long d, long e, long f)                        \
+    static long wrap_##name(long a, long b, long c, long d, long e, long f, long g, long h)        \
     {                                                                                              \
-        const struct call *call = &(struct call){original_##name, {a, b, c, d, e, f}};             \
+        const struct call *call = &(struct call){original_##name, {a, b, c, d, e, f, g, h}};       \
         return handling;                                                                           \
     }
 BLOCKING_CALLS(DEFINE_WRAPPER)
