@@ -19,7 +19,7 @@ import xxhash
 import zstandard
 
 EXTENDED, LINE, EXIT, UNWIND, CALL, RESUME, OPEN = range(7)
-TRACER_PAUSE, SWITCH, STACK = 1, 2, 14
+TRACER_PAUSE, SWITCH, STACK, STILL_WAITING = 1, 2, 14, 21
 CHUNK_V1_RECORD, CHUNK_RECORD = 3, 5
 FORKED, HAS_LIVE_FILE, HAS_PARTS = 1, 2, 4
 KINDS = ("python", "c", "span", "gc", "import", "gil", "numba", "label")
@@ -279,6 +279,19 @@ def add_chunk(image, record):
     image.chunks[thread][sequence] = Chunk(tid, start, stated_depth, frames, events, unit)
 
 
+def current_wait(slot, unit, last_time):
+    """The event for the wait that a slot's header shows, in a list that is empty without one."""
+    state, cause, size, start, wait_state, began, lock = struct.unpack_from("<Q12x2HQ8x3Q", slot)
+    if wait_state != state or began < start:
+        return []
+    text_at = 64 + 8 * (state % 2**32 + 1)
+    text = integers("Q", bytes(slot[text_at : text_at + size]) + bytes(-size % 8))
+    began -= (began - start) % unit
+    time = max(last_time, min(began, start + (2**31 - 1) * unit))
+    payload = (max(began - time, 0), lock, *text)
+    return [Event(time, EXTENDED, STILL_WAITING | len(payload) << 8 | cause << 16, payload)]
+
+
 def add_slot(image, slot, unit):
     count, state_sequence, thread, tid, first, start = struct.unpack_from("<5I4xQ", slot)
     if count:
@@ -286,6 +299,7 @@ def add_slot(image, slot, unit):
         units = itertools.accumulate((word >> 32 for word in words[:count]), max)
         tags = [word % 2**32 for word in words[:count]]
         events = make_events(tags, [start + unit * at for at in units], reversed(words[count:]))
+        events += current_wait(slot, unit, events[-1].time)
         chunk = Chunk(tid, start, None, [], events, unit)
         if events[0].op == EXTENDED and events[0].operand % 256 == STACK and events[0].payload:
             halves = [half for word in events[0].payload[1:] for half in divmod(word, 2**32)[::-1]]
