@@ -20,6 +20,8 @@ struct pt_idle_frame {
     uint32_t function;
     uint8_t context;
     uint8_t idle_causes; /* a set of PT_IDLE_IF */
+    /* uvloop has no Python frames, so its polls are those of whichever function runs the loop. */
+    bool may_run_uvloop;
 };
 
 /* Short waits are not recorded one by one, and so their cause is not known. */
@@ -84,13 +86,21 @@ static struct pt_idle_frame called_from(struct pt_idle_frame caller,
             frame.idle_causes |= role->causes | UNKNOWN;
         break;
     }
+    frame.may_run_uvloop = frame.context != DOING_THE_WORK &&
+                           (role->kind == PT_ROLE_APPLICATION || role->kind == PT_ROLE_LIBRARY);
     return frame;
+}
+
+static void prepare(struct pt_idle *idle)
+{
+    const struct pt_functions *functions = idle->functions;
+    idle->roles = pt_alloc(functions->count, sizeof(const struct pt_idle_role *));
+    for (size_t i = 0; i < functions->count && !idle->has_uvloop; i++)
+        idle->has_uvloop = !strcmp(functions->items[i].module, "uvloop");
 }
 
 static const struct pt_idle_role *role_of(struct pt_idle *idle, uint32_t function)
 {
-    if (!idle->roles)
-        idle->roles = pt_alloc(idle->functions->count, sizeof(const struct pt_idle_role *));
     if (!idle->roles[function])
         idle->roles[function] = pt_idle_role_of(&idle->functions->items[function]);
     return idle->roles[function];
@@ -109,6 +119,8 @@ void pt_idle_begin_thread(struct pt_idle *idle)
 bool pt_idle_judge(struct pt_idle *idle, const struct pt_frame *top, enum pt_wait_cause cause)
 {
     const struct pt_frame *stack = top - top->depth;
+    if (!idle->roles)
+        prepare(idle);
     if (top->depth >= idle->capacity) {
         idle->capacity = 2 * (size_t)top->depth + 16;
         idle->frames = pt_resize(idle->frames, idle->capacity, sizeof *idle->frames);
@@ -124,7 +136,10 @@ bool pt_idle_judge(struct pt_idle *idle, const struct pt_frame *top, enum pt_wai
         frame->function = stack[depth].function;
     }
     idle->depth = top->depth;
-    return cause < PT_WAIT_CAUSE_COUNT && idle->frames[top->depth].idle_causes >> cause & 1;
+    const struct pt_idle_frame *frame = &idle->frames[top->depth];
+    if (cause == PT_WAIT_POLL && idle->has_uvloop && frame->may_run_uvloop)
+        return true;
+    return cause < PT_WAIT_CAUSE_COUNT && frame->idle_causes >> cause & 1;
 }
 
 void pt_idle_release(struct pt_idle *idle)

@@ -13,6 +13,7 @@ struct pt_idle {
     const struct pt_idle_role **roles; /* by function; NULL until it is first needed */
     struct pt_idle_frame *frames;      /* by depth: the stack as it was at the last wait */
     size_t depth, capacity;
+    bool has_uvloop; /* the program imported it */
 };
 
 void pt_idle_begin_thread(struct pt_idle *idle);

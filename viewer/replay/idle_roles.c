@@ -37,7 +37,6 @@ static const struct pt_idle_role known_roles[] = {
     {PT_ROLE_SERVES, INPUT, "asyncio/base_events.py", "_run_once"},
     {PT_ROLE_SERVES, POLL, "asyncio/runners.py", "run,close,_cancel_all_tasks"},
     {PT_ROLE_SERVES, POLL, "uvloop/__init__.py", "run"},
-    {PT_ROLE_SERVES, POLL, "uvicorn/_compat.py", "asyncio_run"},
     {PT_ROLE_SERVES, POLL, "tornado/platform/asyncio.py", "start"},
     {PT_ROLE_SERVES, POLL, "trio/_core/_io_epoll.py", "get_events"},
     {PT_ROLE_SERVES, POLL, "gevent/hub.py", "run"},
