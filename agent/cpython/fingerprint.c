@@ -2,6 +2,7 @@
 #include "agent/cpython/fingerprint.h"
 
 #include "agent/cpython/contents.h"
+#include "agent/cpython/loops.h"
 #include "agent/cpython/text.h"
 #include "format/trace/body.h"
 
@@ -98,10 +99,18 @@ static PyObject **cached_instructions(PyObject *code)
     return pt_py.layout.minor == 11 ? field : (PyObject **)*field;
 }
 
-static uint64_t hash_instructions(PyObject *code)
+static uint64_t read_instructions(PyObject *bytes, bool *has_no_loop)
+{
+    const uint8_t *start = (const uint8_t *)pt_py.PyBytes_AsString(bytes);
+    size_t size = (size_t)pt_py.PyObject_Size(bytes);
+    *has_no_loop = !pt_bytecode_jumps_back(start, size, pt_py.layout.minor);
+    return XXH3_64bits(start, size);
+}
+
+static uint64_t hash_instructions(PyObject *code, bool *has_no_loop)
 {
     if (pt_contents.code_bytes)
-        return hash_bytes(PT_FIELD(PyObject *, code, pt_contents.code_bytes));
+        return read_instructions(PT_FIELD(PyObject *, code, pt_contents.code_bytes), has_no_loop);
     /* The interpreter would keep the copy that it makes for us as long as the code lives. With a
      * GIL no other thread can be using a new copy, so it is freed again. */
     PyObject **cached = cached_instructions(code);
@@ -111,7 +120,7 @@ static uint64_t hash_instructions(PyObject *code)
         pt_py.PyErr_Clear();
         return 0;
     }
-    uint64_t hash = hash_bytes(bytes);
+    uint64_t hash = read_instructions(bytes, has_no_loop);
     if (frees_copy && (cached = cached_instructions(code)) && *cached == bytes) {
         *cached = NULL;
         pt_py.Py_DecRef(bytes);
@@ -143,13 +152,14 @@ static bool line_table_is_enough(PyObject *code)
            pt_py.PyUnicode_ReadChar(file, 0) == '/';
 }
 
-uint32_t pt_code_fingerprint(PyObject *code)
+uint32_t pt_code_fingerprint(PyObject *code, bool *has_no_loop)
 {
+    *has_no_loop = false;
     const struct pt_layout *layout = &pt_py.layout;
     uint64_t hash = hash_field(code, pt_contents.code_line_table);
     if (!line_table_is_enough(code)) {
         const uint64_t parts[] = {
-            hash_instructions(code),
+            hash_instructions(code, has_no_loop),
             hash_field(code, pt_contents.code_constants),
             hash_field(code, pt_contents.code_global_names),
             hash_field(code, pt_contents.code_variable_names),

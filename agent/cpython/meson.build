@@ -11,6 +11,7 @@ cpython_files = files(
   'hook_place.c',
   'init_calls.c',
   'layout.c',
+  'loops.c',
   'naming.c',
   'origin.c',
   'own_work.c',

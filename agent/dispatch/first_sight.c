@@ -50,7 +50,7 @@ uint64_t pt_first_sight_of_code(const struct pt_code_use *use, uint32_t generati
     struct pt_symbol symbol;
     uint64_t earlier = pt_code_state(use->code), state = 0;
     if (pt_code_describe(use, &symbol)) {
-        symbol.body = pt_code_fingerprint(use->code);
+        symbol.body = pt_code_fingerprint(use->code, &symbol.has_no_loop);
         symbol.compiler = pt_py.release;
         struct pt_new_function function = {use, &symbol, pt_function_flags(earlier),
                                            use->globals ? 0 : PT_FUNCTION_FRAMELESS};

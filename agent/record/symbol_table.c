@@ -71,6 +71,7 @@ static uint32_t define(struct pt_symbol_table *symbols, struct pt_output *output
             [PT_SYMBOL_GROUP] = symbol->group,
             [PT_SYMBOL_BODY] = body,
             [PT_SYMBOL_COMPILER] = symbol->compiler,
+            [PT_SYMBOL_HAS_NO_LOOP] = symbol->has_no_loop && body != PT_BODY_OTHER,
         },
         {
             [PT_SYMBOL_NAME] = symbol->name,

@@ -10,6 +10,7 @@ struct pt_symbol {
     uint32_t line;
     struct pt_text name, module, file;
     uint32_t body, compiler; /* of a Python function: see format/trace/body.h */
+    bool has_no_loop;        /* likewise */
 };
 
 /* Zero-initialized, it is ready. */
