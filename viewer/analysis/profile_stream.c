@@ -1,5 +1,6 @@
 #include "viewer/analysis/profile_stream.h"
 
+#include "viewer/analysis/observers.h"
 #include "viewer/analysis/tally.h"
 #include "viewer/analysis/task_profile.h"
 #include "viewer/base/memory.h"
@@ -32,6 +33,8 @@ struct builder {
     struct pt_frame_waits waits;
     /* Frames up to this depth take the slow path: the outermost, and those that hold waits. */
     uint32_t unusual_depth;
+    struct pt_sink *observer;                  /* or NULL */
+    const struct pt_reducer *observer_reducer; /* set in a partial sink, which owns its observer */
 };
 
 /* Returns the function's tally, to which the caller must add something. */
@@ -40,6 +43,26 @@ static struct pt_tally *touch(struct builder *builder, uint32_t function)
     if (!pt_tally_stretches(&builder->tallies[function]))
         builder->touched[builder->touched_count++] = function;
     return &builder->tallies[function];
+}
+
+static void tell_observer(struct builder *builder, struct pt_frame *frame, uint64_t end_ns,
+                          enum pt_ending ending)
+{
+    struct pt_frame corrected = *frame;
+    if (builder->corrects_times) {
+        frame->start_ns += frame->start_cost_ns;
+        frame->callees_ns += frame->callees_cost_ns;
+        end_ns += frame->end_cost_ns;
+    }
+    builder->observer->leave(builder->observer, frame, end_ns, ending);
+    *frame = corrected;
+}
+
+/* Keeps long stretches off the fast path, which so needs no test of its own for them. */
+static void limit_usual_durations(struct pt_tally *tally)
+{
+    uint64_t least_ns = MIN(tally->durations.least, PT_OBSERVED_FRAME_NS);
+    tally->usual_size = MIN(tally->usual_size, PT_OBSERVED_FRAME_NS - least_ns);
 }
 
 static __attribute__((noinline)) void leave_unusual(struct builder *builder, struct pt_frame *frame,
@@ -52,9 +75,15 @@ static __attribute__((noinline)) void leave_unusual(struct builder *builder, str
     pt_tally_add(tally, frame, end_ns, ending, &waits);
     pt_thread_times_add(&builder->group.threads[builder->group.thread_count - 1], function, frame,
                         end_ns, &waits);
-    if (function->kind == PT_KIND_GIL)
-        tally->usual_size =
-            0; /* every wait must take this path, to be added to its thread's times */
+    /* A thread's times need every wait for the GIL, and an observer needs every import too. */
+    bool is_always_unusual = function->kind == PT_KIND_GIL || function->kind == PT_KIND_IMPORT;
+    if (is_always_unusual)
+        tally->usual_size = 0;
+    if (!builder->observer)
+        return;
+    limit_usual_durations(tally);
+    if (is_always_unusual || end_ns - frame->start_ns >= PT_OBSERVED_FRAME_NS)
+        tell_observer(builder, frame, end_ns, ending);
 }
 
 PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
@@ -71,6 +100,10 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
     struct builder *builder = (struct builder *)sink;
     pt_frame_waits_note(&builder->waits, frame, event);
     builder->unusual_depth = MAX(builder->waits.depth, 1);
+    if (builder->observer &&
+        (event->type == PT_EVENT_WAIT || event->type == PT_EVENT_TRACER_PAUSE ||
+         pt_event_is_about_task(event)))
+        builder->observer->event(builder->observer, frame, event);
 }
 
 static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns)
@@ -140,7 +173,10 @@ static void add_thread(struct builder *builder, struct pt_thread_times times)
 
 static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
 {
-    add_thread((struct builder *)sink, (struct pt_thread_times){thread});
+    struct builder *builder = (struct builder *)sink;
+    add_thread(builder, (struct pt_thread_times){thread});
+    if (builder->observer)
+        builder->observer->begin_thread(builder->observer, thread);
 }
 
 static bool has_failed(struct pt_sink *sink)
@@ -171,7 +207,13 @@ static struct builder *new_builder(const struct pt_functions *functions, enum pt
 static struct pt_sink *new_partial(const struct pt_sink *sink)
 {
     const struct builder *builder = (const struct builder *)sink;
-    return &new_builder(builder->functions, builder->grouping, builder->corrects_times)->sink;
+    struct builder *partial =
+        new_builder(builder->functions, builder->grouping, builder->corrects_times);
+    if (builder->observer) {
+        partial->observer_reducer = builder->observer->reducer;
+        partial->observer = partial->observer_reducer->new_partial(builder->observer);
+    }
+    return &partial->sink;
 }
 
 /* Finishes the last group, and frees all but the shares. */
@@ -182,6 +224,8 @@ static size_t finish_builder(struct pt_sink *sink)
     free(builder->touched);
     free(builder->tallies);
     pt_frame_waits_release(&builder->waits);
+    if (builder->observer_reducer)
+        builder->share_bytes += builder->observer_reducer->finish_partial(builder->observer);
     return builder->share_bytes;
 }
 
@@ -195,6 +239,8 @@ static void merge(struct pt_sink *sink, struct pt_sink *partial_sink)
         for (size_t i = 0; i < share->tally_count; i++)
             pt_tally_merge(touch(builder, share->tallies[i].function), &share->tallies[i].tally);
     }
+    if (builder->observer)
+        partial->observer_reducer->merge(builder->observer, partial->observer);
 }
 
 static void free_builder(struct pt_sink *sink)
@@ -207,6 +253,8 @@ static void free_builder(struct pt_sink *sink)
         free(share->tallies);
         pt_profile_release(&share->group);
     }
+    if (builder->observer_reducer)
+        builder->observer_reducer->free_partial(builder->observer);
     free(builder->shares);
     free(builder);
 }
@@ -216,15 +264,21 @@ static const struct pt_reducer reducer = {new_partial, finish_builder, merge, fr
 void pt_profile_stream(struct pt_input *input, enum pt_grouping grouping, pt_profile_visitor *visit,
                        void *context)
 {
-    if (grouping == PT_BY_TASK) {
+    if (grouping == PT_BY_TASK)
         pt_task_profile_stream(input, visit, context);
-        return;
-    }
+    else
+        pt_profile_stream_observed(input, grouping, visit, context, NULL);
+}
+
+void pt_profile_stream_observed(struct pt_input *input, enum pt_grouping grouping,
+                                pt_profile_visitor *visit, void *context, struct pt_sink *observer)
+{
     struct builder *builder =
         new_builder(&input->trace->functions, grouping, input->corrects_times);
     builder->sink.reducer = &reducer;
     builder->visit = visit;
     builder->context = context;
+    builder->observer = observer;
     pt_replay_with(input, &builder->sink, PT_REPLAY_FOR_TOTALS);
     finish_builder(&builder->sink);
     free_builder(&builder->sink);

@@ -6,3 +6,7 @@
 /* Replays the input, and gives `visit` each group as it is complete, also one with no rows. */
 void pt_profile_stream(struct pt_input *input, enum pt_grouping grouping, pt_profile_visitor *visit,
                        void *context);
+
+/* The same, for any grouping but PT_BY_TASK. `observer` is from pt_observers_join, or NULL. */
+void pt_profile_stream_observed(struct pt_input *input, enum pt_grouping grouping,
+                                pt_profile_visitor *visit, void *context, struct pt_sink *observer);

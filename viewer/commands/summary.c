@@ -1,6 +1,8 @@
 #include "viewer/report/summary.h"
 #include "viewer/base/memory.h"
 #include "viewer/commands/reading.h"
+#include "viewer/report/first_screen.h"
+#include "viewer/trace/names.h"
 
 #define UNSET (-1)
 #define ROW_FIELD(name) offsetof(struct pt_profile_row, name)
@@ -54,10 +56,10 @@ static const char *style_name(size_t index)
 static const struct pt_option options[] = {
     {"by", 0, "GROUP", "a function has a row for each", pt_parse_choice,
      offsetof(struct arguments, grouping), .choice = pt_grouping_name},
-    {"sort", 's', "KEY", "the order of the rows (self)", pt_parse_sort_key,
+    {"sort", 's', "KEY", "list the functions in one table, in this order", pt_parse_sort_key,
      offsetof(struct arguments, sort), .choice = sort_name},
-    {"top", 'n', "N", "only the first N rows (30 in text, else all; 0 for all)", pt_parse_count,
-     offsetof(struct arguments, top), PT_ACCEPTS_COUNT},
+    {"top", 'n', "N", "only the first N rows of a table (in text, a screenful; 0 for all)",
+     pt_parse_count, offsetof(struct arguments, top), PT_ACCEPTS_COUNT},
     {"style", 0, "TOOL", "whose table to print", pt_parse_choice, offsetof(struct arguments, style),
      .choice = style_name},
     {0},
@@ -87,6 +89,30 @@ static bool choose_rules(struct pt_summary_rules *rules)
     return true;
 }
 
+/* Frees `words`. */
+static char *add_argument(char *words, const char *prefix, const char *word)
+{
+    char *quoted = pt_shell_quote(word), *longer = pt_format("%s %s%s", words, prefix, quoted);
+    free(quoted);
+    free(words);
+    return longer;
+}
+
+/* The arguments with which another command reads the same trace. */
+static char *name_trace(char **paths)
+{
+    char *words = pt_strdup("");
+    for (; *paths; paths++)
+        words = add_argument(words, **paths == '-' ? "./" : "", *paths);
+    return arguments.reading.run ? add_argument(words, "--run ", arguments.reading.run) : words;
+}
+
+static bool wants_first_screen(void)
+{
+    return arguments.format == PT_REPORT_TEXT && arguments.style == STYLE_PYTRACE &&
+           arguments.grouping == UNSET && arguments.sort == UNSET;
+}
+
 static enum pt_exit summarize(char **paths)
 {
     struct pt_summary_rules rules;
@@ -96,15 +122,21 @@ static enum pt_exit summarize(char **paths)
         return status;
     struct pt_input *input = &arguments.reading.input;
     input->corrects_times = pt_reading_corrects(&arguments.reading, arguments.format);
+    char *trace_arguments = name_trace(paths);
+    if (wants_first_screen() || arguments.format == PT_REPORT_JSON)
+        rules.trace_arguments = trace_arguments;
     if (rules.sort->needs_waits &&
         !pt_reading_require_waits(&arguments.reading, "--sort", rules.sort->name))
         status = PT_EXIT_FAILED;
+    else if (wants_first_screen())
+        pt_first_screen_report(stdout, input, rules, arguments.top == PT_TOP_UNSET ? 0 : rules.top);
     else if (arguments.style == STYLE_TAU)
         pt_summary_print_tau(stdout, input, rules);
     else if (arguments.style == STYLE_APEX)
         pt_summary_print_apex(stdout, input, rules);
     else
         pt_summary_report(stdout, input, arguments.format, rules);
+    free(trace_arguments);
     return pt_trace_close(input->trace, status);
 }
 
@@ -113,7 +145,9 @@ const struct pt_command pt_summary_command = {
     .summary = "show where the time went, function by function",
     .usage = "[OPTIONS] [TRACE...]",
     .description =
-        "Shows each function's calls and times. Self time leaves out its callees; total\n"
+        "Shows any large fault that it finds, then where the program computed, then where\n"
+        "it was held up. With --sort, --by or --format it gives one table of each\n"
+        "function's calls and times instead. Self time leaves out its callees; total\n"
         "time includes them, and counts a recursion once.",
     .examples = "pytrace summary\n"
                 "pytrace summary --include @app --by thread --sort total\n"

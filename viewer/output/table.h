@@ -62,6 +62,9 @@ struct pt_table {
  * terminal, unless NO_COLOR is set. */
 void pt_table_print_text(FILE *out, const struct pt_table *table);
 
+/* From COLUMNS, else from the terminal; 0 if neither gives one. */
+size_t pt_terminal_width(FILE *out);
+
 /* One row's keys, in an object that the caller has begun. */
 void pt_table_print_json_members(const struct pt_table *table, size_t row, struct pt_json *json);
 

@@ -30,7 +30,7 @@ static bool is_text(const struct pt_column *column)
     return column->type == PT_COLUMN_TEXT || column->type == PT_COLUMN_PATH;
 }
 
-static size_t terminal_width(FILE *out)
+size_t pt_terminal_width(FILE *out)
 {
     const char *variable = getenv("COLUMNS");
     long columns = variable ? strtol(variable, NULL, 10) : 0;
@@ -173,7 +173,7 @@ void pt_table_print_text(FILE *out, const struct pt_table *table)
 {
     struct pt_cell *cells = pt_alloc(table->column_count, sizeof *cells);
     size_t *widths = pt_alloc(table->column_count, sizeof *widths);
-    struct layout layout = {table, widths, terminal_width(out) ?: table->default_width,
+    struct layout layout = {table, widths, pt_terminal_width(out) ?: table->default_width,
                             wants_colour(out)};
     measure(&layout, cells);
     fit(&layout);

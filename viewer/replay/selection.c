@@ -2,6 +2,7 @@
 
 #include "format/config/pattern.h"
 #include "viewer/base/memory.h"
+#include "viewer/trace/names.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -96,4 +97,43 @@ bool *pt_selection_match_functions(const struct pt_selection *selection,
     }
     free(here);
     return keeps;
+}
+
+static void put_moment(FILE *out, const char *option, struct pt_moment moment,
+                       const struct pt_trace *trace)
+{
+    uint64_t ns = pt_moment_in_trace(moment, trace, 0);
+    bool is_whole_ms = ns % 1000000 == 0;
+    if (moment.base)
+        fprintf(out, " %s %" PRIu64 "%s", option, is_whole_ms ? ns / 1000000 : ns,
+                is_whole_ms ? "ms" : "ns");
+}
+
+static void put_ranges(FILE *out, const char *option, const struct pt_ranges *ranges)
+{
+    if (ranges->count)
+        fprintf(out, " %s ", option);
+    for (size_t i = 0; i < ranges->count; i++) {
+        fprintf(out, "%s%" PRIu64, i ? "," : "", ranges->items[i].first);
+        if (ranges->items[i].last != ranges->items[i].first)
+            fprintf(out, "-%" PRIu64, ranges->items[i].last);
+    }
+}
+
+char *pt_selection_arguments(const struct pt_selection *selection, const struct pt_trace *trace)
+{
+    char *arguments = NULL;
+    size_t size;
+    FILE *out = pt_allocated(open_memstream(&arguments, &size));
+    put_moment(out, "--from", selection->from, trace);
+    put_moment(out, "--to", selection->to, trace);
+    put_ranges(out, "--pid", &selection->pids);
+    put_ranges(out, "--rank", &selection->ranks);
+    if (selection->threads) {
+        char *threads = pt_shell_quote(selection->threads);
+        fprintf(out, " --thread %s", threads);
+        free(threads);
+    }
+    fclose(out);
+    return pt_allocated(arguments);
 }

@@ -40,3 +40,7 @@ struct pt_window {
 
 struct pt_window pt_selection_window(const struct pt_selection *selection,
                                      const struct pt_trace *trace);
+
+/* The options that select the same processes, threads and window, each after a space and quoted for
+ * a shell. The caller frees them. */
+char *pt_selection_arguments(const struct pt_selection *selection, const struct pt_trace *trace);

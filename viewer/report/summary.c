@@ -42,6 +42,8 @@ static bool add_group(void *context, struct pt_profile *group)
     summary->found_rows += group->row_count;
     summary->task_rows += group->task ? group->row_count : 0;
     summary->self_ns += group->self_ns;
+    if (summary->evidence.observer)
+        pt_evidence_add(&summary->evidence, group);
     if (summary->rules.grouping == PT_BY_RANK)
         pt_spreads_add(&summary->spreads, &summary->trace->functions, group);
     if (summary->row_count > SPARE_ROWS && summary->row_count / 2 > summary->rules.top)
@@ -49,11 +51,25 @@ static bool add_group(void *context, struct pt_profile *group)
     return true;
 }
 
+static void gather_with_findings(struct pt_input *input, struct pt_summary *summary)
+{
+    summary->evidence = pt_evidence_begin(input);
+    pt_profile_stream_observed(input, summary->rules.grouping, add_group, summary,
+                               summary->evidence.observer);
+    pt_evidence_finish(&summary->evidence);
+    summary->has_findings = pt_findings_are_possible(&input->selection);
+    if (summary->has_findings)
+        summary->findings = pt_findings_detect(&summary->evidence, summary->rules.trace_arguments);
+}
+
 struct pt_summary pt_summary_gather(struct pt_input *input, struct pt_summary_rules rules)
 {
     struct pt_summary summary = {input, input->trace, rules};
     summary.drops_frames = pt_selection_drops_frames(&input->selection);
-    pt_profile_stream(input, rules.grouping, add_group, &summary);
+    if (rules.trace_arguments && rules.grouping != PT_BY_TASK)
+        gather_with_findings(input, &summary);
+    else
+        pt_profile_stream(input, rules.grouping, add_group, &summary);
     keep_top(&summary);
     summary.task_names = pt_task_names_find(input, summary.rows, summary.row_count);
     return summary;
@@ -61,6 +77,8 @@ struct pt_summary pt_summary_gather(struct pt_input *input, struct pt_summary_ru
 
 void pt_summary_release(struct pt_summary *summary)
 {
+    pt_findings_release(&summary->findings);
+    pt_evidence_release(&summary->evidence);
     free(summary->rows);
     free(summary->threads);
     pt_spreads_release(&summary->spreads);

@@ -1,6 +1,7 @@
 /* What `summary` gathers from a trace, and its parts as they are printed. */
 #pragma once
 
+#include "viewer/analysis/findings.h"
 #include "viewer/analysis/spread.h"
 #include "viewer/analysis/task_profile.h"
 #include "viewer/output/table.h"
@@ -17,6 +18,8 @@ struct pt_summary_rules {
     enum pt_grouping grouping;
     const struct pt_sort_key *sort;
     uint64_t top; /* UINT64_MAX for all */
+    /* The words that name the trace in a finding's command. If NULL, no evidence is gathered. */
+    const char *trace_arguments;
 };
 
 struct pt_summary {
@@ -31,6 +34,9 @@ struct pt_summary {
     size_t thread_count;
     struct pt_spreads spreads;
     struct pt_task_names task_names;
+    struct pt_evidence evidence;
+    struct pt_findings findings;
+    bool has_findings; /* they were looked for, even if there are none */
 };
 
 /* Replays the input. It holds at most about twice the rows that it will keep, and one group. */
@@ -43,6 +49,9 @@ void pt_summary_sort(struct pt_profile_row *rows, size_t count, const struct pt_
 /* Replays the input, and prints the table of functions with the smaller tables below it. */
 void pt_summary_report(FILE *out, struct pt_input *input, enum pt_report_format format,
                        struct pt_summary_rules rules);
+
+/* The text of that report, for a summary that is gathered already. */
+void pt_summary_print_table(FILE *out, const struct pt_summary *summary);
 
 /* The threads that waited for the GIL. JSON has every thread, and so has a summary by thread of a
  * trace with waits. */

@@ -4,6 +4,7 @@
 #include "viewer/output/units.h"
 #include "viewer/report/common_keys.h"
 #include "viewer/report/corrected.h"
+#include "viewer/report/findings.h"
 #include "viewer/report/functions.h"
 #include "viewer/report/summary.h"
 #include "viewer/report/unfinished.h"
@@ -292,7 +293,6 @@ static void explain_waits(FILE *out, const struct pt_summary *summary)
 static void print_text(FILE *out, const struct pt_table *table, const struct report *report)
 {
     const struct pt_summary *summary = report->summary;
-    pt_unfinished_print_text(out, summary->input);
     if (!summary->row_count) {
         fputs("No calls.\n", out);
         return;
@@ -330,9 +330,15 @@ static void print_report(FILE *out, const struct pt_summary *summary, enum pt_re
         pt_unfinished_print_json(summary->input, &json);
         pt_table_print_json(&table, &json, "functions");
         pt_summary_print_threads(summary, &json);
+        pt_findings_print_json(summary->has_findings ? &summary->findings : NULL, &json);
         pt_json_end(&json, '}');
     }
     pt_row_label_release(&report.label);
+}
+
+void pt_summary_print_table(FILE *out, const struct pt_summary *summary)
+{
+    print_report(out, summary, PT_REPORT_TEXT);
 }
 
 void pt_summary_report(FILE *out, struct pt_input *input, enum pt_report_format format,
@@ -343,6 +349,8 @@ void pt_summary_report(FILE *out, struct pt_input *input, enum pt_report_format 
         pt_say("no process here has a rank; --by process lists them apart");
     if (rules.grouping == PT_BY_TASK && summary.row_count && !summary.task_rows)
         pt_say("no asyncio task ran here, so the rows are by thread");
+    if (format == PT_REPORT_TEXT)
+        pt_unfinished_print_text(out, input);
     print_report(out, &summary, format);
     pt_summary_release(&summary);
 }

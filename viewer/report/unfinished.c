@@ -89,13 +89,6 @@ static void print_killed(FILE *out, const struct pt_last_stacks *found,
     fputc('\n', out);
 }
 
-static bool is_function(const struct pt_function *function, const char *module, const char *name)
-{
-    /* Before Python 3.11 a method's name may lack its class. */
-    const char *dot = strrchr(function->plain_name, '.');
-    return !strcmp(function->module, module) && !strcmp(dot ? dot + 1 : function->plain_name, name);
-}
-
 /* Whether the thread is a worker of a multiprocessing pool that is between tasks, or exiting. */
 static bool is_idle_pool_worker(const struct pt_last_stacks *found,
                                 const struct pt_last_stack *last,
@@ -111,10 +104,10 @@ static bool is_idle_pool_worker(const struct pt_last_stacks *found,
             continue;
         if (function->group != PT_GROUP_STDLIB)
             return false;
-        if (is_function(function, "multiprocessing.pool", "worker"))
+        if (pt_function_is(function, "multiprocessing.pool", "worker"))
             return callee && !strcmp(callee->module, "multiprocessing.queues");
         /* The frames beneath this one were inherited from the parent. */
-        if (is_function(function, "multiprocessing.process", "_bootstrap"))
+        if (pt_function_is(function, "multiprocessing.process", "_bootstrap"))
             break;
         callee = function;
     }

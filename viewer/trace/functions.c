@@ -115,6 +115,8 @@ static uint32_t merge(struct pt_functions *functions, const struct pt_entry *ent
         .body = (uint32_t)entry->numbers[PT_SYMBOL_BODY],
         .kind = (uint8_t)MIN(entry->numbers[PT_SYMBOL_KIND], UINT8_MAX),
         .group = (uint8_t)MIN(entry->numbers[PT_SYMBOL_GROUP], UINT8_MAX),
+        .has_no_loop = entry->numbers[PT_SYMBOL_KIND] == PT_KIND_PYTHON &&
+                       entry->numbers[PT_SYMBOL_HAS_NO_LOOP] == 1,
     };
     struct place identity = {function.name, function.module, function.file, function.line,
                              function.kind};
@@ -128,6 +130,7 @@ static uint32_t merge(struct pt_functions *functions, const struct pt_entry *ent
         decode_label(&function);
     if (number == functions->count)
         PT_APPEND(functions->items, functions->count) = function;
+    functions->items[number].has_no_loop &= function.has_no_loop;
     return number;
 }
 
@@ -188,6 +191,14 @@ static const char *short_path(const struct pt_function *function)
     if (size && !strncmp(file, function->directory, size) && file[size] == '/')
         return file + size + 1;
     return file;
+}
+
+bool pt_function_is(const struct pt_function *function, const char *module, const char *name)
+{
+    if (strcmp(function->module, module) != 0)
+        return false;
+    const char *dot = strrchr(function->plain_name, '.');
+    return !strcmp(dot ? dot + 1 : function->plain_name, name);
 }
 
 char *pt_function_place(const struct pt_function *function)

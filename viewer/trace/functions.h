@@ -23,6 +23,7 @@ struct pt_function {
     uint8_t kind;       /* enum pt_kind, or one from a later version */
     uint8_t group;      /* enum pt_group */
     bool is_per_thread; /* each thread has its own counter, instead of the process having one */
+    bool has_no_loop;   /* it is Python code that is known never to jump backwards */
     bool muted;         /* some process stopped recording it */
 };
 
@@ -57,6 +58,10 @@ void pt_symbol_map_release(struct pt_symbol_map *symbols);
 
 /* The function or label that a symbol stands for, else PT_UNKNOWN_FUNCTION. */
 uint32_t pt_symbol_map_find(const struct pt_symbol_map *symbols, uint64_t symbol);
+
+/* Whether it has this module and this name, leaving out any class, which Python knows only from
+ * 3.11. */
+bool pt_function_is(const struct pt_function *function, const char *module, const char *name);
 
 const char *pt_kind_name(unsigned kind);
 

@@ -28,6 +28,16 @@ static void put_quoted(FILE *out, const char *argument)
     fputc('\'', out);
 }
 
+char *pt_shell_quote(const char *argument)
+{
+    char *quoted = NULL;
+    size_t size;
+    FILE *out = pt_allocated(open_memstream(&quoted, &size));
+    put_quoted(out, argument);
+    fclose(out);
+    return pt_allocated(quoted);
+}
+
 char *pt_command_line(const struct pt_identity *identity)
 {
     char *line = NULL;

@@ -6,6 +6,9 @@
 /* The command line, quoted as for a shell. */
 char *pt_command_line(const struct pt_identity *identity);
 
+/* One argument, quoted if a shell needs that. */
+char *pt_shell_quote(const char *argument);
+
 /* The keys, which are strings, with `separator` between them. */
 char *pt_join_keys(const struct pt_keys *keys, const char *separator);
 

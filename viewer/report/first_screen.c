@@ -1,0 +1,203 @@
+#include "viewer/report/first_screen.h"
+
+#include "viewer/analysis/frame_waits.h"
+#include "viewer/base/memory.h"
+#include "viewer/output/paragraph.h"
+#include "viewer/output/units.h"
+#include "viewer/report/corrected.h"
+#include "viewer/report/findings.h"
+#include "viewer/report/functions.h"
+#include "viewer/report/unfinished.h"
+#include "viewer/report/waits.h"
+
+#include <sys/param.h>
+
+#define DEFAULT_WIDTH 100
+#define CPU_ROWS 10
+#define WAIT_ROWS 5
+/* Unless --top is given, a wait is listed only if it is this share of the busy time. */
+#define LEAST_WAIT_SHARE 0.005
+/* Waits for a free core are mentioned if they exceed one such part of the CPU time. */
+#define CPU_PARTS 20
+
+enum column {
+    SHARE = PT_FUNCTION_COLUMN_COUNT,
+    TIME,
+    SECOND_TIME,
+    COUNT,
+    NAME,
+    CAUSE,
+    PLACE,
+    COLUMN_COUNT
+};
+
+static const struct pt_column cpu_columns[COLUMN_COUNT] = {
+    [SHARE] = {NULL, "cpu%", PT_COLUMN_SHARE, 2},
+    [TIME] = {NULL, "cpu", PT_COLUMN_DURATION, .style = PT_BOLD},
+    [SECOND_TIME] = {NULL, "with callees", PT_COLUMN_DURATION, 3},
+    [COUNT] = {NULL, "calls", PT_COLUMN_COUNT},
+    [NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
+    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 1, PT_DIM},
+};
+
+static const struct pt_column wait_columns[COLUMN_COUNT] = {
+    [TIME] = {NULL, "waited", PT_COLUMN_DURATION, .style = PT_BOLD},
+    [SECOND_TIME] = {NULL, "max", PT_COLUMN_DURATION, 1},
+    [COUNT] = {NULL, "waits", PT_COLUMN_COUNT},
+    [NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
+    [CAUSE] = {NULL, "for", PT_COLUMN_TEXT, .stays_whole = true},
+    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 2, PT_DIM},
+};
+
+struct screen {
+    FILE *out;
+    size_t width;
+    uint64_t top;
+    const struct pt_summary *summary;
+    struct pt_row_label label;
+    char *cause; /* of the row last filled */
+};
+
+/* Frees `text`. */
+static void print_paragraph(const struct screen *screen, char *text)
+{
+    pt_paragraph_print(screen->out, text, "", screen->width);
+    free(text);
+}
+
+static void print_table(struct screen *screen, const struct pt_column *columns, size_t row_count,
+                        void (*fill)(void *, size_t, struct pt_cell *))
+{
+    pt_table_print_text(screen->out, &(struct pt_table){columns, COLUMN_COUNT, row_count, fill,
+                                                        screen, DEFAULT_WIDTH});
+}
+
+static void fill_function(struct screen *screen, const struct pt_function *function, unsigned marks,
+                          struct pt_cell *cells)
+{
+    pt_function_fill(function, marks, cells, &screen->label);
+    cells[NAME].text = screen->label.name;
+    cells[PLACE].text = screen->label.place;
+}
+
+static void fill_cpu_row(void *context, size_t index, struct pt_cell *cells)
+{
+    struct screen *screen = context;
+    const struct pt_summary *summary = screen->summary;
+    const struct pt_profile_row *row = &summary->rows[index];
+    uint64_t measured_ns = row->cpu_ns + (summary->input->corrects_times ? row->self_cost_ns : 0);
+    fill_function(screen, row->function,
+                  (row->unfinished ? PT_MARK_UNFINISHED : 0) |
+                      (row->self_cost_ns > measured_ns / 2 ? PT_MARK_OVERHEAD : 0),
+                  cells);
+    cells[SHARE].real = (double)row->cpu_ns / (double)MAX(summary->evidence.cpu_ns, 1);
+    cells[TIME].number = row->cpu_ns;
+    cells[SECOND_TIME].number = row->total_cpu_ns;
+    cells[COUNT] = (struct pt_cell){.number = row->calls, .at_least = row->function->muted};
+}
+
+static void print_computing(struct screen *screen)
+{
+    const struct pt_summary *summary = screen->summary;
+    size_t shown = MIN(summary->row_count, screen->top ? screen->top : CPU_ROWS);
+    fprintf(screen->out, "Computing: %s of CPU time",
+            pt_show_duration(summary->evidence.cpu_ns).text);
+    if (shown < summary->found_rows)
+        fprintf(screen->out, " (%zu of %s shown)", shown,
+                pt_show_counted(summary->found_rows, "row", "rows").text);
+    fputc('\n', screen->out);
+    print_table(screen, cpu_columns, shown, fill_cpu_row);
+}
+
+static void fill_wait_row(void *context, size_t index, struct pt_cell *cells)
+{
+    struct screen *screen = context;
+    const struct pt_wait_row *row = &screen->summary->evidence.waits.rows[index];
+    cells[NAME].text = "(no function)";
+    if (row->function)
+        fill_function(screen, row->function, row->unfinished ? PT_MARK_UNFINISHED : 0, cells);
+    cells[TIME].number = row->total_ns;
+    cells[SECOND_TIME].number = row->max_ns;
+    cells[COUNT] = (struct pt_cell){.number = row->count, .at_least = row->is_lower_bound};
+    free(screen->cause);
+    cells[CAUSE].text = screen->cause = pt_wait_row_describe(row);
+}
+
+static size_t count_shown_waits(const struct screen *screen)
+{
+    const struct pt_evidence *evidence = &screen->summary->evidence;
+    if (screen->top)
+        return MIN(evidence->waits.held_up_count, screen->top);
+    double least_ns = LEAST_WAIT_SHARE * (double)(evidence->cpu_ns + evidence->waits.held_up_ns);
+    size_t count = 0;
+    while (count < MIN(evidence->waits.held_up_count, WAIT_ROWS) &&
+           (double)evidence->waits.rows[count].total_ns >= least_ns)
+        count++;
+    return count;
+}
+
+static void print_held_up(struct screen *screen)
+{
+    const struct pt_waits *waits = &screen->summary->evidence.waits;
+    size_t shown = count_shown_waits(screen);
+    if (!waits->held_up_count) {
+        fputs("\nHeld up: never\n", screen->out);
+        return;
+    }
+    fprintf(screen->out, "\nHeld up: %s", pt_show_duration(waits->held_up_ns).text);
+    if (shown && shown < waits->held_up_count)
+        fprintf(screen->out, " (%zu of %s shown)", shown,
+                pt_show_counted(waits->held_up_count, "row", "rows").text);
+    fputc('\n', screen->out);
+    if (shown)
+        print_table(screen, wait_columns, shown, fill_wait_row);
+}
+
+static void print_notes(const struct screen *screen)
+{
+    const struct pt_summary *summary = screen->summary;
+    uint64_t idle_ns = summary->evidence.waits.idle_ns;
+    fputc('\n', screen->out);
+    if (summary->evidence.core_wait_ns > summary->evidence.cpu_ns / CPU_PARTS)
+        fprintf(screen->out, "The machine was busy: threads also waited %s for a free core.\n",
+                pt_show_duration(summary->evidence.core_wait_ns).text);
+    if (idle_ns)
+        print_paragraph(
+            screen,
+            pt_format("Idle: %s in which workers, servers or event loops had nothing to do.",
+                      pt_show_duration(idle_ns).text));
+    print_paragraph(screen,
+                    pt_format("The run took %s%s. For more: --top 0, --sort total, pytrace waits.",
+                              pt_show_duration(summary->trace->duration_ns).text,
+                              summary->thread_count > 1 ? "; times add up over threads" : ""));
+    pt_corrected_explain(screen->out, summary->input->corrects_times);
+    pt_marks_explain(screen->out, screen->label.marks, summary->trace);
+}
+
+void pt_first_screen_report(FILE *out, struct pt_input *input, struct pt_summary_rules rules,
+                            uint64_t top)
+{
+    static const struct pt_sort_key by_cpu = {"cpu", offsetof(struct pt_profile_row, cpu_ns)};
+    bool has_waits = !pt_input_process_without_waits(input);
+    if (has_waits) {
+        rules.sort = &by_cpu;
+        rules.top = top ? top : CPU_ROWS;
+    }
+    struct pt_summary summary = pt_summary_gather(input, rules);
+    struct screen screen = {out, pt_terminal_width(out) ?: DEFAULT_WIDTH, top, &summary};
+    pt_unfinished_print_text(out, input);
+    pt_findings_print_text(out, &summary.findings, screen.width);
+    if (has_waits && summary.row_count) {
+        print_computing(&screen);
+        print_held_up(&screen);
+        print_notes(&screen);
+    } else {
+        pt_summary_print_table(out, &summary);
+    }
+    if (!has_waits && summary.row_count)
+        fputs("This trace lacks the source \"waits\", so it can't tell working from waiting.\n",
+              out);
+    pt_row_label_release(&screen.label);
+    free(screen.cause);
+    pt_summary_release(&summary);
+}
