@@ -105,6 +105,8 @@ static void run_command(char *path, unsigned choice)
         {&pt_convert_command, {"--output=-", "--format=folded", "--max-slices=0"}},
         {&pt_convert_command, {"--output=-", "--format=pprof", "--max-slices=0"}},
         {&pt_convert_command, {"--output=-", "--format=lprof", "--max-slices=0"}},
+        {&pt_waits_command, {"--format=text", "--by=run", "--targets=1"}},
+        {&pt_waits_command, {"--format=json", "--by=thread", "--targets=0"}},
     };
     choice %= PT_COUNT_OF(lines);
     const struct pt_command *command = lines[choice].command;

@@ -48,6 +48,15 @@ def extended_events(image):
     image.name_process("worker")
 
 
+def waits(image):
+    main, gil = image.symbol("main"), image.symbol("GIL wait", kind="gil")
+    get = image.symbol("Queue.get", module="queue", group="stdlib")
+    thread = image.thread().call(0, main).call(5, get)
+    for time, cause in enumerate(synthetic.WAIT_CAUSES * 3, 1):
+        thread.wait(100 * time, 90, cause, f"target {time}")
+    thread.exit(3000, get).call(3010, gil).exit(3500, gil)
+
+
 def trace_inputs():
     """In the layout of input.h."""
     endings = ("clean", "killed", "memory")
@@ -57,9 +66,9 @@ def trace_inputs():
         {"stored": True, "major": 1},
         {"stored": True, "chunks_per_part": 1},
     )
-    for fill, ending, form in itertools.product((calls, extended_events), endings, forms):
+    for fill, ending, form in itertools.product((calls, extended_events, waits), endings, forms):
         # A mutation of a stored frame changes one value; that of a compressed one seldom decodes.
-        image = synthetic.Image(slot_size=512, settings={"events": "calls"}, **form)
+        image = synthetic.Image(slot_size=512, settings=synthetic.WITH_WAITS, **form)
         fill(image)
         with tempfile.TemporaryDirectory() as directory:
             path = image.write(directory, ending)
@@ -84,7 +93,7 @@ def main(directory):
         "reader": traces,
         "replay": [
             bytes([2 * choice + 1]) + data[1:11] + bytes([choice]) + data[12:]
-            for choice in range(21)
+            for choice in range(23)
             for data in traces
         ],
         "settings": with_each_choice(SETTING_VALUES),

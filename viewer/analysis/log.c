@@ -1,6 +1,7 @@
 #include "viewer/analysis/log.h"
 
 #include "viewer/analysis/frees.h"
+#include "viewer/analysis/wait_labels.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/decimal.h"
 
@@ -34,6 +35,7 @@ static const char *const event_names[] = {
     [PT_EVENT_TASK_RUN] = "task_run",
     [PT_EVENT_TASK_END] = "task_end",
     [PT_EVENT_TASK_NAME] = "task_name",
+    [PT_EVENT_WAIT] = "wait",
     [PT_EVENT_LINE] = "line",
 };
 
@@ -137,11 +139,26 @@ static void describe_memory(const struct logger *logger, const struct pt_event *
         record->event = "calloc";
 }
 
+/* Returns the record's text, for the caller to free. */
+static char *describe_wait(const struct logger *logger, const struct pt_wait *wait,
+                           struct pt_log_record *record)
+{
+    record->caller = record->function;
+    record->function = PT_NO_FUNCTION;
+    record->value1 = show_number(wait->duration_ns);
+    if (wait->is_unfinished)
+        record->event = "wait_open";
+    bool has_holder = wait->holder != PT_NO_FUNCTION;
+    return pt_wait_label(wait->cause, wait->target,
+                         has_holder ? &logger->functions->items[wait->holder] : NULL, NULL);
+}
+
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct logger *logger = (struct logger *)sink;
     if ((logger->needs_frame && !frame->depth) || !event_names[event->type] ||
-        (event->type == PT_EVENT_LINE && event->line.continues))
+        (event->type == PT_EVENT_LINE && event->line.continues) ||
+        (event->type == PT_EVENT_WAIT && !pt_wait_is_notable(&event->wait)))
         return;
     struct pt_log_record record =
         record_in(logger, frame, event->time_ns, event_names[event->type], 0);
@@ -168,6 +185,9 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
     case PT_EVENT_INSTANT:
     case PT_EVENT_COUNTER:
         record.text = text = describe_labelled(logger, event, &record);
+        break;
+    case PT_EVENT_WAIT:
+        record.text = text = describe_wait(logger, &event->wait, &record);
         break;
     case PT_EVENT_TASK_NAME:
         record.caller = record.function;

@@ -20,6 +20,7 @@ struct builder {
     struct pt_held_up_finder finder;
     struct thread_waits current;
     bool is_partial;
+    bool needs_frame; /* the selection drops frames, so waits outside the kept ones are unwanted */
     struct thread_waits *finished; /* only a partial sink keeps these */
     size_t finished_count, finished_bytes;
     const struct pt_thread *group; /* the first thread of the group that was merged last */
@@ -30,7 +31,7 @@ static void add_wait(struct builder *builder, const struct pt_frame *frame,
                      const struct pt_wait *wait)
 {
     uint64_t ns = wait->off_cpu_ns;
-    if (!ns)
+    if (!ns || (builder->needs_frame && !frame->depth))
         return;
     struct pt_wait_sum sum = {
         .site = {NULL, pt_held_up_find(&builder->finder, frame), wait->cause, wait->is_idle},
@@ -113,9 +114,11 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
 static struct pt_sink *new_partial(const struct pt_sink *sink)
 {
     const struct builder *builder = (const struct builder *)sink;
-    struct pt_sink *partial = pt_waits_sink_new(builder->functions, builder->grouping);
-    ((struct builder *)partial)->is_partial = true;
-    return partial;
+    struct builder *partial =
+        (struct builder *)pt_waits_sink_new(builder->functions, builder->grouping);
+    partial->is_partial = true;
+    partial->needs_frame = builder->needs_frame;
+    return &partial->sink;
 }
 
 static size_t finish_partial(struct pt_sink *sink)
@@ -228,6 +231,7 @@ struct pt_waits pt_waits_build(struct pt_input *input, enum pt_grouping grouping
                                uint64_t target_limit)
 {
     struct pt_sink *sink = pt_waits_sink_new(&input->trace->functions, grouping);
+    ((struct builder *)sink)->needs_frame = pt_selection_drops_frames(&input->selection);
     pt_replay_with(input, sink, PT_REPLAY_FOR_TOTALS);
     return pt_waits_sink_finish(sink, target_limit);
 }

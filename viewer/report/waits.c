@@ -1,6 +1,8 @@
 #include "viewer/report/waits.h"
 
+#include "viewer/analysis/wait_labels.h"
 #include "viewer/base/memory.h"
+#include "viewer/output/text.h"
 #include "viewer/output/units.h"
 #include "viewer/report/common_keys.h"
 #include "viewer/report/functions.h"
@@ -8,6 +10,8 @@
 #include <sys/param.h>
 
 #define TEXT_WIDTH 100
+#define TARGET_WIDTH 36 /* a longer target loses its start, since a path ends in the file's name   \
+                         */
 
 enum column {
     WHAT = PT_FUNCTION_COLUMN_COUNT,
@@ -55,8 +59,8 @@ static const struct pt_column all_columns[COLUMN_COUNT] = {
     [THREAD] = {"thread", "thread", PT_COLUMN_TEXT},
     [SHOWN_NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
     [SHOWN_CAUSE] = {NULL, "waited for", PT_COLUMN_TEXT, .stays_whole = true},
-    [SHOWN_INSIDE] = {NULL, "inside", PT_COLUMN_TEXT, 2, PT_DIM},
-    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 3, PT_DIM},
+    [SHOWN_INSIDE] = {NULL, "inside", PT_COLUMN_TEXT, .style = PT_DIM},
+    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 2, PT_DIM},
 };
 
 struct report {
@@ -84,16 +88,14 @@ static int compare_rows(const void *left, const void *right, void *context)
 
 char *pt_wait_row_describe(const struct pt_wait_row *row)
 {
-    const char *target = row->is_folded ? "(other targets)" : row->target;
-    char *cause = pt_format("%s%s%s%s", row->is_idle ? "idle: " : "",
-                            pt_wait_cause_name(row->cause), *target ? " " : "", target);
-    if (!row->holder && !row->holder_thread)
-        return cause;
-    char *whole = pt_format("%s by %s%s%s", cause, row->holder ? row->holder->name : "",
-                            row->holder && row->holder_thread ? " in " : "",
-                            row->holder_thread ? row->holder_thread->name : "");
-    free(cause);
-    return whole;
+    char *target = pt_escape(row->is_folded ? "(other targets)" : row->target, PT_ESCAPE_TERMINAL);
+    pt_text_fit(target, TARGET_WIDTH, true);
+    char *label = pt_wait_label(row->cause, target, row->holder,
+                                row->holder_thread ? row->holder_thread->name : NULL);
+    char *description = pt_format("%s%s", row->is_idle ? "idle: " : "", label);
+    free(label);
+    free(target);
+    return description;
 }
 
 static void fill_function(struct report *report, const struct pt_wait_row *row,
@@ -174,14 +176,14 @@ static void print_notes(FILE *out, const struct report *report, size_t shown)
         has_folded |= row->is_folded;
         has_lower_bound |= row->is_lower_bound;
         has_holder |= row->holder || row->holder_thread;
-        has_other |= row->cause == PT_WAIT_OTHER;
+        has_other |= row->cause == PT_WAIT_OTHER && !*row->target;
     }
     if (has_holder)
         fputs("\"by\" names the function and the thread that held the lock or ended the wait.\n",
               out);
     if (has_other)
-        fputs("\"other\" has no known cause, as when no core was free or a page was read from "
-              "disk.\n",
+        fputs("\"other\" has no known cause: a library blocked in its own way, or a page was "
+              "loaded.\n",
               out);
     if (has_lower_bound)
         fputs("\u2265 There were too many targets to keep; some of these waits may be under "

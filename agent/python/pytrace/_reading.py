@@ -58,6 +58,10 @@ class Trace:
         """A row for each function."""
         return self._records("summary", "functions", options)
 
+    def waits(self, **options: object) -> Records:
+        """A row for each function that waited, by cause and target."""
+        return self._records("waits", "waits", options)
+
     def events(self, **options: object) -> Records:
         """A row for each event, one thread after another."""
         return self._records("events", "events", options)

@@ -1,6 +1,8 @@
 #include "viewer/export/timeline/drawing.h"
 
+#include "viewer/analysis/wait_labels.h"
 #include "viewer/base/memory.h"
+#include "viewer/export/timeline/waits.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -11,12 +13,11 @@
 
 static void draw_pause(struct pt_drawing *drawing, struct pt_mark pause)
 {
-    pause.start_ns = MAX(pause.start_ns, drawing->now_ns);
     pt_canvas_offer(&drawing->canvas, &pause);
-    drawing->now_ns = pause.end_ns;
+    drawing->now_ns = MAX(drawing->now_ns, pause.end_ns);
 }
 
-static void release_instant(struct pt_drawing *drawing)
+static void release_held(struct pt_drawing *drawing)
 {
     struct pt_held *held = &drawing->held;
     if (held->keeps_instant) {
@@ -26,7 +27,7 @@ static void release_instant(struct pt_drawing *drawing)
     pt_arguments_pop(&drawing->arguments, INSTANT_DEPTH);
     if (held->pause.name)
         draw_pause(drawing, held->pause);
-    held->has_instant = held->keeps_instant = false;
+    held->has_any = held->has_instant = held->keeps_instant = false;
     held->pause.name = NULL;
 }
 
@@ -34,8 +35,8 @@ static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
 {
     struct pt_drawing *drawing = (struct pt_drawing *)sink;
     struct pt_held *held = &drawing->held;
-    if (PT_UNLIKELY(held->has_instant))
-        release_instant(drawing);
+    if (PT_UNLIKELY(held->has_any))
+        release_held(drawing);
     drawing->now_ns = frame->start_ns;
     struct pt_timeline_writer *writer = pt_canvas_writer(&drawing->canvas);
     writer->enter(writer, frame);
@@ -47,8 +48,8 @@ static __attribute__((noinline)) void leave_slowly(struct pt_drawing *drawing,
                                                    struct pt_frame *frame, uint64_t end_ns,
                                                    enum pt_ending ending)
 {
-    if (drawing->held.has_instant)
-        release_instant(drawing);
+    if (drawing->held.has_any)
+        release_held(drawing);
     if (ending == PT_ENDED_SUSPENDED || ending == PT_ENDED_UNFINISHED)
         pt_arguments_flag(&drawing->arguments, frame->depth,
                           ending == PT_ENDED_SUSPENDED ? "suspended" : "unfinished");
@@ -65,7 +66,7 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
     struct pt_drawing *drawing = (struct pt_drawing *)sink;
     const struct pt_argument_stack *arguments = &drawing->arguments;
     if (PT_UNLIKELY(
-            ending >= PT_ENDED_SUSPENDED || drawing->held.has_instant ||
+            ending >= PT_ENDED_SUSPENDED || drawing->held.has_any ||
             (arguments->count && arguments->depths[arguments->count - 1] == frame->depth))) {
         leave_slowly(drawing, frame, end_ns, ending);
         return;
@@ -82,20 +83,45 @@ static bool has_room_above(struct pt_drawing *drawing, const struct pt_frame *fr
     return frame->depth < drawing->max_depth;
 }
 
+/* Like has_room_above, but the slice must be within --max-depth too. */
+static bool has_selected_room_above(struct pt_drawing *drawing, const struct pt_frame *frame)
+{
+    uint64_t selected_depth = drawing->canvas.input->selection.max_depth;
+    return (!selected_depth || frame->depth < selected_depth) && has_room_above(drawing, frame);
+}
+
 static void take_pause(struct pt_drawing *drawing, const struct pt_frame *frame,
                        const struct pt_event *event)
 {
-    uint64_t selected_depth = drawing->canvas.input->selection.max_depth;
-    if ((selected_depth && frame->depth >= selected_depth) || !has_room_above(drawing, frame))
+    if (!has_selected_room_above(drawing, frame))
         return;
     struct pt_mark pause = {PT_THREAD_TRACK, "tracer pause", "tracer",
                             event->time_ns - MIN(event->time_ns, event->pause.duration_ns),
                             event->time_ns};
     if (drawing->held.pause.name)
-        release_instant(drawing);
-    if (drawing->held.has_instant)
-        drawing->held.pause = pause;
-    else
+        release_held(drawing);
+    pause.start_ns = MAX(pause.start_ns, drawing->now_ns);
+    drawing->held.pause = pause;
+    drawing->held.has_any = true;
+}
+
+/* To record a wait, the agent may first have to write its buffer. The event for that tracer pause
+ * then comes first, although the wait ended before the pause began. */
+static void take_wait(struct pt_drawing *drawing, const struct pt_frame *frame,
+                      struct pt_event event)
+{
+    struct pt_mark pause = drawing->held.pause;
+    bool precedes_pause = pause.name && event.time_ns - pause.end_ns < event.wait.duration_ns;
+    if (precedes_pause) {
+        drawing->held.pause.name = NULL;
+        event.time_ns = pause.start_ns;
+    }
+    release_held(drawing);
+    bool is_selected = frame->depth || !drawing->canvas.input->selection.include;
+    if (is_selected && has_selected_room_above(drawing, frame))
+        pt_wait_draw(&drawing->canvas, &event, drawing->now_ns);
+    drawing->now_ns = event.time_ns;
+    if (precedes_pause)
         draw_pause(drawing, pause);
 }
 
@@ -104,7 +130,7 @@ static void take_instant(struct pt_drawing *drawing, const struct pt_frame *fram
 {
     struct pt_canvas *canvas = &drawing->canvas;
     const struct pt_function *label = pt_canvas_label(canvas, event);
-    drawing->held.has_instant = true;
+    drawing->held.has_any = drawing->held.has_instant = true;
     drawing->held.instant =
         (struct pt_mark){PT_THREAD_TRACK, label->name, "instant", event->time_ns};
     drawing->now_ns = event->time_ns;
@@ -136,7 +162,7 @@ static void take_argument(struct pt_drawing *drawing, const struct pt_frame *fra
 {
     struct pt_canvas *canvas = &drawing->canvas;
     if (event->is_of_frame && drawing->held.has_instant)
-        release_instant(drawing);
+        release_held(drawing);
     bool of_instant = drawing->held.has_instant;
     if (canvas->is_sizing_pass || (of_instant ? !drawing->held.keeps_instant : !frame->depth))
         return;
@@ -171,8 +197,8 @@ static void take_switch(struct pt_drawing *drawing, const struct pt_event *event
     stack->since_ns = event->time_ns;
 }
 
-/* Handles the types of event that may come between an instant and its last argument, and so must
- * not release the instant. Returns false for any other type. */
+/* Handles the types of event that must not simply release what is held, as those that may come
+ * between an instant and its last argument. Returns false for any other type. */
 static bool take_interleaved(struct pt_drawing *drawing, const struct pt_frame *frame,
                              const struct pt_event *event)
 {
@@ -191,6 +217,10 @@ static bool take_interleaved(struct pt_drawing *drawing, const struct pt_frame *
     case PT_EVENT_FREE:
         pt_counters_draw_heap(&drawing->counters, &drawing->canvas);
         return true;
+    case PT_EVENT_WAIT:
+        if (pt_wait_is_notable(&event->wait))
+            take_wait(drawing, frame, *event);
+        return true;
     default:
         return false;
     }
@@ -201,8 +231,8 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
     struct pt_drawing *drawing = (struct pt_drawing *)sink;
     if (event->type == PT_EVENT_LINE || take_interleaved(drawing, frame, event))
         return;
-    if (drawing->held.has_instant)
-        release_instant(drawing);
+    if (drawing->held.has_any)
+        release_held(drawing);
     switch (event->type) {
     case PT_EVENT_INSTANT:
         take_instant(drawing, frame, event);
@@ -242,8 +272,8 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
 static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
 {
     struct pt_drawing *drawing = (struct pt_drawing *)sink;
-    if (drawing->held.has_instant)
-        release_instant(drawing);
+    if (drawing->held.has_any)
+        release_held(drawing);
     end_stack(drawing, drawing->now_ns);
     pt_tasks_end_thread(&drawing->tasks, &drawing->canvas);
     pt_counters_end_thread(&drawing->counters, &drawing->canvas);

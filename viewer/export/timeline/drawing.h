@@ -20,9 +20,12 @@ struct pt_drawing {
     /* The rest is of the current thread. */
     uint64_t now_ns; /* the time up to which its track has been drawn */
     struct pt_held {
+        bool has_any;
         bool has_instant, keeps_instant; /* an instant waits for its arguments */
-        struct pt_mark instant,
-            pause; /* `pause` is a tracer pause before the arguments; its name is NULL if none */
+        struct pt_mark instant;
+        /* A tracer pause, which those arguments or a wait may precede. Its name is NULL if there is
+         * none. */
+        struct pt_mark pause;
     } held;
     struct pt_current_stack {
         uint32_t track; /* 0 until the thread leaves its first stack */
