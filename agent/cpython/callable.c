@@ -150,11 +150,14 @@ static struct pt_text module_of_type(const PyObject *type)
 
 static enum pt_group group_of(const void *function)
 {
-    Dl_info object, interpreter;
-    if (!dladdr(function, &object) || !dladdr((void *)pt_py.Py_IncRef, &interpreter))
+    Dl_info object, interpreter, agent;
+    if (!dladdr(function, &object) || !dladdr((void *)pt_py.Py_IncRef, &interpreter) ||
+        !dladdr(&pt_py, &agent))
         return PT_GROUP_APP;
-    return object.dli_fbase == interpreter.dli_fbase ? PT_GROUP_STDLIB
-                                                     : pt_group_of_file(object.dli_fname);
+    /* The agent puts wrappers in the place of some of the interpreter's functions. */
+    if (object.dli_fbase == interpreter.dli_fbase || object.dli_fbase == agent.dli_fbase)
+        return PT_GROUP_STDLIB;
+    return pt_group_of_file(object.dli_fname);
 }
 
 static void describe_builtin(PyObject *callable, const struct pt_method_def *definition,

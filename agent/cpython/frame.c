@@ -14,6 +14,17 @@ void *pt_frame_innermost(const PyThreadState *thread)
                                         : *PT_FIELD(void **, thread, layout->thread_c_frame);
 }
 
+void *pt_frame_current(void)
+{
+    const struct pt_layout *layout = &pt_py.layout;
+    if (layout->frame_back)
+        return pt_py.PyEval_GetFrame();
+    const PyThreadState *thread = pt_py.PyThreadState_GetUnchecked();
+    return layout->hook == PT_HOOK_EVAL_INLINING
+               ? PT_FIELD(void **, thread, layout->thread_c_frame)[1]
+               : pt_frame_innermost(thread);
+}
+
 void *pt_frame_running(PyObject *code)
 {
     void *frame = pt_frame_innermost(pt_py.PyThreadState_GetUnchecked());

@@ -24,6 +24,10 @@ void *pt_frame_running(PyObject *code);
 /* From 3.12: any thread's innermost frame, or NULL. */
 void *pt_frame_innermost(const PyThreadState *thread);
 
+/* The calling thread's innermost frame, or NULL. It makes no object. From 3.12 this frame or a
+ * caller may be one of the interpreter's own, whose code is NULL or no code object. */
+void *pt_frame_current(void);
+
 /* From 3.12 a frame is cleared before the frame hook sees its exit. A copy that is taken at the
  * entry stands in for it, with the code, the globals and the first few arguments. */
 #define PT_FRAME_COPY_ARGUMENTS 4

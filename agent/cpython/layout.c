@@ -100,6 +100,7 @@ static const struct pt_layout layouts[] = {
         .frame_globals = 24,
         .frame_variables = 80,
         .frame_object_data = 40,
+        .frame_previous = 8,
     },
 };
 

@@ -92,5 +92,20 @@ bool pt_patch_init(PyObject *type, void *replacement, void *original)
 
 bool pt_patch_call(PyObject *type, void *replacement, void *original)
 {
-    return is_type(type) && patch(&PT_MEMBER(void *, type, PT_TYPE_CALL), replacement, original);
+    return pt_patch_type_slot(type, PT_TYPE_CALL, replacement, original);
+}
+
+bool pt_patch_method(PyObject *type, const char *name, void *replacement, void *original)
+{
+    struct pt_method_def *method =
+        is_type(type) ? PT_MEMBER(struct pt_method_def *, type, PT_TYPE_METHODS) : NULL;
+    for (; method && method->name; method++)
+        if (!strcmp(method->name, name))
+            return patch((void **)&method->function, replacement, original);
+    return false;
+}
+
+bool pt_patch_type_slot(PyObject *type, size_t offset, void *replacement, void *original)
+{
+    return is_type(type) && patch(&PT_MEMBER(void *, type, offset), replacement, original);
 }

@@ -23,6 +23,12 @@ bool pt_patch_init(PyObject *type, void *replacement, void *original);
 /* The call of a type's instances. */
 bool pt_patch_call(PyObject *type, void *replacement, void *original);
 
+/* A method that a type defines in C, whatever its convention. */
+bool pt_patch_method(PyObject *type, const char *name, void *replacement, void *original);
+
+/* The function at one of layout.h's offsets into a type. */
+bool pt_patch_type_slot(PyObject *type, size_t offset, void *replacement, void *original);
+
 enum {
     PT_METH_VARARGS = 1,
     PT_METH_NOARGS = 4,

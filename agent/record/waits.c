@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define MUTED_FRAMES_MAX 16
+#define HELD_TARGET_WORDS 16
 
 static pt_muted_frames_finder *_Atomic find_muted_frames;
 
@@ -110,15 +111,39 @@ static void open_frames_at(uint64_t time_ns, const uint32_t *symbols, size_t cou
     }
 }
 
-void pt_wait_record(const struct pt_waiting *waiting, enum pt_wait_cause cause,
-                    struct pt_text target)
+static void record_with_holder(uint64_t duration_ns, struct pt_text target, uint64_t holder)
+{
+    uint64_t payload[2 + HELD_TARGET_WORDS] = {duration_ns, holder};
+    size_t size =
+        pt_truncate_into((char *)&payload[2], sizeof(uint64_t[HELD_TARGET_WORDS]), target);
+    pt_record_event(PT_EVENT_WAIT, PT_WAIT_LOCK | PT_WAIT_HAS_HOLDER, payload,
+                    2 + (unsigned)((size + 7) / sizeof(uint64_t)));
+}
+
+static void record_wait(const struct pt_waiting *waiting, enum pt_wait_cause cause,
+                        struct pt_text target, uint64_t holder)
 {
     uint32_t muted[MUTED_FRAMES_MAX];
     pt_muted_frames_finder *finder = atomic_load(&find_muted_frames);
     size_t muted_count = finder ? finder(muted, PT_COUNT_OF(muted)) : 0;
     if (muted_count)
         open_frames_at(waiting->start_ns, muted, muted_count);
-    pt_record_text_event(PT_EVENT_WAIT, cause, waiting->end_ns - waiting->start_ns, target);
+    uint64_t duration_ns = waiting->end_ns - waiting->start_ns;
+    if (holder)
+        record_with_holder(duration_ns, target, holder);
+    else
+        pt_record_text_event(PT_EVENT_WAIT, cause, duration_ns, target);
     for (size_t i = 0; i < muted_count; i++)
         pt_record(pt_tag(PT_OP_EXIT, muted[i]));
+}
+
+void pt_wait_record(const struct pt_waiting *waiting, enum pt_wait_cause cause,
+                    struct pt_text target)
+{
+    record_wait(waiting, cause, target, 0);
+}
+
+void pt_wait_record_lock(const struct pt_waiting *waiting, struct pt_text target, uint64_t holder)
+{
+    record_wait(waiting, PT_WAIT_LOCK, target, holder);
 }

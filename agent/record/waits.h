@@ -93,6 +93,9 @@ struct pt_text pt_wait_shown_target(const struct pt_waiting *waiting);
 void pt_wait_record(const struct pt_waiting *waiting, enum pt_wait_cause cause,
                     struct pt_text target);
 
+/* The same for a lock. `holder` is as in format/trace/holder.h, or 0. */
+void pt_wait_record_lock(const struct pt_waiting *waiting, struct pt_text target, uint64_t holder);
+
 /* Tells that the thread's signal mask is now the one that it runs Python with. While more signals
  * are blocked than that, it is taken to be in a signal handler, where nothing is recorded. */
 void pt_wait_note_signal_mask(void);

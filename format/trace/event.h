@@ -59,6 +59,10 @@ enum pt_wait_cause {
     PT_WAIT_CAUSE_COUNT,
 };
 
+/* In the detail of a PT_EVENT_WAIT: a word as in holder.h lies between its duration and its text.
+ */
+#define PT_WAIT_HAS_HOLDER 0x100u
+
 enum pt_off_cpu_cause {
     PT_OFF_CPU_BLOCKED = 0,   /* or the cause is not known */
     PT_OFF_CPU_PREEMPTED = 1, /* the thread was ready to run for the whole period */

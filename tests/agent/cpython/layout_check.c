@@ -74,6 +74,7 @@ int main(void)
     CONSTANT(PT_TYPE_HAS_GC, Py_TPFLAGS_HAVE_GC);
     CONSTANT(PT_TYPE_HAS_VERSION_TAG, Py_TPFLAGS_HAVE_VERSION_TAG);
     MEMBER(PT_TYPE_NAME, PyTypeObject, tp_name);
+    MEMBER(PT_TYPE_DEALLOC, PyTypeObject, tp_dealloc);
     MEMBER(PT_TYPE_CALL, PyTypeObject, tp_call);
     MEMBER(PT_TYPE_METHODS, PyTypeObject, tp_methods);
     MEMBER(PT_TYPE_BASE, PyTypeObject, tp_base);
@@ -106,7 +107,6 @@ int main(void)
     FIELD(frame_last_instruction, _PyInterpreterFrame, prev_instr);
     FIELD(frame_owner, _PyInterpreterFrame, owner);
     CONSTANT(PT_FRAME_OWNED_BY_GENERATOR, FRAME_OWNED_BY_GENERATOR);
-    FIELD(frame_previous, _PyInterpreterFrame, previous);
     FIELD(runtime_gil, _PyRuntimeState, ceval.gil);
     VALUE("GIL_HOLDER", offsetof(struct pt_gil, last_holder),
           offsetof(struct _gil_runtime_state, last_holder));
@@ -133,6 +133,7 @@ int main(void)
     VALUE("USE_TRACING", 0, offsetof(CFrame, use_tracing));
 #elif PY_MINOR_VERSION == 11
     VALUE("USE_TRACING", 0, offsetof(_PyCFrame, use_tracing));
+    VALUE("CURRENT_FRAME", sizeof(void *), offsetof(_PyCFrame, current_frame));
 #elif PY_MINOR_VERSION == 12
     VALUE("CURRENT_FRAME", 0, offsetof(_PyCFrame, current_frame));
 #endif
@@ -142,6 +143,7 @@ int main(void)
 #if PY_MINOR_VERSION >= 11
     FIELD(frame_globals, _PyInterpreterFrame, f_globals);
     FIELD(frame_variables, _PyInterpreterFrame, localsplus);
+    FIELD(frame_previous, _PyInterpreterFrame, previous);
     FIELD(frame_object_data, PyFrameObject, f_frame);
 #endif
 #if PY_MINOR_VERSION >= 12 && !defined(Py_GIL_DISABLED)
@@ -149,7 +151,6 @@ int main(void)
     FIELD(thread_recursion_remaining, PyThreadState, py_recursion_remaining);
     FIELD(config_perf_profiling, PyConfig, perf_profiling);
     FIELD(code_instructions, PyCodeObject, co_code_adaptive);
-    FIELD(frame_previous, _PyInterpreterFrame, previous);
     FIELD(frame_owner, _PyInterpreterFrame, owner);
     CONSTANT(PT_FRAME_OWNED_BY_GENERATOR, FRAME_OWNED_BY_GENERATOR);
     VALUE("REFERENCE_COUNT", 0, offsetof(PyObject, ob_refcnt));
