@@ -1,15 +1,18 @@
 /* The source `waits`: when a thread was not running, and what it waited for. */
 #include "agent/sources/source.h"
 #include "agent/sources/waits/blocking_calls.h"
+#include "agent/sources/waits/locks/locks.h"
 
 static void start(const struct pt_source_start *setup)
 {
     if (setup->is_main_interpreter)
         pt_blocking_calls_start();
+    pt_locks_start(setup);
 }
 
 static void stop(void)
 {
+    pt_locks_stop();
     pt_blocking_calls_stop();
 }
 
@@ -22,6 +25,8 @@ static void on_tick(uint64_t now_ns)
 const struct pt_source pt_source_waits = {
     .start = start,
     .stop = stop,
+    .watches = pt_locks_watches,
     .on_tick = on_tick,
+    .on_fork = pt_locks_on_fork,
     .on_library_loaded = pt_blocking_calls_wrap,
 };
