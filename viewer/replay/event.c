@@ -1,5 +1,7 @@
 #include "viewer/replay/event.h"
 
+#include "format/trace/holder.h"
+
 static const char *read_text(struct pt_event_reader *reader, const uint64_t *words, size_t count)
 {
     for (size_t i = 0; i < count; i++)
@@ -19,6 +21,32 @@ static bool read_value(struct pt_event_reader *reader, unsigned type, const uint
         return false;
     value->type = type == PT_VALUE_DOUBLE ? PT_IS_REAL : PT_IS_INTEGER;
     memcpy(&value->integer, words, sizeof value->integer);
+    return true;
+}
+
+static void read_holder(const struct pt_event_reader *reader, uint64_t holder, struct pt_wait *wait)
+{
+    uint32_t symbol = pt_holder_symbol(holder);
+    wait->holder = symbol ? pt_symbol_map_find(reader->symbols, symbol) : PT_NO_FUNCTION;
+    wait->holder_tid = pt_holder_tid(holder);
+    wait->hold = pt_holder_hold(holder) <= PT_HOLD_OWNED ? pt_holder_hold(holder) : PT_HOLD_NONE;
+}
+
+static bool read_wait(struct pt_event_reader *reader, const uint64_t *payload, size_t words,
+                      unsigned detail, struct pt_wait *wait)
+{
+    unsigned cause = detail & ~PT_WAIT_HAS_HOLDER;
+    size_t before_text = detail & PT_WAIT_HAS_HOLDER ? 2 : 1;
+    if (words < before_text)
+        return false;
+    *wait = (struct pt_wait){
+        .duration_ns = payload[0],
+        .off_cpu_ns = payload[0],
+        .target = read_text(reader, payload + before_text, words - before_text),
+        .cause = cause < PT_WAIT_CAUSE_COUNT ? cause : PT_WAIT_OTHER,
+    };
+    if (detail & PT_WAIT_HAS_HOLDER)
+        read_holder(reader, payload[1], wait);
     return true;
 }
 
@@ -57,13 +85,7 @@ static bool read_payload(struct pt_event_reader *reader, const uint64_t *payload
         event->block.allocator = detail;
         return true;
     case PT_EVENT_WAIT:
-        event->wait = (struct pt_wait){
-            .duration_ns = payload[0],
-            .off_cpu_ns = payload[0],
-            .target = read_text(reader, payload + 1, event->words - 1),
-            .cause = detail < PT_WAIT_CAUSE_COUNT ? detail : PT_WAIT_OTHER,
-        };
-        return true;
+        return read_wait(reader, payload, event->words, detail, &event->wait);
     case PT_EVENT_STILL_WAITING:
         if (event->words < 2)
             return false;
@@ -75,6 +97,7 @@ static bool read_payload(struct pt_event_reader *reader, const uint64_t *payload
             .cause = detail < PT_WAIT_CAUSE_COUNT ? detail : PT_WAIT_OTHER,
             .is_unfinished = true,
         };
+        read_holder(reader, payload[1], &event->wait);
         return true;
     case PT_EVENT_TASK_NAME:
         event->task.name = read_text(reader, payload + 1, event->words - 1);

@@ -77,7 +77,7 @@ const struct pt_watch pt_locks_watches[] = {
 void pt_locks_start(const struct pt_source_start *setup)
 {
     if (setup->is_main_interpreter) {
-        pt_waiters_start(setup->config->settings.sources & PT_SOURCE_BIT(arrows));
+        pt_waiters_start();
         if (!pt_lock_follow_blocking((void *)pt_py._PyEval_EvalFrameDefault))
             pt_record_note(PT_NOTE_INFO, "waits for locks are not named: this build of Python "
                                          "does not wait in the expected way");

@@ -15,7 +15,6 @@ struct pt_waiter *_Atomic pt_waiter_lists[PT_WAITER_LISTS];
 /* Guards the lists, their waiters and the variables below. Nothing is recorded while it is held. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool is_on;
-static bool draws_arrows;
 static uint64_t last_arrow;
 
 static struct pt_waiter *_Atomic *list_of(const void *object)
@@ -23,9 +22,8 @@ static struct pt_waiter *_Atomic *list_of(const void *object)
     return &pt_waiter_lists[pt_lock_hash(object) % PT_WAITER_LISTS];
 }
 
-void pt_waiters_start(bool with_arrows)
+void pt_waiters_start(void)
 {
-    draws_arrows = with_arrows;
     is_on = true;
 }
 
@@ -158,7 +156,7 @@ void pt_waiters_tell_released(const void *object, enum pt_release release, uint3
             continue;
         waiter->holder = holder;
         waiter->arrow = 0;
-        if (draws_arrows && function && is_in_front &&
+        if (function && is_in_front &&
             now_ns >= waiter->waiting.start_ns + ARROW_MIN_NS)
             waiter->arrow = arrows[arrow_count++] = new_arrow(holder, now_ns);
     }

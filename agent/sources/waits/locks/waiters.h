@@ -33,7 +33,7 @@ static inline bool pt_waiters_may_exist(const void *object)
                                 memory_order_relaxed);
 }
 
-void pt_waiters_start(bool with_arrows);
+void pt_waiters_start(void);
 void pt_waiters_stop(void);
 void pt_waiters_forget(void); /* in a forked child */
 
