@@ -26,11 +26,12 @@ if __name__ == "__main__":
     by_fork(), by_subprocess(), by_spawn(), by_threading(), by_thread()
 """
 STARTERS = ["by_fork", "by_spawn", "by_subprocess", "by_thread", "by_threading"]
+WITHOUT_WAITS = {"events": "-waits"}  # A wait for a lock has an arrow too.
 
 
 def test_each_start_has_an_arrow(python, trace):
     found = [
-        m for each in images(trace(python, PROGRAM)) for m in marks(each, FLOW_START, FLOW_END)
+        m for each in images(trace(python, PROGRAM, env=WITHOUT_WAITS)) for m in marks(each, FLOW_START, FLOW_END)
     ]
     ends = {mark.payload[0]: mark for mark in found if mark.type == FLOW_END}
     starters = []
@@ -47,7 +48,7 @@ def test_each_start_has_an_arrow(python, trace):
 @pytest.mark.parametrize("extension", ["json", "pftrace"])
 def test_perfetto_draws_them(one_python, trace, tmp_path, extension):
     file = tmp_path / f"trace.{extension}"
-    pytrace("convert", trace(one_python, PROGRAM).dir, "-o", file)
+    pytrace("convert", trace(one_python, PROGRAM, env=WITHOUT_WAITS).dir, "-o", file)
     assert perfetto.import_errors(file) == {}
     (rows,) = perfetto.query(
         file,

@@ -1,5 +1,6 @@
 #include "agent/sources/waits/locks/blocking.h"
 
+#include "agent/cpython/api.h"
 #include "agent/os/got.h"
 #include "agent/sources/waits/locks/waiters.h"
 
@@ -43,6 +44,27 @@ static struct pt_waiter describe_wait(bool has_deadline)
 static int (*real_wait)(sem_t *);
 static int (*real_timed_wait)(sem_t *, const struct timespec *);
 static int (*real_clock_wait)(sem_t *, clockid_t, const struct timespec *);
+static int (*real_yield)(void);
+
+/* A free-threaded build yields its core up to 40 times before it parks. On a busy machine that can
+ * be the whole wait, so the wait begins at the first yield. */
+static PT_THREAD_LOCAL struct pt_waiter spinner;
+
+static int yield(void)
+{
+    if (pt_lock_intent.acquiring && !pt_lock_intent.is_spinning) {
+        spinner = describe_wait(true);
+        pt_waiter_begin(&spinner);
+        pt_lock_intent.is_spinning = true;
+    }
+    return real_yield();
+}
+
+void pt_lock_end_spinning(void)
+{
+    pt_lock_intent.is_spinning = false;
+    pt_waiter_end(&spinner);
+}
 
 static int call_libc(sem_t *semaphore, const clockid_t *clock, const struct timespec *deadline)
 {
@@ -55,14 +77,19 @@ static int block(sem_t *semaphore, const clockid_t *clock, const struct timespec
 {
     /* The interpreter also takes free locks this way, such as the one for its list of threads. */
     int value, result;
-    if (!sem_getvalue(semaphore, &value) && value > 0)
+    if (!pt_lock_intent.is_spinning && !sem_getvalue(semaphore, &value) && value > 0)
         return call_libc(semaphore, clock, deadline);
-    struct pt_waiter waiter = describe_wait(deadline);
-    pt_waiter_begin(&waiter);
-    pthread_cleanup_push(pt_waiter_abandon, &waiter);
+    struct pt_waiter fresh = describe_wait(deadline);
+    struct pt_waiter *waiter = pt_lock_intent.is_spinning ? &spinner : &fresh;
+    if (pt_lock_intent.is_spinning)
+        pt_waiter_set_hold(waiter, fresh.hold);
+    else
+        pt_waiter_begin(waiter);
+    pt_lock_intent.is_spinning = false;
+    pthread_cleanup_push(pt_waiter_abandon, waiter);
     result = call_libc(semaphore, clock, deadline);
     pthread_cleanup_pop(false);
-    pt_waiter_end(&waiter);
+    pt_waiter_end(waiter);
     return result;
 }
 
@@ -83,6 +110,8 @@ static int wait_by_clock(sem_t *semaphore, clockid_t clock, const struct timespe
 
 bool pt_lock_follow_blocking(const void *address)
 {
+    if (pt_py.layout.free_threaded)
+        pt_got_patch_library(address, "sched_yield", yield, (void *)&real_yield);
     pt_got_patch_library(address, "sem_timedwait", wait_until, (void *)&real_timed_wait);
     pt_got_patch_library(address, "sem_clockwait", wait_by_clock, (void *)&real_clock_wait);
     return pt_got_patch_library(address, "sem_wait", wait_without_deadline, (void *)&real_wait);

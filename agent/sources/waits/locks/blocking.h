@@ -24,6 +24,7 @@ struct pt_lock_intent {
     uintptr_t acquiring;       /* the object whose method is running, and its use; or 0 */
     uintptr_t joining;         /* the same for Thread.join, whose own lock is not of interest */
     const char *last_released; /* the description of that lock, or NULL */
+    bool is_spinning;          /* a wait has begun, but the thread has not blocked yet */
 };
 
 extern PT_THREAD_LOCAL struct pt_lock_intent pt_lock_intent;
@@ -33,6 +34,9 @@ extern PT_THREAD_LOCAL struct pt_lock_intent pt_lock_intent;
 extern const char pt_condition_sleeper[];
 
 const char *pt_lock_use_name(enum pt_lock_use use);
+
+/* Ends the wait of a thread whose method returned while it was spinning. */
+void pt_lock_end_spinning(void);
 
 /* Redirects the calls of the library that holds `address`. False if it makes none. */
 bool pt_lock_follow_blocking(const void *address);

@@ -38,6 +38,8 @@ INLINED PyObject *call_blocking(method *real, enum pt_lock_use use, PARAMETERS)
     pt_lock_intent.acquiring = (uintptr_t)self | use;
     PyObject *result = real(ARGUMENTS);
     pt_lock_intent.acquiring = outer;
+    if (PT_UNLIKELY(pt_lock_intent.is_spinning))
+        pt_lock_end_spinning();
     return result;
 }
 

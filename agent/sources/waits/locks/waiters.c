@@ -80,6 +80,15 @@ void pt_waiter_begin(struct pt_waiter *waiter)
     pthread_mutex_unlock(&mutex);
 }
 
+void pt_waiter_set_hold(struct pt_waiter *waiter, enum pt_hold hold)
+{
+    pthread_mutex_lock(&mutex);
+    waiter->hold = hold;
+    if (is_on && waiter->slot)
+        show_holder(waiter, owner_for(waiter));
+    pthread_mutex_unlock(&mutex);
+}
+
 static void unlink_waiter(struct pt_waiter *waiter)
 {
     if (!waiter->slot)
@@ -156,8 +165,7 @@ void pt_waiters_tell_released(const void *object, enum pt_release release, uint3
             continue;
         waiter->holder = holder;
         waiter->arrow = 0;
-        if (function && is_in_front &&
-            now_ns >= waiter->waiting.start_ns + ARROW_MIN_NS)
+        if (function && is_in_front && now_ns >= waiter->waiting.start_ns + ARROW_MIN_NS)
             waiter->arrow = arrows[arrow_count++] = new_arrow(holder, now_ns);
     }
     pthread_mutex_unlock(&mutex);

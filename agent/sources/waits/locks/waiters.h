@@ -41,6 +41,9 @@ void pt_waiters_forget(void); /* in a forked child */
 void pt_waiter_begin(struct pt_waiter *waiter);
 void pt_waiter_end(struct pt_waiter *waiter);
 
+/* Changes `hold` while the thread waits. */
+void pt_waiter_set_hold(struct pt_waiter *waiter, enum pt_hold hold);
+
 /* Takes the place of pt_waiter_end in a thread that is cancelled. */
 void pt_waiter_abandon(void *waiter);
 
