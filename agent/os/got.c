@@ -1,6 +1,7 @@
 #include "agent/os/got.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,16 +32,27 @@ static struct patch *_Atomic registered;
 typedef bool entry_action(const struct pt_library *library, const struct patch *patch,
                           void **entry);
 
-static bool store_entry(const struct pt_library *library, void **entry, void *replacement)
+/* Protects a page again that store_entry made writable. It ignores NULL. */
+static void close_page(void *page)
+{
+    if (page)
+        mprotect(page, (size_t)sysconf(_SC_PAGESIZE), PROT_READ);
+}
+
+/* If the loader has protected the entry's page, this leaves it writable and in `*open_page`, since
+ * the next entry is likely to be there too. */
+static bool store_entry(const struct pt_library *library, void **entry, void *replacement,
+                        void **open_page)
 {
     uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
     void *page = (char *)entry - ((uintptr_t)entry & (page_size - 1));
-    bool read_only = pt_library_is_relro(library, entry);
-    if (read_only && mprotect(page, page_size, PROT_READ | PROT_WRITE))
-        return false;
+    if (page != *open_page && pt_library_is_relro(library, entry)) {
+        if (mprotect(page, page_size, PROT_READ | PROT_WRITE))
+            return false;
+        close_page(*open_page);
+        *open_page = page;
+    }
     __atomic_store_n(entry, replacement, __ATOMIC_RELEASE);
-    if (read_only)
-        mprotect(page, page_size, PROT_READ);
     return true;
 }
 
@@ -55,7 +67,10 @@ static bool redirect_entry(const struct pt_library *library, const struct patch 
     if (!original || pt_library_holds(library, original, 1, 0))
         return false;
     *patch->original = original;
-    return store_entry(library, entry, patch->replacement);
+    void *open_page = NULL;
+    bool stored = store_entry(library, entry, patch->replacement, &open_page);
+    close_page(open_page);
+    return stored;
 }
 
 /* A place in a library that the loader fills with the address of another library's symbol. */
@@ -191,18 +206,49 @@ static int compare_names(const void *left, const void *right)
                   ((const struct pt_got_wrapper *)right)->name);
 }
 
+/* A program that is not position-independent offers its own PLT entry as the address of some
+ * functions that it imports. */
+static bool is_entry_of_program(const void *function)
+{
+    struct pt_library owner;
+    const Elf64_Sym *symbol = NULL;
+    Dl_info info;
+    return pt_library_find(function, &owner) && !*owner.path &&
+           (!dladdr1(function, &info, (void **)&symbol, RTLD_DL_SYMENT) || !symbol ||
+            symbol->st_shndx == SHN_UNDEF);
+}
+
+/* NULL unless that library itself defines the function. */
+static void *find_definition_in(const struct link_map *map, const char *name)
+{
+    struct pt_library owner;
+    void *handle = dlopen(map->l_name, RTLD_LAZY | RTLD_NOLOAD);
+    if (!handle)
+        return NULL;
+    void *function = dlsym(handle, name);
+    dlclose(handle);
+    return function && pt_library_find(function, &owner) && owner.base == map->l_addr ? function
+                                                                                      : NULL;
+}
+
+void *pt_got_find_definition(const char *name)
+{
+    void *function = dlsym(RTLD_DEFAULT, name);
+    if (function && is_entry_of_program(function)) {
+        /* The search ends among the libraries that the program started with, which never go. */
+        function = NULL;
+        for (const struct link_map *map = _r_debug.r_map; map && !function; map = map->l_next)
+            function = *map->l_name ? find_definition_in(map, name) : NULL;
+    }
+    dlerror();
+    return function;
+}
+
 void pt_got_prepare_wrappers(struct pt_got_wrapper *wrappers, size_t count)
 {
     qsort(wrappers, count, sizeof *wrappers, compare_names);
-    for (size_t i = 0; i < count; i++) {
-        void *original = dlsym(RTLD_DEFAULT, wrappers[i].name);
-        struct pt_library owner;
-        /* A program that is not position-independent may offer its own PLT entry as the function's
-         * address. Forwarding to that would lead back to the wrapper. */
-        if (original && pt_library_find(original, &owner) && *owner.path)
-            *wrappers[i].original = original;
-    }
-    dlerror();
+    for (size_t i = 0; i < count; i++)
+        *wrappers[i].original = pt_got_find_definition(wrappers[i].name);
 }
 
 static bool leads_to(const struct pt_library *library, const struct import *import,
@@ -220,6 +266,7 @@ void pt_got_install_wrappers(const struct pt_library *library,
                              const struct pt_got_wrapper *wrappers, size_t count)
 {
     struct imports imports = {library};
+    void *open_page = NULL;
     for (struct import import; next_import(&imports, &import);) {
         if (*import.name < *wrappers[0].name)
             continue; /* This spares the search for all of Python's API. */
@@ -227,6 +274,7 @@ void pt_got_install_wrappers(const struct pt_library *library,
             bsearch(&(struct pt_got_wrapper){import.name}, wrappers, count, sizeof *wrappers,
                     compare_names);
         if (wrapper && leads_to(library, &import, *wrapper->original))
-            store_entry(library, import.entry, wrapper->replacement);
+            store_entry(library, import.entry, wrapper->replacement, &open_page);
     }
+    close_page(open_page);
 }

@@ -18,11 +18,15 @@ void pt_got_patch_everywhere(const char *name, void *replacement, void *original
 /* Gives a library that was loaded later the patches that are meant for every library. */
 void pt_got_apply_patches(const struct pt_library *library);
 
+/* The function that a call by this name reaches, or NULL. Unlike the result of dlsym, it is never
+ * an entry of the program's PLT, which would lead back to a wrapper. */
+void *pt_got_find_definition(const char *name);
+
 /* Many of libc's functions are wrapped from a table, in one pass over each library. */
 struct pt_got_wrapper {
     const char *name;
     void *replacement;
-    void **original; /* it stays NULL for a function that can't be wrapped here */
+    void **original; /* it stays NULL for a function that libc lacks */
 };
 
 /* Sorts the table and finds the originals. Call it once. */

@@ -3,12 +3,12 @@
  * of function serves for all, and a handler converts only the arguments that it looks at. */
 #include "agent/sources/waits/blocking_calls.h"
 
+#include "agent/cpython/own_work.h"
 #include "agent/os/got.h"
 #include "agent/record/record.h"
 #include "agent/record/waits.h"
 #include "agent/sources/waits/descriptors.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -73,6 +73,13 @@ static bool may_have_blocked(void)
 void pt_blocking_calls_tick(void)
 {
     pt_wait_note_signal_mask();
+    may_have_blocked();
+}
+
+/* The agent's own use of the interpreter may read files too. */
+static bool held_up_program(void)
+{
+    return !pt_own_work_depth && may_have_blocked();
 }
 
 static long wait_for(const struct call *call, enum pt_wait_cause cause, struct pt_text target)
@@ -82,7 +89,7 @@ static long wait_for(const struct call *call, enum pt_wait_cause cause, struct p
         return forward(call);
     pt_wait_begin(&waiting, cause, 0, target);
     long result = forward(call);
-    if (pt_wait_end(&waiting) && may_have_blocked())
+    if (pt_wait_end(&waiting) && held_up_program())
         pt_wait_record(&waiting, cause, target);
     return result;
 }
@@ -113,7 +120,7 @@ static uint32_t use_of(int fd)
 static __attribute__((noinline)) void record_descriptor(const struct pt_waiting *waiting, int fd,
                                                         uint32_t state, enum pt_wait_cause cause)
 {
-    if (!may_have_blocked())
+    if (!held_up_program())
         return;
     struct pt_target before = {cause}, now;
     struct pt_text shown = pt_wait_shown_target(waiting);
@@ -208,7 +215,7 @@ static long open_file(const struct call *call, size_t path_index)
     struct pt_text path = pt_text_of(pointer(call, path_index));
     pt_wait_begin(&waiting, PT_WAIT_FILE, 0, path);
     long result = create_descriptor(call);
-    if (pt_wait_end(&waiting) && may_have_blocked()) {
+    if (pt_wait_end(&waiting) && held_up_program()) {
         /* The kernel's path is absolute, as it is for the reads that follow. */
         bool is_named = (int)result >= 0 && name_after_wait(&opened, (int)result, &waiting);
         pt_wait_record(&waiting, PT_WAIT_FILE, is_named ? pt_target_text(&opened) : path);
@@ -505,7 +512,7 @@ static bool prepare(void)
     if (was_tried)
         return pt_descriptors;
     was_tried = true;
-    allocator = dlsym(RTLD_DEFAULT, "malloc");
+    allocator = pt_got_find_definition("malloc");
     pt_got_prepare_wrappers(wrappers, PT_COUNT_OF(wrappers));
     return pt_descriptors_prepare();
 }
@@ -514,8 +521,8 @@ void pt_blocking_calls_wrap(const struct pt_library *library)
 {
     if (!prepare()) /* The first libraries are met before the source starts. */
         return;
-    /* Recording allocates, so it must not happen inside an allocator, which may hold its locks. The
-     * program is not one, though its PLT entry may be given as malloc's address. */
+    /* Recording allocates, so it must not happen inside an allocator, which may hold its locks. A
+     * program with an allocator linked in is wrapped all the same. */
     bool is_allocator = *library->path && pt_library_holds(library, allocator, 1, 0);
     if (!is_allocator && !pt_library_holds(library, wrappers, 1, 0))
         pt_got_install_wrappers(library, wrappers, PT_COUNT_OF(wrappers));
