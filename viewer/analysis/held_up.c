@@ -56,6 +56,12 @@ static bool was_searched(const struct pt_held_up_finder *finder, const struct pt
            finder->frames[frame->depth].function == frame->function;
 }
 
+/* multiprocessing starts its workers with `python -c`, and that line says nothing about a wait. */
+static bool is_command_line(const struct pt_function *function)
+{
+    return !strcmp(function->file, "<string>") && !strcmp(function->plain_name, "<module>");
+}
+
 static void search(struct pt_held_up_finder *finder, const struct pt_frame *frame)
 {
     const struct pt_function *function = &finder->functions[frame->function];
@@ -65,7 +71,7 @@ static void search(struct pt_held_up_finder *finder, const struct pt_frame *fram
     searched->function = frame->function;
     if (function->kind != PT_KIND_PYTHON || frame->function == PT_UNKNOWN_FUNCTION)
         return;
-    if (function->group == PT_GROUP_APP)
+    if (function->group == PT_GROUP_APP && !is_command_line(function))
         searched->of_application = frame->function;
     else if (!searched->of_application && !is_plumbing(function))
         searched->outside_plumbing = frame->function;

@@ -20,6 +20,7 @@ struct builder {
     struct pt_held_up_finder finder;
     struct thread_waits current;
     bool is_partial;
+    bool is_gil_idle; /* as the events inside the open slice for the GIL have said */
     bool needs_frame; /* the selection drops frames, so waits outside the kept ones are unwanted */
     struct thread_waits *finished; /* only a partial sink keeps these */
     size_t finished_count, finished_bytes;
@@ -57,7 +58,11 @@ static bool is_gil_slice(const struct builder *builder, const struct pt_frame *f
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct builder *builder = (struct builder *)sink;
-    if (event->type == PT_EVENT_WAIT && !is_gil_slice(builder, frame))
+    if (event->type != PT_EVENT_WAIT)
+        return;
+    if (is_gil_slice(builder, frame))
+        builder->is_gil_idle = event->wait.is_idle;
+    else
         add_wait(builder, frame, &event->wait);
 }
 
@@ -65,12 +70,15 @@ PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uin
                                enum pt_ending ending)
 {
     struct builder *builder = (struct builder *)sink;
-    if (PT_UNLIKELY(is_gil_slice(builder, frame)))
-        add_wait(builder, frame - 1,
-                 &(struct pt_wait){.off_cpu_ns = pt_frame_self_ns(frame, end_ns),
-                                   .target = "",
-                                   .cause = PT_WAIT_GIL,
-                                   .is_unfinished = ending == PT_ENDED_UNFINISHED});
+    if (PT_LIKELY(!is_gil_slice(builder, frame)))
+        return;
+    add_wait(builder, frame - 1,
+             &(struct pt_wait){.off_cpu_ns = pt_frame_self_ns(frame, end_ns),
+                               .target = "",
+                               .cause = PT_WAIT_GIL,
+                               .is_idle = builder->is_gil_idle,
+                               .is_unfinished = ending == PT_ENDED_UNFINISHED});
+    builder->is_gil_idle = false;
 }
 
 static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns)

@@ -7,6 +7,7 @@
 #define SLEEP PT_IDLE_IF(SLEEP)
 #define LOCK PT_IDLE_IF(LOCK)
 #define POLL PT_IDLE_IF(POLL)
+#define GIL PT_IDLE_IF(GIL)
 #define CHILD PT_IDLE_IF(CHILD)
 /* A poll of a single descriptor is recorded as a wait for that socket or pipe. */
 #define INPUT (PT_IDLE_IF(SOCKET) | PT_IDLE_IF(FILE) | POLL)
@@ -22,6 +23,9 @@ static const struct pt_idle_role known_roles[] = {
     {PT_ROLE_JOINS, LOCK, "threading.py", "join,_shutdown"},
     {PT_ROLE_JOINS, LOCK, "queue.py", "join"},
     {PT_ROLE_JOINS, CHILD | INPUT, "multiprocessing/process.py", "join"},
+    {PT_ROLE_JOINS, LOCK, "multiprocessing/pool.py", "map,starmap"},
+    {PT_ROLE_JOINS, SLEEP | GIL, "joblib/parallel.py", "_retrieve"},
+    {PT_ROLE_WAITS, LOCK, "multiprocessing/pool.py", "get,wait"},
     {PT_ROLE_WAITS, LOCK, "threading.py", "wait,wait_for,acquire,__enter__,_wait_for_tstate_lock"},
     {PT_ROLE_WAITS, POLL, "selectors.py", "select,_select"},
     {PT_ROLE_WAITS, INPUT, "multiprocessing/connection.py", "wait,poll,_poll,_recv*"},
@@ -51,6 +55,7 @@ static const struct pt_idle_role known_roles[] = {
     {PT_ROLE_SERVES, INPUT | LOCK | SLEEP, "gunicorn/arbiter.py",
      "sleep,wait_for_signals,spawn_workers,stop"},
     {PT_ROLE_SERVES, INPUT, "gunicorn/workers/sync.py", "wait"},
+    {PT_ROLE_SERVES, 0, "gunicorn/workers/*.py", "handle_request"},
     {PT_ROLE_SERVES, INPUT | LOCK, "gunicorn/workers/gthread.py", "run,wait_for_*"},
     {PT_ROLE_SERVES, LOCK | SLEEP, "uvicorn/supervisors/*.py", "run,pause"},
 

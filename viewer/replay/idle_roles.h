@@ -19,7 +19,7 @@ enum pt_idle_kind {
     /* A way to wait for `causes`, which is idle or not depending on who calls it. */
     PT_ROLE_WAITS,
     PT_ROLE_TAKES_ITEM, /* the same, for a queue's next item */
-    PT_ROLE_JOINS,      /* the same, for the end of a thread or a process */
+    PT_ROLE_JOINS,      /* the same, for other threads or processes to finish their work */
 };
 
 struct pt_idle_role {

@@ -120,6 +120,34 @@ def test_a_main_thread_that_joins_is_idle(python, trace):
     check(trace, python, source, "idle-main held-task")
 
 
+def test_a_main_thread_that_awaits_a_whole_job_is_idle(main_pythons, trace):
+    source = """
+    from multiprocessing.pool import ThreadPool
+
+    rename("idle-main")
+    with ThreadPool(1, rename, ["held-task"]) as pool:
+        pool.map(time.sleep, [2 * PAUSE])
+    """
+    check(trace, main_pythons, source, "idle-main held-task")
+
+
+def test_a_housekeeping_thread_that_waits_for_the_gil_is_idle(one_python, trace):
+    source = """
+    import sched, threading, time
+
+    heartbeat = sched.scheduler()
+    for beat in range(50):
+        heartbeat.enter(beat / 100, 0, int)
+    thread = threading.Thread(target=heartbeat.run)
+    thread.start()
+    while thread.is_alive():
+        sum(range(10_000))
+    """
+    waits = trace(one_python, source).report("waits")["waits"]
+    rows = [row for row in waits if row["module"] == "sched" and row["what"] == "gil"]
+    assert max(rows, key=lambda row: row["total_ns"])["idle"]
+
+
 def test_processes(python, trace):
     source = """
     from concurrent.futures import ProcessPoolExecutor
