@@ -10,19 +10,15 @@ static PyObject *borrowed(PyObject *object)
 void *pt_frame_innermost(const PyThreadState *thread)
 {
     const struct pt_layout *layout = &pt_py.layout;
-    return layout->thread_current_frame ? PT_FIELD(void *, thread, layout->thread_current_frame)
-                                        : *PT_FIELD(void **, thread, layout->thread_c_frame);
+    if (layout->thread_current_frame)
+        return PT_FIELD(void *, thread, layout->thread_current_frame);
+    /* In 3.11 the current frame is the C frame's second field, and in 3.12 its first. */
+    return PT_FIELD(void **, thread, layout->thread_c_frame)[layout->hook == PT_HOOK_EVAL_INLINING];
 }
 
 void *pt_frame_current(void)
 {
-    const struct pt_layout *layout = &pt_py.layout;
-    if (layout->frame_back)
-        return pt_py.PyEval_GetFrame();
-    const PyThreadState *thread = pt_py.PyThreadState_GetUnchecked();
-    return layout->hook == PT_HOOK_EVAL_INLINING
-               ? PT_FIELD(void **, thread, layout->thread_c_frame)[1]
-               : pt_frame_innermost(thread);
+    return pt_frame_innermost(pt_py.PyThreadState_GetUnchecked());
 }
 
 void *pt_frame_running(PyObject *code)

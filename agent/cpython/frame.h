@@ -21,7 +21,7 @@ static inline PyObject *pt_frame_code(const void *frame)
  * makes no object, which the program could notice. */
 void *pt_frame_running(PyObject *code);
 
-/* From 3.12: any thread's innermost frame, or NULL. */
+/* Any thread's innermost frame, or NULL. */
 void *pt_frame_innermost(const PyThreadState *thread);
 
 /* The calling thread's innermost frame, or NULL. It makes no object. From 3.12 this frame or a

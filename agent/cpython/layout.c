@@ -8,7 +8,8 @@
     WITH_GIL, .exec_slot = 2, .thread_tracing = 44, .code_flags = 36, .code_argument_count = 16,   \
               .code_first_line = 40, .code_file = 104, .code_name = 112,                           \
               .code_qualified_name = 112, .code_extra = 144, .frame_code = 32,                     \
-              .frame_globals = 48, .frame_back = 24, .thread_profile_function = 56
+              .frame_globals = 48, .frame_back = 24, .thread_current_frame = 24,                   \
+              .thread_profile_function = 56
 
 #define MONITORING                                                                                 \
     WITH_GIL, .hook = PT_HOOK_MONITORING, .first_module = "_codecs", .builtin_vectorcall = 48,     \

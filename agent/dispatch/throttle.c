@@ -70,6 +70,16 @@ bool pt_throttle_hides(uint32_t symbol)
     return counts[symbol].state & DRAINING;
 }
 
+uint32_t pt_throttle_hidden_frames(uint32_t symbol)
+{
+    if (counts[symbol].state & MUTED)
+        return UINT32_MAX;
+    for (size_t i = 0; i < HIDDEN_MAX && hidden.generation == pt_cursor->generation; i++)
+        if (hidden.functions[i].frames && hidden.functions[i].symbol == symbol)
+            return hidden.functions[i].frames;
+    return 0;
+}
+
 void pt_throttle_pin(uint32_t symbol)
 {
     counts[symbol].state |= PINNED;

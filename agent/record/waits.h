@@ -66,6 +66,24 @@ static inline void pt_wait_begin(struct pt_waiting *waiting, enum pt_wait_cause 
     atomic_store_explicit(&slot->wait_state, cursor->state, memory_order_release);
 }
 
+#define PT_WAIT_SHORT_TARGET_SIZE 48
+
+/* Gives a target to a wait that has just begun without one. It is faster than pt_wait_begin for a
+ * short target, but reads PT_WAIT_SHORT_TARGET_SIZE bytes whatever the target's size. */
+static inline void pt_wait_add_target(const struct pt_waiting *waiting, struct pt_text target)
+{
+    const struct pt_cursor *cursor = pt_cursor;
+    uint32_t first = (uint32_t)cursor->state + 1;
+    if (!waiting->start_ns || !target.size)
+        return;
+    if (target.size <= PT_WAIT_SHORT_TARGET_SIZE &&
+        first + PT_WAIT_SHORT_TARGET_SIZE / sizeof(uint64_t) < cursor->limit)
+        memcpy(&cursor->slot->words[first], target.bytes, PT_WAIT_SHORT_TARGET_SIZE);
+    else
+        target.size = pt_wait_show_target(target);
+    __atomic_store_n(&cursor->slot->wait_target_size, (uint16_t)target.size, __ATOMIC_RELEASE);
+}
+
 /* False in the child of a vfork, which runs with its parent's buffer. The thread must have one. */
 bool pt_wait_is_in_own_process(void);
 

@@ -149,7 +149,8 @@ INLINE long wait_for_descriptor(const struct call *call, int fd)
         }
     }
     struct pt_waiting waiting;
-    pt_wait_begin(&waiting, cause, 0, target);
+    pt_wait_begin(&waiting, cause, 0, NO_TARGET);
+    pt_wait_add_target(&waiting, target);
     long result = forward(call);
     if (pt_wait_end(&waiting))
         record_descriptor(&waiting, fd, state, cause);
@@ -221,6 +222,11 @@ static long open_file(const struct call *call, size_t path_index)
         pt_wait_record(&waiting, PT_WAIT_FILE, is_named ? pt_target_text(&opened) : path);
     }
     return result;
+}
+
+static long use_path(const struct call *call, size_t path_index)
+{
+    return wait_for(call, PT_WAIT_FILE, pt_text_of(pointer(call, path_index)));
 }
 
 static long create_pair(const struct call *call, size_t pair_index)
@@ -442,6 +448,22 @@ static long change_signal_mask(const struct call *call)
     X(openat64, open_file(call, 1))                                                                \
     X(__openat_2, open_file(call, 1))                                                              \
     X(__openat64_2, open_file(call, 1))                                                            \
+    X(stat, use_path(call, 0))                                                                     \
+    X(stat64, use_path(call, 0))                                                                   \
+    X(lstat, use_path(call, 0))                                                                    \
+    X(lstat64, use_path(call, 0))                                                                  \
+    X(access, use_path(call, 0))                                                                   \
+    X(opendir, use_path(call, 0))                                                                  \
+    X(mkdir, use_path(call, 0))                                                                    \
+    X(rmdir, use_path(call, 0))                                                                    \
+    X(unlink, use_path(call, 0))                                                                   \
+    X(rename, use_path(call, 0))                                                                   \
+    X(__xstat, use_path(call, 1))                                                                  \
+    X(__xstat64, use_path(call, 1))                                                                \
+    X(__lxstat, use_path(call, 1))                                                                 \
+    X(__lxstat64, use_path(call, 1))                                                               \
+    X(unlinkat, use_path(call, 1))                                                                 \
+    X(renameat, use_path(call, 1))                                                                 \
     X(socket, create_descriptor(call))                                                             \
     X(dup, create_descriptor(call))                                                                \
     X(dup2, create_descriptor(call))                                                               \

@@ -121,6 +121,9 @@ int main(void)
     CONSTANT(PT_OPCODE_BINARY_SUBSCR_ADAPTIVE, BINARY_SUBSCR_ADAPTIVE);
     CONSTANT(PT_OPCODE_BINARY_SUBSCR_TUPLE_INT, BINARY_SUBSCR_TUPLE_INT);
 #endif
+#if PY_MINOR_VERSION <= 10
+    FIELD(thread_current_frame, PyThreadState, frame);
+#endif
 #if PY_MINOR_VERSION <= 9
     FIELD(thread_use_tracing, PyThreadState, use_tracing);
 #elif PY_MINOR_VERSION <= 12
