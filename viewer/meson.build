@@ -1,6 +1,7 @@
 viewer_sources = files(
   'analysis/comparison.c',
   'analysis/compilations.c',
+  'analysis/deadlocks.c',
   'analysis/evidence.c',
   'analysis/findings.c',
   'analysis/frame_waits.c',
@@ -112,6 +113,7 @@ viewer_sources = files(
   'report/check.c',
   'report/common_keys.c',
   'report/corrected.c',
+  'report/deadlocks.c',
   'report/diff.c',
   'report/diff_table.c',
   'report/events.c',

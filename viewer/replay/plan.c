@@ -63,6 +63,14 @@ static bool was_killed(const struct pt_process *process)
            !process->was_replaced;
 }
 
+static bool is_wanted(const struct pt_process *process, unsigned options)
+{
+    /* A process can exit while its other threads are deadlocked, but not while its only one is. */
+    if (options & PT_REPLAY_POSSIBLE_DEADLOCKS)
+        return process->records_waits && (!process->facts->complete || process->thread_count > 1);
+    return !(options & PT_REPLAY_KILLED_ENDS) || was_killed(process);
+}
+
 struct pt_plan pt_plan_make(const struct pt_input *input, unsigned options)
 {
     const struct pt_selection *selection = &input->selection;
@@ -76,7 +84,7 @@ struct pt_plan pt_plan_make(const struct pt_input *input, unsigned options)
     };
     for (size_t p = 0; p < trace->process_count; p++) {
         const struct pt_process *process = &trace->processes[p];
-        if (options & PT_REPLAY_KILLED_ENDS && !was_killed(process))
+        if (!is_wanted(process, options))
             continue;
         for (size_t t = 0; t < process->thread_count; t++)
             if (pt_input_has_thread(input, &process->threads[t]))

@@ -18,6 +18,8 @@ enum pt_replay_option {
     PT_REPLAY_WITHOUT_TRACER = 1,    /* see correction.h */
     PT_REPLAY_WITHOUT_INHERITED = 2, /* see inheritance.h */
     PT_REPLAY_KILLED_ENDS = 4,       /* only the last chunks of the threads of killed processes */
+    /* With the one above: the same for every process that may have a deadlock, killed or not. */
+    PT_REPLAY_POSSIBLE_DEADLOCKS = 8,
     /* For every sink that adds up time. */
     PT_REPLAY_FOR_TOTALS = PT_REPLAY_WITHOUT_TRACER | PT_REPLAY_WITHOUT_INHERITED,
 };

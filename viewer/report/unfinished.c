@@ -4,6 +4,7 @@
 #include "viewer/base/memory.h"
 #include "viewer/output/text.h"
 #include "viewer/output/units.h"
+#include "viewer/report/deadlocks.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -126,6 +127,7 @@ static bool is_worth_reporting(const struct pt_last_stacks *found,
 
 void pt_unfinished_print_text(FILE *out, const struct pt_input *input)
 {
+    pt_deadlocks_print_text(out, input);
     struct pt_last_stacks found = pt_last_stacks_find(input);
     if (is_worth_reporting(&found, input->trace->functions.items))
         print_killed(out, &found, input->trace->functions.items);
@@ -164,4 +166,5 @@ void pt_unfinished_print_json(const struct pt_input *input, struct pt_json *json
     }
     pt_json_end(json, ']');
     pt_last_stacks_release(&found);
+    pt_deadlocks_print_json(input, json);
 }

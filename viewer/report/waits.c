@@ -5,6 +5,7 @@
 #include "viewer/output/text.h"
 #include "viewer/output/units.h"
 #include "viewer/report/common_keys.h"
+#include "viewer/report/deadlocks.h"
 #include "viewer/report/functions.h"
 
 #include <sys/param.h>
@@ -64,6 +65,7 @@ static const struct pt_column all_columns[COLUMN_COUNT] = {
 };
 
 struct report {
+    const struct pt_input *input;
     const struct pt_trace *trace;
     struct pt_waits_rules rules;
     struct pt_waits waits;
@@ -199,6 +201,7 @@ static void print_notes(FILE *out, const struct report *report, size_t shown)
 static void print_text(FILE *out, const struct pt_table *table, const struct report *report)
 {
     const struct pt_waits *waits = &report->waits;
+    pt_deadlocks_print_text(out, report->input);
     if (table->row_count) {
         pt_table_print_text(out, table);
         fprintf(out, "\nThreads were held up for %s in all. ",
@@ -228,13 +231,14 @@ static void print_json(FILE *out, const struct pt_table *table, const struct rep
     pt_common_keys_print(report->trace, &json);
     pt_json_bool(&json, "waits_recorded", pt_trace_records_waits(report->trace));
     pt_table_print_json(table, &json, "waits");
+    pt_deadlocks_print_json(report->input, &json);
     pt_json_end(&json, '}');
 }
 
 void pt_waits_report(FILE *out, struct pt_input *input, enum pt_report_format format,
                      struct pt_waits_rules rules)
 {
-    struct report report = {input->trace, rules,
+    struct report report = {input, input->trace, rules,
                             pt_waits_build(input, rules.grouping, rules.target_limit)};
     qsort_r(report.waits.rows, report.waits.row_count, sizeof *report.waits.rows, compare_rows,
             &rules.order);
