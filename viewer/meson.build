@@ -109,6 +109,7 @@ viewer_sources = files(
   'replay/player.c',
   'replay/replay.c',
   'replay/selection.c',
+  'replay/timing_events.c',
   'replay/waiting.c',
   'report/check.c',
   'report/common_keys.c',

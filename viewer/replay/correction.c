@@ -2,7 +2,6 @@
 
 #include "viewer/base/memory.h"
 #include "viewer/replay/gap_costs.h"
-#include "viewer/replay/scan.h"
 
 #include <sys/param.h>
 
@@ -53,16 +52,13 @@ static uint64_t take_before(struct pass *pass, size_t event, uint64_t cost_ns)
     return units * unit_ns;
 }
 
-static void take_pauses(struct pass *pass)
+static void take_pauses(struct pass *pass, const struct pt_timing_events *timing)
 {
-    const struct pt_chunk *chunk = pass->chunk;
-    uint64_t *payload = pass->correction->payload, *end = payload + chunk->head.payload_count;
-    for (size_t i = 0; payload < end && (i = pt_next_extended(chunk, i)) < chunk->head.event_count;
-         i++) {
-        uint32_t tag = chunk->tags[i];
-        if (pt_tag_type(tag) == PT_EVENT_TRACER_PAUSE && pt_tag_payload_words(tag))
-            *payload = take_before(pass, i, *payload);
-        payload += pt_tag_payload_words(tag);
+    for (size_t i = 0; i < timing->count; i++) {
+        size_t event = timing->items[i].event;
+        uint64_t *duration_ns = &pass->correction->payload[timing->items[i].payload];
+        if (pt_tag_type(pass->chunk->tags[event]) == PT_EVENT_TRACER_PAUSE)
+            *duration_ns = take_before(pass, event, *duration_ns);
     }
 }
 
@@ -125,7 +121,7 @@ void pt_correction_begin_thread(struct pt_correction *correction, const struct p
 }
 
 uint64_t pt_correction_apply(struct pt_correction *correction, struct pt_chunk *chunk,
-                             uint64_t start_ns, bool follows)
+                             const struct pt_timing_events *timing, uint64_t start_ns, bool follows)
 {
     size_t count = chunk->head.event_count;
     uint64_t corrected_start_ns = pt_corrected(correction, start_ns);
@@ -140,7 +136,7 @@ uint64_t pt_correction_apply(struct pt_correction *correction, struct pt_chunk *
     if (chunk->head.payload_count)
         memcpy(correction->payload, chunk->payload,
                chunk->head.payload_count * sizeof *chunk->payload);
-    take_pauses(&pass);
+    take_pauses(&pass, timing);
     correction->previous_ns = time_of(&pass, count - 1);
     chunk->payload = correction->payload;
     if (pass.taken_units) {

@@ -13,6 +13,7 @@
 #pragma once
 
 #include "viewer/replay/cost_model.h"
+#include "viewer/replay/timing_events.h"
 
 /* Set the window, and zero the rest. All times are the trace's, as measured. */
 struct pt_correction {
@@ -34,7 +35,8 @@ void pt_correction_begin_thread(struct pt_correction *correction, const struct p
  * events now count from, modulo 2^64. `follows` says that no chunk is missing before it. A tracer
  * pause's payload becomes the time that was taken for it. The chunk lasts until the next call. */
 uint64_t pt_correction_apply(struct pt_correction *correction, struct pt_chunk *chunk,
-                             uint64_t start_ns, bool follows);
+                             const struct pt_timing_events *timing, uint64_t start_ns,
+                             bool follows);
 
 /* Corrects the window's end, or a moment that is not before the last chunk's end. */
 static inline uint64_t pt_corrected(const struct pt_correction *correction, uint64_t time_ns)

@@ -1,7 +1,6 @@
 #include "viewer/replay/off_cpu.h"
 
 #include "viewer/base/memory.h"
-#include "viewer/replay/scan.h"
 
 #include <sys/param.h>
 
@@ -11,6 +10,8 @@
 #define ALWAYS_MEASURED_NS 1000000
 /* How many events may lie between a gap and the event that says what the thread did in it. */
 #define NEARBY_EVENTS 16
+/* The search for long gaps steps over this many short ones at a time. */
+#define SKIPPED_GAPS 8
 
 struct pt_off_cpu_period {
     size_t first, end; /* its gaps are those before these events */
@@ -134,22 +135,18 @@ static void add_period(const struct pass *pass, size_t event, const uint64_t *pa
     };
 }
 
-static void read_events(const struct pass *pass)
+static void read_events(const struct pass *pass, const struct pt_timing_events *timing)
 {
-    const struct pt_chunk *chunk = pass->chunk;
-    for (size_t i = 0, used = 0; used < chunk->head.payload_count &&
-                                 (i = pt_next_extended(chunk, i)) < chunk->head.event_count;
-         i++) {
-        const uint64_t *payload = chunk->payload + used;
-        enum pt_event_type type = pt_tag_type(chunk->tags[i]);
-        unsigned words = pt_tag_payload_words(chunk->tags[i]);
-        if (type == PT_EVENT_TRACER_PAUSE && words)
-            mark_pause(pass, i, payload[0]);
-        else if (type == PT_EVENT_WAIT && words)
-            mark_wait(pass, i, payload[0]);
-        else if (type == PT_EVENT_OFF_CPU && words >= 2)
-            add_period(pass, i, payload);
-        used += words;
+    for (size_t i = 0; i < timing->count; i++) {
+        size_t event = timing->items[i].event;
+        const uint64_t *payload = pass->chunk->payload + timing->items[i].payload;
+        uint32_t tag = pass->chunk->tags[event];
+        if (pt_tag_type(tag) == PT_EVENT_TRACER_PAUSE)
+            mark_pause(pass, event, payload[0]);
+        else if (pt_tag_type(tag) == PT_EVENT_WAIT)
+            mark_wait(pass, event, payload[0]);
+        else if (pt_tag_payload_words(tag) >= 2)
+            add_period(pass, event, payload);
     }
 }
 
@@ -167,6 +164,10 @@ static void add_long_gaps(struct pass *pass, const struct pt_off_cpu_period *per
     const uint32_t *times = pass->chunk->times;
     uint32_t shortest = SHORTEST_ABSENCE_NS / MAX(pass->chunk->head.unit_ns, 1);
     for (size_t i = period->first; i < period->end; i++) {
+        /* Most runs of gaps are, all together, shorter than one long gap. */
+        while (i && i + SKIPPED_GAPS < period->end &&
+               times[i + SKIPPED_GAPS - 1] - times[i - 1] <= shortest)
+            i += SKIPPED_GAPS;
         if (PT_LIKELY(i && times[i] - times[i - 1] <= shortest))
             continue;
         add_marked(pass, i + 1);
@@ -285,12 +286,13 @@ static void judge_unmeasured_wait(struct pt_gap *gap)
 
 void pt_off_cpu_share(struct pt_off_cpu *off_cpu, const struct pt_functions *functions,
                       const struct pt_symbol_map *symbols, const struct pt_chunk *chunk,
-                      uint64_t start_ns, uint64_t previous_ns)
+                      const struct pt_timing_events *timing, uint64_t start_ns,
+                      uint64_t previous_ns)
 {
     uint64_t first_ns = start_ns + (uint64_t)chunk->times[0] * chunk->head.unit_ns;
     struct pass pass = {off_cpu, functions, symbols, chunk, first_ns - previous_ns};
     off_cpu->gap_count = off_cpu->marked_count = off_cpu->period_count = 0;
-    read_events(&pass);
+    read_events(&pass, timing);
     for (size_t i = 0; i < off_cpu->period_count; i++)
         share_period(&pass, &off_cpu->periods[i]);
     add_marked(&pass, chunk->head.event_count);

@@ -5,6 +5,7 @@
  * only on the chunk as it was recorded, and on the time of the event before it. */
 #pragma once
 
+#include "viewer/replay/timing_events.h"
 #include "viewer/trace/trace.h"
 
 /* The gap before an event, with what the thread did in it. */
@@ -39,7 +40,8 @@ struct pt_off_cpu {
  * at `previous_ns`. */
 void pt_off_cpu_share(struct pt_off_cpu *off_cpu, const struct pt_functions *functions,
                       const struct pt_symbol_map *symbols, const struct pt_chunk *chunk,
-                      uint64_t start_ns, uint64_t previous_ns);
+                      const struct pt_timing_events *timing, uint64_t start_ns,
+                      uint64_t previous_ns);
 
 void pt_off_cpu_release(struct pt_off_cpu *off_cpu);
 

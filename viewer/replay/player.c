@@ -18,7 +18,8 @@ struct player {
     const struct pt_plan *plan;
     struct pt_player_observer *observer;
     struct pt_feed *feed;
-    uint32_t *drifted_times; /* of the current chunk, if its clock drifts */
+    uint32_t *drifted_times;        /* of the current chunk, if its clock drifts */
+    struct pt_timing_events timing; /* of the current chunk */
     struct pt_correction correction;
     struct pt_off_cpu off_cpu;
     struct pt_calls calls;
@@ -89,7 +90,7 @@ static uint64_t correct(struct player *player, struct pt_chunk *chunk, uint64_t 
 {
     if (!(player->plan->options & PT_REPLAY_WITHOUT_TRACER))
         return start_ns;
-    start_ns = pt_correction_apply(&player->correction, chunk, start_ns, follows);
+    start_ns = pt_correction_apply(&player->correction, chunk, &player->timing, start_ns, follows);
     correct_window(player);
     return start_ns;
 }
@@ -101,10 +102,11 @@ static struct pt_waiting_chunk prepare(struct player *player, struct pt_chunk *c
 {
     const struct pt_plan *plan = player->plan;
     struct pt_waiting_chunk played = {chunk};
+    pt_timing_events_find(&player->timing, chunk);
     player->off_cpu.gap_count = 0;
     if (player->calls.sink->event)
         pt_off_cpu_share(&player->off_cpu, &plan->trace->functions, player->calls.events.symbols,
-                         chunk, start_ns, previous_ns);
+                         chunk, &player->timing, start_ns, previous_ns);
     played.previous_ns = pt_corrected(&player->correction, previous_ns);
     played.start_ns = correct(player, chunk, start_ns, follows);
     played.window = corrected_window(player);
@@ -257,6 +259,7 @@ static bool finish_player(struct player *player)
     pt_correction_release(&player->correction);
     pt_off_cpu_release(&player->off_cpu);
     pt_inheritance_free(player->inheritance);
+    free(player->timing.items);
     free(player->drifted_times);
     free(player);
     return matched;
