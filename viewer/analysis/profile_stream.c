@@ -95,6 +95,14 @@ PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uin
         leave_unusual(builder, frame, end_ns, ending);
 }
 
+static void set_observer(struct builder *builder, struct pt_sink *observer)
+{
+    builder->observer = observer;
+    builder->sink.event_types |= PT_EVENT_BIT(PT_EVENT_TRACER_PAUSE);
+    for (unsigned type = PT_EVENT_TASK_CREATE; type <= PT_EVENT_TASK_NAME; type++)
+        builder->sink.event_types |= PT_EVENT_BIT(type);
+}
+
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct builder *builder = (struct builder *)sink;
@@ -192,6 +200,7 @@ static struct builder *new_builder(const struct pt_functions *functions, enum pt
         .sink = {.begin_thread = on_begin_thread,
                  .leave = corrects_times ? on_leave_corrected : on_leave,
                  .event = on_event,
+                 .event_types = PT_EVENT_BIT(PT_EVENT_WAIT),
                  .has_failed = has_failed,
                  .follow = corrects_times ? follow_corrected : follow},
         .touched = pt_alloc(functions->count, sizeof *builder->touched),
@@ -211,7 +220,7 @@ static struct pt_sink *new_partial(const struct pt_sink *sink)
         new_builder(builder->functions, builder->grouping, builder->corrects_times);
     if (builder->observer) {
         partial->observer_reducer = builder->observer->reducer;
-        partial->observer = partial->observer_reducer->new_partial(builder->observer);
+        set_observer(partial, partial->observer_reducer->new_partial(builder->observer));
     }
     return &partial->sink;
 }
@@ -278,7 +287,8 @@ void pt_profile_stream_observed(struct pt_input *input, enum pt_grouping groupin
     builder->sink.reducer = &reducer;
     builder->visit = visit;
     builder->context = context;
-    builder->observer = observer;
+    if (observer)
+        set_observer(builder, observer);
     pt_replay_with(input, &builder->sink, PT_REPLAY_FOR_TOTALS);
     finish_builder(&builder->sink);
     free_builder(&builder->sink);

@@ -253,7 +253,7 @@ static struct builder make_builder(struct pt_stack_rules rules)
                                                           : NULL,
                  .end_thread = on_end_thread,
                  .follow = follow,
-                 .needs_only_waits = rules.weight != PT_WEIGHT_BYTES},
+                 .event_types = rules.weight == PT_WEIGHT_BYTES ? 0 : PT_EVENT_BIT(PT_EVENT_WAIT)},
         .rules = rules,
     };
 }

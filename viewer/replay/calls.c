@@ -110,9 +110,10 @@ static struct pt_frame *leave(struct pt_calls *calls, struct pt_frame *top, uint
 /* A switch ends frames, and so matters even to a sink that takes no events. */
 static bool matters_to(const struct pt_sink *sink, uint32_t tag)
 {
-    if (sink->event && (!sink->needs_only_waits || pt_tag_has_type(tag, PT_EVENT_WAIT)))
-        return true;
-    return pt_tag_has_type(tag, PT_EVENT_SWITCH);
+    unsigned type = pt_tag_op(tag) == PT_OP_EXTENDED ? pt_tag_type(tag) : PT_EVENT_LINE;
+    if (type == PT_EVENT_STILL_WAITING)
+        type = PT_EVENT_WAIT; /* which is what a sink gets for it */
+    return type == PT_EVENT_SWITCH || pt_sink_needs_event(sink, type);
 }
 
 struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, uint32_t tag,

@@ -185,7 +185,7 @@ static void on_event(struct pt_sink *sink, struct pt_frame *original, const stru
 {
     struct filter *filter = (struct filter *)sink;
     const struct pt_filter_rules *rules = &filter->rules;
-    if (sink->needs_only_waits && given->type != PT_EVENT_WAIT)
+    if (!pt_sink_needs_event(sink, given->type))
         return;
     struct pt_event copy = *given, *event = &copy;
     bool is_wanted = event->time_ns >= rules->from_ns && event->time_ns < rules->to_ns;
@@ -230,7 +230,7 @@ struct pt_sink *pt_filter_new(const struct pt_filter_rules *rules, struct pt_sin
         .frames = pt_alloc(1, sizeof *filter->frames),
         .capacity = 1,
     };
-    filter->base.sink.needs_only_waits = next->needs_only_waits;
+    filter->base.sink.event_types = next->event_types;
     if (!rules->max_depth)
         filter->rules.max_depth = UINT64_MAX;
     return &filter->base.sink;

@@ -101,8 +101,17 @@ struct pt_sink {
      * `leave`, so that they are inlined. */
     void (*follow)(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns);
     const struct pt_reducer *reducer; /* NULL if the sink must see the threads one after another */
-    bool needs_only_waits; /* `event` ignores all other events, so the replay may leave them out */
+    /* The PT_EVENT_BIT of each type that `event` needs, so that the replay can leave out the
+     * others; 0 if it needs all. */
+    uint64_t event_types;
 };
+
+#define PT_EVENT_BIT(type) ((uint64_t)1 << (type))
+
+static inline bool pt_sink_needs_event(const struct pt_sink *sink, unsigned type)
+{
+    return sink->event && (!sink->event_types || (type < 64 && sink->event_types >> type & 1));
+}
 
 /* The `leave` of a sink that wants only events. */
 static inline void pt_sink_ignore_leave(struct pt_sink *sink, struct pt_frame *frame,

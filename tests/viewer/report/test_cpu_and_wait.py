@@ -9,7 +9,7 @@ import pytest
 
 from support import pytrace
 from support.sample_waits import MS, pool
-from support.synthetic import WITH_WAITS, Image
+from support.synthetic import WAIT_CAUSES, WITH_WAITS, Image
 from support.synthetic_calls import figures, flatten, random_calls, report
 
 KEYS = "cpu_ns wait_ns total_cpu_ns total_wait_ns idle_ns"
@@ -21,7 +21,7 @@ POOL = {
     "job": (4, 0, 4, 0, 0),
 }
 POOL_NS = {name: tuple(value * MS for value in values) for name, values in POOL.items()}
-TASK_RUNS, ALLOCATION = 11, 8
+ALLOCATION, TASK_RUNS, STILL_WAITING = 8, 11, 21
 
 
 def names(command, *arguments):
@@ -162,6 +162,15 @@ def test_each_task_has_its_own_waits(tmp_path):
     assert [(row["task_id"], row["wait_ns"]) for row in rows] == [(2, 2 * MS), (1, MS)]
 
 
+def test_a_wait_that_had_not_ended_counts(tmp_path):
+    image = Image(settings=WITH_WAITS)
+    thread = image.thread().call(0, image.symbol("stuck"))
+    thread.extended(MS, STILL_WAITING, [0, 0], WAIT_CAUSES.index("lock"))
+    image.write(tmp_path, end=10 * MS)
+    assert figures("cpu_ns wait_ns", tmp_path) == {"stuck": (MS, 9 * MS)}
+    assert report("tree", tmp_path)["nodes"][0]["wait_ns"] == 9 * MS
+
+
 def test_the_cost_of_tracing_comes_out_of_the_cpu_time(tmp_path):
     pool(tmp_path, settings={**WITH_WAITS, "event_cost_ns": "100000"})
     corrected = figures("corrected_self_ns", tmp_path)["fetch"][0]
@@ -179,7 +188,7 @@ def test_a_forged_wait_leaves_no_negative_time(tmp_path):
     assert figures("cpu_ns wait_ns", tmp_path) == {"work": (0, 2 * MS)}
 
 
-@pytest.mark.parametrize("command", ["tree"])
+@pytest.mark.parametrize("command", ["summary", "tree"])
 def test_many_other_events_keep_no_short_call(tmp_path, command):
     image = Image(settings=WITH_WAITS)
     main, short, thread = image.symbol("main"), image.symbol("short"), image.thread()
