@@ -16,9 +16,13 @@ char *pt_wait_label(unsigned cause, const char *target, const struct pt_function
 {
     if (is_preemption(cause, target))
         return pt_strdup(target);
-    return pt_format("%s%s%s%s%s%s%s", pt_wait_cause_name(cause), *target ? " " : "", target,
-                     holder || holder_thread ? " by " : "", holder ? holder->name : "",
-                     holder && holder_thread ? " in " : "", holder_thread ?: "");
+    const char *what = pt_wait_cause_name(cause);
+    if (!holder && !holder_thread)
+        return pt_format("%s%s%s", what, *target ? " " : "", target);
+    /* The holder comes first, since a narrow table cuts off the end. */
+    return pt_format("%s from %s%s%s%s%s", what, holder ? holder->name : "",
+                     holder && holder_thread ? " in " : "", holder_thread ?: "",
+                     *target ? ": " : "", target);
 }
 
 bool pt_wait_is_notable(const struct pt_wait *wait)

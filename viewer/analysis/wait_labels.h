@@ -3,8 +3,8 @@
 
 #include "viewer/replay/event.h"
 
-/* As in "socket 10.0.0.7:5432" or "lock by refresh in Thread-1". `holder` and `holder_thread` may
- * be NULL. The text is not yet escaped, and the caller frees it. */
+/* As in "socket 10.0.0.7:5432" or "lock from refresh in Thread-1: Lock made at app.py:6". `holder`
+ * and `holder_thread` may be NULL. The text is not yet escaped, and the caller frees it. */
 char *pt_wait_label(unsigned cause, const char *target, const struct pt_function *holder,
                     const char *holder_thread);
 

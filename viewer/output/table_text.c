@@ -13,7 +13,8 @@
 
 #define GAP 2
 #define AT_LEAST "\u2265"
-#define COMFORTABLE_TEXT_WIDTH 24 /* text shrinks to this before any column is dropped */
+#define COMFORTABLE_TEXT_WIDTH 24  /* text shrinks to this before any column is dropped */
+#define COMFORTABLE_WHOLE_WIDTH 48 /* a column that would stay whole gives way down to this */
 #define LEAST_TEXT_WIDTH 8
 #define WIDEST_TERMINAL 10000
 #define MOST_PADDING 60 /* when lines have no limit, a longer text shifts only its own row */
@@ -131,6 +132,10 @@ static void fit(struct layout *layout)
         while (!fits(layout, COMFORTABLE_TEXT_WIDTH, SIZE_MAX) && drop_a_column(layout))
             continue;
         text_cap = whole_cap = MAX(MIN(layout->limit, WIDEST_TERMINAL), LEAST_TEXT_WIDTH);
+        while (text_cap > COMFORTABLE_TEXT_WIDTH && !fits(layout, text_cap, whole_cap))
+            text_cap--;
+        while (whole_cap > COMFORTABLE_WHOLE_WIDTH && !fits(layout, text_cap, whole_cap))
+            whole_cap--;
         while (text_cap > LEAST_TEXT_WIDTH && !fits(layout, text_cap, whole_cap))
             text_cap--;
         while (whole_cap > LEAST_TEXT_WIDTH && !fits(layout, text_cap, whole_cap))

@@ -181,7 +181,7 @@ static void print_notes(FILE *out, const struct report *report, size_t shown)
         has_other |= row->cause == PT_WAIT_OTHER && !*row->target;
     }
     if (has_holder)
-        fputs("\"by\" names the function and the thread that held the lock or ended the wait.\n",
+        fputs("\"from\" names the function and the thread that held the lock or ended the wait.\n",
               out);
     if (has_other)
         fputs("\"other\" has no known cause: a library blocked in its own way, or a page was "
