@@ -1,7 +1,7 @@
 """Four threads are no faster than one. Why?
 
 pytrace run -- python3 examples/gil_pool.py
-pytrace summary --thread 'worker*' --top 3
+pytrace summary
 
 `checksum` is pure Python, so one worker runs at a time, and each of the others is in `GIL wait`.
 With the argument `processes` the pool is one of processes, and `checksum` no longer waits.

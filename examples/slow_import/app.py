@@ -1,7 +1,7 @@
 """A tool is slow to start, even when it has nothing to do. Which import is to blame?
 
 pytrace run -- python3 examples/slow_import/app.py
-pytrace summary --include 'import *' --top 5
+pytrace summary --include 'import *' --sort self --top 5
 pytrace tree --include 'import *,@app' --threshold 5%
 
 `import factors` has the most time, and the tree shows why: the module builds a table as it loads.

@@ -70,6 +70,7 @@ class Image:
     parts_written: tuple = ()
     settings: dict = field(default_factory=dict)
     symbols: dict = field(default_factory=dict)
+    without_loop: set = field(default_factory=set)  # of symbols
     bodies: dict = field(default_factory=dict)  # shared by the images of a directory
     thread_names: dict = field(default_factory=dict)
     notes: list = field(default_factory=list)
@@ -136,6 +137,8 @@ def apply_entries(image, data):
         elif entry_type == 3:
             symbol = Symbol(*texts[:3], numbers[2], KINDS[numbers[1]])
             image.symbols[numbers[0]] = name_body(image, symbol, *numbers[4:6])
+            if numbers[6]:
+                image.without_loop.add(image.symbols[numbers[0]])
         elif entry_type == 4:
             image.thread_names[numbers[0]] = texts[0]
         elif entry_type == 6:

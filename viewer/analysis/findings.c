@@ -9,6 +9,7 @@
 #include <sys/param.h>
 
 #define MS UINT64_C(1000000)
+#define LEAST_GIL_NS (100 * MS)
 
 /* No function without a loop executes bytecode for this long between two events. */
 #define NATIVE_GAP_NS 100000
@@ -128,10 +129,16 @@ static struct pt_function_evidence sum_of_kind(const struct inquiry *inquiry, en
 
 static void detect_gil(const struct inquiry *inquiry, struct pt_finding *finding)
 {
-    finding->time_ns = sum_of_kind(inquiry, PT_KIND_GIL).self_ns;
+    /* On a busy machine the GIL's holder waits for a core, which stretches every wait for it. */
+    const struct pt_evidence *evidence = inquiry->evidence;
+    uint64_t gil_ns = sum_of_kind(inquiry, PT_KIND_GIL).self_ns;
+    double stretch = 1 + (double)evidence->core_wait_ns / (double)MAX(evidence->cpu_ns, 1);
+    if ((double)gil_ns / stretch < LEAST_GIL_NS)
+        return;
+    finding->time_ns = gil_ns;
     finding->message = pt_format(
         "Threads fought for the GIL: %s waited %s for it, %.0f%% of the busy time.",
-        pt_show_counted(MAX(inquiry->evidence->gil_threads, 1), "thread", "threads").text,
+        pt_show_counted(MAX(evidence->gil_threads, 1), "thread", "threads").text,
         pt_show_duration(finding->time_ns).text, percent_of_busy(inquiry, finding->time_ns));
     finding->command = command_for(inquiry, "tree", "--callers 'GIL wait'");
 }
@@ -250,7 +257,7 @@ static void detect_native_code(const struct inquiry *inquiry, struct pt_finding 
 
 static const struct rule rules[] = {
     {"event_loop", detect_blocked_loop, 90 * MS, 2, 0},
-    {"gil", detect_gil, 100 * MS, 20, 5},
+    {"gil", detect_gil, LEAST_GIL_NS, 20, 5},
     {"lock", detect_lock, 100 * MS, 20, 5},
     {"gc", detect_gc, 100 * MS, 15, 5},
     {"imports", detect_imports, 400 * MS, 30, 20},

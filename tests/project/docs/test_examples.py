@@ -43,8 +43,8 @@ def test_slow_import(main_pythons, tmp_path):
 def test_gil_pool(main_pythons, tmp_path):
     cure = "pytrace run -o cured -- python3 examples/gil_pool.py processes"
     trace, (result, summary, cured) = follow("gil_pool.py", main_pythons, tmp_path, cure)
-    assert "GIL wait" in summary.splitlines()[1]
-    assert "threads waited for the GIL" in summary
+    assert summary.startswith("! Threads fought for the GIL")
+    assert re.search(r"Held up: .*\n.*\n.* checksum +gil\b", summary)
     assert "checksum/GIL wait" in tree_paths(trace, "--include=checksum,GIL wait")
     assert cured == result
     paths = tree_paths(Trace(tmp_path / "work/cured"), "--include=checksum,GIL wait")

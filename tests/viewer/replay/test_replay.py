@@ -50,6 +50,7 @@ def test_a_row_has_every_key(tmp_path):
     }
     assert len(summary.pop("threads")) == 1
     assert summary.pop("unfinished_threads") == []
+    assert summary.pop("findings") == []
     assert summary.pop("deadlocks") is None
     assert summary == {"settings": {"events": "calls"}, "lost_events": 0, "truncated": False}
     assert figures("subcalls self_ns", tmp_path)["main"] == (2, 38)  # less the pause

@@ -25,6 +25,7 @@ def test_the_table(tmp_path):
         "",
         "1.00 us of self time in 4 rows (2 shown; --top 0 shows all). The run took 1.00 us.",
         "Self time includes C calls and blocking; PYTRACE_EVENTS=c records them apart.",
+        'This trace lacks the source "waits", so it can\'t tell working from waiting.',
     ]
 
 
