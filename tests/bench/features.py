@@ -10,7 +10,9 @@ from .trials import Trials
 
 THROTTLED = variant("throttled", throttle="1")
 PAUSED = variant("paused", start="paused")
-CALLS_ONLY = variant("calls only", events="-gc,-imports,-gil,-waits,-tasks,-numba,-greenlets,-counters")
+CALLS_ONLY = variant(
+    "calls only", events="-gc,-imports,-gil,-waits,-tasks,-numba,-greenlets,-counters"
+)
 DROPPED = variant("all dropped", include="matches_nothing")
 THROTTLED_SLOWDOWN = {"3.11": 1.12, "3.13": 1.05}
 # A ratio of added times is noise where next to nothing is added.

@@ -130,7 +130,9 @@ def random_trace(directory, seed):
             elif step == 5:
                 thread.wait(now, big, chance.choice(["sleep", "file"]))
             elif step == 6:
-                thread.extended(now, 16, [big, chance.choice([0, 1, 5, 2**63])], chance.randrange(2))
+                thread.extended(
+                    now, 16, [big, chance.choice([0, 1, 5, 2**63])], chance.randrange(2)
+                )
             elif step == 7:
                 thread.extended(now, 1, [big], chance.randrange(2))
             elif chance.random() < 0.2:
