@@ -11,8 +11,10 @@
 #include <sys/param.h>
 
 #define TEXT_WIDTH 100
-#define TARGET_WIDTH 36 /* a longer target loses its start, since a path ends in the file's name   \
-                         */
+/* These leave room for the function's name. */
+#define DESCRIPTION_WIDTH 58
+#define TARGET_WIDTH 36
+#define SHORT_THREAD_WIDTH 14
 
 enum column {
     WHAT = PT_FUNCTION_COLUMN_COUNT,
@@ -60,8 +62,8 @@ static const struct pt_column all_columns[COLUMN_COUNT] = {
     [THREAD] = {"thread", "thread", PT_COLUMN_TEXT},
     [SHOWN_NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
     [SHOWN_CAUSE] = {NULL, "waited for", PT_COLUMN_TEXT, .stays_whole = true},
-    [SHOWN_INSIDE] = {NULL, "inside", PT_COLUMN_TEXT, .style = PT_DIM},
-    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 2, PT_DIM},
+    [SHOWN_INSIDE] = {NULL, "inside", PT_COLUMN_TEXT, 2, PT_DIM},
+    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 3, PT_DIM},
 };
 
 struct report {
@@ -88,16 +90,39 @@ static int compare_rows(const void *left, const void *right, void *context)
     return by_figure && a->is_idle == b->is_idle ? by_figure : pt_wait_rows_compare(a, b);
 }
 
-char *pt_wait_row_describe(const struct pt_wait_row *row)
+/* A target or a thread's name loses its start, since its end tells it from others. */
+static char *describe(const struct pt_wait_row *row, size_t thread_width)
 {
     char *target = pt_escape(row->is_folded ? "(other targets)" : row->target, PT_ESCAPE_TERMINAL);
+    char *thread =
+        pt_escape(row->holder_thread ? row->holder_thread->name : "", PT_ESCAPE_TERMINAL);
     pt_text_fit(target, TARGET_WIDTH, true);
-    char *label = pt_wait_label(row->cause, target, row->holder,
-                                row->holder_thread ? row->holder_thread->name : NULL);
-    char *description = pt_format("%s%s", row->is_idle ? "idle: " : "", label);
+    pt_text_fit(thread, thread_width, true);
+    char *label =
+        pt_wait_label(row->cause, target, row->holder, row->holder_thread ? thread : NULL);
+    char *whole = pt_format("%s%s", row->is_idle ? "idle: " : "", label);
+    char *escaped = pt_escape(whole, PT_ESCAPE_TERMINAL);
+    free(whole);
     free(label);
+    free(thread);
     free(target);
+    return escaped;
+}
+
+char *pt_wait_row_describe(const struct pt_wait_row *row)
+{
+    char *description = describe(row, DESCRIPTION_WIDTH);
+    if (pt_text_width(description) > DESCRIPTION_WIDTH) {
+        free(description);
+        description = describe(row, SHORT_THREAD_WIDTH);
+        pt_text_fit(description, DESCRIPTION_WIDTH, false);
+    }
     return description;
+}
+
+static bool is_inside_another(const struct pt_wait_row *row)
+{
+    return row->inside && row->inside != row->function;
 }
 
 static void fill_function(struct report *report, const struct pt_wait_row *row,
@@ -146,7 +171,12 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
     cells[THREAD].text = row->thread->name;
     free(report->description);
     cells[SHOWN_CAUSE].text = report->description = pt_wait_row_describe(row);
-    cells[SHOWN_INSIDE].text = row->inside && row->inside != row->function ? row->inside->name : "";
+    cells[SHOWN_INSIDE].text = is_inside_another(row) ? row->inside->name : "";
+}
+
+static size_t count_listed(const struct report *report)
+{
+    return report->rules.lists_idle ? report->waits.row_count : report->waits.held_up_count;
 }
 
 static void choose_columns(struct pt_column *columns, const struct report *report)
@@ -163,11 +193,11 @@ static void choose_columns(struct pt_column *columns, const struct report *repor
         columns[PID].heading = NULL;
     if (report->rules.order == PT_WAITS_BY_MAX)
         columns[MAXIMUM].drop_order = 0;
-}
-
-static size_t count_listed(const struct report *report)
-{
-    return report->rules.lists_idle ? report->waits.row_count : report->waits.held_up_count;
+    bool shows_inside = false;
+    for (size_t i = 0; i < MIN(report->rules.top, count_listed(report)); i++)
+        shows_inside |= is_inside_another(&report->waits.rows[i]);
+    if (!shows_inside)
+        columns[SHOWN_INSIDE].heading = NULL;
 }
 
 static void print_notes(FILE *out, const struct report *report, size_t shown)

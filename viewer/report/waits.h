@@ -21,5 +21,5 @@ void pt_waits_report(FILE *out, struct pt_input *input, enum pt_report_format fo
                      struct pt_waits_rules rules);
 
 /* What the row waited for, as in "socket 10.0.0.7:5432" or "lock by refresh in Thread-1". The text
- * is not yet escaped, and the caller frees it. */
+ * is escaped and shortened for a table, and the caller frees it. */
 char *pt_wait_row_describe(const struct pt_wait_row *row);

@@ -25,7 +25,7 @@ SELECTIONS = [
     "--from 100us --rank 1-2 --thread MainThread --exclude b --min-duration 2ns --max-depth 3",
 ]
 COMMANDS = [
-    *("summary", "tree", "diff .", "events", "lines", "memory"),
+    *("summary", "tree", "diff .", "events", "lines", "memory", "waits"),
     *("summary --by rank", "summary --by task", "summary --style tau", "summary --style apex"),
     *(f"convert -o - -f {f}" for f in ("chrome", "perfetto", "pstats", "lprof", "folded", "pprof")),
 ]

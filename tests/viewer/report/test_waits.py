@@ -2,12 +2,14 @@
 
 import csv
 import io
+import json
 import random
 from collections import Counter
 
 import pytest
 
-from support import pytrace
+from support import perfetto, pytrace
+from support.api_programs import run_app
 from support.synthetic import WITH_WAITS, Image
 from support.synthetic_calls import report
 
@@ -55,7 +57,18 @@ def test_rows_are_by_the_applications_function_and_idle_ones_come_last(server):
 def test_text_gives_idle_time_one_line(server):
     text = pytrace("waits", server).stdout
     assert text.splitlines()[1].split() == (
-        "3 45.0 ms 30.0 ms handle socket db:5432 Cursor.execute app.py:7".split()
+        [
+            "3",
+            "45.0",
+            "ms",
+            "30.0",
+            "ms",
+            "handle",
+            "socket",
+            "db:5432",
+            "Cursor.execute",
+            "app.py:7",
+        ]
     )
     assert "_worker" not in text and "held up for 80.0 ms" in text and "Idle: 80.0 ms" in text
     assert "idle: lock" in pytrace("waits", "--idle", server).stdout
@@ -169,3 +182,42 @@ def test_events_lists_waits_but_not_short_unexplained_ones(tmp_path):
     ]
     assert f'{MS},500,0,wait,"file /a,b",' in pytrace("events", "-f", "csv", path).stdout
     assert "file /a,b <- load  500" in pytrace("events", path).stdout
+
+
+CONTENDED = """
+import threading, time
+lock, taken = threading.Lock(), threading.Event()
+def refresh():
+    with lock:
+        taken.set()
+        time.sleep(0.3)
+def handle():
+    with lock:
+        pass
+threading.Thread(target=refresh, name="refresher").start()
+taken.wait()
+handle()
+"""
+
+
+def test_a_real_wait_names_its_holder_in_every_output(one_python, trace, tmp_path):
+    traced = trace(one_python, CONTENDED)
+    rows = report("waits", traced.dir)["waits"]
+    (row,) = (row for row in rows if (row["name"], row["what"]) == ("handle", "lock"))
+    assert (row["holder"], row["holder_thread"], row["idle"]) == ("refresh", "refresher", False)
+    assert "lock from refresh in refresher" in pytrace("waits", traced.dir).stdout
+    events = report("events", traced.dir, "--include=handle")["events"]
+    assert any(event["name"].startswith("lock from refresh") for event in events)
+
+    source = "import json, pytrace, sys; print(json.dumps(pytrace.load(sys.argv[1]).waits()))"
+    assert json.loads(run_app(one_python, tmp_path, source, traced.dir).stdout) == rows
+
+    pytrace("convert", traced.dir, "-o", tmp_path / "t.pftrace")
+    (drawn,) = perfetto.query(
+        tmp_path / "t.pftrace",
+        """select extract_arg(s.arg_set_id, 'debug.holder'), s.dur from slice s
+           join slice p on p.id = s.parent_id
+           where p.name = 'handle' and s.name glob 'wait: lock*'""",
+    )
+    ((holder, duration),) = drawn
+    assert holder == "refresh" and duration >= row["total_ns"]
