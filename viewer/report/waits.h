@@ -20,6 +20,6 @@ struct pt_waits_rules {
 void pt_waits_report(FILE *out, struct pt_input *input, enum pt_report_format format,
                      struct pt_waits_rules rules);
 
-/* What the row waited for, as in "socket 10.0.0.7:5432" or "lock by refresh in Thread-1". The text
- * is escaped and shortened for a table, and the caller frees it. */
+/* What the row waited for, as in "socket 10.0.0.7:5432" or "lock from refresh in Thread-1". The
+ * text is escaped and shortened for a table, and the caller frees it. */
 char *pt_wait_row_describe(const struct pt_wait_row *row);
