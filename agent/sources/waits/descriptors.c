@@ -44,7 +44,8 @@ uint32_t pt_descriptor_name(int fd)
     uint32_t expected = state | PT_DESCRIPTOR_BEING_NAMED, named = state | PT_DESCRIPTOR_NAMED;
     if (is_open && atomic_compare_exchange_strong(&entry->state, &expected, named))
         return named;
-    return entry->state &= ~(uint32_t)PT_DESCRIPTOR_BEING_NAMED;
+    const uint32_t others = ~(uint32_t)PT_DESCRIPTOR_BEING_NAMED;
+    return atomic_fetch_and(&entry->state, others) & others;
 }
 
 void pt_descriptor_forget(int fd)
