@@ -62,7 +62,8 @@ static const struct pt_idle_role known_roles[] = {
     /* Workers that wait for their next item, and the helpers of their pools. */
     {PT_ROLE_SERVES, LOCK, "concurrent/futures/thread.py", "_worker"},
     {PT_ROLE_SERVES, LOCK | INPUT, "concurrent/futures/process.py", "_process_worker"},
-    {PT_ROLE_SERVES, LOCK | INPUT, "multiprocessing/pool.py", "worker,_handle_tasks"},
+    {PT_ROLE_SERVES, LOCK | INPUT, "multiprocessing/pool.py",
+     "worker,_handle_tasks,_handle_results"},
     {PT_ROLE_SERVES, INPUT, "multiprocessing/managers.py", "serve_client"},
     {PT_ROLE_SERVES, LOCK, "multiprocessing/managers.py", "serve_forever"},
     {PT_ROLE_SERVES, INPUT, "multiprocessing/forkserver.py", "main"},
