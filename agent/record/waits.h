@@ -1,7 +1,7 @@
 /* Records a call that may block, with or without the GIL:
  *
  *     struct pt_waiting waiting;
- *     pt_wait_begin(&waiting, cause, object, target);
+ *     pt_wait_begin(&waiting, cause, holder, target);
  *     result = blocking_call();
  *     if (pt_wait_end(&waiting))
  *         pt_wait_record(&waiting, cause, target);
@@ -46,9 +46,9 @@ static inline uint64_t pt_wait_clock_ns(const struct pt_cursor *cursor)
  */
 uint16_t pt_wait_show_target(struct pt_text target);
 
-/* `object` identifies a lock, and is 0 for other causes. `target` is empty if it is not known. */
+/* `holder` is a lock's, or 0. `target` is empty if it is not known. */
 static inline void pt_wait_begin(struct pt_waiting *waiting, enum pt_wait_cause cause,
-                                 uint64_t object, struct pt_text target)
+                                 uint64_t holder, struct pt_text target)
 {
     waiting->start_ns = 0;
     if (!pt_wait_can_begin())
@@ -61,7 +61,7 @@ static inline void pt_wait_begin(struct pt_waiting *waiting, enum pt_wait_cause 
     atomic_thread_fence(memory_order_release);
     slot->wait_cause = cause;
     slot->wait_target_size = target.size ? pt_wait_show_target(target) : 0;
-    slot->wait_object = object;
+    slot->wait_holder = holder;
     waiting->state = cursor->state;
     atomic_store_explicit(&slot->wait_state, cursor->state, memory_order_release);
 }

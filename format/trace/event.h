@@ -41,8 +41,8 @@ enum pt_event_type {
     /* The microseconds that the thread spent off the CPU, then in how many gaps between events,
      * counting back from this event; detail: pt_off_cpu_cause. */
     PT_EVENT_OFF_CPU = 16,
-    /* A wait that had not ended. Its start less the event's time in ns, signed; the lock or 0; then
-     * the target as text. Detail: pt_wait_cause. It is always its thread's last event. */
+    /* A wait that had not ended. Its start less the event's time in ns, signed; the holder or 0;
+     * then the target as text. Detail: pt_wait_cause. It is always its thread's last event. */
     PT_EVENT_STILL_WAITING = 21,
 };
 
@@ -67,6 +67,9 @@ enum pt_off_cpu_cause {
     PT_OFF_CPU_BLOCKED = 0,   /* or the cause is not known */
     PT_OFF_CPU_PREEMPTED = 1, /* the thread was ready to run for the whole period */
 };
+
+/* The detail of a PT_EVENT_FLOW_END that ends a wait for a lock. */
+#define PT_FLOW_ENDS_WAIT 1u
 
 /* The detail of a tracer pause. */
 enum pt_pause_cause {

@@ -60,7 +60,7 @@ struct pt_live_slot {
      * lies in the free words, after the one where the next event will go. */
     _Atomic uint64_t wait_state;
     _Atomic uint64_t wait_start_ns;
-    uint64_t wait_object; /* identifies the lock; 0 for other causes */
+    uint64_t wait_holder; /* of a lock, as in holder.h, or 0; other threads update it */
     /* Events, as | time 32 | tag 32 |, from the first word up; payload from the last word down. */
     uint64_t words[];
 };

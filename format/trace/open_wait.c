@@ -25,7 +25,7 @@ bool pt_open_wait_append(const struct pt_live_slot *slot, size_t word_count,
     uint64_t units = (start_ns - head->start_ns) / head->unit_ns;
     uint64_t time = MAX(last_time, MIN(units, PT_CHUNK_SPAN_MAX));
     uint64_t payload[PT_OPEN_WAIT_WORDS_MAX] = {(MAX(units, time) - time) * head->unit_ns,
-                                                slot->wait_object};
+                                                slot->wait_holder};
     if (size)
         memcpy(payload + 2, &slot->words[count + 1], size);
     unsigned words = 2 + (unsigned)text_words;

@@ -174,10 +174,16 @@ static void write_arrow(struct chrome *chrome, const struct pt_arrow *arrow, uin
 static void draw_arrow(struct pt_timeline_writer *writer, const struct pt_arrow *arrow)
 {
     struct chrome *chrome = (struct chrome *)writer;
-    if (arrow->track == PT_THREAD_TRACK)
+    if (arrow->landing) {
+        struct pt_mark landing = pt_arrow_landing(arrow);
+        uint64_t start_ns = MAX(arrow->time_ns, chrome->earliest_ns);
+        writer->slice(writer, &landing);
+        write_arrow(chrome, arrow, start_ns);
+    } else if (arrow->track == PT_THREAD_TRACK) {
         PT_APPEND(chrome->arrows, chrome->arrow_count) = (struct held_arrow){*arrow, chrome->depth};
-    else
+    } else {
         write_arrow(chrome, arrow, arrow->time_ns);
+    }
 }
 
 static void write_held_arrows(struct chrome *chrome, const struct pt_frame *frame)

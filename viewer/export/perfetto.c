@@ -340,6 +340,10 @@ static void draw_arrow(struct pt_timeline_writer *writer, const struct pt_arrow 
 {
     struct perfetto *perfetto = (struct perfetto *)writer;
     struct pt_protobuf *out = &perfetto->packets.batch;
+    if (arrow->landing) {
+        struct pt_mark landing = pt_arrow_landing(arrow);
+        write_mark(perfetto, TYPE_BEGIN, arrow->track, &landing);
+    }
     struct message event = begin_message(perfetto, PACKET_TRACK_EVENT);
     pt_protobuf_text(out, EVENT_CATEGORY, arrow->category);
     pt_protobuf_text(out, EVENT_NAME, arrow->category);
@@ -349,6 +353,8 @@ static void draw_arrow(struct pt_timeline_writer *writer, const struct pt_arrow 
     pt_protobuf_number(out, LEGACY_BIND_TO_ENCLOSING, true);
     pt_protobuf_close(out, legacy);
     end_event(perfetto, event, arrow->track, arrow->time_ns);
+    if (arrow->landing)
+        end_event(perfetto, begin_event(perfetto, TYPE_END), arrow->track, arrow->time_ns);
 }
 
 static void draw_note(struct pt_timeline_writer *writer, const char *text, uint64_t time_ns)

@@ -74,6 +74,7 @@ static bool read_payload(struct pt_event_reader *reader, const uint64_t *payload
     case PT_EVENT_FLOW_START:
     case PT_EVENT_FLOW_END:
         event->flow_id = payload[0];
+        event->ends_wait = event->type == PT_EVENT_FLOW_END && detail == PT_FLOW_ENDS_WAIT;
         return true;
     case PT_EVENT_ALLOCATE:
         if (event->words < 2)

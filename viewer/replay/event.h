@@ -57,7 +57,10 @@ struct pt_event {
             enum pt_pause_cause cause;
         } pause;
         uint64_t stack_id; /* of PT_EVENT_SWITCH and PT_EVENT_STACK */
-        uint64_t flow_id;
+        struct {
+            uint64_t flow_id;
+            bool ends_wait; /* the flow comes from the holder of a lock */
+        };
         struct pt_wait wait;
         struct {            /* of an argument, a counter or an instant, which has no value */
             uint32_t label; /* an index into the trace's functions */

@@ -81,14 +81,14 @@ void pt_flows_survey(struct pt_flows *flows, const struct pt_canvas *canvas,
 }
 
 static void draw(const struct pt_flows *flows, struct pt_canvas *canvas, uint64_t id, bool is_start,
-                 uint64_t time_ns)
+                 uint64_t time_ns, const char *landing)
 {
     struct pt_flow *flow = find(flows, id);
     if (!flow || flow->times_ns[true] >= flow->times_ns[false] || flow->times_ns[false] == NEVER ||
         flow->times_ns[is_start] != time_ns || flow->is_drawn[is_start])
         return;
     flow->is_drawn[is_start] = true;
-    struct pt_arrow arrow = {PT_THREAD_TRACK, "flow", id, time_ns, is_start};
+    struct pt_arrow arrow = {PT_THREAD_TRACK, "flow", id, time_ns, is_start, landing};
     pt_canvas_writer(canvas)->arrow(canvas->writer, &arrow);
 }
 
@@ -98,7 +98,7 @@ void pt_flows_draw(struct pt_flows *flows, struct pt_canvas *canvas, const struc
     bool is_start = event->type == PT_EVENT_FLOW_START;
     uint64_t id = pt_canvas_arrow_id(canvas, event->flow_id);
     if (frame->depth)
-        draw(flows, canvas, id, is_start, event->time_ns);
+        draw(flows, canvas, id, is_start, event->time_ns, event->ends_wait ? "woken" : NULL);
     else if (!is_start && find(flows, id))
         PT_APPEND(flows->waiting, flows->waiting_count) = id;
 }
@@ -107,7 +107,7 @@ void pt_flows_draw_waiting(struct pt_flows *flows, struct pt_canvas *canvas,
                            const struct pt_frame *frame)
 {
     while (flows->waiting_count)
-        draw(flows, canvas, flows->waiting[--flows->waiting_count], false, frame->start_ns);
+        draw(flows, canvas, flows->waiting[--flows->waiting_count], false, frame->start_ns, NULL);
 }
 
 void pt_flows_release(struct pt_flows *flows)

@@ -50,7 +50,16 @@ struct pt_arrow {
     const char *category; /* a plain, static word; ids are unique within it */
     uint64_t id, time_ns;
     bool is_start; /* a start is always on the thread's track */
+    /* Perfetto points an arrow from the slice that began first to the other. An end in a slice that
+     * may be the older one gets an empty slice of its own, with this name. Otherwise NULL. */
+    const char *landing;
 };
+
+static inline struct pt_mark pt_arrow_landing(const struct pt_arrow *arrow)
+{
+    return (struct pt_mark){arrow->track, arrow->landing, arrow->category, arrow->time_ns,
+                            arrow->time_ns};
+}
 
 /* Make it the first member of the format's own struct. */
 struct pt_timeline_writer {

@@ -57,7 +57,7 @@ static uint64_t owner_for(const struct pt_waiter *waiter)
 
 static void show_holder(const struct pt_waiter *waiter, uint64_t holder)
 {
-    __atomic_store_n(&waiter->slot->wait_object, holder, __ATOMIC_RELAXED);
+    __atomic_store_n(&waiter->slot->wait_holder, holder, __ATOMIC_RELAXED);
 }
 
 void pt_waiter_begin(struct pt_waiter *waiter)
@@ -118,7 +118,7 @@ void pt_waiter_end(struct pt_waiter *waiter)
     pt_wait_record_lock(&waiter->waiting, pt_text_of(waiter->target),
                         pt_holder(pt_holder_tid(holder), pt_holder_symbol(holder), PT_HOLD_NONE));
     if (waiter->arrow)
-        pt_record_event(PT_EVENT_FLOW_END, 0, &waiter->arrow, 1);
+        pt_record_event(PT_EVENT_FLOW_END, PT_FLOW_ENDS_WAIT, &waiter->arrow, 1);
 }
 
 void pt_waiters_tell_taken(const void *object)
