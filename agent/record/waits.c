@@ -14,6 +14,8 @@
 
 static pt_muted_frames_finder *_Atomic find_muted_frames;
 
+PT_THREAD_LOCAL struct pt_clock_anchor pt_wait_anchor;
+
 /* The signals that the thread blocks outside its signal handlers, as a bit for each. */
 static PT_THREAD_LOCAL uint64_t usual_signal_mask;
 

@@ -34,12 +34,20 @@ static inline bool pt_wait_can_begin(void)
            atomic_load_explicit(&cursor->slot->wait_state, memory_order_relaxed) != cursor->state;
 }
 
+/* Only events renew the cursor's anchor, so a loop of calls to libc needs one of its own. */
+extern PT_THREAD_LOCAL struct pt_clock_anchor pt_wait_anchor;
+
 static inline uint64_t pt_wait_clock_ns(const struct pt_cursor *cursor)
 {
-    uint64_t elapsed = pt_clock_ticks() - cursor->anchor_ticks;
-    if (PT_UNLIKELY(elapsed >= cursor->window))
-        return pt_clock_ns();
-    return cursor->slot->start_ns + ((elapsed * cursor->rate + cursor->base) >> 32) * PT_UNIT_NS;
+    uint64_t ticks = pt_clock_ticks(), elapsed = ticks - cursor->anchor_ticks;
+    if (elapsed < cursor->window)
+        return cursor->slot->start_ns +
+               ((elapsed * cursor->rate + cursor->base) >> 32) * PT_UNIT_NS;
+    elapsed = ticks - pt_wait_anchor.ticks;
+    if (PT_LIKELY(elapsed < pt_wait_anchor.window))
+        return pt_wait_anchor.ns + (elapsed * pt_wait_anchor.rate >> 32);
+    pt_wait_anchor = pt_clock_take_anchor();
+    return pt_wait_anchor.ns;
 }
 
 /* Copies the target into the slot's free words. Returns its size there, or 0 if there is no room.
