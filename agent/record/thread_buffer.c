@@ -17,6 +17,8 @@
 /* An event for time off the CPU, with its payload. While the CPU meter is on, each slot keeps room
  * for a last one, so that every measured period lies within one chunk. */
 #define OFF_CPU_WORDS 3
+/* If reading the CPU time takes longer than this, the thread was preempted. */
+#define LONGEST_CPU_READING_NS 50000
 
 _Static_assert(CHUNK_AGE_MAX_NS / PT_UNIT_NS < PT_CHUNK_SPAN_MAX / 4 * 3, "room for one window");
 
@@ -337,6 +339,20 @@ static bool cpu_reading_is_due(const struct pt_thread_buffer *buffer, uint32_t t
            !pt_tag_has_type(tag, PT_EVENT_ARGUMENT);
 }
 
+/* The kernel often preempts a thread as it reads its CPU time. That must not be charged to a call
+ * that only begins now, so the anchor is taken again. The time that passed meanwhile belongs to the
+ * gap before the call, and needs a reading of its own. Returns false if no room can be made. */
+static bool skip_preemption(struct pt_thread_buffer *buffer, struct pt_clock_anchor *anchor,
+                            unsigned words)
+{
+    *anchor = pt_clock_take_anchor();
+    if (anchor->ns < buffer->cpu.read_ns + LONGEST_CPU_READING_NS)
+        return true;
+    buffer->measured_events = (uint32_t)buffer->cursor->state;
+    bool reported = measure_cpu(buffer, anchor, false);
+    return has_room(buffer, words, anchor->ns) || renew(buffer, anchor, !reported);
+}
+
 uint64_t pt_thread_buffer_record(struct pt_thread_buffer *buffer, uint32_t tag,
                                  const uint64_t *payload)
 {
@@ -347,10 +363,8 @@ uint64_t pt_thread_buffer_record(struct pt_thread_buffer *buffer, uint32_t tag,
         bool reported = measure_cpu(buffer, &anchor, pt_tag_has_type(tag, PT_EVENT_WAIT));
         if (!has_room(buffer, words, anchor.ns) && !renew(buffer, &anchor, !reported))
             return 0;
-        /* The kernel often preempts a thread as it reads its CPU time. That must not be charged to
-         * the call that only begins now. */
-        if (pt_tag_enters(tag) && buffer->cpu.is_on)
-            anchor = pt_clock_take_anchor();
+        if (pt_tag_enters(tag) && buffer->cpu.is_on && !skip_preemption(buffer, &anchor, words))
+            return 0;
     }
     if (pt_tag_enters(tag))
         put_entry(buffer, &anchor, tag);

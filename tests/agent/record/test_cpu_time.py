@@ -85,6 +85,33 @@ os.waitpid(rival, 0)
     assert (longest["what"], longest["target"]) == ("other", "a free core")
 
 
+def test_short_calls_with_another_process_on_the_same_core(one_python, trace):
+    """Reading the CPU time at a call's entry is where the kernel tends to preempt such a thread."""
+    source = """
+def step():
+    sum(range(300))
+
+def many_calls():
+    end = thread_time_ns() + 150 * 10**6
+    while thread_time_ns() < end:
+        for _ in range(100):
+            step()
+
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+parent = os.getpid()
+if not (rival := os.fork()):
+    while os.getppid() == parent:
+        pass
+    os._exit(0)
+measure(many_calls)
+os.kill(rival, 9)
+os.waitpid(rival, 0)
+"""
+    result = trace(one_python, PRELUDE + source)
+    cpu, _ = json.loads(result.stdout)
+    assert 0.9 * cpu < result.rows()["many_calls"]["total_cpu_ns"] < 1.05 * cpu
+
+
 def test_each_thread_agrees_with_the_kernel(main_pythons, trace):
     source = """
 def step():
