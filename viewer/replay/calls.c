@@ -74,7 +74,8 @@ static struct pt_frame *push(struct pt_calls *calls, struct pt_frame *caller, ui
     calls->met_unknown_symbol |= function == PT_UNKNOWN_FUNCTION;
     caller->subcalls += pt_tag_op(tag) != PT_OP_OPEN;
     struct pt_frame *frame =
-        pt_follow_push(calls->open_counts, caller, function, tag, time_ns, calls->cost_ns);
+        pt_follow_push(calls->open_counts, caller, function, tag, time_ns, calls->cost_ns,
+                       pt_tag_op(tag) == PT_OP_CALL ? calls->position : 0);
     if (calls->sink->enter)
         calls->sink->enter(calls->sink, frame);
     return frame;
@@ -166,6 +167,7 @@ static bool follow_near_limit(struct pt_calls *calls, const struct pt_chunk *chu
         }
         calls->depth =
             pt_follow_event(calls, &calls->frames[calls->depth], chunk->tags[i], time_ns)->depth;
+        calls->position++;
     }
     return true;
 }

@@ -29,6 +29,7 @@ struct pt_calls {
     size_t depth, capacity;
     struct pt_folded_frame *folded;
     size_t folded_count, folded_capacity;
+    uint64_t position;       /* of the next event to follow: see pt_position */
     bool met_unknown_symbol; /* since the thread began */
     struct pt_event_reader events;
     struct pt_idle idle;
@@ -79,9 +80,11 @@ struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, u
 /* Pushes a frame. It does not update the caller's `subcalls`. */
 PT_ALWAYS_INLINE struct pt_frame *pt_follow_push(uint32_t *open_counts, struct pt_frame *caller,
                                                  uint32_t function, uint32_t tag, uint64_t time_ns,
-                                                 uint64_t cost_ns)
+                                                 uint64_t cost_ns, uint64_t origin)
 {
     struct pt_frame *frame = caller + 1;
+    frame->origin = origin;
+    frame->instance = NULL;
     frame->start_ns = time_ns;
     frame->callees_ns = 0;
     frame->start_cost_ns = cost_ns;
@@ -113,7 +116,7 @@ PT_ALWAYS_INLINE void pt_follow(struct pt_calls *calls, const struct pt_chunk *c
     struct pt_frame *top = &calls->frames[calls->depth];
     const uint32_t *tags = chunk->tags, *times = chunk->times, *functions = calls->shown;
     const uint32_t *gap_costs = calls->gap_costs;
-    uint64_t cost_ns = calls->cost_ns;
+    uint64_t cost_ns = calls->cost_ns, first = calls->position;
     uint32_t *open_counts = calls->open_counts;
     uint64_t unit_ns = chunk->head.unit_ns, known = calls->events.symbols->dense_count;
     for (size_t i = 0, count = chunk->head.event_count; i < count; i++) {
@@ -125,14 +128,17 @@ PT_ALWAYS_INLINE void pt_follow(struct pt_calls *calls, const struct pt_chunk *c
             leave(sink, top--, time_ns, tag & 1);
         } else if (PT_LIKELY((tag & 6) == PT_OP_CALL && symbol < known && functions[symbol])) {
             top->subcalls++; /* a call or a resumption */
-            top = pt_follow_push(open_counts, top, functions[symbol], tag, time_ns, cost_ns);
+            top = pt_follow_push(open_counts, top, functions[symbol], tag, time_ns, cost_ns,
+                                 pt_tag_op(tag) == PT_OP_CALL ? first + i : 0);
             if (enter)
                 enter(sink, top);
         } else {
             calls->cost_ns = cost_ns;
+            calls->position = first + i;
             top = pt_follow_event(calls, top, tag, time_ns);
         }
     }
     calls->cost_ns = cost_ns;
+    calls->position = first + chunk->head.event_count;
     calls->depth = top->depth;
 }

@@ -113,6 +113,8 @@ PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
         .start_ns = MAX(frame->start_ns, rules->from_ns),
         .start_cost_ns = frame->start_cost_ns,
         .data = filter->held_count,
+        .origin = frame->origin,
+        .instance = frame->instance,
         .function = frame->function,
         .depth = (uint32_t)filter->depth,
         .beginning = frame->start_ns < rules->from_ns ? PT_BEGAN_OPEN : frame->beginning,

@@ -23,8 +23,8 @@ bool pt_inheritance_applies(const struct pt_thread *thread)
            recorded->tid == thread->process->identity->pid && !recorded->chunks[0].sequence;
 }
 
-PT_ALWAYS_INLINE void push(struct stage *stage, uint32_t function, enum pt_beginning beginning,
-                           uint64_t time_ns, uint64_t cost_ns)
+PT_ALWAYS_INLINE void push(struct stage *stage, const struct pt_frame *original,
+                           enum pt_beginning beginning, uint64_t time_ns, uint64_t cost_ns)
 {
     if (PT_UNLIKELY(stage->depth + 1 == stage->capacity)) {
         stage->capacity *= 2;
@@ -32,8 +32,9 @@ PT_ALWAYS_INLINE void push(struct stage *stage, uint32_t function, enum pt_begin
     }
     struct pt_frame *caller = &stage->frames[stage->depth++];
     caller->subcalls += beginning != PT_BEGAN_OPEN;
-    struct pt_frame *frame =
-        pt_follow_push(stage->open_counts, caller, function, beginning, time_ns, cost_ns);
+    struct pt_frame *frame = pt_follow_push(stage->open_counts, caller, original->function,
+                                            beginning, time_ns, cost_ns, original->origin);
+    frame->instance = original->instance;
     if (stage->base.next->enter)
         stage->base.next->enter(stage->base.next, frame);
 }
@@ -49,7 +50,7 @@ PT_ALWAYS_INLINE void pop(struct stage *stage, uint64_t time_ns, uint64_t cost_n
 static void show_inherited(struct stage *stage, const struct pt_frame *frame, uint64_t time_ns,
                            uint64_t cost_ns)
 {
-    push(stage, frame->function, PT_BEGAN_OPEN, time_ns, cost_ns);
+    push(stage, frame, PT_BEGAN_OPEN, time_ns, cost_ns);
     if (frame->data && stage->base.next->event)
         stage->base.next->event(
             stage->base.next, &stage->frames[1],
@@ -76,7 +77,7 @@ static void enter_above_inherited(struct stage *stage, struct pt_frame *frame)
     }
     frame->data = 0;
     stage->open_inherited += is_inherited(stage, frame);
-    push(stage, frame->function, frame->beginning, frame->start_ns, frame->start_cost_ns);
+    push(stage, frame, frame->beginning, frame->start_ns, frame->start_cost_ns);
 }
 
 PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
@@ -85,7 +86,7 @@ PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
     if (PT_UNLIKELY(frame->depth == stage->open_inherited + 1))
         enter_above_inherited(stage, frame);
     else
-        push(stage, frame->function, frame->beginning, frame->start_ns, frame->start_cost_ns);
+        push(stage, frame, frame->beginning, frame->start_ns, frame->start_cost_ns);
 }
 
 static void leave_outermost(struct stage *stage, const struct pt_frame *frame, uint64_t end_ns,

@@ -22,6 +22,21 @@ enum pt_ending {
     PT_ENDED_UNFINISHED, /* it was open when the trace ended */
 };
 
+/* An event's position in its thread, which no selection or correction changes. It is never 0. */
+static inline uint64_t pt_position(uint32_t chunk_sequence, uint32_t index)
+{
+    return ((uint64_t)chunk_sequence + 1) << 16 | index;
+}
+
+/* One call of a coroutine, or any other call that may be suspended and so have several stretches.
+ * Its times are like those of a pt_frame. */
+struct pt_instance {
+    uint64_t start_ns, start_cost_ns; /* of its first stretch that the replay has seen */
+    uint64_t earlier_running_ns;      /* the length of its stretches before the current one */
+    uint64_t suspended_at_ns;         /* when the stretch before the current one ended, or 0 */
+    bool is_over; /* set before `leave`: this was its final exit, and it will not be resumed */
+};
+
 /* One stretch of one function. Frames lie in an array: `frame[-1]` is the caller, down to a root at
  * depth 0 whose function is PT_NO_FUNCTION. A pointer is valid only during the callback. */
 struct pt_frame {
@@ -33,11 +48,15 @@ struct pt_frame {
     uint64_t start_cost_ns, end_cost_ns, callees_cost_ns;
     uint64_t subcalls; /* so far, the calls and resumptions among them */
     uint64_t data;     /* the sink's own: 0 in the root, and otherwise unset until it stores one */
-    uint32_t function; /* an index into the trace's functions */
-    uint32_t unwind_tag; /* the replay's own */
-    uint32_t depth;      /* 1 for a thread's outermost frame */
-    uint8_t beginning;   /* enum pt_beginning */
-    bool outermost;      /* no frame below it has the same function */
+    /* The position of the call's first entry, so the same for all of its stretches. It is 0 if the
+     * replay did not see that entry. */
+    uint64_t origin;
+    const struct pt_instance *instance; /* NULL unless the call is followed across suspensions */
+    uint32_t function;                  /* an index into the trace's functions */
+    uint32_t unwind_tag;                /* the replay's own */
+    uint32_t depth;                     /* 1 for a thread's outermost frame */
+    uint8_t beginning;                  /* enum pt_beginning */
+    bool outermost;                     /* no frame below it has the same function */
 };
 
 static inline uint64_t pt_frame_self_ns(const struct pt_frame *frame, uint64_t end_ns)

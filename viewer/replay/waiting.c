@@ -54,6 +54,7 @@ static void follow_until(struct pass *pass, size_t end)
     piece.payload = pass->payload;
     piece.head.event_count = (uint32_t)(end - pass->followed);
     calls->gap_costs += pass->followed;
+    calls->position = pt_position(piece.head.sequence, (uint32_t)pass->followed);
     pass->is_too_deep = !pt_calls_follow(calls, &piece, pass->played->start_ns);
     calls->gap_costs = gap_costs;
     pass->payload = calls->events.payload;
