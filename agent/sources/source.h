@@ -14,6 +14,7 @@ struct pt_source_start {
 };
 
 /* Asks for the calls of one Python function, by its name. It costs nothing until that runs. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the order suits its initializers. */
 struct pt_watch {
     const char *module;
     const char *name;   /* not qualified, since versions before 3.11 know no other */

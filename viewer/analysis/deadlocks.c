@@ -122,10 +122,15 @@ struct pt_deadlocks pt_deadlocks_find(const struct pt_input *input)
     struct pt_deadlocks found = {0};
     for (size_t i = 0; i < finder.waiter_count; i++) {
         struct waiter *waiter = &finder.waiters[i];
-        for (; waiter && !waiter->walk; waiter = holder_of(&finder, waiter))
+        while (!waiter->walk) {
             waiter->walk = i + 1;
-        if (waiter && waiter->walk == i + 1)
-            add_cycle(&found, &finder, waiter, &input->selection);
+            struct waiter *holder = holder_of(&finder, waiter);
+            if (!holder)
+                break;
+            if (holder->walk == i + 1)
+                add_cycle(&found, &finder, holder, &input->selection);
+            waiter = holder;
+        }
     }
     for (size_t i = 0; i < finder.waiter_count; i++)
         free(finder.waiters[i].shown.target);

@@ -31,7 +31,9 @@ WITHOUT_WAITS = {"events": "-waits"}  # A wait for a lock has an arrow too.
 
 def test_each_start_has_an_arrow(python, trace):
     found = [
-        m for each in images(trace(python, PROGRAM, env=WITHOUT_WAITS)) for m in marks(each, FLOW_START, FLOW_END)
+        m
+        for each in images(trace(python, PROGRAM, env=WITHOUT_WAITS))
+        for m in marks(each, FLOW_START, FLOW_END)
     ]
     ends = {mark.payload[0]: mark for mark in found if mark.type == FLOW_END}
     starters = []
