@@ -92,10 +92,9 @@ def step():
     sum(range(300))
 
 def many_calls():
-    end = thread_time_ns() + 150 * 10**6
-    while thread_time_ns() < end:
-        for _ in range(100):
-            step()
+    for _ in range(20_000):
+        step()
+        sum(range(300))
 
 os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 parent = os.getpid()
