@@ -44,6 +44,16 @@ enum pt_event_type {
     /* A wait that had not ended. Its start less the event's time in ns, signed; the holder or 0;
      * then the target as text. Detail: pt_wait_cause. It is always its thread's last event. */
     PT_EVENT_STILL_WAITING = 21,
+    PT_EVENT_HAND_OFF = 28, /* work id; detail: pt_work_kind */
+    PT_EVENT_WORK_BEGIN =
+        29,                 /* work id, id of the task that it belongs to or 0; detail: the same */
+    PT_EVENT_WORK_END = 30, /* work id */
+};
+
+/* What one thread hands to another. These numbers are stored. */
+enum pt_work_kind {
+    PT_WORK_JOB = 0,    /* for one of a pool's workers */
+    PT_WORK_THREAD = 1, /* the whole life of a new thread */
 };
 
 /* What a thread waited for. These numbers are stored. */

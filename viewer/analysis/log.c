@@ -36,6 +36,9 @@ static const char *const event_names[] = {
     [PT_EVENT_TASK_END] = "task_end",
     [PT_EVENT_TASK_NAME] = "task_name",
     [PT_EVENT_WAIT] = "wait",
+    [PT_EVENT_HAND_OFF] = "hand_off",
+    [PT_EVENT_WORK_BEGIN] = "work_begin",
+    [PT_EVENT_WORK_END] = "work_end",
     [PT_EVENT_LINE] = "line",
 };
 
@@ -188,6 +191,13 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
         break;
     case PT_EVENT_WAIT:
         record.text = text = describe_wait(logger, &event->wait, &record);
+        break;
+    case PT_EVENT_WORK_BEGIN:
+        record.value2 = show_number(event->work.task);
+        __attribute__((fallthrough));
+    case PT_EVENT_HAND_OFF:
+    case PT_EVENT_WORK_END:
+        record.value1 = show_number(event->work.id);
         break;
     case PT_EVENT_TASK_NAME:
         record.caller = record.function;

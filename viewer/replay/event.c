@@ -108,6 +108,16 @@ static bool read_payload(struct pt_event_reader *reader, const uint64_t *payload
     case PT_EVENT_TASK_END:
         event->task.id = payload[0];
         return true;
+    case PT_EVENT_WORK_BEGIN:
+        if (event->words < 2)
+            return false;
+        event->work.task = payload[1];
+        __attribute__((fallthrough));
+    case PT_EVENT_HAND_OFF:
+    case PT_EVENT_WORK_END:
+        event->work.id = payload[0];
+        event->work.kind = detail == PT_WORK_THREAD ? PT_WORK_THREAD : PT_WORK_JOB;
+        return true;
     default:
         return false;
     }

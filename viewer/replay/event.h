@@ -7,6 +7,8 @@
 
 /* The type of a line event. On disk a line has an operation of its own instead of a type. */
 #define PT_EVENT_LINE 256
+/* The type of an event that only the replay makes: see call_scope.h. */
+#define PT_EVENT_PIECE 31
 
 struct pt_value {
     enum {
@@ -75,6 +77,12 @@ struct pt_event {
             uint64_t id;
             const char *name; /* only PT_EVENT_TASK_NAME has one */
         } task;
+        struct {
+            uint64_t id;
+            uint64_t task; /* that it belongs to, or 0; only PT_EVENT_WORK_BEGIN has one */
+            enum pt_work_kind kind;
+        } work;
+        uint32_t piece;
     };
 };
 
@@ -121,4 +129,26 @@ const char *pt_wait_cause_name(unsigned cause);
 static inline bool pt_event_is_about_task(const struct pt_event *event)
 {
     return event->type >= PT_EVENT_TASK_CREATE && event->type <= PT_EVENT_TASK_NAME;
+}
+
+static inline bool pt_event_is_about_work(const struct pt_event *event)
+{
+    return event->type >= PT_EVENT_HAND_OFF && event->type <= PT_EVENT_WORK_END;
+}
+
+/* The types for which pt_event_changes_task may be true, as in a sink's `event_types`. */
+#define PT_EVENTS_THAT_CHANGE_TASK                                                                 \
+    (1ull << PT_EVENT_TASK_RUN | 1ull << PT_EVENT_WORK_BEGIN | 1ull << PT_EVENT_WORK_END)
+
+/* Whether the event decides which task the thread's next calls belong to: one that takes a step, or
+ * one that handed a job to this thread. If so, it sets *task to that task's id, or to 0. */
+static inline bool pt_event_changes_task(const struct pt_event *event, uint64_t *task)
+{
+    if (event->type == PT_EVENT_TASK_RUN)
+        *task = event->task.id;
+    else if (event->type == PT_EVENT_WORK_BEGIN || event->type == PT_EVENT_WORK_END)
+        *task = event->work.task;
+    else
+        return false;
+    return true;
 }
