@@ -92,6 +92,7 @@ viewer_sources = files(
   'output/temporary.c',
   'output/text.c',
   'output/units.c',
+  'replay/call_id.c',
   'replay/calls.c',
   'replay/correction.c',
   'replay/cost_model.c',
