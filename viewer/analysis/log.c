@@ -192,10 +192,8 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
     case PT_EVENT_WAIT:
         record.text = text = describe_wait(logger, &event->wait, &record);
         break;
-    case PT_EVENT_WORK_BEGIN:
-        record.value2 = show_number(event->work.task);
-        __attribute__((fallthrough));
     case PT_EVENT_HAND_OFF:
+    case PT_EVENT_WORK_BEGIN:
     case PT_EVENT_WORK_END:
         record.value1 = show_number(event->work.id);
         break;
