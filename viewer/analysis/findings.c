@@ -266,8 +266,8 @@ static const struct rule rules[] = {
 
 bool pt_findings_are_possible(const struct pt_selection *selection)
 {
-    return !selection->include && !selection->exclude && !selection->min_duration_ns &&
-           !selection->max_depth;
+    return !pt_selection_names_calls(selection) && !selection->exclude &&
+           !selection->min_duration_ns && !selection->max_depth;
 }
 
 static bool is_large(const struct rule *rule, const struct inquiry *inquiry, uint64_t time_ns)

@@ -16,7 +16,7 @@ struct logger {
     struct pt_frees *frees;
     bool (*visit)(void *context, const struct pt_log_record *record);
     void *context;
-    bool needs_frame; /* --include is given, so events outside those functions are noise */
+    bool needs_frame; /* the selection names calls, so events outside them are noise */
     bool ended;
 };
 
@@ -232,7 +232,7 @@ bool pt_log_replay(struct pt_input *input,
                  .has_failed = has_failed},
         .functions = &input->trace->functions,
         .frees = pt_frees_new(input),
-        .needs_frame = input->selection.include != NULL,
+        .needs_frame = pt_selection_names_calls(&input->selection),
         .visit = visit,
         .context = context,
     };

@@ -42,7 +42,45 @@ struct filter {
     size_t held_count, released;
     size_t held_words;
     enum last_instant last_instant;
+    /* The original depths of the open roots of each sort, or 0. */
+    uint32_t accepted_depth, named_depth;
+    uint32_t *open_counts; /* by function, within the roots; NULL if the rules have no roots */
 };
+
+static bool is_within_roots(const struct filter *filter)
+{
+    const struct pt_filter_roots *roots = &filter->rules.roots;
+    return (!roots->accepts || filter->accepted_depth) &&
+           (!roots->functions || filter->named_depth);
+}
+
+/* Returns whether the frame is a root or lies within one. */
+static bool enter_among_roots(struct filter *filter, const struct pt_frame *frame)
+{
+    const struct pt_filter_roots *roots = &filter->rules.roots;
+    if (roots->accepts && !filter->accepted_depth && roots->accepts(roots->context, frame))
+        filter->accepted_depth = frame->depth;
+    if (roots->functions && !filter->named_depth && roots->functions[frame->function])
+        filter->named_depth = frame->depth;
+    filter->open_counts[frame->function] += is_within_roots(filter);
+    return is_within_roots(filter);
+}
+
+static void leave_among_roots(struct filter *filter, const struct pt_frame *frame)
+{
+    filter->open_counts[frame->function] -= is_within_roots(filter);
+    if (frame->depth == filter->accepted_depth)
+        filter->accepted_depth = 0;
+    if (frame->depth == filter->named_depth)
+        filter->named_depth = 0;
+}
+
+/* Whether a sink needs the event to understand the frames that come after it. */
+static bool matters_outside_roots(const struct pt_event *event)
+{
+    return pt_event_is_about_task(event) || event->type == PT_EVENT_SWITCH ||
+           event->type == PT_EVENT_STACK || event->type == PT_EVENT_COUNTER;
+}
 
 /* Whether the event means nothing without the frame that it came in. */
 static bool needs_its_frame(const struct pt_event *event)
@@ -98,7 +136,8 @@ PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
     struct filter *filter = (struct filter *)sink;
     const struct pt_filter_rules *rules = &filter->rules;
     filter->last_instant = NO_INSTANT;
-    if ((rules->keeps && !rules->keeps[frame->function]) || frame->start_ns >= rules->to_ns) {
+    if ((filter->open_counts && !enter_among_roots(filter, frame)) ||
+        (rules->keeps && !rules->keeps[frame->function]) || frame->start_ns >= rules->to_ns) {
         frame->data = UNWANTED;
         return;
     }
@@ -118,7 +157,8 @@ PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
         .function = frame->function,
         .depth = (uint32_t)filter->depth,
         .beginning = frame->start_ns < rules->from_ns ? PT_BEGAN_OPEN : frame->beginning,
-        .outermost = frame->outermost,
+        .outermost =
+            filter->open_counts ? filter->open_counts[frame->function] == 1 : frame->outermost,
     };
 }
 
@@ -139,6 +179,8 @@ PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *original, 
     struct filter *filter = (struct filter *)sink;
     struct pt_filter_rules *rules = &filter->rules;
     filter->last_instant = NO_INSTANT;
+    if (filter->open_counts)
+        leave_among_roots(filter, original);
     if (original->data != CANDIDATE) {
         filter->counts.too_deep += original->data == TOO_DEEP;
         return;
@@ -187,7 +229,8 @@ static void on_event(struct pt_sink *sink, struct pt_frame *original, const stru
 {
     struct filter *filter = (struct filter *)sink;
     const struct pt_filter_rules *rules = &filter->rules;
-    if (!pt_sink_needs_event(sink, given->type))
+    if (!pt_sink_needs_event(sink, given->type) ||
+        (!is_within_roots(filter) && !matters_outside_roots(given)))
         return;
     struct pt_event copy = *given, *event = &copy;
     bool is_wanted = event->time_ns >= rules->from_ns && event->time_ns < rules->to_ns;
@@ -233,6 +276,8 @@ struct pt_sink *pt_filter_new(const struct pt_filter_rules *rules, struct pt_sin
         .capacity = 1,
     };
     filter->base.sink.event_types = next->event_types;
+    if (rules->roots.functions || rules->roots.accepts)
+        filter->open_counts = pt_alloc(rules->roots.function_count, sizeof *filter->open_counts);
     if (!rules->max_depth)
         filter->rules.max_depth = UINT64_MAX;
     return &filter->base.sink;
@@ -249,6 +294,7 @@ struct pt_filter_counts pt_filter_finish(struct pt_sink *sink)
     struct pt_filter_counts counts = filter->counts;
     free(filter->frames);
     free(filter->held);
+    free(filter->open_counts);
     free(filter);
     return counts;
 }

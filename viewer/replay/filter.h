@@ -8,12 +8,25 @@
 
 #include "viewer/replay/sink.h"
 
+/* Chooses the frames that are kept together with all that they call. Other frames are dropped, and
+ * so are the events outside these, apart from counters and those that say which task or stack runs.
+ * With both `functions` and `accepts`, a frame must lie within a root of each sort. With neither,
+ * every frame is kept. */
+struct pt_filter_roots {
+    const bool *functions; /* by function */
+    /* It is asked about each frame that is not within one that it has accepted, in their order. */
+    bool (*accepts)(void *context, const struct pt_frame *frame);
+    void *context;
+    size_t function_count; /* of the trace */
+};
+
 struct pt_filter_rules {
     const bool *keeps;       /* by function; NULL keeps all */
     uint64_t from_ns, to_ns; /* the window, without its end; to_ns is UINT64_MAX for none */
     uint64_t max_depth;      /* counting kept frames; 0 for none */
     uint64_t min_ns;         /* of the part within the window */
     uint64_t tie_quota;      /* this many frames that are 1 ns too short are kept all the same */
+    struct pt_filter_roots roots;
 };
 
 struct pt_filter_counts {

@@ -93,6 +93,7 @@ struct pt_plan pt_plan_make(const struct pt_input *input, unsigned options)
     if (!plan.thread_count)
         return plan;
     plan.keeps = pt_selection_match_functions(selection, &trace->functions);
+    plan.roots = pt_functions_match(&trace->functions, selection->roots);
     if (!selection->show_importlib)
         plan.folds = pt_folding_match_importlib(&trace->functions);
     return plan;
@@ -102,6 +103,7 @@ void pt_plan_release(struct pt_plan *plan)
 {
     free(plan->folds);
     free(plan->keeps);
+    free(plan->roots);
     free(plan->threads);
     free(plan->items);
 }

@@ -42,7 +42,7 @@ struct pt_plan {
     const struct pt_selection *selection;
     unsigned options; /* a set of pt_replay_option */
     uint64_t from_ns, to_ns;
-    bool *folds, *keeps; /* by function, or NULL: see folding.h and pt_filter_rules */
+    bool *folds, *keeps, *roots; /* by function, or NULL: see folding.h and pt_filter_rules */
     struct pt_planned_thread *threads;
     size_t thread_count;
     struct pt_feed_item *items; /* every chunk to read, in order */

@@ -234,6 +234,7 @@ static struct player *new_player(const struct pt_plan *plan, struct pt_sink *sin
     size_t function_count = plan->trace->functions.count;
     struct pt_filter_rules rules = {plan->keeps, plan->from_ns, plan->to_ns, selection->max_depth,
                                     selection->min_duration_ns};
+    rules.roots = (struct pt_filter_roots){plan->roots, .function_count = function_count};
     struct player *player = pt_alloc(1, sizeof *player);
     player->plan = plan;
     player->drifted_times = pt_resize(NULL, PT_CHUNK_WORDS_MAX, sizeof *player->drifted_times);

@@ -11,6 +11,31 @@
 
 #define FIELD(name) offsetof(struct pt_selection, name)
 
+#define KIND_WORD_ROW(name, default, help, kind, number, text) text ", "
+#define KIND_WORDS PT_SOURCE_TABLE(PT_SKIP_ROW, KIND_WORD_ROW) "span"
+#define KIND_BITS 64
+
+static uint64_t kind_bit(struct pt_text word)
+{
+    for (unsigned kind = 0; kind < KIND_BITS; kind++)
+        if (kind != PT_KIND_LABEL && pt_text_is(word, pt_kind_name(kind)))
+            return (uint64_t)1 << kind;
+    return 0;
+}
+
+static bool parse_kinds(const struct pt_option *option, const char *value, void *field)
+{
+    do {
+        size_t size = strcspn(value, ",");
+        struct pt_text word = pt_text_trim((struct pt_text){value, size});
+        if (!kind_bit(word) || pt_text_is(word, "other"))
+            return false;
+        *(uint64_t *)field |= kind_bit(word);
+        value += size;
+    } while (*value++);
+    return true;
+}
+
 const struct pt_option pt_selection_options[] = {
     {"from", 0, "TIME", "start here: 1.5s from the run's start, or an ISO 8601 time",
      pt_parse_moment, FIELD(from), PT_ACCEPTS_MOMENT},
@@ -25,6 +50,10 @@ const struct pt_option pt_selection_options[] = {
      pt_parse_patterns, FIELD(include), PT_ACCEPTS_PATTERNS},
     {"exclude", 0, "PATTERNS", "not these functions; their own time goes to their callers",
      pt_parse_patterns, FIELD(exclude), PT_ACCEPTS_PATTERNS},
+    {"root", 0, "PATTERNS", "only the calls of these functions, and all beneath them",
+     pt_parse_patterns, FIELD(roots), PT_ACCEPTS_PATTERNS},
+    {"kind", 0, "LIST", "only these kinds: " KIND_WORDS, parse_kinds, FIELD(kinds),
+     "a comma list of " KIND_WORDS},
     {"min-duration", 0, "TIME", "only calls that last this long, such as 10us", pt_parse_duration,
      FIELD(min_duration_ns), PT_ACCEPTS_DURATION},
     {"max-depth", 0, "N", "only the outermost N levels of calls", pt_parse_positive,
@@ -50,10 +79,15 @@ bool pt_selection_has_thread(const struct pt_selection *selection, const struct 
             pt_patterns_match_text(selection->threads, pt_text_of(thread->name)));
 }
 
+bool pt_selection_names_calls(const struct pt_selection *selection)
+{
+    return selection->include || selection->roots || selection->kinds;
+}
+
 bool pt_selection_drops_frames(const struct pt_selection *selection)
 {
-    return selection->from.base || selection->to.base || selection->include || selection->exclude ||
-           selection->min_duration_ns || selection->max_depth;
+    return selection->from.base || selection->to.base || pt_selection_names_calls(selection) ||
+           selection->exclude || selection->min_duration_ns || selection->max_depth;
 }
 
 bool pt_selection_is_partial(const struct pt_selection *selection)
@@ -77,13 +111,12 @@ struct pt_window pt_selection_window(const struct pt_selection *selection,
     return (struct pt_window){from_ns, to_ns - from_ns};
 }
 
-bool *pt_selection_match_functions(const struct pt_selection *selection,
-                                   const struct pt_functions *functions)
+bool *pt_functions_match(const struct pt_functions *functions, const char *patterns)
 {
-    if (!selection->include && !selection->exclude)
+    if (!patterns)
         return NULL;
     char *here = getcwd(NULL, 0);
-    bool *keeps = pt_alloc(functions->count, sizeof *keeps);
+    bool *matches = pt_alloc(functions->count, sizeof *matches);
     for (size_t i = 0; i < functions->count; i++) {
         const struct pt_function *function = &functions->items[i];
         struct pt_pattern_subject subject = {pt_text_of(function->plain_name),
@@ -92,10 +125,27 @@ bool *pt_selection_match_functions(const struct pt_selection *selection,
                                              pt_text_of(function->directory),
                                              function->group,
                                              pt_text_of(here)};
-        keeps[i] = (!selection->include || pt_patterns_match(selection->include, &subject)) &&
-                   !(selection->exclude && pt_patterns_match(selection->exclude, &subject));
+        matches[i] = pt_patterns_match(patterns, &subject);
     }
     free(here);
+    return matches;
+}
+
+bool *pt_selection_match_functions(const struct pt_selection *selection,
+                                   const struct pt_functions *functions)
+{
+    if (!selection->include && !selection->exclude && !selection->kinds)
+        return NULL;
+    bool *included = pt_functions_match(functions, selection->include);
+    bool *excluded = pt_functions_match(functions, selection->exclude);
+    bool *keeps = pt_alloc(functions->count, sizeof *keeps);
+    for (size_t i = 0; i < functions->count; i++) {
+        unsigned kind = functions->items[i].kind;
+        keeps[i] = (!included || included[i]) && !(excluded && excluded[i]) &&
+                   (!selection->kinds || (kind < KIND_BITS && selection->kinds >> kind & 1));
+    }
+    free(included);
+    free(excluded);
     return keeps;
 }
 

@@ -10,6 +10,8 @@ struct pt_selection {
     struct pt_ranges pids, ranks;
     char *threads;           /* globs for names and tids */
     char *include, *exclude; /* patterns */
+    char *roots;             /* patterns: only these functions' calls, and all beneath them */
+    uint64_t kinds;          /* a bit for each enum pt_kind; 0 for all */
     uint64_t min_duration_ns, max_depth;
     bool show_importlib;
 };
@@ -26,10 +28,17 @@ bool pt_selection_has_thread(const struct pt_selection *selection, const struct 
 bool pt_selection_is_partial(const struct pt_selection *selection);
 bool pt_selection_drops_frames(const struct pt_selection *selection);
 
+/* Whether it names the calls that it wants, so that what happens outside them is unwanted. */
+bool pt_selection_names_calls(const struct pt_selection *selection);
+
 /* A moment as ns from the trace's start, or `unset`. */
 uint64_t pt_moment_in_trace(struct pt_moment moment, const struct pt_trace *trace, uint64_t unset);
 
-/* By function, whether the patterns keep it; NULL if there are none. The caller frees it. */
+/* By function, whether it matches; NULL if `patterns` is. The caller frees it. */
+bool *pt_functions_match(const struct pt_functions *functions, const char *patterns);
+
+/* By function, whether --include, --exclude and --kind keep it; NULL if none of them is given. The
+ * caller frees it. */
 bool *pt_selection_match_functions(const struct pt_selection *selection,
                                    const struct pt_functions *functions);
 

@@ -117,7 +117,7 @@ static void take_wait(struct pt_drawing *drawing, const struct pt_frame *frame,
         event.time_ns = pause.start_ns;
     }
     release_held(drawing);
-    bool is_selected = frame->depth || !drawing->canvas.input->selection.include;
+    bool is_selected = frame->depth || !pt_selection_names_calls(&drawing->canvas.input->selection);
     if (is_selected && has_selected_room_above(drawing, frame))
         pt_wait_draw(&drawing->canvas, &event, drawing->now_ns);
     drawing->now_ns = event.time_ns;
