@@ -81,7 +81,7 @@ bool pt_thread_buffer_begin(struct pt_thread_buffer *buffer, uint32_t thread, ui
     buffer->finished = buffer->retired = false;
     pt_stack_release(&buffer->stack);
     buffer->paused = buffer->awaits_frames = buffer->cpu.is_on = false;
-    buffer->stack_id = buffer->ticked_ns = 0;
+    buffer->stack_id = buffer->ticked_ns = buffer->written_until_ns = 0;
     slot->thread = thread;
     slot->tid = (uint32_t)syscall(SYS_gettid);
     slot->first_sequence = (uint32_t)(atomic_load(&slot->state) >> 32);
@@ -257,12 +257,13 @@ static bool write_out(struct pt_thread_buffer *buffer, uint64_t *end_ns)
     struct pt_pooled_encoder *taken = pt_encoders_take(&buffer->output->encoders);
     if (taken) {
         struct pt_encoded chunk = encode(buffer, taken->encoder, state, &head);
-        result = pt_output_write_chunk(buffer->output, chunk, taken->encoder);
+        result = pt_output_write_chunk(buffer->output, chunk, taken->encoder,
+                                       buffer->written_until_ns ?: head.start_ns);
         pt_encoders_give_back(taken);
     } else {
         pt_output_stop(buffer->output, "out of memory");
     }
-    *end_ns = pt_chunk_end_ns(&head);
+    *end_ns = buffer->written_until_ns = pt_chunk_end_ns(&head);
     if (result == PT_WRITTEN)
         return true;
     /* The events stay in the live file, where a reader finds them, unless they exceed the size

@@ -28,9 +28,10 @@ struct pt_thread_buffer {
 
     pthread_mutex_t lock; /* held while sealing, since at exit one thread seals every buffer */
     struct pt_stack stack;
-    bool finished; /* nothing more will be sealed */
-    bool stranded; /* the slot holds events that could not be written */
-    bool retired;  /* its recording has ended; the recorder's lock guards this too */
+    uint64_t written_until_ns; /* the time of the last event that was written, or 0 */
+    bool finished;             /* nothing more will be sealed */
+    bool stranded;             /* the slot holds events that could not be written */
+    bool retired;              /* its recording has ended; the recorder's lock guards this too */
 
     /* The recorder uses these, under its own lock. */
     struct pt_thread_buffer *next, *next_free;

@@ -101,7 +101,7 @@ bool pt_budget_make_room(struct pt_budget *budget, uint64_t bytes)
         return true;
     struct pt_trimmed trimmed;
     uint64_t target = limit - 2 * margin;
-    bool succeeded = pt_trim(target - smaller(target, bytes), &trimmed);
+    bool succeeded = pt_trim(target - smaller(target, bytes), limit / 2, &trimmed);
     budget->has_discarded |= trimmed.discarded;
     if (!succeeded)
         return false;

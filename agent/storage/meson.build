@@ -5,6 +5,7 @@ storage_files = files(
   'guarded_file.c',
   'leftover_file.c',
   'live_file.c',
+  'moments.c',
   'notes.c',
   'opening.c',
   'output.c',

@@ -22,8 +22,16 @@ static bool follow_directory(struct pt_output *output)
         return false;
     pt_guarded_file_follow(&output->trace, pt_directory_path());
     pt_guarded_file_follow(&output->parts.current, pt_directory_path());
+    pt_guarded_file_follow(&output->moments.current, pt_directory_path());
     pt_guarded_file_follow(&output->live.file, pt_directory_path());
     return true;
+}
+
+static void note_first_discarding(struct pt_output *output, bool had_discarded)
+{
+    if (output->budget.has_discarded && !had_discarded)
+        pt_live_file_add_pending(&output->live,
+                                 &(struct pt_entry){PT_ENTRY_DISCARDED, {pt_clock_ns()}}, 0);
 }
 
 static bool make_room(struct pt_output *output, size_t size)
@@ -34,9 +42,7 @@ static bool make_room(struct pt_output *output, size_t size)
                 (follow_directory(output) && pt_budget_make_room(&output->budget, size));
     if (!made)
         pt_notes_stop_for_keep_last(&output->notes, errno);
-    if (output->budget.has_discarded && !had_discarded)
-        pt_live_file_add_pending(&output->live,
-                                 &(struct pt_entry){PT_ENTRY_DISCARDED, {pt_clock_ns()}}, 0);
+    note_first_discarding(output, had_discarded);
     return made;
 }
 
@@ -216,9 +222,7 @@ static bool open_files(struct pt_output *output, const struct pt_config *config,
         pt_notes_buffers_in_memory(&output->notes, live_error);
     }
     atomic_store(&output->live.header->trace_size, output->trace.size);
-    if (budget->has_discarded)
-        pt_live_file_add_pending(&output->live,
-                                 &(struct pt_entry){PT_ENTRY_DISCARDED, {pt_clock_ns()}}, 0);
+    note_first_discarding(output, false);
     pt_notes_stop_for_budget(&output->notes, pt_budget_take(budget, output->trace.size)
                                                  ? verdict
                                                  : PT_BUDGET_SIZE_REACHED);
@@ -283,8 +287,13 @@ bool pt_output_add_entry(struct pt_output *output, const struct pt_entry *entry)
     return added;
 }
 
+static struct pt_moments_home home_of_moments(struct pt_output *output)
+{
+    return (struct pt_moments_home){output->trace.path, &output->parts, &output->budget};
+}
+
 static enum pt_write_result write_chunk(struct pt_output *output, struct pt_encoded chunk,
-                                        struct pt_encoder *encoder)
+                                        struct pt_encoder *encoder, uint64_t after_ns)
 {
     if (output->closed)
         return PT_WRITE_FAILED;
@@ -293,18 +302,35 @@ static enum pt_write_result write_chunk(struct pt_output *output, struct pt_enco
     enum pt_write_result result = write_pending(output, encoder);
     if (result == PT_WRITTEN)
         result = write_within_budget(output, chunk, pt_output_discards_chunks(output));
-    if (result == PT_WRITTEN)
-        check_budget(output, chunk.size);
+    if (result != PT_WRITTEN)
+        return result;
+    bool had_discarded = output->budget.has_discarded;
+    pt_moments_note_chunk(&output->moments, home_of_moments(output), chunk.bytes, chunk.size,
+                          after_ns);
+    note_first_discarding(output, had_discarded);
+    check_budget(output, chunk.size);
     return result;
 }
 
 enum pt_write_result pt_output_write_chunk(struct pt_output *output, struct pt_encoded chunk,
-                                           struct pt_encoder *encoder)
+                                           struct pt_encoder *encoder, uint64_t after_ns)
 {
     pthread_mutex_lock(&output->lock);
-    enum pt_write_result result = write_chunk(output, chunk, encoder);
+    enum pt_write_result result = write_chunk(output, chunk, encoder, after_ns);
     pthread_mutex_unlock(&output->lock);
     return result;
+}
+
+void pt_output_keep_moment(struct pt_output *output, struct pt_moment_record moment)
+{
+    pthread_mutex_lock(&output->lock);
+    if (output->moments.is_on && !pt_output_is_stopped(output)) {
+        bool had_discarded = output->budget.has_discarded;
+        follow_directory(output);
+        pt_moments_keep(&output->moments, home_of_moments(output), moment);
+        note_first_discarding(output, had_discarded);
+    }
+    pthread_mutex_unlock(&output->lock);
 }
 
 static struct pt_live_slot *add_file_slot(struct pt_output *output)
@@ -401,6 +427,7 @@ void pt_output_release(struct pt_output *output)
     pthread_mutex_lock(&output->lock);
     pt_output_abandon(output);
     output->parts.count = 0;
+    pt_moments_release(&output->moments);
     pt_mapping_blank(output->live.header, PT_LIVE_SLOTS_OFFSET);
     pt_run_state_release();
     pthread_mutex_unlock(&output->lock);
@@ -410,5 +437,6 @@ void pt_output_abandon(struct pt_output *output)
 {
     pt_guarded_file_close(&output->trace);
     pt_guarded_file_close(&output->parts.current);
+    pt_guarded_file_close(&output->moments.current);
     pt_guarded_file_close(&output->live.file);
 }

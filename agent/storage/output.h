@@ -5,6 +5,7 @@
 #include "agent/storage/budget.h"
 #include "agent/storage/encoders.h"
 #include "agent/storage/live_file.h"
+#include "agent/storage/moments.h"
 #include "agent/storage/notes.h"
 #include "agent/storage/opening.h"
 #include "agent/storage/parts.h"
@@ -14,6 +15,7 @@ struct pt_output {
     pthread_mutex_t lock; /* A thread that needs an encoder too takes the encoder first. */
     struct pt_guarded_file trace;
     struct pt_parts parts;
+    struct pt_moments moments;
     struct pt_live_file live;
     struct pt_budget budget;
     struct pt_encoders encoders;
@@ -37,9 +39,12 @@ bool pt_output_open(struct pt_output *output, const struct pt_config *config,
 bool pt_output_add_entry(struct pt_output *output, const struct pt_entry *entry);
 
 /* Writes the pending entries and then a chunk that `encoder` made. Any result but PT_WRITTEN stops
- * the recording. */
+ * the recording. The thread's event before the chunk was at `after_ns`. */
 enum pt_write_result pt_output_write_chunk(struct pt_output *output, struct pt_encoded chunk,
-                                           struct pt_encoder *encoder);
+                                           struct pt_encoder *encoder, uint64_t after_ns);
+
+/* Keeps the chunks of a slow call from being discarded: see moments.h. */
+void pt_output_keep_moment(struct pt_output *output, struct pt_moment_record moment);
 
 /* Maps a slot for a thread. `durable` tells whether it is in the live file. On failure it stops the
  * recording and returns NULL. */

@@ -10,5 +10,8 @@ struct pt_trimmed {
 };
 
 /* Deletes files until at most `target` bytes remain, or only those that must stay: the trace file
- * and the live file of a running process. Several processes may trim at once. False sets errno. */
-bool pt_trim(uint64_t target, struct pt_trimmed *trimmed);
+ * and the live file of a running process. Several processes may trim at once. False sets errno.
+ *
+ * The newest kept parts go only when nothing else is left, as long as they take at most
+ * `kept_share` bytes together with the files of ended processes that they need. */
+bool pt_trim(uint64_t target, uint64_t kept_share, struct pt_trimmed *trimmed);

@@ -3,13 +3,16 @@
 
 #include "format/base/array.h"
 #include "format/reader/facts.h"
+#include "format/trace/part.h"
 
 /* A chunk's location is an offset in the trace file, unless one of the next two bits is set.
  * With this one, the rest is an offset in the snapshot's records. */
 #define PT_LOCATION_LIVE (UINT64_C(1) << 63)
-/* With this one, the rest is | part, counted from the image's first 30 | offset 32 |. */
+/* With this one, the rest is | part, counted from the image's first 29 | offset 32 |. */
 #define PT_LOCATION_PART (UINT64_C(1) << 62)
-#define PT_PART_COUNT_MAX (UINT64_C(1) << 30)
+/* With this one too, the part is a kept one, and its number is given as it is. */
+#define PT_LOCATION_KEPT (UINT64_C(1) << 61)
+#define PT_PART_COUNT_MAX (UINT64_C(1) << 29)
 
 struct pt_part_range {
     uint64_t first, end; /* `end` is one past the last, or 0 if there are none */
@@ -37,6 +40,8 @@ struct pt_image {
     size_t entry_record_count;
     struct pt_part_range parts;         /* the parts that are there */
     struct pt_part_range parts_written; /* from the `parts` entry: only `end` and `last_size` */
+    struct pt_moment_record *moments;
+    size_t moment_capacity;
     struct pt_chunk_ref *chunks;
     struct pt_image_thread *threads;
 };
@@ -44,6 +49,8 @@ struct pt_image {
 static inline uint64_t pt_location_in_part(const struct pt_image *image, uint64_t number,
                                            uint64_t offset)
 {
+    if (number & PT_PART_KEPT)
+        return PT_LOCATION_PART | PT_LOCATION_KEPT | (number & ~PT_PART_KEPT) << 32 | offset;
     return PT_LOCATION_PART | (number - image->parts.first) << 32 | offset;
 }
 
@@ -51,9 +58,8 @@ static inline uint64_t pt_location_in_part(const struct pt_image *image, uint64_
  * live location. */
 static inline uint64_t pt_location_part_plus_one(const struct pt_image *image, uint64_t location)
 {
-    return location & PT_LOCATION_PART
-               ? image->parts.first + (location >> 32) % PT_PART_COUNT_MAX + 1
-               : 0;
+    uint64_t first = location & PT_LOCATION_KEPT ? PT_PART_KEPT : image->parts.first;
+    return location & PT_LOCATION_PART ? first + (location >> 32) % PT_PART_COUNT_MAX + 1 : 0;
 }
 
 static inline uint64_t pt_location_offset(uint64_t location)

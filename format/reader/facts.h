@@ -2,6 +2,7 @@
 #pragma once
 
 #include "format/reader/identity.h"
+#include "format/trace/moment.h"
 
 /* Where a chunk is, and what can be known without decoding it. */
 struct pt_chunk_ref {
@@ -18,9 +19,10 @@ struct pt_image_thread {
     uint32_t number, tid;
     uint64_t events;
     /* By rising sequence, without duplicates, at least one. A gap in the sequence is damage,
-     * unless it is at the start and the image is trimmed. */
+     * unless the image is trimmed and the gap is at the start or follows a kept moment. */
     const struct pt_chunk_ref *chunks;
     size_t chunk_count;
+    bool may_lack_end; /* its last chunk is a kept moment's, and later ones may be discarded */
 };
 
 /* A damaged or missing stretch of a file, which the reader stepped over. */
@@ -45,6 +47,8 @@ struct pt_image_facts {
     bool tail_missing;    /* it has no end and no live file, so its last events are unknown */
     const struct pt_image_thread *threads; /* by rising number */
     size_t thread_count;
+    const struct pt_moment_record *moments; /* those that PYTRACE_KEEP_SLOW has kept */
+    size_t moment_count;
     size_t damage_count; /* found while opening; the first PT_IMAGE_DAMAGE_LISTED are listed */
     struct pt_damage damage[PT_IMAGE_DAMAGE_LISTED];
 };

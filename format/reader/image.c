@@ -69,6 +69,7 @@ void pt_image_close(struct pt_image *image)
     pt_identity_release(&image->facts.identity);
     pt_snapshot_release(&image->live);
     pt_buffer_release(&image->entry_offsets);
+    free(image->moments);
     free(image->chunks);
     free(image->threads);
     free(image->path);

@@ -6,6 +6,7 @@ struct pt_index_row {
     struct pt_chunk_ref ref;
     uint32_t thread, tid;
     uint32_t damage_count; /* damaged stretches before it in the file */
+    bool is_only_kept;     /* no other file than a kept part has this chunk */
 };
 
 bool pt_index_add(struct pt_index *index, const struct pt_chunk_head *head, uint64_t location,
@@ -23,9 +24,14 @@ bool pt_index_add(struct pt_index *index, const struct pt_chunk_head *head, uint
         .size = size,
         .whole_stack = head->depth == head->frame_count,
     };
-    index->rows[index->count++] =
-        (struct pt_index_row){ref, head->thread, head->tid, index->damage_count};
+    index->rows[index->count++] = (struct pt_index_row){
+        ref, head->thread, head->tid, index->damage_count, location & PT_LOCATION_KEPT};
     return true;
+}
+
+static bool is_kept(const struct pt_index_row *row)
+{
+    return row->ref.location & PT_LOCATION_KEPT;
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -35,7 +41,9 @@ static int compare_rows(const void *left, const void *right)
         return a->thread < b->thread ? -1 : 1;
     if (a->ref.sequence != b->ref.sequence)
         return a->ref.sequence < b->ref.sequence ? -1 : 1;
-    return (a->ref.location > b->ref.location) - (a->ref.location < b->ref.location);
+    /* A kept copy comes first and so is the one that is read, since it is the last to be deleted.
+     */
+    return PT_COMPARE(is_kept(b), is_kept(a)) ?: PT_COMPARE(a->ref.location, b->ref.location);
 }
 
 static bool is_live(const struct pt_index_row *row)
@@ -62,7 +70,7 @@ static bool check_row(struct pt_image *image, const struct pt_index_row *row,
 {
     if (seen && seen->ref.sequence == row->ref.sequence) {
         /* A slot that was sealed after its copy was taken is in both files. */
-        if (is_live(row) == is_live(seen))
+        if (is_live(row) == is_live(seen) && !is_kept(seen))
             add_damage(image, row, row->ref.size, "a chunk is repeated");
         return false;
     }
@@ -72,7 +80,7 @@ static bool check_row(struct pt_image *image, const struct pt_index_row *row,
     }
     bool gap = row->ref.sequence != (seen ? seen->ref.sequence + 1 : 0);
     bool reported = row->damage_count > (seen ? seen->damage_count : 0);
-    if (gap && !seen && may_start_late)
+    if (gap && (!seen || is_kept(seen)) && may_start_late)
         image->facts.trimmed = true;
     else if (gap && !reported)
         add_damage(image, row, 0, "chunks of a thread are missing");
@@ -94,6 +102,8 @@ static size_t drop_bad_rows(struct pt_image *image, struct pt_index_row *rows, s
         if (check_row(image, &row, continues ? &seen : NULL, continues ? &rows[kept - 1] : NULL,
                       may_start_late))
             rows[kept++] = row;
+        else if (kept && rows[kept - 1].ref.sequence == row.ref.sequence)
+            rows[kept - 1].is_only_kept &= row.is_only_kept;
         seen = row;
     }
     return kept;
@@ -114,6 +124,7 @@ static bool list_threads(struct pt_image *image, const struct pt_index_row *rows
         thread->tid = rows[i].tid;
         thread->events += rows[i].ref.event_count;
         thread->chunk_count++;
+        thread->may_lack_end = rows[i].is_only_kept;
     }
     image->facts.threads = image->threads;
     image->facts.thread_count = thread_count;

@@ -1,5 +1,6 @@
 /* Writers delete an image's parts oldest first. So while one part is there, all later ones must be;
- * and once it is gone, so are all before it. */
+ * and once it is gone, so are all before it. Kept parts are a second series, and any of them may be
+ * gone. */
 #include "format/reader/parts.h"
 
 #include "format/reader/chunk_head.h"
@@ -78,12 +79,31 @@ static void forget_parts(struct walk *walk)
     walk->image->parts = (struct pt_part_range){0};
 }
 
+static enum pt_read_status take_moment(struct walk *walk, uint64_t number,
+                                       const struct pt_record *record)
+{
+    struct pt_image *image = walk->image;
+    struct pt_moment_record moment = pt_moment_decode(record->head);
+    if (record->head_size < PT_MOMENT_HEAD_SIZE || moment.start_ns > moment.end_ns ||
+        moment.end_ns >= PT_TIME_LIMIT) {
+        skip_damage(walk, number, record->offset, record->size, "a kept moment is malformed");
+        return PT_READ_OK;
+    }
+    if (!PT_ARRAY_RESERVE(image->moments, image->moment_capacity, image->facts.moment_count + 1))
+        return PT_READ_NO_MEMORY;
+    image->moments[image->facts.moment_count++] = moment;
+    image->facts.moments = image->moments;
+    return PT_READ_OK;
+}
+
 static enum pt_read_status take_record(struct walk *walk, uint64_t number,
                                        const struct pt_record *record)
 {
     struct pt_chunk_head head;
     if (record->flags & PT_RECORD_REQUIRED_FLAGS)
         skip_damage(walk, number, record->offset, record->size, "a record needs a newer reader");
+    else if (record->type == PT_RECORD_MOMENT && number & PT_PART_KEPT)
+        return take_moment(walk, number, record);
     else if (!pt_record_is_chunk(record))
         return PT_READ_OK;
     else if (!pt_chunk_head_parse(record, &head))
@@ -130,6 +150,19 @@ static enum pt_read_status scan_part(struct walk *walk, const struct part *part,
     return status;
 }
 
+/* Turns the failure to read a part into damage, unless memory ran out. */
+static enum pt_read_status skip_if_failed(struct walk *walk, uint64_t number, uint64_t size,
+                                          enum pt_read_status status)
+{
+    if (status == PT_READ_NO_MEMORY)
+        return status;
+    if (status)
+        skip_damage(walk, number, size, 0,
+                    status == PT_READ_DAMAGED ? "the file was cut short"
+                                              : "the file cannot be read");
+    return PT_READ_OK;
+}
+
 static enum pt_read_status take_part(struct walk *walk, const struct part *part, bool is_last)
 {
     struct pt_part_range *range = &walk->image->parts;
@@ -145,13 +178,39 @@ static enum pt_read_status take_part(struct walk *walk, const struct part *part,
         status = scan_part(walk, part, size, is_last && !walk->image->facts.complete);
     range->bytes += size;
     range->last_size = size;
-    if (status == PT_READ_NO_MEMORY)
-        return status;
-    if (status)
-        skip_damage(walk, part->number, size, 0,
-                    status == PT_READ_DAMAGED ? "the file was cut short"
-                                              : "the file cannot be read");
-    return PT_READ_OK;
+    return skip_if_failed(walk, part->number, size, status);
+}
+
+static enum pt_read_status take_kept_part(struct walk *walk, uint64_t number)
+{
+    struct part part = open_part(walk, PT_PART_KEPT | number);
+    if (part.status == PT_READ_DISCARDED)
+        return PT_READ_OK;
+    uint64_t size = 0;
+    enum pt_read_status status = part.status ?: pt_fd_size(part.fd, &size);
+    if (!status && (size > UINT32_MAX || number >= PT_PART_COUNT_MAX))
+        status = PT_READ_FOREIGN;
+    if (!status)
+        status = scan_part(walk, &part, size, !walk->image->facts.complete);
+    pt_fd_close(part.fd);
+    walk->image->facts.bytes += size;
+    return skip_if_failed(walk, part.number, size, status);
+}
+
+/* These are read before the ordinary parts. Otherwise one might have gained a chunk that is newer
+ * than all of those, and the gap before it would look like damage. */
+static enum pt_read_status take_kept_parts(struct walk *walk, struct pt_catalog *catalog)
+{
+    const char *path = walk->image->path;
+    char *series;
+    if (asprintf(&series, "%.*s" PT_PART_KEPT_INFIX, (int)pt_stem_size(path), path) < 0)
+        return PT_READ_NO_MEMORY;
+    struct pt_listed_parts listed;
+    enum pt_read_status status = pt_catalog_find(catalog, series, &listed);
+    free(series);
+    for (size_t i = 0; !status && i < listed.count; i++)
+        status = take_kept_part(walk, listed.parts[i].number);
+    return status;
 }
 
 static enum pt_read_status take_parts(struct walk *walk)
@@ -196,14 +255,16 @@ static void check_last_part(struct walk *walk)
 enum pt_read_status pt_parts_index(struct pt_image *image, struct pt_catalog *catalog,
                                    struct pt_index *index)
 {
+    enum pt_read_status status = take_kept_parts(&(struct walk){image, index}, catalog);
+    if (status)
+        return status;
     struct walk walk = {image, index, .rows_before = index->count,
                         .damage_before = image->facts.damage_count,
                         .index_damage_before = index->damage_count};
     for (int i = 0; i < LISTINGS_MAX && (!i || walk.listing_is_stale); i++) {
         if (i)
             pt_catalog_release(catalog);
-        enum pt_read_status status =
-            pt_catalog_find(catalog, image->path, &walk.listed) ?: take_parts(&walk);
+        status = pt_catalog_find(catalog, image->path, &walk.listed) ?: take_parts(&walk);
         if (status)
             return status;
         image->facts.trimmed |= walk.listing_is_stale;

@@ -1,15 +1,18 @@
 #include "viewer/report/info.h"
 
 #include "viewer/base/memory.h"
+#include "viewer/base/order.h"
 #include "viewer/output/text.h"
 #include "viewer/output/units.h"
 #include "viewer/report/common_keys.h"
 #include "viewer/trace/clocks.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
 
 #define HOOK_LINES_MAX 32
+#define MOMENT_LINES_MAX 20
 
 enum column {
     PID,
@@ -135,6 +138,77 @@ static void print_hooks(FILE *out, const struct pt_trace *trace)
         print_hook(out, i ? "" : "hook", ways[i].process, ways[i].count, way_count == 1);
 }
 
+/* A slow call that PYTRACE_KEEP_SLOW has kept. */
+struct moment {
+    const char *name;
+    uint32_t pid, tid;
+    uint64_t start_ns, elapsed_ns;
+    bool is_partial;
+};
+
+static int compare_moments(const void *left, const void *right)
+{
+    const struct moment *a = left, *b = right;
+    return PT_COMPARE(a->start_ns, b->start_ns) ?: PT_COMPARE(a->pid, b->pid) ?: PT_COMPARE(a->tid, b->tid);
+}
+
+/* Returns the moments in the order of their starts, for the caller to free. */
+static struct moment *list_moments(const struct pt_trace *trace, size_t *count)
+{
+    struct moment *moments = NULL;
+    *count = 0;
+    for (size_t p = 0; p < trace->process_count; p++) {
+        const struct pt_process *process = &trace->processes[p];
+        for (size_t i = 0; i < process->facts->moment_count; i++) {
+            const struct pt_moment_record *kept = &process->facts->moments[i];
+            uint32_t function = pt_symbol_map_find(&process->symbols, kept->symbol);
+            PT_APPEND(moments, *count) = (struct moment){trace->functions.items[function].name,
+                                                         process->identity->pid,
+                                                         kept->tid,
+                                                         pt_clocks_convert(process, kept->start_ns),
+                                                         kept->end_ns - kept->start_ns,
+                                                         kept->is_partial};
+        }
+    }
+    pt_sort(moments, *count, sizeof *moments, compare_moments);
+    return moments;
+}
+
+static void print_moments(FILE *out, const struct pt_trace *trace)
+{
+    size_t count;
+    struct moment *moments = list_moments(trace, &count);
+    size_t first = count - MIN(count, MOMENT_LINES_MAX);
+    if (first)
+        print_fact(out, "kept", "%s, which --format json lists, and then",
+                   pt_show_counted(first, "earlier slow call", "earlier slow calls").text);
+    for (size_t i = first; i < count; i++)
+        print_fact(out, i ? "" : "kept", "%s took %s from %s on, in process %" PRIu32 "%s",
+                   moments[i].name, pt_show_duration(moments[i].elapsed_ns).text,
+                   pt_show_duration(moments[i].start_ns).text, moments[i].pid,
+                   moments[i].is_partial ? "; only a part of that time was kept" : "");
+    free(moments);
+}
+
+static void print_moments_json(const struct pt_trace *trace, struct pt_json *json)
+{
+    size_t count;
+    struct moment *moments = list_moments(trace, &count);
+    pt_json_begin(json, "kept_moments", '[');
+    for (size_t i = 0; i < count; i++) {
+        pt_json_begin_line(json, NULL, '{');
+        pt_json_text(json, "name", moments[i].name);
+        pt_json_count(json, "pid", moments[i].pid);
+        pt_json_count(json, "tid", moments[i].tid);
+        pt_json_count(json, "start_ns", moments[i].start_ns);
+        pt_json_count(json, "elapsed_ns", moments[i].elapsed_ns);
+        pt_json_bool(json, "partial", moments[i].is_partial);
+        pt_json_end(json, '}');
+    }
+    pt_json_end(json, ']');
+    free(moments);
+}
+
 static void print_text(FILE *out, const struct pt_trace *trace)
 {
     double cost_ns = trace->event_cost_ns;
@@ -154,6 +228,7 @@ static void print_text(FILE *out, const struct pt_trace *trace)
         print_fact(out, "cost", "%g ns an event, or about %s in all", cost_ns,
                    pt_show_duration((uint64_t)MIN(cost_ns * (double)trace->events, 1e18)).text);
     print_hooks(out, trace);
+    print_moments(out, trace);
     for (size_t i = 0; i < trace->setting_count; i++)
         print_fact(out, i ? "" : "settings", "%s=%s", trace->settings[i].name,
                    trace->settings[i].value);
@@ -222,6 +297,7 @@ static void print_json(FILE *out, const struct pt_trace *trace)
     for (size_t i = 0; i < trace->note_count; i++)
         pt_json_text(&json, NULL, trace->notes[i].message);
     pt_json_end(&json, ']');
+    print_moments_json(trace, &json);
     pt_json_begin(&json, "processes", '[');
     for (size_t i = 0; i < trace->process_count; i++)
         print_process_json(&trace->processes[i], &json);

@@ -44,13 +44,29 @@ static void report_notes(struct pt_trace *trace)
                trace->note_count - NOTES_SAID);
 }
 
+/* Where the thread's newest chunks begin, after any kept moments; NULL if it has only those. */
+static const struct pt_chunk_ref *newest_unbroken(const struct pt_thread *thread)
+{
+    const struct pt_image_thread *recorded = thread->recorded;
+    const struct pt_chunk_ref *first = recorded->chunks;
+    if (recorded->may_lack_end)
+        return NULL;
+    for (size_t i = 1; thread->process->facts->moment_count && i < recorded->chunk_count; i++)
+        if (recorded->chunks[i].sequence != recorded->chunks[i - 1].sequence + 1)
+            first = &recorded->chunks[i];
+    return first;
+}
+
 static void report_trimming(const struct pt_trace *trace)
 {
-    uint64_t earliest_ns = trace->duration_ns, latest_cut_ns = 0;
+    uint64_t earliest_ns = trace->duration_ns, latest_cut_ns = 0, moment_count = 0;
     for (size_t p = 0; p < trace->process_count; p++) {
         const struct pt_process *process = &trace->processes[p];
+        moment_count += process->facts->moment_count;
         for (size_t t = 0; t < process->thread_count; t++) {
-            const struct pt_chunk_ref *first = process->threads[t].recorded->chunks;
+            const struct pt_chunk_ref *first = newest_unbroken(&process->threads[t]);
+            if (!first)
+                continue;
             uint64_t start_ns = MIN(pt_clocks_convert(process, first->start_ns), process->end_ns);
             earliest_ns = MIN(earliest_ns, start_ns);
             if (first->sequence)
@@ -62,6 +78,9 @@ static void report_trimming(const struct pt_trace *trace)
     pt_say("only the newest part of the run was kept (PYTRACE_KEEP_LAST): from %s on (%s)%s%s",
            from.text, pt_show_date(trace->start_unix_ns + earliest_ns).text,
            is_ragged ? ", and of some threads from " : "", is_ragged ? cut.text : "");
+    if (moment_count)
+        pt_say("%s kept too (PYTRACE_KEEP_SLOW): see 'pytrace info'",
+               pt_show_counted(moment_count, "slow call was", "slow calls were").text);
 }
 
 void pt_losses_add_overtaken(struct pt_trace *trace)
