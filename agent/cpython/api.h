@@ -29,6 +29,8 @@ struct pt_inittab {
  * A member is NULL only in versions before its own. */
 /* clang-format off */
 #define PT_PYTHON_API(FUNCTION, DATA)                                                              \
+    DATA(PyBool_Type, PyObject)                                                                    \
+    DATA(PyByteArray_Type, PyObject)                                                               \
     DATA(PyBytes_Type, PyObject)                                                                   \
     DATA(PyCFunction_Type, PyObject)                                                               \
     DATA(PyClassMethod_Type, PyObject)                                                             \
@@ -43,6 +45,7 @@ struct pt_inittab {
     DATA(PyImport_Inittab, struct pt_inittab *)                                                    \
     DATA(PyList_Type, PyObject)                                                                    \
     DATA(PyLong_Type, PyObject)                                                                    \
+    DATA(PyMemberDescr_Type, PyObject)                                                             \
     DATA(PyMethodDescr_Type, PyObject)                                                             \
     DATA(PyMethod_Type, PyObject)                                                                  \
     DATA(PyModuleDef_Type, PyObject)                                                               \
@@ -54,6 +57,7 @@ struct pt_inittab {
     DATA(PyUnicode_Type, PyObject)                                                                 \
     DATA(_Py_NoneStruct, PyObject)                                                                 \
     DATA(_Py_TrueStruct, PyObject)                                                                 \
+    FUNCTION(8, PyBuffer_Release, NULL, void, (void *))                                            \
     FUNCTION(8, PyBytes_AsString, NULL, const char *, (PyObject *))                                \
     FUNCTION(8, PyCFunction_NewEx, NULL, PyObject *,                                               \
              (const struct pt_method_def *, PyObject *, PyObject *))                               \
@@ -64,6 +68,8 @@ struct pt_inittab {
     FUNCTION(8, PyCode_NewEmpty, NULL, PyObject *, (const char *, const char *, int))              \
     FUNCTION(8, PyComplex_ImagAsDouble, NULL, double, (PyObject *))                                \
     FUNCTION(8, PyComplex_RealAsDouble, NULL, double, (PyObject *))                                \
+    FUNCTION(14, PyCriticalSection_Begin, NULL, void, (void *, PyObject *))                        \
+    FUNCTION(14, PyCriticalSection_End, NULL, void, (void *))                                      \
     FUNCTION(8, PyDict_Clear, NULL, void, (PyObject *))                                            \
     FUNCTION(8, PyDict_GetItem, NULL, PyObject *, (PyObject *, PyObject *))                        \
     FUNCTION(8, PyDict_GetItemString, NULL, PyObject *, (PyObject *, const char *))                \
@@ -98,9 +104,12 @@ struct pt_inittab {
     FUNCTION(8, PyList_Size, NULL, ssize_t, (PyObject *))                                          \
     FUNCTION(8, PyLong_AsLong, NULL, long, (PyObject *))                                           \
     FUNCTION(8, PyLong_AsLongLong, NULL, long long, (PyObject *))                                  \
+    FUNCTION(8, PyLong_AsLongLongAndOverflow, NULL, long long, (PyObject *, int *))                \
     FUNCTION(8, PyLong_AsUnsignedLongMask, NULL, unsigned long, (PyObject *))                      \
     FUNCTION(8, PyLong_FromLong, NULL, PyObject *, (long))                                         \
+    FUNCTION(8, PyMem_Free, NULL, void, (void *))                                                  \
     FUNCTION(8, PyModule_GetDict, NULL, PyObject *, (PyObject *))                                  \
+    FUNCTION(8, PyOS_double_to_string, NULL, char *, (double, char, int, int, int *))              \
     FUNCTION(8, PyObject_Call, NULL, PyObject *, (PyObject *, PyObject *, PyObject *))             \
     FUNCTION(8, PyObject_CallFunction, NULL, PyObject *, (PyObject *, const char *, ...))          \
     FUNCTION(8, PyObject_CallFunctionObjArgs, NULL, PyObject *, (PyObject *, ...))                 \
@@ -108,6 +117,7 @@ struct pt_inittab {
              (PyObject *, const char *, const char *, ...))                                        \
     FUNCTION(8, PyObject_GenericGetAttr, NULL, PyObject *, (PyObject *, PyObject *))               \
     FUNCTION(8, PyObject_GetAttrString, NULL, PyObject *, (PyObject *, const char *))              \
+    FUNCTION(8, PyObject_GetBuffer, NULL, int, (PyObject *, void *, int))                          \
     FUNCTION(8, PyObject_IsTrue, NULL, int, (PyObject *))                                          \
     FUNCTION(8, PyObject_SetAttrString, NULL, int, (PyObject *, const char *, PyObject *))         \
     FUNCTION(8, PyObject_Size, NULL, ssize_t, (PyObject *))                                        \
@@ -119,6 +129,7 @@ struct pt_inittab {
     FUNCTION(12, PyThreadState_Next, NULL, PyThreadState *, (PyThreadState *))                     \
     FUNCTION(8, PyTuple_GetItem, NULL, PyObject *, (PyObject *, ssize_t))                          \
     FUNCTION(8, PyTuple_Size, NULL, ssize_t, (PyObject *))                                         \
+    FUNCTION(12, PyType_GetDict, NULL, PyObject *, (PyObject *))                                   \
     FUNCTION(8, PyType_IsSubtype, NULL, int, (PyObject *, PyObject *))                             \
     FUNCTION(8, PyUnicode_AsUCS4, NULL, uint32_t *, (PyObject *, uint32_t *, ssize_t, int))        \
     FUNCTION(8, PyUnicode_AsUTF8AndSize, NULL, const char *, (PyObject *, ssize_t *))              \
@@ -135,6 +146,8 @@ struct pt_inittab {
     FUNCTION(8, Py_BuildValue, NULL, PyObject *, (const char *, ...))                              \
     FUNCTION(8, Py_DecRef, NULL, void, (PyObject *))                                               \
     FUNCTION(8, Py_IncRef, NULL, void, (PyObject *))                                               \
+    FUNCTION(8, _PyLong_NumBits, NULL, size_t, (PyObject *))                                       \
+    FUNCTION(8, _PyObject_GetDictPtr, NULL, PyObject **, (PyObject *))                             \
     FUNCTION(8, _PySet_NextEntry, NULL, int, (PyObject *, ssize_t *, PyObject **, ssize_t *))      \
     FUNCTION(8, Py_IsFinalizing, "_Py_IsFinalizing", int, (void))                                  \
     FUNCTION(8, _PyEval_EvalFrameDefault, NULL, PyObject *, (PyThreadState *, void *, int))

@@ -5,6 +5,7 @@
 #include "agent/storage/run_state.h"
 #include "format/config/pattern.h"
 
+#include <stdarg.h>
 #include <stdio.h>
 
 enum list {
@@ -107,14 +108,33 @@ void pt_function_filter_note_decorator(void)
     matches(LINES, NULL);
 }
 
-static void report(const char *variable, struct pt_text item, const char *verb)
+const struct pt_settings *pt_function_filter_settings(void)
 {
-    char note[256];
-    snprintf(note, sizeof note, "%s: '%.*s' %s no function that ran", variable,
-             (int)(item.size < 160 ? item.size : 160), item.bytes, verb);
+    return &config->settings;
+}
+
+bool pt_function_filter_matches(struct pt_text pattern, const struct pt_symbol *symbol)
+{
+    const struct pt_pattern_subject subject = subject_of(symbol);
+    return !is_our_package(symbol->module) && pt_pattern_match(pattern, &subject);
+}
+
+void pt_function_filter_report(const char *format, ...)
+{
+    char note[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(note, sizeof note, format, arguments);
+    va_end(arguments);
     pt_record_note(PT_NOTE_INFO, note);
     if (!config->settings.quiet && !config->starts_late)
         pt_message("%s", note);
+}
+
+static void report(const char *variable, struct pt_text item, const char *verb)
+{
+    pt_function_filter_report("%s: '%.*s' %s no function that ran", variable,
+                              (int)(item.size < 160 ? item.size : 160), item.bytes, verb);
 }
 
 void pt_function_filter_report_unmatched(void)

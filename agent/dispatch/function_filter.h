@@ -15,3 +15,9 @@ void pt_function_filter_note_decorator(void);
 
 /* At the end of a run's first process: names each pattern that no function has matched. */
 void pt_function_filter_report_unmatched(void);
+
+/* For a source that chooses functions by a list of its own: the recording's settings, whether one
+ * pattern matches, and a way to tell the user of a part of the list that had no effect. */
+const struct pt_settings *pt_function_filter_settings(void);
+bool pt_function_filter_matches(struct pt_text pattern, const struct pt_symbol *symbol);
+void pt_function_filter_report(const char *format, ...) __attribute__((format(printf, 1, 2)));

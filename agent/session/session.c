@@ -26,6 +26,7 @@ static void report_gaps(void)
 {
     pt_hooks_report_loss();
     pt_function_filter_report_unmatched();
+    pt_sources_finish();
 }
 
 /* Writes the last notes and ends the recording, as the process is about to end. */

@@ -46,6 +46,8 @@ struct pt_source {
     /* In a forked child, before it records anything. It may run twice, and it runs for a source
      * that is off, which may hold something from an earlier recording. */
     void (*on_fork)(void);
+    /* As the recording ends, while a last note can still be added. */
+    void (*on_finish)(void);
     /* For each library that is loaded already, and each that the interpreter loads later. */
     void (*on_library_loaded)(const struct pt_library *library);
 };

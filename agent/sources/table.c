@@ -103,6 +103,11 @@ void pt_sources_start(const struct pt_source_start *setup)
     TELL_SOURCES(start, setup)
 }
 
+void pt_sources_finish(void)
+{
+    TELL_SOURCES(on_finish)
+}
+
 void pt_sources_stop(void)
 {
     for (size_t i = PT_SOURCE_COUNT; i--;) {

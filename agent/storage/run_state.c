@@ -171,6 +171,18 @@ uint64_t pt_run_state_add_matches(uint64_t patterns)
     return atomic_fetch_or(&state->matched_patterns, patterns) | patterns;
 }
 
+bool pt_run_state_has_argument_bit(unsigned bit)
+{
+    return bit >= PT_RUN_STATE_ARGUMENT_BITS || state->argument_bits[bit / 64] >> bit % 64 & 1;
+}
+
+bool pt_run_state_set_argument_bit(unsigned bit)
+{
+    return pt_run_state_has_argument_bit(bit) ||
+           atomic_fetch_or(&state->argument_bits[bit / 64], (uint64_t)1 << bit % 64) >> bit % 64 &
+               1;
+}
+
 bool pt_run_state_is_ours(void)
 {
     return creator == getpid();

@@ -48,5 +48,10 @@ void pt_run_state_release(void);
 /* Adds to the bit set of patterns that have matched on this host, and returns the whole set. */
 uint64_t pt_run_state_add_matches(uint64_t patterns);
 
+/* The bits in which the processes on this host share what they know of PYTRACE_ARGS. Both functions
+ * return whether the bit was set before. One for which there is no room counts as set. */
+bool pt_run_state_set_argument_bit(unsigned bit);
+bool pt_run_state_has_argument_bit(unsigned bit);
+
 /* Whether this process created the run state, as the first of its run on this host. */
 bool pt_run_state_is_ours(void);

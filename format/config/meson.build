@@ -1,5 +1,6 @@
 config_files = files(
   'ancestors.c',
+  'argument_list.c',
   'filter_file.c',
   'glob.c',
   'launchers.c',

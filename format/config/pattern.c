@@ -83,12 +83,16 @@ bool pt_pattern_is_decorator(struct pt_text item)
     return pt_text_is_keyword(item, "@profile");
 }
 
+bool pt_pattern_valid(struct pt_text item)
+{
+    return item.size && (item.bytes[0] != '@' || group_of(item) >= 0);
+}
+
 static bool is_valid(const char *list, bool for_lines)
 {
     bool any = false;
     for (struct pt_text item; pt_patterns_take(&list, &item); any = true)
-        if (item.bytes[0] == '@' && group_of(item) < 0 &&
-            !(for_lines && pt_pattern_is_decorator(item)))
+        if (!pt_pattern_valid(item) && !(for_lines && pt_pattern_is_decorator(item)))
             return false;
     return any;
 }

@@ -21,7 +21,11 @@ struct pt_pattern_subject {
 /* False if the list has no item, or names a group that does not exist. */
 bool pt_patterns_valid(const char *list);
 
-/* The same, but it may also hold @profile, which matches nothing and asks for that decorator. */
+/* The same for one item. */
+bool pt_pattern_valid(struct pt_text item);
+
+/* Like pt_patterns_valid, but it may also hold @profile, which matches nothing and asks for that
+ * decorator. */
 bool pt_patterns_valid_for_lines(const char *list);
 bool pt_pattern_is_decorator(struct pt_text item);
 

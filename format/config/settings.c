@@ -1,6 +1,7 @@
 #include "format/config/settings.h"
 
 #include "format/base/quantity.h"
+#include "format/config/argument_list.h"
 #include "format/config/pattern.h"
 
 #include <stdio.h>
@@ -121,6 +122,11 @@ static bool parse_lines(const char *value, struct pt_settings *settings)
     return pt_patterns_valid_for_lines(settings->lines = value);
 }
 
+static bool parse_arguments(const char *value, struct pt_settings *settings)
+{
+    return pt_argument_list_valid(settings->arguments = value);
+}
+
 static bool parse_filter(const char *value, struct pt_settings *settings)
 {
     settings->filter = value;
@@ -198,6 +204,11 @@ const struct pt_setting pt_setting_table[] = {
     {"PYTRACE_LINES", "lines", 0, "PATTERNS", NULL,
      "time these functions line by line; @profile provides that decorator",
      ACCEPTS_PATTERNS ", or @profile", parse_lines},
+    {PT_ARGS_VARIABLE, "args", 0, "LIST", NULL,
+     "record arguments, which may be secret: PATTERN for all, or PATTERN:NAME+NAME; the name "
+     "return is the result",
+     "a comma list of PATTERN or PATTERN:NAME+NAME, such as get_quote,handle:request.path+return",
+     parse_arguments},
     {"PYTRACE_THROTTLE", "throttle", 0, "CALLS:MEAN", "1",
      "mute functions that prove hot and tiny (10000:10us)", "0, 1, or CALLS:MEAN such as 10000:2us",
      parse_throttle},

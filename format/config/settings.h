@@ -25,6 +25,7 @@ struct pt_settings {
     int tool_id;
     pt_source_set sources;
     const char *include, *exclude, *lines; /* lists for pattern.h, or NULL */
+    const char *arguments;                 /* a list for argument_list.h, or NULL */
     const char *filter;                    /* a PerfStubs filter file, or NULL */
     uint64_t throttle_calls;               /* 0 for no throttling */
     uint64_t throttle_mean_ns;

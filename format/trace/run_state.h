@@ -11,6 +11,8 @@
 /* The file is .RUN.HOST.ledger */
 #define PT_RUN_STATE_SUFFIX "ledger"
 
+#define PT_RUN_STATE_ARGUMENT_BITS 4096
+
 struct pt_run_state {
     _Atomic uint64_t bytes; /* that the run's files take on disk */
     /* Counts the processes, plus one for the run itself so that the file outlasts a gap between two
@@ -22,6 +24,8 @@ struct pt_run_state {
     _Atomic uint64_t live_bytes;       /* the part of `bytes` that is in live files */
     _Atomic uint64_t notices;          /* a bit for each notice that a process has given */
     _Atomic uint64_t recounted_ns;     /* the directory's modification time at the last recount */
+    /* What any process has found out about each pattern and name in PYTRACE_ARGS. */
+    _Atomic uint64_t argument_bits[PT_RUN_STATE_ARGUMENT_BITS / 64];
 };
 
 /* Whether this is still the order that PYTRACE_START gave. */

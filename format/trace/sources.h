@@ -30,6 +30,7 @@ enum pt_source_default {
     SOURCE(counters, PT_ON, "CPU time and resident memory")                                        \
     SOURCE_WITH_KIND(c, PT_OFF, "calls of C functions", C, 1, "c")                                 \
     SOURCE(memory, PT_OFF, "allocations and frees")                                                \
+    SOURCE(arguments, PT_ALWAYS, "the arguments of the functions that PYTRACE_ARGS chooses")       \
     SOURCE(arrows, PT_ALWAYS, "arrows to new threads and processes")                               \
     SOURCE(exits, PT_ALWAYS, "a clean ending for os._exit")                                        \
     SOURCE(hook, PT_ALWAYS, "which hook sees the calls")                                           \

@@ -1,5 +1,6 @@
 #include "viewer/replay/event.h"
 
+#include "format/trace/argument.h"
 #include "format/trace/holder.h"
 
 static const char *read_text(struct pt_event_reader *reader, const uint64_t *words, size_t count)
@@ -67,10 +68,17 @@ static bool read_payload(struct pt_event_reader *reader, const uint64_t *payload
         event->label = pt_symbol_map_find(reader->symbols, payload[0]);
         return true;
     case PT_EVENT_ARGUMENT:
+        event->label = pt_symbol_map_find(reader->symbols, payload[0]);
+        event->is_of_frame = detail & PT_ARGUMENT_OF_FRAME;
+        if (!read_value(reader, detail & ~(PT_ARGUMENT_OF_FRAME | PT_ARGUMENT_IS_DESCRIPTION),
+                        payload + 1, event->words - 1, &event->value))
+            return false;
+        event->value.is_description = detail & PT_ARGUMENT_IS_DESCRIPTION;
+        return true;
     case PT_EVENT_COUNTER:
         event->label = pt_symbol_map_find(reader->symbols, payload[0]);
         return read_value(reader, detail, payload + 1, event->words - 1, &event->value) &&
-               (event->type == PT_EVENT_ARGUMENT || event->value.type != PT_IS_TEXT);
+               event->value.type != PT_IS_TEXT;
     case PT_EVENT_FLOW_START:
     case PT_EVENT_FLOW_END:
         event->flow_id = payload[0];

@@ -17,6 +17,8 @@ struct pt_value {
         PT_IS_TEXT,
         PT_IS_TRUE /* only the viewer's own flags have this type */
     } type;
+    /* The text stands for a value that is no str, as "None" and "<list len=3>" do. */
+    bool is_description;
     union {
         int64_t integer;
         double real;
@@ -46,7 +48,7 @@ struct pt_event {
     uint16_t type;  /* enum pt_event_type, or PT_EVENT_LINE */
     uint16_t words; /* how many payload words it had in its chunk */
     /* Set on an argument that describes the innermost frame although an instant comes just before
-     * it, which happens when the frames between the two were dropped. */
+     * it: the agent said so, or the frames between the two were dropped. */
     bool is_of_frame;
     uint64_t cost_ns; /* the running total of the cost of tracing, as in a pt_frame */
     union {

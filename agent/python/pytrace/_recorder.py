@@ -22,7 +22,7 @@ if _agent.why_absent is None:
 # A recording for a profiler overrides the PYTRACE_* variables that would change its results.
 _FOR_PROFILERS = {
     **dict.fromkeys(
-        ("include", "exclude", "filter", "lines", "throttle", "keep_last", "start"), ""
+        ("include", "exclude", "filter", "lines", "args", "throttle", "keep_last", "start"), ""
     ),
     "children": "0",
     "quiet": "1",

@@ -15,6 +15,7 @@ class Settings(TypedDict, total=False):
 
     events: str | Sequence[str] | None
     lines: str | Callable[..., Any] | Sequence[str | Callable[..., Any]] | None
+    args: str | Sequence[str] | None
     include: str | Sequence[str] | None
     exclude: str | Sequence[str] | None
     filter: str | os.PathLike[str] | None
