@@ -7,6 +7,7 @@ from support import decoder
 
 SWITCH, ARGUMENT, FLOW_START, FLOW_END = 2, 3, 6, 7
 TASK_CREATE, TASK_RUN, TASK_END, TASK_NAME = 10, 11, 12, 13
+HAND_OFF, WORK_BEGIN, WORK_END = 28, 29, 30
 
 # `stack` has the names of the open frames, outermost first.
 Mark = namedtuple("Mark", "type time payload pid thread stack")

@@ -44,6 +44,7 @@ struct builder {
 struct live_tasks {
     struct pt_sink sink;
     uint64_t live, most;
+    uint64_t jobs; /* that tasks handed to this thread; each task is kept until the thread ends */
 };
 
 static int compare_tasks(const void *left, const void *right)
@@ -139,8 +140,9 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
     struct builder *builder = (struct builder *)sink;
     struct task *task = builder->running;
     pt_frame_waits_note(&builder->waits, frame, event);
-    if (event->type == PT_EVENT_TASK_RUN) {
-        builder->running = find_task(builder, event->task.id);
+    uint64_t id;
+    if (pt_event_changes_task(event, &id)) {
+        builder->running = find_task(builder, id);
         finish_if_over(builder, task);
     } else if (event->type == PT_EVENT_TASK_END && event->task.id) {
         task = find_task(builder, event->task.id);
@@ -175,12 +177,19 @@ static void count_live(struct pt_sink *sink, struct pt_frame *frame, const struc
     struct live_tasks *tasks = (struct live_tasks *)sink;
     tasks->live += event->type == PT_EVENT_TASK_CREATE;
     tasks->live -= event->type == PT_EVENT_TASK_END && tasks->live;
-    tasks->most = MAX(tasks->most, tasks->live);
+    tasks->jobs += event->type == PT_EVENT_WORK_BEGIN && event->work.task;
+    tasks->most = MAX(tasks->most, tasks->live + tasks->jobs);
+}
+
+static void forget_jobs(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    ((struct live_tasks *)sink)->jobs = 0;
 }
 
 void pt_task_profile_stream(struct pt_input *input, pt_profile_visitor *visit, void *context)
 {
-    struct live_tasks tasks = {.sink = {.leave = pt_sink_ignore_leave, .event = count_live}};
+    struct live_tasks tasks = {
+        .sink = {.begin_thread = forget_jobs, .leave = pt_sink_ignore_leave, .event = count_live}};
     pt_replay(input, &tasks.sink);
     struct builder builder = {
         .sink = {.begin_thread = on_begin_thread,

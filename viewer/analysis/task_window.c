@@ -40,8 +40,7 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
 
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
-    if (event->type == PT_EVENT_TASK_RUN)
-        ((struct finder *)sink)->running = event->task.id;
+    pt_event_changes_task(event, &((struct finder *)sink)->running);
 }
 
 static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)

@@ -139,7 +139,7 @@ static bool is_done(PyObject *object)
     return done;
 }
 
-static uint64_t innermost_task(void)
+uint64_t pt_task_running(void)
 {
     bool is_known = running.depth && running.depth <= NESTING_MAX &&
                     running.generation == pt_cursor->generation;
@@ -151,7 +151,7 @@ void pt_task_end_step(PyObject *object)
     running.depth -= running.depth > 0;
     if (!pt_tasks_are_on)
         return;
-    record(PT_EVENT_TASK_RUN, innermost_task());
+    record(PT_EVENT_TASK_RUN, pt_task_running());
     bool has_ended = is_done(object);
     if (has_ended || running.lacks_name)
         record_name(object);
@@ -179,7 +179,7 @@ void pt_task_forget_step(void)
 
 void pt_task_resume_after_pause(void)
 {
-    uint64_t id = innermost_task();
+    uint64_t id = pt_task_running();
     running.lacks_name = id;
     if (id)
         record(PT_EVENT_TASK_RUN, id);

@@ -10,6 +10,9 @@ void pt_task_note_creation(PyObject *object);
 void pt_task_begin_step(PyObject *object);
 void pt_task_end_step(PyObject *object);
 
+/* The id of the task whose step is the calling thread's innermost, or 0. */
+uint64_t pt_task_running(void);
+
 /* How many steps are open on the calling thread. */
 unsigned pt_task_step_depth(void);
 

@@ -1,10 +1,11 @@
-/* asyncio's tasks: their lives, names and steps. */
+/* asyncio's tasks: their lives, names and steps; and the work that is handed to other threads. */
 #include "agent/cpython/frame.h"
 #include "agent/cpython/text.h"
 #include "agent/record/record.h"
 #include "agent/sources/source.h"
 #include "agent/sources/tasks/c_tasks.h"
 #include "agent/sources/tasks/steps.h"
+#include "agent/sources/tasks/workers.h"
 
 #define PYTHON_NESTING_MAX 4
 
@@ -87,6 +88,16 @@ const struct pt_source pt_source_tasks = {
             {"asyncio.tasks", "<module>", 0, on_import},
             {"asyncio.tasks", "__init__", 2, on_init},
             {"asyncio.tasks", "__step", 2, on_step},
+            {"threading", "start", 1, pt_workers_on_thread_start},
+            {"threading", "_bootstrap_inner", 1, pt_workers_on_thread_run},
+            {"concurrent.futures.thread", "submit", PT_ANY_COUNT, pt_workers_on_submit},
+            {"concurrent.futures.thread", "__init__", PT_ANY_COUNT, pt_workers_on_item_init},
+            {"concurrent.futures.thread", "run", PT_ANY_COUNT, pt_workers_on_item_run},
+            {"queue", "put_nowait", 2, pt_workers_on_queue_put},
+            {"queue", "get", 3, pt_workers_on_queue_get},
+            {"queue", "task_done", 1, pt_workers_on_queue_done},
+            {"trio._core._thread_cache", "start_thread_soon", 4, pt_workers_on_trio_submit},
+            {"trio._core._thread_cache", "_handle_job", 1, pt_workers_on_trio_run},
             {0},
         },
 };

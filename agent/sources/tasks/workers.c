@@ -1,0 +1,146 @@
+#include "agent/sources/tasks/workers.h"
+
+#include "agent/cpython/frame.h"
+#include "agent/record/record.h"
+#include "agent/sources/tasks/handed_work.h"
+
+/* The pointers are only compared, so their objects may be gone. */
+static PT_THREAD_LOCAL struct {
+    struct pt_work submitted; /* by the open call of `submit`, until it has a carrier */
+    bool is_submitting;       /* so a thread that starts now is one of the pool's workers */
+    bool is_starting_thread;
+    const PyObject *job_queue; /* that anyio's current job came from */
+} thread;
+
+/* The address of an argument, which the frame or its caller keeps alive. */
+static PyObject *argument(const struct pt_call *call, unsigned index)
+{
+    PyObject *object = pt_frame_argument(call->frame, index);
+    pt_py.Py_DecRef(object);
+    return object;
+}
+
+static bool has_type_named(const PyObject *object, const char *name)
+{
+    return object && pt_type_is_named(pt_type_of(object), name);
+}
+
+/* threading. The carrier is the Thread. A pool's worker is not work itself, since it goes on to
+ * serve other calls than the one that happened to start it. */
+
+static bool is_anyio_worker(PyObject *object)
+{
+    PyObject *task =
+        has_type_named(object, "WorkerThread") ? pt_python_attribute(object, "root_task") : NULL;
+    pt_py.Py_DecRef(task);
+    return task;
+}
+
+void pt_workers_on_thread_start(const struct pt_call *call)
+{
+    thread.is_starting_thread = call->op == PT_OP_CALL;
+    if (call->op != PT_OP_CALL)
+        return;
+    PyObject *started = argument(call, 0);
+    bool is_worker = thread.is_submitting || is_anyio_worker(started);
+    pt_work_attach(is_worker ? (struct pt_work){0} : pt_work_hand_off(PT_WORK_THREAD), started);
+}
+
+void pt_workers_on_thread_run(const struct pt_call *call)
+{
+    /* Only a greenlet can begin on the thread that is starting it. */
+    if (call->op == PT_OP_CALL && thread.is_starting_thread)
+        pt_work_ignore_thread();
+    if (call->op == PT_OP_CALL)
+        pt_work_begin(PT_WORK_THREAD, argument(call, 0));
+    else
+        pt_work_end(PT_WORK_THREAD);
+}
+
+/* concurrent.futures, and so asyncio's run_in_executor and to_thread. The carrier is the _WorkItem
+ * that `submit` makes. A cancelled item is run too, and returns at once. */
+
+void pt_workers_on_submit(const struct pt_call *call)
+{
+    thread.is_submitting = call->op == PT_OP_CALL;
+    thread.submitted = thread.is_submitting ? pt_work_hand_off(PT_WORK_JOB) : (struct pt_work){0};
+}
+
+void pt_workers_on_item_init(const struct pt_call *call)
+{
+    PyObject *item = call->op == PT_OP_CALL ? argument(call, 0) : NULL;
+    if (!has_type_named(item, "_WorkItem"))
+        return;
+    pt_work_attach(thread.submitted, item);
+    thread.submitted.id = 0;
+}
+
+void pt_workers_on_item_run(const struct pt_call *call)
+{
+    /* The item's `run` clears its `self` if the job raises. From 3.14 it calls another `run`. */
+    static PT_THREAD_LOCAL const PyObject *code;
+    PyObject *item = call->op == PT_OP_CALL ? argument(call, 0) : NULL;
+    if (has_type_named(item, "_WorkItem")) {
+        code = call->code;
+        pt_work_begin(PT_WORK_JOB, item);
+    } else if (pt_tag_leaves(call->op) && call->code == code) {
+        pt_work_end(PT_WORK_JOB);
+    }
+}
+
+/* anyio on asyncio. Each worker has a queue.Queue, and no Python function runs once for each job.
+ * The carrier is the queue's item: a tuple of a context, a function, its arguments, a future and,
+ * from anyio 4, a cancel scope. */
+
+static bool is_anyio_job(PyObject *item)
+{
+    if (!item || pt_type_of(item) != pt_py.PyTuple_Type || pt_py.PyTuple_Size(item) < 4)
+        return false;
+    const PyObject *first = pt_py.PyTuple_GetItem(item, 0);
+    return (has_type_named(first, "_contextvars.Context") || has_type_named(first, "Context")) &&
+           pt_python_loaded_module("anyio._backends._asyncio");
+}
+
+void pt_workers_on_queue_put(const struct pt_call *call)
+{
+    PyObject *item = call->op == PT_OP_CALL ? argument(call, 1) : NULL;
+    if (is_anyio_job(item))
+        pt_work_attach(pt_work_hand_off(PT_WORK_JOB), item);
+}
+
+void pt_workers_on_queue_get(const struct pt_call *call)
+{
+    if (call->op != PT_OP_EXIT || !is_anyio_job(call->result))
+        return;
+    thread.job_queue = argument(call, 0);
+    pt_work_begin(PT_WORK_JOB, call->result);
+}
+
+void pt_workers_on_queue_done(const struct pt_call *call)
+{
+    if (!thread.job_queue || !pt_tag_leaves(call->op) || argument(call, 0) != thread.job_queue)
+        return;
+    thread.job_queue = NULL;
+    pt_work_end(PT_WORK_JOB);
+}
+
+/* trio. The carrier is the function that delivers the job's result, which is new for each job. */
+
+void pt_workers_on_trio_submit(const struct pt_call *call)
+{
+    thread.is_submitting = call->op == PT_OP_CALL;
+    if (thread.is_submitting)
+        pt_work_attach(pt_work_hand_off(PT_WORK_JOB), argument(call, 2));
+}
+
+void pt_workers_on_trio_run(const struct pt_call *call)
+{
+    if (call->op != PT_OP_CALL) {
+        pt_work_end(PT_WORK_JOB);
+        return;
+    }
+    PyObject *job = pt_python_attribute(argument(call, 0), "_job");
+    if (job && pt_type_of(job) == pt_py.PyTuple_Type)
+        pt_work_begin(PT_WORK_JOB, pt_py.PyTuple_GetItem(job, 1));
+    pt_py.Py_DecRef(job);
+}
