@@ -53,6 +53,19 @@ static inline void *pt_frame_caller(const void *frame)
 /* Up to 3.11, as a profile function is told of its entry: whether the frame has run before. */
 bool pt_frame_is_resuming(void *frame);
 
+/* Whether a generator's or a coroutine's frame, which has just been left, can be resumed. It is
+ * always false without the GIL, where only sys.monitoring is used. */
+static inline bool pt_frame_is_suspended(const void *frame)
+{
+    const struct pt_layout *layout = &pt_py.layout;
+    if (!frame || !layout->frame_state)
+        return false;
+    if (!layout->first_suspended_state)
+        return PT_FIELD(void *, frame, layout->frame_state);
+    int8_t state = PT_FIELD(int8_t, frame, layout->frame_state);
+    return state >= layout->first_suspended_state && state <= layout->last_suspended_state;
+}
+
 /* In 3.11: whether a subscript called it, which the interpreter would inline if it ran untraced. */
 bool pt_frame_is_subscript(void *frame);
 

@@ -63,11 +63,17 @@ struct pt_layout {
     uint16_t frame_previous;
     uint16_t frame_object_line;
     uint16_t frame_object_data;
+    /* From the frame to its generator's state, which from 3.11 lies before it. Up to 3.9 the state
+     * is the top of the frame's value stack, which is set only while it is suspended. */
+    int16_t frame_state;
+    int8_t first_suspended_state, last_suspended_state;
 };
 
 /* Values that are the same in every version that needs them. */
 enum {
-    PT_CO_RESUMABLE = 0x20 | 0x80 | 0x200, /* generator, coroutine, asynchronous generator */
+    PT_CO_RESUMABLE = 0x20 | 0x80 | 0x200,  /* generator, coroutine, asynchronous generator */
+    PT_CO_AWAITABLE = 0x80 | 0x100 | 0x200, /* the last two, or made by types.coroutine */
+    PT_CO_ASYNC_GENERATOR = 0x200,
     PT_METH_FASTCALL = 0x80,
     PT_FRAME_OWNED_BY_GENERATOR = 1,
     PT_CODE_UNIT_SIZE = 2,

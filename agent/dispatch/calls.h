@@ -15,7 +15,7 @@ static inline bool pt_calls_try(uint64_t state, enum pt_op op)
 /* Whether the function's events can be ignored from now on. */
 static inline bool pt_calls_ignore(uint64_t state)
 {
-    const uint32_t either_way = PT_FUNCTION_LASTING | PT_FUNCTION_FRAMELESS;
+    const uint32_t either_way = PT_FUNCTION_LASTING | PT_FUNCTION_FRAMELESS | PT_FUNCTION_COROUTINE;
     return (state >> 32 | either_way) == (pt_cursor->generation | PT_FUNCTION_DROPPED | either_way);
 }
 

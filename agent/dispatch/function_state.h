@@ -19,6 +19,7 @@ enum {
     PT_FUNCTION_LASTING = 0x800,
     /* An extension sends its events, perhaps with an exception set. */
     PT_FUNCTION_FRAMELESS = 0x1000,
+    PT_FUNCTION_COROUTINE = 0x2000, /* its suspensions are marked: see coroutines.h */
     PT_FUNCTION_FLAGS = (1 << PT_GENERATION_SHIFT) - 1,
 };
 

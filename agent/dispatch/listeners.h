@@ -13,6 +13,7 @@ struct pt_call {
     PyObject *result; /* for PT_OP_EXIT: what it returned or yielded; borrowed */
     const void
         *original_frame; /* if `frame` is a copy, the address that the frame had; else NULL */
+    bool is_yield; /* the hook knows that this exit is a suspension, before the frame shows it */
 };
 
 /* It may use the C API: the program's exception is saved meanwhile, and one that the listener

@@ -1,5 +1,6 @@
 dispatch_files = files(
   'calls.c',
+  'coroutines.c',
   'first_sight.c',
   'function_filter.c',
   'function_state.c',

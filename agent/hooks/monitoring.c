@@ -42,13 +42,15 @@ static __attribute__((noinline)) PyObject *carry_exception(PyObject *result)
 }
 
 static __attribute__((noinline)) PyObject *record_slowly(PyObject *const *arguments, size_t count,
-                                                         enum pt_op op, bool may_disable)
+                                                         enum pt_op op, bool may_disable,
+                                                         bool is_yield)
 {
     PyObject *code = arguments[0];
     if (!pt_calls_ignore(pt_code_state(code))) {
         bool has_result = op == PT_OP_EXIT && pt_callback_has_code(arguments, count, 3);
-        pt_calls_record_slowly(
-            &(struct pt_call){code, op, pt_frame_running(code), has_result ? arguments[2] : NULL});
+        pt_calls_record_slowly(&(struct pt_call){code, op, pt_frame_running(code),
+                                                 has_result ? arguments[2] : NULL,
+                                                 .is_yield = is_yield});
     } else if (may_disable) {
         atomic_store_explicit(&has_disabled, true, memory_order_relaxed);
         return carry_exception(pt_monitoring_disable);
@@ -56,14 +58,20 @@ static __attribute__((noinline)) PyObject *record_slowly(PyObject *const *argume
     return carry_exception(pt_py._Py_NoneStruct);
 }
 
-static inline PyObject *record(PyObject *const *arguments, size_t count, enum pt_op op,
-                               bool may_disable)
+static inline PyObject *record_any(PyObject *const *arguments, size_t count, enum pt_op op,
+                                   bool may_disable, bool is_yield)
 {
     if (PT_UNLIKELY(!has_code(arguments, count)))
         return carry_exception(pt_py._Py_NoneStruct);
     if (!pt_calls_try(pt_code_state(arguments[0]), op))
-        return record_slowly(arguments, count, op, may_disable);
+        return record_slowly(arguments, count, op, may_disable, is_yield);
     return pt_py._Py_NoneStruct;
+}
+
+static inline PyObject *record(PyObject *const *arguments, size_t count, enum pt_op op,
+                               bool may_disable)
+{
+    return record_any(arguments, count, op, may_disable, false);
 }
 
 static PyObject *on_start(PyObject *self, PyObject *const *arguments, size_t count,
@@ -85,6 +93,13 @@ static PyObject *on_exit_frame(PyObject *self, PyObject *const *arguments, size_
 {
     (void)self, (void)keywords;
     return record(arguments, count, PT_OP_EXIT, true);
+}
+
+static PyObject *on_yield(PyObject *self, PyObject *const *arguments, size_t count,
+                          PyObject *keywords)
+{
+    (void)self, (void)keywords;
+    return record_any(arguments, count, PT_OP_EXIT, true, true);
 }
 
 /* How far the frame is past the instruction that reports its start. */
@@ -127,8 +142,8 @@ static const struct {
     const char *event;
     pt_callback *function;
 } callbacks[] = {
-    {"PY_START", on_start},      {"PY_RESUME", on_resume}, {"PY_RETURN", on_exit_frame},
-    {"PY_YIELD", on_exit_frame}, {"PY_THROW", on_throw},   {"PY_UNWIND", on_unwind},
+    {"PY_START", on_start}, {"PY_RESUME", on_resume}, {"PY_RETURN", on_exit_frame},
+    {"PY_YIELD", on_yield}, {"PY_THROW", on_throw},   {"PY_UNWIND", on_unwind},
 };
 
 static PyObject *do_nothing(PyObject *self, PyObject *const *arguments, ssize_t count)

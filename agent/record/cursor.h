@@ -75,6 +75,24 @@ static inline bool pt_cursor_try_with(struct pt_cursor *cursor, uint32_t tag,
     return true;
 }
 
+/* The same for two events at one time: `mark`, whose payload is `key`, and then `tag`. */
+static inline bool pt_cursor_try_marked(struct pt_cursor *cursor, uint32_t mark, uint64_t key,
+                                        uint32_t tag)
+{
+    uint32_t limit = __atomic_load_n(&cursor->limit, __ATOMIC_RELAXED);
+    if (PT_UNLIKELY((uint32_t)cursor->state + 2 >= limit))
+        return pt_cursor_is_paused(cursor);
+    uint64_t elapsed = pt_clock_ticks() - cursor->anchor_ticks;
+    if (PT_UNLIKELY(elapsed >= cursor->window))
+        return false;
+    uint64_t time = elapsed * cursor->rate + cursor->base;
+    cursor->slot->words[PT_LIVE_SLOT_WORDS - ++cursor->payload_count] = key;
+    cursor->limit = limit - 1;
+    pt_cursor_put(cursor, time, mark);
+    pt_cursor_put(cursor, time, tag);
+    return true;
+}
+
 /* The time of the thread's last event, without reading the clock; 0 if it has no buffer. */
 static inline uint64_t pt_cursor_last_ns(const struct pt_cursor *cursor)
 {

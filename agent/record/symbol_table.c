@@ -37,7 +37,7 @@ static struct symbol_key key_of(const struct pt_symbol *symbol, uint32_t body)
         XXH3_128bits(symbol->name.bytes, symbol->name.size),
         XXH3_128bits(symbol->module.bytes, symbol->module.size),
         XXH3_128bits(symbol->file.bytes, symbol->file.size),
-        {symbol->line, (uint64_t)body << 32 | symbol->kind},
+        {symbol->line, (uint64_t)body << 32 | (unsigned)symbol->suspends << 8 | symbol->kind},
     };
     XXH128_hash_t hash = XXH3_128bits(parts, sizeof parts);
     struct symbol_key key;
@@ -72,6 +72,7 @@ static uint32_t define(struct pt_symbol_table *symbols, struct pt_output *output
             [PT_SYMBOL_BODY] = body,
             [PT_SYMBOL_COMPILER] = symbol->compiler,
             [PT_SYMBOL_HAS_NO_LOOP] = symbol->has_no_loop && body != PT_BODY_OTHER,
+            [PT_SYMBOL_SUSPENDS] = symbol->suspends,
         },
         {
             [PT_SYMBOL_NAME] = symbol->name,

@@ -11,6 +11,7 @@ struct pt_symbol {
     struct pt_text name, module, file;
     uint32_t body, compiler; /* of a Python function: see format/trace/body.h */
     bool has_no_loop;        /* likewise */
+    uint8_t suspends;        /* likewise: enum pt_suspends */
 };
 
 /* Zero-initialized, it is ready. */

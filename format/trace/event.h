@@ -44,6 +44,9 @@ enum pt_event_type {
     /* A wait that had not ended. Its start less the event's time in ns, signed; the holder or 0;
      * then the target as text. Detail: pt_wait_cause. It is always its thread's last event. */
     PT_EVENT_STILL_WAITING = 21,
+    /* These two are marks. Each has a key, which identifies a call while it is suspended. */
+    PT_EVENT_SUSPENDS = 22, /* the next exit only suspends its call */
+    PT_EVENT_RESUMES = 23,  /* the next entry continues the call that has this key */
     PT_EVENT_HAND_OFF = 28, /* work id; detail: pt_work_kind */
     PT_EVENT_WORK_BEGIN =
         29,                 /* work id, id of the task that it belongs to or 0; detail: the same */
@@ -77,6 +80,10 @@ enum pt_off_cpu_cause {
     PT_OFF_CPU_BLOCKED = 0,   /* or the cause is not known */
     PT_OFF_CPU_PREEMPTED = 1, /* the thread was ready to run for the whole period */
 };
+
+/* The detail of a PT_EVENT_SUSPENDS: an asynchronous generator yields a value, and awaits nothing.
+ */
+#define PT_SUSPENDS_AT_YIELD 1u
 
 /* The detail of a PT_EVENT_FLOW_END that ends a wait for a lock. */
 #define PT_FLOW_ENDS_WAIT 1u

@@ -38,6 +38,7 @@ void pt_calls_begin_thread(struct pt_calls *calls, const struct pt_thread *threa
     if (calls->events.symbols != &thread->process->symbols)
         adopt_symbols(calls, &thread->process->symbols);
     pt_idle_begin_thread(&calls->idle);
+    pt_suspensions_begin_thread(&calls->suspensions);
     forget_last_wait(calls);
     calls->met_unknown_symbol = false;
     calls->cost_ns = 0;
@@ -69,6 +70,7 @@ static struct pt_frame *push(struct pt_calls *calls, struct pt_frame *caller, ui
     uint32_t function = pt_symbol_map_find(calls->events.symbols, pt_tag_symbol(tag));
     if (calls->folds && calls->folds[function]) {
         push_folded(calls, caller, tag);
+        calls->suspensions.mark.type = 0;
         return caller;
     }
     calls->met_unknown_symbol |= function == PT_UNKNOWN_FUNCTION;
@@ -76,21 +78,30 @@ static struct pt_frame *push(struct pt_calls *calls, struct pt_frame *caller, ui
     struct pt_frame *frame =
         pt_follow_push(calls->open_counts, caller, function, tag, time_ns, calls->cost_ns,
                        pt_tag_op(tag) == PT_OP_CALL ? calls->position : 0);
+    pt_suspensions_enter(&calls->suspensions, calls->sink, frame);
+    calls->suspensions.mark.type = 0;
+    /* The exit of a call that is followed takes the slow path. */
+    frame->unwind_tag &= frame->instance ? ~1u : ~0u;
     if (calls->sink->enter)
         calls->sink->enter(calls->sink, frame);
     return frame;
 }
 
-/* Pops frames until `depth` shown ones and `folded_count` folded ones remain. */
+/* Pops frames until `depth` shown ones and `folded_count` folded ones remain. `popped` is the
+ * reason for the last of them. */
 static struct pt_frame *pop_to(struct pt_calls *calls, struct pt_frame *top, size_t depth,
-                               size_t folded_count, uint64_t time_ns, enum pt_ending ending)
+                               size_t folded_count, uint64_t time_ns, enum pt_ending ending,
+                               enum pt_popped popped)
 {
     for (; top->depth > depth; top--) {
+        bool is_above = popped == PT_POPPED_ITSELF && top->depth > depth + 1;
         pt_follow_pop(calls->open_counts, top, time_ns, calls->cost_ns);
-        calls->sink->leave(calls->sink, top, time_ns, ending);
+        pt_suspensions_leave(&calls->suspensions, calls->sink, top, time_ns, ending,
+                             is_above ? PT_POPPED_ABOVE : popped);
     }
     calls->folded_count = folded_count;
-    top->unwind_tag |= depth && !is_covered(calls, folded_count, depth);
+    calls->suspensions.mark.type = 0;
+    top->unwind_tag |= depth && !top->instance && !is_covered(calls, folded_count, depth);
     return top;
 }
 
@@ -99,12 +110,16 @@ static struct pt_frame *leave(struct pt_calls *calls, struct pt_frame *top, uint
 {
     size_t depth = top->depth, folded_count = calls->folded_count;
     for (size_t tried = 0; tried < PT_EXIT_SEARCH_DEPTH && (depth || folded_count); tried++) {
-        uint32_t open_tag = is_covered(calls, folded_count, depth)
-                                ? calls->folded[--folded_count].unwind_tag
-                                : calls->frames[depth--].unwind_tag;
-        if ((open_tag | 1) == (tag | 1))
-            return pop_to(calls, top, depth, folded_count, time_ns, tag & 1);
+        bool is_folded = is_covered(calls, folded_count, depth);
+        uint32_t open_tag = is_folded ? calls->folded[--folded_count].unwind_tag
+                                      : calls->frames[depth--].unwind_tag;
+        if ((open_tag | 1) != (tag | 1))
+            continue;
+        if (is_folded)
+            calls->suspensions.mark.type = 0;
+        return pop_to(calls, top, depth, folded_count, time_ns, tag & 1, PT_POPPED_ITSELF);
     }
+    calls->suspensions.mark.type = 0;
     return top;
 }
 
@@ -117,6 +132,42 @@ static bool matters_to(const struct pt_sink *sink, uint32_t tag)
     return type == PT_EVENT_SWITCH || pt_sink_needs_event(sink, type);
 }
 
+/* Takes from an extended event what is needed to follow calls across their suspensions. Returns
+ * whether it was a mark, which no sink gets. */
+static bool note_for_suspensions(struct pt_calls *calls, struct pt_frame *top, uint32_t tag)
+{
+    struct pt_suspensions *suspensions = &calls->suspensions;
+    if (pt_tag_op(tag) != PT_OP_EXTENDED || !pt_tag_payload_words(tag))
+        return false;
+    enum pt_event_type type = pt_tag_type(tag);
+    uint64_t word = *calls->events.payload;
+    if (type == PT_EVENT_TASK_RUN)
+        suspensions->task_id = word;
+    else if (type == PT_EVENT_TRACER_PAUSE && suspensions->takes_out_pauses)
+        pt_suspensions_note_pause(suspensions, top, word);
+    if (type != PT_EVENT_SUSPENDS && type != PT_EVENT_RESUMES)
+        return false;
+    suspensions->mark =
+        (struct pt_suspension_mark){word, type, pt_tag_detail(tag) & PT_SUSPENDS_AT_YIELD};
+    top->unwind_tag &= ~1u;
+    return true;
+}
+
+static struct pt_frame *switch_stack(struct pt_calls *calls, struct pt_frame *top,
+                                     uint64_t stack_id, uint64_t time_ns)
+{
+    struct pt_suspensions *suspensions = &calls->suspensions;
+    /* A switch to the current stack is a pause, in which any call may end unseen. */
+    bool is_pause = stack_id == suspensions->stack_id;
+    top = pop_to(calls, top, 0, 0, time_ns, PT_ENDED_SUSPENDED,
+                 is_pause ? PT_POPPED_UNSEEN : PT_POPPED_BY_SWITCH);
+    if (is_pause)
+        pt_suspensions_abandon_all(suspensions, calls->sink, time_ns, PT_ENDED_CLIPPED);
+    else
+        pt_suspensions_switch(suspensions, calls->sink, stack_id, time_ns);
+    return top;
+}
+
 struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, uint32_t tag,
                                  uint64_t time_ns)
 {
@@ -126,7 +177,7 @@ struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, u
         return leave(calls, top, tag, time_ns);
     if (pt_tag_op(tag) == PT_OP_LINE && is_covered(calls, calls->folded_count, top->depth))
         return top;
-    if (!matters_to(calls->sink, tag)) {
+    if (note_for_suspensions(calls, top, tag) || !matters_to(calls->sink, tag)) {
         pt_event_skip(&calls->events, tag);
         return top;
     }
@@ -135,7 +186,7 @@ struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, u
         return top;
     event.cost_ns = calls->cost_ns;
     if (event.type == PT_EVENT_SWITCH)
-        top = pop_to(calls, top, 0, 0, time_ns, PT_ENDED_SUSPENDED);
+        top = switch_stack(calls, top, event.stack_id, time_ns);
     if (event.type == PT_EVENT_WAIT) {
         event.wait.is_idle = pt_idle_judge(&calls->idle, top, event.wait.cause);
         if (event.wait.is_unfinished) {
@@ -189,6 +240,7 @@ bool pt_calls_follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint6
 void pt_calls_open_stated(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_t start_ns)
 {
     reserve(calls, chunk->head.frame_count);
+    calls->suspensions.stack_id = chunk->head.stack_id;
     for (size_t i = 0; i < chunk->head.frame_count; i++)
         calls->depth = push(calls, &calls->frames[calls->depth], chunk->frames[i], start_ns)->depth;
 }
@@ -212,12 +264,15 @@ void pt_calls_add_wait(struct pt_calls *calls, uint64_t end_ns, uint64_t off_cpu
 
 void pt_calls_close_all(struct pt_calls *calls, uint64_t time_ns, enum pt_ending ending)
 {
-    calls->depth = pop_to(calls, &calls->frames[calls->depth], 0, 0, time_ns, ending)->depth;
+    calls->depth =
+        pop_to(calls, &calls->frames[calls->depth], 0, 0, time_ns, ending, PT_POPPED_UNSEEN)->depth;
+    pt_suspensions_abandon_all(&calls->suspensions, calls->sink, time_ns, ending);
 }
 
 void pt_calls_release(struct pt_calls *calls)
 {
     pt_idle_release(&calls->idle);
+    pt_suspensions_release(&calls->suspensions);
     forget_last_wait(calls);
     free(calls->frames);
     free(calls->folded);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "viewer/replay/idle.h"
-#include "viewer/replay/sink.h"
+#include "viewer/replay/suspensions.h"
 
 #define PT_DEPTH_MAX 4000000
 
@@ -18,8 +18,8 @@ struct pt_wait_share {
     uint64_t end_ns, duration_ns, off_cpu_ns;
 };
 
-/* Set `sink`, `gap_costs`, `folds`, `idle`, and `open_counts`, which is zeroed and has an item for
- * each function. */
+/* Set `sink`, `gap_costs`, `folds`, `idle`, `suspensions`, and `open_counts`, which is zeroed and
+ * has an item for each function. */
 struct pt_calls {
     struct pt_sink *sink;
     const bool *folds; /* by function, whether its frames are folded into their callers; or NULL */
@@ -33,6 +33,7 @@ struct pt_calls {
     bool met_unknown_symbol; /* since the thread began */
     struct pt_event_reader events;
     struct pt_idle idle;
+    struct pt_suspensions suspensions;
     struct pt_wait_share wait_share; /* of the next recorded wait: see waiting.h */
     /* The wait that the thread was still in at its end, if `is_unfinished` is set. Its time is the
      * wait's start, and it owns its target. */
@@ -55,6 +56,7 @@ bool pt_calls_follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint6
 void pt_calls_add_wait(struct pt_calls *calls, uint64_t end_ns, uint64_t off_cpu_ns,
                        const char *target);
 
+/* Also gives up the calls that are suspended. */
 void pt_calls_close_all(struct pt_calls *calls, uint64_t time_ns, enum pt_ending ending);
 
 void pt_calls_release(struct pt_calls *calls);
@@ -107,6 +109,15 @@ PT_ALWAYS_INLINE void pt_follow_pop(uint32_t *open_counts, struct pt_frame *fram
     frame[-1].callees_cost_ns += pt_frame_cost_ns(frame);
 }
 
+/* How many symbols may be entered on the fast path: none while an entry may continue a call. */
+PT_ALWAYS_INLINE uint64_t pt_follow_known_symbols(const struct pt_calls *calls,
+                                                  const struct pt_frame *top)
+{
+    return pt_suspensions_expect_entry(&calls->suspensions, top)
+               ? 0
+               : calls->events.symbols->dense_count;
+}
+
 /* Applies the chunk's events. The stack has room for them all. `enter` may be NULL. */
 PT_ALWAYS_INLINE void pt_follow(struct pt_calls *calls, const struct pt_chunk *chunk,
                                 uint64_t start_ns, pt_enter_callback *enter,
@@ -118,7 +129,7 @@ PT_ALWAYS_INLINE void pt_follow(struct pt_calls *calls, const struct pt_chunk *c
     const uint32_t *gap_costs = calls->gap_costs;
     uint64_t cost_ns = calls->cost_ns, first = calls->position;
     uint32_t *open_counts = calls->open_counts;
-    uint64_t unit_ns = chunk->head.unit_ns, known = calls->events.symbols->dense_count;
+    uint64_t unit_ns = chunk->head.unit_ns, known = pt_follow_known_symbols(calls, top);
     for (size_t i = 0, count = chunk->head.event_count; i < count; i++) {
         uint32_t tag = tags[i], symbol = pt_tag_symbol(tag);
         uint64_t time_ns = start_ns + times[i] * unit_ns;
@@ -136,6 +147,7 @@ PT_ALWAYS_INLINE void pt_follow(struct pt_calls *calls, const struct pt_chunk *c
             calls->cost_ns = cost_ns;
             calls->position = first + i;
             top = pt_follow_event(calls, top, tag, time_ns);
+            known = pt_follow_known_symbols(calls, top);
         }
     }
     calls->cost_ns = cost_ns;

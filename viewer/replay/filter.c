@@ -131,6 +131,17 @@ PT_ALWAYS_INLINE void announce_all(struct filter *filter)
     release_all_events(filter);
 }
 
+static void on_abandon(struct pt_sink *sink, const struct pt_instance *instance, uint64_t time_ns,
+                       enum pt_ending ending)
+{
+    const struct pt_filter_rules *rules = &((struct filter *)sink)->rules;
+    if ((rules->keeps && !rules->keeps[instance->function]) || time_ns <= rules->from_ns ||
+        instance->start_ns >= rules->to_ns || instance->suspended_at_ns > rules->to_ns)
+        return;
+    pt_stage_abandon(sink, instance, MIN(time_ns, rules->to_ns),
+                     time_ns > rules->to_ns ? PT_ENDED_CLIPPED : ending);
+}
+
 PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
 {
     struct filter *filter = (struct filter *)sink;
@@ -138,6 +149,9 @@ PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
     filter->last_instant = NO_INSTANT;
     if ((filter->open_counts && !enter_among_roots(filter, frame)) ||
         (rules->keeps && !rules->keeps[frame->function]) || frame->start_ns >= rules->to_ns) {
+        /* A call that is resumed after the window was still suspended at its end. */
+        if (frame->instance && frame->start_ns >= rules->to_ns)
+            on_abandon(sink, frame->instance, frame->start_ns, PT_ENDED_CLIPPED);
         frame->data = UNWANTED;
         return;
     }
@@ -202,6 +216,7 @@ PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *original, 
         frame[-1].callees_ns += duration_ns;
         /* No cost is counted outside the window, so clipping a frame leaves its cost as it is. */
         frame->end_cost_ns = original->end_cost_ns;
+        frame->instance = original->instance;
         frame[-1].callees_cost_ns += pt_frame_cost_ns(frame);
         filter->base.next->leave(filter->base.next, frame, end_ns, ending);
     } else {
@@ -276,6 +291,7 @@ struct pt_sink *pt_filter_new(const struct pt_filter_rules *rules, struct pt_sin
         .capacity = 1,
     };
     filter->base.sink.event_types = next->event_types;
+    filter->base.sink.abandon = on_abandon;
     if (rules->roots.functions || rules->roots.accepts)
         filter->open_counts = pt_alloc(rules->roots.function_count, sizeof *filter->open_counts);
     if (!rules->max_depth)

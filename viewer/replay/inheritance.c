@@ -110,6 +110,7 @@ PT_ALWAYS_INLINE void on_leave(struct pt_sink *sink, struct pt_frame *frame, uin
                                enum pt_ending ending)
 {
     struct stage *stage = (struct stage *)sink;
+    stage->frames[stage->depth].instance = frame->instance;
     if (PT_UNLIKELY(stage->depth == 1))
         leave_outermost(stage, frame, end_ns, ending);
     else
@@ -153,6 +154,7 @@ struct pt_sink *pt_inheritance_new(size_t function_count, struct pt_sink *next)
         .capacity = 1,
         .open_counts = pt_alloc(function_count, sizeof *stage->open_counts),
     };
+    stage->base.sink.abandon = pt_stage_abandon;
     return &stage->base.sink;
 }
 

@@ -241,6 +241,8 @@ static struct player *new_player(const struct pt_plan *plan, struct pt_sink *sin
     player->correction = (struct pt_correction){plan->from_ns, plan->to_ns};
     player->calls.folds = plan->folds;
     player->calls.idle.functions = &plan->trace->functions;
+    player->calls.suspensions = (struct pt_suspensions){&plan->trace->functions, plan->from_ns,
+                                                        plan->options & PT_REPLAY_WITHOUT_TRACER};
     player->calls.open_counts = pt_alloc(function_count, sizeof(uint32_t));
     player->filter = pt_selection_drops_frames(selection) ? pt_filter_new(&rules, sink) : NULL;
     player->sink = player->filter ?: sink;

@@ -28,14 +28,39 @@ static inline uint64_t pt_position(uint32_t chunk_sequence, uint32_t index)
     return ((uint64_t)chunk_sequence + 1) << 16 | index;
 }
 
-/* One call of a coroutine, or any other call that may be suspended and so have several stretches.
- * Its times are like those of a pt_frame. */
+/* One call that has been suspended, and so has several stretches: a coroutine's, a span's, or any
+ * call on a greenlet's stack. It stays at its address until the call is over or abandoned. Its
+ * times are like those of a pt_frame, and no window clips them. */
 struct pt_instance {
     uint64_t start_ns, start_cost_ns; /* of its first stretch that the replay has seen */
-    uint64_t earlier_running_ns;      /* the length of its stretches before the current one */
-    uint64_t suspended_at_ns;         /* when the stretch before the current one ended, or 0 */
-    bool is_over; /* set before `leave`: this was its final exit, and it will not be resumed */
+    uint64_t origin;                  /* as in its frames */
+    /* The length of its stretches before the current one, and the cost of tracing in them. */
+    uint64_t earlier_running_ns, earlier_cost_ns;
+    uint64_t suspended_at_ns; /* when the stretch before the current one ended, or 0 */
+    /* How long it has been suspended: in all, and just before the current stretch. These two are by
+     * the clock, with no pause of the tracer taken out. */
+    uint64_t suspended_ns, last_suspension_ns;
+    uint64_t task_id; /* the task that runs the current stretch, or 0 */
+    uint32_t function;
+    bool has_beginning; /* its first entry is in the trace, and not before the window */
+    bool outermost;     /* as in its first frame */
+
+    /* The rest is set just before `leave`. */
+    bool is_over;          /* this is its final exit */
+    bool is_suspended;     /* if neither is set, the trace does not show how it goes on */
+    uint64_t taken_out_ns; /* the tracer's pauses since its start, which its times lack */
+    uint64_t elapsed_ns;   /* by the program's own clock, from its start to this stretch's end */
+    /* If it is suspended, the call that it waits in, which has just been suspended too. NULL in the
+     * innermost one. The selection may have left that call out. */
+    const struct pt_instance *awaited;
 };
+
+/* The time by the program's own clock from the call's start to `end_ns`, as given to `leave` or
+ * `abandon`. */
+static inline uint64_t pt_instance_elapsed_ns(const struct pt_instance *instance, uint64_t end_ns)
+{
+    return end_ns - instance->start_ns + instance->taken_out_ns;
+}
 
 /* One stretch of one function. Frames lie in an array: `frame[-1]` is the caller, down to a root at
  * depth 0 whose function is PT_NO_FUNCTION. A pointer is valid only during the callback. */
@@ -51,12 +76,14 @@ struct pt_frame {
     /* The position of the call's first entry, so the same for all of its stretches. It is 0 if the
      * replay did not see that entry. */
     uint64_t origin;
-    const struct pt_instance *instance; /* NULL unless the call is followed across suspensions */
-    uint32_t function;                  /* an index into the trace's functions */
-    uint32_t unwind_tag;                /* the replay's own */
-    uint32_t depth;                     /* 1 for a thread's outermost frame */
-    uint8_t beginning;                  /* enum pt_beginning */
-    bool outermost;                     /* no frame below it has the same function */
+    /* NULL until the call is first suspended: it is set just before that `leave`. So a coroutine
+     * that never waits has none, like a plain call. */
+    const struct pt_instance *instance;
+    uint32_t function;   /* an index into the trace's functions */
+    uint32_t unwind_tag; /* the replay's own */
+    uint32_t depth;      /* 1 for a thread's outermost frame */
+    uint8_t beginning;   /* enum pt_beginning */
+    bool outermost;      /* no frame below it has the same function */
 };
 
 static inline uint64_t pt_frame_self_ns(const struct pt_frame *frame, uint64_t end_ns)
@@ -123,6 +150,12 @@ struct pt_sink {
     /* The PT_EVENT_BIT of each type that `event` needs, so that the replay can leave out the
      * others; 0 if it needs all. */
     uint64_t event_types;
+    /* Optional. A suspended call will not be seen again. `ending` is PT_ENDED_UNFINISHED if it was
+     * still suspended when the trace ended. It is PT_ENDED_CLIPPED at --to, a pause or a gap, or if
+     * the call turns out to have ended without an event. The selection may have left out all of its
+     * stretches. */
+    void (*abandon)(struct pt_sink *sink, const struct pt_instance *instance, uint64_t time_ns,
+                    enum pt_ending ending);
 };
 
 #define PT_EVENT_BIT(type) ((uint64_t)1 << (type))

@@ -117,6 +117,10 @@ static uint32_t merge(struct pt_functions *functions, const struct pt_entry *ent
         .group = (uint8_t)MIN(entry->numbers[PT_SYMBOL_GROUP], UINT8_MAX),
         .has_no_loop = entry->numbers[PT_SYMBOL_KIND] == PT_KIND_PYTHON &&
                        entry->numbers[PT_SYMBOL_HAS_NO_LOOP] == 1,
+        .suspends = entry->numbers[PT_SYMBOL_KIND] == PT_KIND_PYTHON &&
+                            entry->numbers[PT_SYMBOL_SUSPENDS] <= PT_SUSPENDS_MARKED
+                        ? (uint8_t)entry->numbers[PT_SYMBOL_SUSPENDS]
+                        : PT_SUSPENDS_NOT_STATED,
     };
     struct place identity = {function.name, function.module, function.file, function.line,
                              function.kind};
@@ -131,6 +135,8 @@ static uint32_t merge(struct pt_functions *functions, const struct pt_entry *ent
     if (number == functions->count)
         PT_APPEND(functions->items, functions->count) = function;
     functions->items[number].has_no_loop &= function.has_no_loop;
+    if (functions->items[number].suspends != function.suspends)
+        functions->items[number].suspends = PT_SUSPENDS_UNMARKED;
     return number;
 }
 

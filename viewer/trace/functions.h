@@ -3,7 +3,7 @@
  * The table does not change once the trace is open, so arrays can be indexed by function. */
 #pragma once
 
-#include "format/trace/entry.h"
+#include "format/trace/body.h"
 #include "viewer/base/keys.h"
 
 #define PT_NO_FUNCTION 0      /* the root of every stack */
@@ -24,6 +24,7 @@ struct pt_function {
     uint8_t group;      /* enum pt_group */
     bool is_per_thread; /* each thread has its own counter, instead of the process having one */
     bool has_no_loop;   /* it is Python code that is known never to jump backwards */
+    uint8_t suspends;   /* enum pt_suspends */
     bool muted;         /* some process stopped recording it */
 };
 

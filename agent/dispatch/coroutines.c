@@ -1,0 +1,30 @@
+#include "agent/dispatch/coroutines.h"
+
+#include "agent/cpython/frame.h"
+#include "agent/cpython/text.h"
+
+bool pt_coroutine_code_is_followed(PyObject *code)
+{
+    int flags = PT_FIELD(int, code, pt_py.layout.code_flags);
+    return flags & PT_CO_AWAITABLE ||
+           (flags & PT_CO_RESUMABLE &&
+            pt_text_equals(PT_FIELD(PyObject *, code, pt_py.layout.code_name), "__await__"));
+}
+
+/* The interpreter wraps what an asynchronous generator yields, to tell it from an await. */
+static bool yields_value(const struct pt_call *call)
+{
+    return PT_FIELD(int, call->code, pt_py.layout.code_flags) & PT_CO_ASYNC_GENERATOR &&
+           call->result &&
+           pt_type_is_named(pt_type_of(call->result), "async_generator_wrapped_value");
+}
+
+uint32_t pt_coroutine_mark(const struct pt_call *call)
+{
+    if (call->op == PT_OP_RESUME)
+        return pt_tag_extended(PT_EVENT_RESUMES, 1, 0);
+    if (call->op == PT_OP_EXIT &&
+        (call->is_yield || pt_frame_is_suspended(call->original_frame ?: call->frame)))
+        return pt_tag_extended(PT_EVENT_SUSPENDS, 1, yields_value(call) ? PT_SUSPENDS_AT_YIELD : 0);
+    return 0;
+}
