@@ -8,5 +8,6 @@ os_files = files(
   'message.c',
   'native_stack.c',
   'python_command.c',
+  'readable.c',
   'speed_probe.c',
 )

@@ -47,10 +47,27 @@ static void measure_stack(uintptr_t position)
     errno = saved_errno;
 }
 
-size_t pt_native_stack_share(void)
+void pt_native_stack_measure(void)
 {
     if (!stack.is_measured)
         measure_stack(pt_native_stack_position());
+}
+
+bool pt_native_stack_is_foreign(void)
+{
+    return stack.size && pt_native_stack_position() - stack.lowest >= stack.size;
+}
+
+bool pt_native_stack_holds(const void *address, size_t size)
+{
+    uintptr_t position = pt_native_stack_position(), top = stack.lowest + stack.size;
+    uintptr_t first = (uintptr_t)address;
+    return position >= stack.lowest && first >= position && first < top && size <= top - first;
+}
+
+size_t pt_native_stack_share(void)
+{
+    pt_native_stack_measure();
     return stack.size / SHARES_IN_A_STACK;
 }
 

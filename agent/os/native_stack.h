@@ -46,3 +46,13 @@ static inline void pt_native_stack_close(void)
 
 /* The size of the calling thread's allowance, in bytes. */
 size_t pt_native_stack_share(void);
+
+/* Finds the bounds of the calling thread's stack, once. That may allocate memory. The two functions
+ * below only use the result, so a signal handler may call them. */
+void pt_native_stack_measure(void);
+
+/* Whether the caller is known to run on another stack than its thread's, such as a coroutine's. */
+bool pt_native_stack_is_foreign(void);
+
+/* Whether the memory is known to lie in the part of the thread's stack that is in use. */
+bool pt_native_stack_holds(const void *address, size_t size);

@@ -178,8 +178,9 @@ static void put_off_cpu(struct pt_thread_buffer *buffer, const struct pt_clock_a
 static bool measure_cpu(struct pt_thread_buffer *buffer, const struct pt_clock_anchor *anchor,
                         bool must_report)
 {
-    bool reports =
-        buffer->cpu.is_on && (pt_cpu_meter_read(&buffer->cpu, anchor->ns) || must_report);
+    bool has_news = buffer->cpu.is_on && pt_cpu_meter_read(&buffer->cpu, anchor->ns);
+    /* A reading that the system refused has switched the meter off, and tells nothing. */
+    bool reports = has_news || (must_report && buffer->cpu.is_on);
     if (reports && !fits(buffer, OFF_CPU_WORDS, anchor->ns))
         return false;
     if (reports)

@@ -1,5 +1,6 @@
 #include "agent/record/waits.h"
 
+#include "agent/os/native_stack.h"
 #include "agent/record/record.h"
 #include "agent/record/recorder.h"
 #include "agent/record/truncation.h"
@@ -66,12 +67,17 @@ void pt_wait_note_signal_mask(void)
     usual_signal_mask = signal_mask();
 }
 
+bool pt_wait_has_usual_signal_mask(void)
+{
+    return !(signal_mask() & ~usual_signal_mask);
+}
+
 /* The kernel blocks a signal while its handler runs. faulthandler asks it not to, but runs on a
  * stack of its own. */
 static bool is_in_signal_handler(void)
 {
     stack_t stack;
-    return signal_mask() & ~usual_signal_mask ||
+    return !pt_wait_has_usual_signal_mask() ||
            (!sigaltstack(NULL, &stack) && stack.ss_flags & SS_ONSTACK);
 }
 
@@ -84,9 +90,10 @@ bool pt_wait_can_be_recorded(void)
 {
     int saved_errno = errno;
     const struct pt_thread_buffer *buffer = pt_recorder_own_buffer();
+    /* A coroutine's stack may be too small for sealing the buffer. */
     bool can = buffer && !buffer->paused && !buffer->awaits_frames &&
                !pt_critical_section_is_entered() && pt_wait_is_in_own_process() &&
-               !is_in_signal_handler();
+               !pt_native_stack_is_foreign() && !is_in_signal_handler();
     errno = saved_errno;
     return can;
 }

@@ -125,6 +125,7 @@ void pt_wait_record_lock(const struct pt_waiting *waiting, struct pt_text target
 /* Tells that the thread's signal mask is now the one that it runs Python with. While more signals
  * are blocked than that, it is taken to be in a signal handler, where nothing is recorded. */
 void pt_wait_note_signal_mask(void);
+bool pt_wait_has_usual_signal_mask(void);
 
 /* Gives the symbols of the calling thread's innermost frames that are muted, innermost first, and
  * returns their number. It must work without the GIL. */

@@ -5,6 +5,8 @@
 
 #include "agent/cpython/own_work.h"
 #include "agent/os/got.h"
+#include "agent/os/native_stack.h"
+#include "agent/os/readable.h"
 #include "agent/record/record.h"
 #include "agent/record/waits.h"
 #include "agent/sources/waits/descriptors.h"
@@ -31,7 +33,31 @@ struct call {
 };
 
 static atomic_bool is_on;
-static const void *allocator; /* malloc */
+
+/* Recording a wait calls these. A library that replaces one, such as an allocator or a fake clock,
+ * is not wrapped: it may make a blocking call while it holds a lock that the replacement needs. */
+static const char *const needed_names[] = {
+    "malloc",
+    "mmap",
+    "clock_gettime",
+    "getrusage",
+    "getpid",
+    "pthread_sigmask",
+    "pthread_mutex_lock",
+    "fstat",
+    "fstat64",
+    "__fxstat",
+    "__fxstat64",
+    "readlink",
+    "getsockname",
+    "getsockopt",
+    "getpeername",
+    "pread",
+    "pread64",
+    "write",
+    "writev",
+};
+static const void *needed_functions[PT_COUNT_OF(needed_names)];
 
 /* How often the thread had blocked when that was last asked. */
 static PT_THREAD_LOCAL long times_blocked;
@@ -72,6 +98,7 @@ static bool may_have_blocked(void)
 
 void pt_blocking_calls_tick(void)
 {
+    pt_native_stack_measure();
     pt_wait_note_signal_mask();
     may_have_blocked();
 }
@@ -175,11 +202,29 @@ INLINE long transfer(const struct call *call)
     return wait_for_descriptor(call, integer(call, 0));
 }
 
+static int descriptor_of_stream(const struct call *call, size_t index)
+{
+    int saved_errno = errno, fd = fileno_unlocked((FILE *)call->arguments[index]);
+    errno = saved_errno;
+    return fd;
+}
+
 static long read_line(const struct call *call, size_t stream_index)
 {
-    int saved_errno = errno, fd = fileno_unlocked((FILE *)call->arguments[stream_index]);
-    errno = saved_errno;
-    return wait_for_descriptor(call, fd);
+    return wait_for_descriptor(call, descriptor_of_stream(call, stream_index));
+}
+
+/* libc closes a stream's descriptor, and opens the next one, where no wrapper sees it. */
+static long close_stream(const struct call *call)
+{
+    pt_descriptor_forget(descriptor_of_stream(call, 0));
+    return forward(call);
+}
+
+static long close_shell(const struct call *call)
+{
+    pt_descriptor_forget(descriptor_of_stream(call, 0));
+    return wait_for(call, PT_WAIT_CHILD, pt_text_of("a shell"));
 }
 
 static long lock_whole_file(const struct call *call)
@@ -213,7 +258,7 @@ static long open_file(const struct call *call, size_t path_index)
         return create_descriptor(call);
     struct pt_waiting waiting;
     struct pt_target opened;
-    struct pt_text path = pt_text_of(pointer(call, path_index));
+    struct pt_text path = pt_readable_string(pointer(call, path_index));
     pt_wait_begin(&waiting, PT_WAIT_FILE, 0, path);
     long result = create_descriptor(call);
     if (pt_wait_end(&waiting) && held_up_program()) {
@@ -226,7 +271,9 @@ static long open_file(const struct call *call, size_t path_index)
 
 static long use_path(const struct call *call, size_t path_index)
 {
-    return wait_for(call, PT_WAIT_FILE, pt_text_of(pointer(call, path_index)));
+    if (!is_following())
+        return forward(call);
+    return wait_for(call, PT_WAIT_FILE, pt_readable_string(pointer(call, path_index)));
 }
 
 static long create_pair(const struct call *call, size_t pair_index)
@@ -272,11 +319,18 @@ static long accept_client(const struct call *call)
     return result;
 }
 
+/* Whether the argument and the next one are a socket's address and its size. */
+static bool has_address(const struct call *call, size_t index)
+{
+    size_t size = (socklen_t)integer(call, index + 1);
+    return size <= sizeof(struct sockaddr_storage) && pt_is_readable(pointer(call, index), size);
+}
+
 static long connect_to_peer(const struct call *call)
 {
     struct pt_target target;
     int saved_errno = errno;
-    if (!is_following())
+    if (!is_following() || !has_address(call, 1))
         return change_descriptor(call);
     pt_target_of_address(&target, pointer(call, 1), (socklen_t)integer(call, 2));
     long result = wait_for_target(call, &target, saved_errno);
@@ -295,6 +349,8 @@ static long look_up_address(const struct call *call)
 {
     struct pt_target target;
     int saved_errno = errno;
+    if (!has_address(call, 0))
+        return forward(call);
     pt_target_of_reverse_lookup(&target, pointer(call, 0), (socklen_t)integer(call, 1));
     return wait_for_target(call, &target, saved_errno);
 }
@@ -334,17 +390,28 @@ static long poll_list(const struct call *call, bool may_block)
 {
     const struct pollfd *list = pointer(call, 0);
     nfds_t count = (nfds_t)call->arguments[1];
-    if (!may_block || count > 1 || (count && !list))
+    if (!may_block || count > 1 || !is_following() || !pt_is_readable(list, count * sizeof *list))
         return wait_for_events(call, may_block);
     return count && list->fd >= 0 ? wait_for_descriptor(call, list->fd) : pass_time(call);
+}
+
+static bool has_readable_sets(const struct call *call, int limit)
+{
+    size_t size = howmany((size_t)limit, NFDBITS) * sizeof(fd_mask);
+    for (size_t set = 1; set <= 3; set++)
+        if (pointer(call, set) && !pt_is_readable(pointer(call, set), size))
+            return false;
+    return true;
 }
 
 static long select_from_sets(const struct call *call)
 {
     const struct timeval *timeout = pointer(call, 4); /* pselect's has the same layout */
+    if (!is_following() || (timeout && !pt_is_readable(timeout, sizeof *timeout)))
+        return forward(call);
     bool may_block = !timeout || timeout->tv_sec || timeout->tv_usec;
     int limit = integer(call, 0), count = 0, last = 0;
-    if (!may_block || limit > FD_SETSIZE || !is_following())
+    if (!may_block || (unsigned)limit > FD_SETSIZE || !has_readable_sets(call, limit))
         return wait_for_events(call, may_block);
     for (int first = 0; first < limit && count < 2; first += NFDBITS) {
         unsigned long bits = 0;
@@ -380,10 +447,12 @@ static long wait_for_child_by_id(const struct call *call)
     return wait_for_child(call, type == P_PID ? id : 0, options);
 }
 
+/* A mask that a signal handler sets is not the thread's usual one. */
 static long change_signal_mask(const struct call *call)
 {
+    bool sets_usual_mask = pointer(call, 1) && is_following() && pt_wait_has_usual_signal_mask();
     long result = forward(call);
-    if (pointer(call, 1) && atomic_load_explicit(&is_on, memory_order_relaxed))
+    if (sets_usual_mask)
         pt_wait_note_signal_mask();
     return result;
 }
@@ -473,6 +542,7 @@ static long change_signal_mask(const struct call *call)
     X(pipe2, create_pair(call, 0))                                                                 \
     X(socketpair, create_pair(call, 3))                                                            \
     X(close, change_descriptor(call))                                                              \
+    X(fclose, close_stream(call))                                                                  \
     X(bind, change_descriptor(call))                                                               \
     X(close_range, close_many(call, (unsigned)integer(call, 1)))                                   \
     X(closefrom, close_many(call, UINT32_MAX))                                                     \
@@ -512,7 +582,7 @@ static long change_signal_mask(const struct call *call)
     X(wait4, wait_for_child(call, integer(call, 0), integer(call, 2)))                             \
     X(waitid, wait_for_child_by_id(call))                                                          \
     X(system, wait_for(call, PT_WAIT_CHILD, pt_text_of("a shell")))                                \
-    X(pclose, wait_for(call, PT_WAIT_CHILD, pt_text_of("a shell")))                                \
+    X(pclose, close_shell(call))                                                                   \
     X(pthread_sigmask, change_signal_mask(call))                                                   \
     X(sigprocmask, change_signal_mask(call))
 
@@ -534,19 +604,26 @@ static bool prepare(void)
     if (was_tried)
         return pt_descriptors;
     was_tried = true;
-    allocator = pt_got_find_definition("malloc");
+    for (size_t i = 0; i < PT_COUNT_OF(needed_names); i++)
+        needed_functions[i] = pt_got_find_definition(needed_names[i]);
     pt_got_prepare_wrappers(wrappers, PT_COUNT_OF(wrappers));
     return pt_descriptors_prepare();
+}
+
+/* The program itself is always wrapped, also if an allocator is linked into it. */
+static bool is_needed_for_recording(const struct pt_library *library)
+{
+    for (size_t i = 0; *library->path && i < PT_COUNT_OF(needed_functions); i++)
+        if (pt_library_holds(library, needed_functions[i], 1, 0))
+            return true;
+    return pt_library_holds(library, wrappers, 1, 0);
 }
 
 void pt_blocking_calls_wrap(const struct pt_library *library)
 {
     if (!prepare()) /* The first libraries are met before the source starts. */
         return;
-    /* Recording allocates, so it must not happen inside an allocator, which may hold its locks. A
-     * program with an allocator linked in is wrapped all the same. */
-    bool is_allocator = *library->path && pt_library_holds(library, allocator, 1, 0);
-    if (!is_allocator && !pt_library_holds(library, wrappers, 1, 0))
+    if (!is_needed_for_recording(library))
         pt_got_install_wrappers(library, wrappers, PT_COUNT_OF(wrappers));
 }
 
