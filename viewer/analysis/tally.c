@@ -44,6 +44,10 @@ void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t
     }
     if (is_whole)
         tally->usual_size = tally->durations.size;
+    if (frame->beginning == PT_BEGAN_OPEN) {
+        tally->longest_open_ns = MAX(tally->longest_open_ns, duration_ns);
+        tally->longest_open_self_ns = MAX(tally->longest_open_self_ns, self_ns);
+    }
     if (frame->outermost)
         tally->excess_ns -= duration_ns;
     tally->entries[frame->beginning]++;
@@ -82,6 +86,8 @@ void pt_tally_merge(struct pt_tally *tally, struct pt_tally *more)
     tally->excess_ns += more->excess_ns;
     pt_waited_add(&tally->waited, more->waited);
     tally->total_wait_ns += more->total_wait_ns;
+    tally->longest_open_ns = MAX(tally->longest_open_ns, more->longest_open_ns);
+    tally->longest_open_self_ns = MAX(tally->longest_open_self_ns, more->longest_open_self_ns);
     tally->partials += more->partials;
     tally->unfinished += more->unfinished;
     pt_histogram_release(&more->histogram);
@@ -110,6 +116,14 @@ static void split_times(struct pt_profile_row *row, const struct pt_tally *tally
     row->total_cpu_ns = row->total_ns - row->total_wait_ns;
 }
 
+/* A wait in a muted function comes in a stretch with no entry. That is no fair sample of the
+ * function's calls, but it shows that one of them took at least so long. */
+static void include_muted_stalls(struct pt_profile_row *row, const struct pt_tally *tally)
+{
+    row->max_ns = MAX(row->max_ns, tally->longest_open_ns);
+    row->self_max_ns = MAX(row->self_max_ns, tally->longest_open_self_ns);
+}
+
 void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
                      struct pt_profile *group)
 {
@@ -134,6 +148,8 @@ void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
         .self_min_ns = tally->selves.least,
         .self_max_ns = greatest(tally->selves),
     };
+    if (function->muted)
+        include_muted_stalls(&group->rows[group->row_count - 1], tally);
     if (!group->lacks_waits)
         split_times(&group->rows[group->row_count - 1], tally);
     group->self_ns += tally->self_ns;

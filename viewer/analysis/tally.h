@@ -23,7 +23,8 @@ struct pt_tally {
     uint64_t excess_ns; /* sampled_ns less the total, modulo 2^64 */
     struct pt_histogram histogram;
     uint64_t partials, unfinished;
-    struct pt_waited waited; /* within self_ns */
+    uint64_t longest_open_ns, longest_open_self_ns; /* among the stretches with no entry */
+    struct pt_waited waited;                        /* within self_ns */
     uint64_t total_wait_ns;
 };
 

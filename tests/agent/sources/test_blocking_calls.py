@@ -441,6 +441,8 @@ def test_a_stall_in_a_muted_function_is_charged_to_it(python, trace):
     rows = result.rows()
     assert [rows[name]["calls"] for name in ("get_config", "handle", "serve")] == [100, 100, 1]
     assert rows["get_config"]["muted"] and rows["get_config"]["self_ns"] >= 49_000_000
+    assert min(rows["get_config"][key] for key in ("max_ns", "self_max_ns")) >= 49_000_000
+    assert rows["handle"]["max_ns"] >= 49_000_000 > rows["handle"]["self_max_ns"]
     assert rows["handle"]["total_ns"] >= rows["get_config"]["total_ns"]
     assert rows["recurses"]["calls"] == 101 and rows["recurses"]["self_ns"] >= 98_000_000
 

@@ -54,8 +54,9 @@ def test_a_real_trace_agrees_with_its_summary_in_8_bytes_a_slice(example):
 
 @both_formats
 def test_the_budget_keeps_the_longest_slices_with_their_parents(example, suffix):
+    # The empty slice at an arrow's end counts as part of that arrow, and is not chosen by duration.
     calls = """select s.name, s.ts, s.dur, p.ts from slice s left join slice p on p.id = s.parent_id
-               where s.category != 'pytrace'"""
+               where s.category not in ('pytrace', 'flow')"""
     every = Timeline(example, suffix, "--max-slices=0").ask(calls)
     timeline = Timeline(example, suffix, "--max-slices=300")
     kept, ((note,),) = timeline.ask(calls, NOTES)
