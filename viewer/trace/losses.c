@@ -45,13 +45,13 @@ static void report_notes(struct pt_trace *trace)
 }
 
 /* Where the thread's newest chunks begin, after any kept moments; NULL if it has only those. */
-static const struct pt_chunk_ref *newest_unbroken(const struct pt_thread *thread)
+static const struct pt_chunk_ref *newest_unbroken(const struct pt_process *process, size_t thread)
 {
-    const struct pt_image_thread *recorded = thread->recorded;
+    const struct pt_image_thread *recorded = process->threads[thread].recorded;
     const struct pt_chunk_ref *first = recorded->chunks;
     if (recorded->may_lack_end)
         return NULL;
-    for (size_t i = 1; thread->process->facts->moment_count && i < recorded->chunk_count; i++)
+    for (size_t i = 1; process->facts->moment_count && i < recorded->chunk_count; i++)
         if (recorded->chunks[i].sequence != recorded->chunks[i - 1].sequence + 1)
             first = &recorded->chunks[i];
     return first;
@@ -64,7 +64,7 @@ static void report_trimming(const struct pt_trace *trace)
         const struct pt_process *process = &trace->processes[p];
         moment_count += process->facts->moment_count;
         for (size_t t = 0; t < process->thread_count; t++) {
-            const struct pt_chunk_ref *first = newest_unbroken(&process->threads[t]);
+            const struct pt_chunk_ref *first = newest_unbroken(process, t);
             if (!first)
                 continue;
             uint64_t start_ns = MIN(pt_clocks_convert(process, first->start_ns), process->end_ns);
