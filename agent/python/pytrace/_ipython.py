@@ -1,13 +1,18 @@
-"""`%load_ext pytrace` and `%%pytrace`."""
+"""`%load_ext pytrace`, `%%pytrace` and `%pytrace`."""
 
 from __future__ import annotations
 
 import argparse
 import ast
+import contextlib
+import inspect
+import io
+import re
 import shlex
 import threading
 import traceback
-from typing import Any, NoReturn
+from types import CodeType
+from typing import Any, Iterator, NoReturn
 
 from . import _control, _program, _recorder
 from ._codes import name_of
@@ -15,6 +20,10 @@ from ._errors import Error, UsageError
 from ._region import Region
 
 _SHOWN = ("top", "sort", "by", "include", "exclude")
+# What IPython has turned either magic into, by the time that an extension may change a cell.
+_MAGIC_CALL = re.compile(
+    r"(?<!await )get_ipython\(\)\.run_(line|cell)_magic(?P<arguments>\('pytrace', .*\))$"
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -41,8 +50,9 @@ def _compile(shell: Any, cell: str) -> list[Any]:
     name = shell.compile.cache(source, shell.execution_count)
     body = shell.transform_ast(shell.compile.ast_parse(source, name)).body
     last = body.pop().value if body and isinstance(body[-1], ast.Expr) else None
-    codes = [shell.compile(ast.Module(body, []), name, "exec")] if body else []
-    return codes + ([shell.compile(ast.Expression(last), name, "eval")] if last else [])
+    with shell.compile.extra_flags(ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if shell.autoawait else 0):
+        codes = [shell.compile(ast.Module(body, []), name, "exec")] if body else []
+        return codes + ([shell.compile(ast.Expression(last), name, "eval")] if last else [])
 
 
 def _is_the_kernels(thread: threading.Thread) -> bool:
@@ -75,35 +85,123 @@ def _show(region: Region, options: argparse.Namespace) -> None:
     )
 
 
-def _run(shell: Any, line: str, cell: str) -> object:
+def _split_line(line: str) -> tuple[list[str], str]:
+    """Separates the options of `%pytrace` from its statement, whose quotes must stay as they are."""
+    words: list[str] = []
+    needs_value = False
+    while needs_value or re.match(r"\s*-[-a-z]", line):
+        stream = io.StringIO(line)
+        lexer = shlex.shlex(stream, posix=True)
+        lexer.whitespace_split, lexer.commenters = True, ""
+        word, line = lexer.get_token(), stream.read()
+        if word is None or word == "--":
+            break
+        words.append(word)
+        is_bare = re.fullmatch(r"-\w|--[\w-]+", word) and not "--throttle".startswith(word)
+        needs_value = bool(is_bare) and not needs_value
+    return words, line.strip()
+
+
+def _split(line: str, cell: str | None) -> tuple[list[str], str]:
+    """The words of a magic's options, and the source that it runs."""
     try:
-        options = _parser.parse_args(shlex.split(line))
+        return _split_line(line) if cell is None else (shlex.split(line), cell)
     except ValueError as error:
         raise UsageError(str(error)) from None
-    codes, value = _compile(shell, cell), None
+
+
+def _awaits(code: CodeType) -> bool:
+    return bool(code.co_flags & inspect.CO_COROUTINE)
+
+
+@contextlib.contextmanager
+def _reported_briefly() -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        # IPython shows its own UsageError as one line, without a traceback.
+        raise __import__("IPython").core.error.UsageError(str(error)) from None
+
+
+@contextlib.contextmanager
+def _tracing(shell: Any, options: argparse.Namespace) -> Iterator[None]:
     settings = {name: getattr(options, name) for name in ("events", "lines", "throttle")}
-    names = shell.user_global_ns, shell.user_ns
     region = _control.begin(options.output, settings)
     try:
-        for code in codes:
-            value = eval(code, *names)
+        yield
     finally:
         _recorder.end(region)
         if options.variable:
             shell.user_ns[options.variable] = region
         _show(region, options)
+
+
+def _run(shell: Any, line: str, cell: str | None, local_names: Any) -> object:
+    """Returns the source's value or, if the source awaits, a coroutine that gives that value."""
+    words, source = _split(line, cell)
+    options = _parser.parse_args(words)
+    if cell is None and not source:
+        raise UsageError("%pytrace takes a statement; use %%pytrace for a whole cell")
+    codes, names = _compile(shell, source), (shell.user_global_ns, local_names)
+
+    async def run_awaiting() -> object:
+        value = None
+        with _reported_briefly(), _tracing(shell, options):
+            for code in codes:
+                value = await eval(code, *names) if _awaits(code) else eval(code, *names)
+        return value
+
+    if any(map(_awaits, codes)):
+        return run_awaiting()
+    value = None
+    with _tracing(shell, options):
+        for code in codes:
+            value = eval(code, *names)
     return value
+
+
+def _await_if_needed(shell: Any, line: str) -> str:
+    """Makes a call of either magic awaited, if the source that it runs awaits.
+
+    A magic is a plain function, and a kernel's event loop is running while it is called. So only
+    the cell itself can wait for that loop.
+    """
+    call = _MAGIC_CALL.search(line)
+    if not call or not shell.autoawait:
+        return line
+    try:
+        _, magic_line, *cell = ast.literal_eval(call["arguments"])
+        source = _split(magic_line, cell[0] if cell else None)[1]
+        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        code = compile(shell.transform_cell(source), "<cell>", "exec", flags, dont_inherit=True)
+    except (SyntaxError, ValueError):
+        return line  # The magic reports the mistake when it runs.
+    return f"{line[: call.start()]}await {line[call.start() :]}" if _awaits(code) else line
 
 
 def load_ipython_extension(shell: Any) -> None:
     """IPython calls this for `%load_ext pytrace`."""
 
-    def pytrace(line: str, cell: str) -> object:
-        try:
-            return _run(shell, line, cell)
-        except Error as error:
-            # IPython shows its own UsageError as one line, without a traceback.
-            raise __import__("IPython").core.error.UsageError(str(error)) from None
+    def trace_cell(line: str, cell: str) -> object:
+        with _reported_briefly():
+            return _run(shell, line, cell, shell.user_ns)
 
-    pytrace.__doc__ = "Traces the cell, and shows its summary.\n\n" + _parser.format_help()
-    shell.register_magic_function(pytrace, "cell")
+    def trace_statement(line: str, local_ns: Any) -> object:
+        with _reported_briefly():
+            return _run(shell, line, None, local_ns)
+
+    def await_pytrace(lines: list[str]) -> list[str]:
+        return [_await_if_needed(shell, line) for line in lines]
+
+    magic = __import__("IPython").core.magic
+    usage = _parser.format_help()
+    trace_cell.__doc__ = f"Traces the cell, and shows its summary.\n\n{usage}"
+    trace_statement.__doc__ = f"Traces the statement that follows the options.\n\n{usage}"
+    shell.register_magic_function(trace_cell, "cell", "pytrace")
+    # Braces and dollar signs in a statement are Python's, so IPython must not expand them.
+    statement_magic = magic.no_var_expand(magic.needs_local_scope(trace_statement))
+    shell.register_magic_function(statement_magic, "line", "pytrace")
+    transformers = shell.input_transformers_post
+    # `%reload_ext` must not leave the earlier one in place.
+    transformers[:] = [t for t in transformers if getattr(t, "__module__", None) != __name__]
+    transformers.append(await_pytrace)

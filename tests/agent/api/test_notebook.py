@@ -1,4 +1,4 @@
-"""%%pytrace in a real IPython kernel."""
+"""%%pytrace and %pytrace, in a real IPython kernel and in the terminal's IPython."""
 
 import json
 import re
@@ -32,6 +32,18 @@ CLIENT = """
     print(json.dumps(shown))
 """
 
+AWAITING = {
+    "coroutine": "import asyncio\n%reload_ext pytrace\nasync def fetch(n):\n"
+    "    await asyncio.sleep(0.01)\n    return square(n)\nearlier = asyncio.ensure_future(fetch(9))",
+    "awaits": "%%pytrace -v t --include square\ngot = await fetch(4)\ngot + await fetch(5)",
+    "statement": "%pytrace -v u --include 'sq*' len({f'{square(n)} -v' for n in range(6)})",
+    "assigned": "%pytrace --throttle --top=1 got += 1\nfour = %pytrace -vw -- await fetch(2)",
+    "local": "def half(n):\n    value = %pytrace --top 1 n // 2\n    return value\nfive = half(10)",
+    "results": "print('results', got, four, five, "
+    "[x.summary(include='square')[0]['calls'] for x in (u, w)])",
+}
+RESULTS = "results 17 4 5 [6, 1]\n"
+
 CELLS = {
     "setup": "%load_ext pytrace\ndef square(n):\n    return n * n",
     "plain": "%%pytrace -v t --include square\ntotal = sum(map(square, range(77)))\ntotal + 1",
@@ -41,6 +53,10 @@ CELLS = {
     "raises": "%%pytrace --include square\nsquare(None)",
     "option": "%%pytrace --colour\nprint('ran')",
     "setting": "%%pytrace -e colour\nprint('ran')",
+    **AWAITING,
+    "same loop": "%%pytrace --top 0\nawait asyncio.ensure_future(fetch(3))\nawait earlier",
+    "fails": "%%pytrace --include square\nawait fetch(None)",
+    "empty": "%pytrace --top 3",
     "stopped": "__import__('pytrace').recording()",
 }
 
@@ -60,8 +76,30 @@ def test_cells(one_python, tmp_path):
     assert "square" in shown["raises"] and shown["raises"].endswith("TypeError")
     assert shown["option"].startswith("UsageError: unrecognized arguments: --colour")
     assert shown["setting"].startswith("UsageError: PYTRACE_EVENTS is 'colour'")
+    assert "square" in shown["awaits"] and shown["awaits"].endswith("=> 41")
+    assert re.search(r" 6 .* square", shown["statement"]) and shown["statement"].endswith("=> 6")
+    assert shown["results"] == RESULTS
+    assert shown["same loop"].endswith("=> 81")
+    assert "square" in shown["fails"] and shown["fails"].endswith("TypeError")
+    assert shown["empty"].startswith("UsageError: %pytrace takes a statement")
     assert shown["stopped"] == "=> False"
 
     selection = shlex.split(re.search(r"The timeline: pytrace view (.*)", shown["plain"]).group(1))
     timeline = json.loads(support.pytrace("convert", *selection, "-o", "-").stdout)
     assert [event["name"] for event in timeline["traceEvents"]].count("square") == 77
+
+
+@pytest.mark.pythons(min=(3, 11))
+def test_the_terminals_shell(one_python, tmp_path):
+    source = """
+        import sys
+        from IPython.terminal.interactiveshell import TerminalInteractiveShell
+        shell = TerminalInteractiveShell.instance(simple_prompt=True, colors="nocolor")
+        for cell in sys.argv[1:]:
+            shell.run_cell(cell, store_history=True).raise_error()
+    """
+    # No loop is running between this shell's cells, so there is no earlier task.
+    cells = [CELLS["setup"], *(cell.partition("\nearlier")[0] for cell in AWAITING.values())]
+    python = one_python.with_packages("ipykernel")
+    done = run_app(python, tmp_path, source, *cells, env={"HOME": tmp_path}, quiet=False)
+    assert re.search(r"Out\[\d+\]: 41$", done.stdout, re.M) and done.stdout.endswith(RESULTS)
