@@ -3,6 +3,7 @@
 #include "viewer/analysis/frame_waits.h"
 #include "viewer/base/memory.h"
 #include "viewer/replay/cost_model.h"
+#include "viewer/replay/scope_search.h"
 
 #include <inttypes.h>
 
@@ -43,7 +44,13 @@ enum pt_exit pt_reading_open(struct pt_reading *reading, char *const *paths)
         return PT_EXIT_USAGE;
     }
     reading->input.trace = pt_trace_open(paths, reading->run);
-    return reading->input.trace ? PT_EXIT_DONE : PT_EXIT_FAILED;
+    if (!reading->input.trace)
+        return PT_EXIT_FAILED;
+    if (!selection->call.origin || pt_scope_search(&reading->input))
+        return PT_EXIT_DONE;
+    pt_trace_close(reading->input.trace, PT_EXIT_FAILED);
+    reading->input.trace = NULL;
+    return PT_EXIT_FAILED;
 }
 
 bool pt_reading_require_waits(const struct pt_reading *reading, const char *option,

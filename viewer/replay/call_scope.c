@@ -29,10 +29,10 @@ void pt_call_scope_add(struct pt_call_scope *scope, struct pt_piece piece)
 const struct pt_scope_range *pt_call_scope_range(const struct pt_call_scope *scope,
                                                  const struct pt_thread *thread)
 {
-    for (size_t i = 0; i < scope->range_count; i++)
-        if (scope->ranges[i].thread == thread)
-            return &scope->ranges[i];
-    return NULL;
+    if (thread->process != scope->pieces[0].thread->process)
+        return NULL;
+    const struct pt_scope_range *range = &scope->ranges[thread - thread->process->threads];
+    return range->thread ? range : NULL;
 }
 
 void pt_call_scope_free(struct pt_call_scope *scope)

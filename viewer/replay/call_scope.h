@@ -7,7 +7,9 @@
  *
  * A replay under a scope gives its sink only the frames of the pieces. Each piece's own outermost
  * frames have depth 1, unless they ran above a frame of another piece, as an eager task does; then
- * they stay where they were. To tell the pieces apart, a sink can ask for these events:
+ * they stay where they were. An exception that is thrown into a suspended call resumes the
+ * innermost coroutine first, so that may have depth 1 too. To tell the pieces apart, a sink can ask
+ * for these events:
  *
  *   PT_EVENT_PIECE        comes before each frame of depth 1, and `event->piece` is that frame's
  *                         piece. Only a sink that has this bit in its `event_types` gets it.
@@ -32,14 +34,15 @@ enum pt_piece_kind {
 
 struct pt_piece {
     enum pt_piece_kind kind;
-    uint32_t parent;                /* the piece that handed it on; PT_NO_PIECE for the call */
-    uint32_t function;              /* the call's own, or that of the frame that handed it on */
-    uint64_t id;                    /* the call's origin, or the id of the task or of the work */
-    uint64_t task;                  /* the task that it is or belongs to, or 0 */
-    char *task_name;                /* NULL if it is not known */
-    const struct pt_thread *thread; /* where it ran; NULL if it never began */
-    uint64_t handed_ns, began_ns;   /* for the call, both are its first entry */
-    uint64_t ended_ns;              /* the process's end, if `has_ended` is false */
+    uint32_t parent;   /* the piece that handed it on; PT_NO_PIECE for the call */
+    uint32_t function; /* the call's own, or that of the frame that handed it on */
+    uint64_t id;       /* the call's origin, or the id of the task or of the work */
+    uint64_t task;     /* the task that it is or belongs to, or 0 */
+    char *task_name;   /* NULL if it is not known */
+    const struct pt_thread
+        *thread; /* where it ran; NULL if it never began, and then it takes no time */
+    uint64_t handed_ns, began_ns; /* for the call, both are its first entry */
+    uint64_t ended_ns;            /* the process's end, if `has_ended` is false */
     bool has_ended;
 };
 
@@ -52,10 +55,10 @@ struct pt_scope_range {
 struct pt_call_scope {
     struct pt_piece *pieces;
     size_t piece_count;
-    struct pt_keys keys; /* numbered like the pieces */
-    struct pt_scope_range *ranges;
-    size_t range_count;
-    bool call_is_in_job; /* the call belongs to its task because that handed it to a worker */
+    struct pt_keys keys;           /* numbered like the pieces */
+    struct pt_scope_range *ranges; /* one for each thread of the call's process */
+    uint64_t start_ns, end_ns;     /* the window that holds every piece, without its end */
+    uint64_t call_job;             /* the id of the job that the call itself runs in, or 0 */
 };
 
 /* The piece that an event about a task or about handed work refers to, or PT_NO_PIECE. */

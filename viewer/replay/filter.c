@@ -78,8 +78,10 @@ static void leave_among_roots(struct filter *filter, const struct pt_frame *fram
 /* Whether a sink needs the event to understand the frames that come after it. */
 static bool matters_outside_roots(const struct pt_event *event)
 {
-    return pt_event_is_about_task(event) || event->type == PT_EVENT_SWITCH ||
-           event->type == PT_EVENT_STACK || event->type == PT_EVENT_COUNTER;
+    return pt_event_is_about_task(event) || event->type == PT_EVENT_WORK_BEGIN ||
+           event->type == PT_EVENT_WORK_END || event->type == PT_EVENT_PIECE ||
+           event->type == PT_EVENT_SWITCH || event->type == PT_EVENT_STACK ||
+           event->type == PT_EVENT_COUNTER;
 }
 
 /* Whether the event means nothing without the frame that it came in. */

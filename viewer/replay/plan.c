@@ -5,6 +5,8 @@
 #include "viewer/replay/inheritance.h"
 #include "viewer/trace/clocks.h"
 
+#include <sys/param.h>
+
 static bool is_past(const struct pt_thread *thread, size_t chunk, uint64_t to_ns)
 {
     uint64_t start_ns =
@@ -27,13 +29,13 @@ static void plan_chunk(struct pt_plan *plan, const struct pt_thread *thread, siz
     plan->events += ref->event_count;
 }
 
-static void plan_thread(struct pt_plan *plan, const struct pt_thread *thread)
+/* Plans the chunks that the time from `from_ns` until `to_ns` needs. */
+static void plan_thread(struct pt_plan *plan, const struct pt_thread *thread, uint64_t from_ns,
+                        uint64_t to_ns)
 {
     const struct pt_chunk_ref *chunks = thread->recorded->chunks;
     struct pt_planned_thread planned = {thread, .first_item = plan->item_count};
-    uint64_t from_ns = plan->options & PT_REPLAY_KILLED_ENDS ? UINT64_MAX : plan->from_ns;
-    for (;
-         planned.end < thread->recorded->chunk_count && !is_past(thread, planned.end, plan->to_ns);
+    for (; planned.end < thread->recorded->chunk_count && !is_past(thread, planned.end, to_ns);
          planned.end++) {
         uint64_t start_ns = pt_clocks_convert(thread->process, chunks[planned.end].start_ns);
         if (start_ns < from_ns && chunks[planned.end].whole_stack)
@@ -44,7 +46,7 @@ static void plan_thread(struct pt_plan *plan, const struct pt_thread *thread)
     planned.looks_ahead =
         (plan->options & PT_REPLAY_WITHOUT_TRACER || thread->process->records_waits) &&
         planned.end < thread->recorded->chunk_count &&
-        pt_clocks_convert(thread->process, chunks[planned.end - 1].end_ns) < plan->to_ns;
+        pt_clocks_convert(thread->process, chunks[planned.end - 1].end_ns) < to_ns;
     uint64_t earlier_events = plan->events;
     if (planned.inherits && planned.first)
         plan_chunk(plan, thread, 0);
@@ -53,6 +55,18 @@ static void plan_thread(struct pt_plan *plan, const struct pt_thread *thread)
     planned.item_count = plan->item_count - planned.first_item;
     planned.events = plan->events - earlier_events;
     PT_APPEND(plan->threads, plan->thread_count) = planned;
+}
+
+static void plan_selected_thread(struct pt_plan *plan, const struct pt_thread *thread)
+{
+    uint64_t from_ns = plan->options & PT_REPLAY_KILLED_ENDS ? UINT64_MAX : plan->from_ns;
+    const struct pt_call_scope *scope = plan->selection->scope;
+    const struct pt_scope_range *range = scope ? pt_call_scope_range(scope, thread) : NULL;
+    /* A piece is recognized by its first event, so that is needed even if --from is later. */
+    if (range)
+        plan_thread(plan, thread, range->from_ns, MIN(plan->to_ns, range->to_ns + 1));
+    else
+        plan_thread(plan, thread, from_ns, plan->to_ns);
 }
 
 /* A process whose last events are missing does not count, since its last stack is not known. */
@@ -88,12 +102,22 @@ struct pt_plan pt_plan_make(const struct pt_input *input, unsigned options)
             continue;
         for (size_t t = 0; t < process->thread_count; t++)
             if (pt_input_has_thread(input, &process->threads[t]))
-                plan_thread(&plan, &process->threads[t]);
+                plan_selected_thread(&plan, &process->threads[t]);
     }
     if (!plan.thread_count)
         return plan;
     plan.keeps = pt_selection_match_functions(selection, &trace->functions);
     plan.roots = pt_functions_match(&trace->functions, selection->roots);
+    if (!selection->show_importlib)
+        plan.folds = pt_folding_match_importlib(&trace->functions);
+    return plan;
+}
+
+struct pt_plan pt_plan_make_for_thread(struct pt_trace *trace, const struct pt_selection *selection,
+                                       const struct pt_thread *thread, uint64_t from_ns)
+{
+    struct pt_plan plan = {.trace = trace, .selection = selection, .to_ns = UINT64_MAX};
+    plan_thread(&plan, thread, from_ns, UINT64_MAX);
     if (!selection->show_importlib)
         plan.folds = pt_folding_match_importlib(&trace->functions);
     return plan;

@@ -51,6 +51,10 @@ struct pt_plan {
 };
 
 struct pt_plan pt_plan_make(const struct pt_input *input, unsigned options);
+
+/* A plan of one thread, from the chunk that has `from_ns` on. The selection's window is ignored. */
+struct pt_plan pt_plan_make_for_thread(struct pt_trace *trace, const struct pt_selection *selection,
+                                       const struct pt_thread *thread, uint64_t from_ns);
 void pt_plan_release(struct pt_plan *plan);
 
 /* Whether a replay will begin this thread: it is selected, and starts before --to. */

@@ -5,6 +5,7 @@
 #include "viewer/replay/calls.h"
 #include "viewer/replay/correction.h"
 #include "viewer/replay/inheritance.h"
+#include "viewer/replay/scope_stage.h"
 #include "viewer/replay/waiting.h"
 #include "viewer/trace/clocks.h"
 #include "viewer/trace/drift.h"
@@ -24,7 +25,8 @@ struct player {
     struct pt_off_cpu off_cpu;
     struct pt_calls calls;
     struct pt_sink *inheritance; /* leads to `sink` */
-    struct pt_sink *sink;        /* the filter if there is one, else the caller's sink */
+    struct pt_sink *sink;        /* the first that there is of the next two and the caller's */
+    struct pt_sink *scope;       /* NULL unless the selection has --call */
     struct pt_sink *filter;      /* NULL if the selection drops no frames */
     bool stopped;
 };
@@ -245,7 +247,9 @@ static struct player *new_player(const struct pt_plan *plan, struct pt_sink *sin
                                                         plan->options & PT_REPLAY_WITHOUT_TRACER};
     player->calls.open_counts = pt_alloc(function_count, sizeof(uint32_t));
     player->filter = pt_selection_drops_frames(selection) ? pt_filter_new(&rules, sink) : NULL;
-    player->sink = player->filter ?: sink;
+    if (selection->scope)
+        player->scope = pt_scope_stage_new(selection->scope, function_count, player->filter);
+    player->sink = player->scope ?: player->filter ?: sink;
     player->inheritance = pt_inheritance_new(function_count, player->sink);
     return player;
 }
@@ -261,6 +265,7 @@ static bool finish_player(struct player *player)
     pt_calls_release(&player->calls);
     pt_correction_release(&player->correction);
     pt_off_cpu_release(&player->off_cpu);
+    pt_scope_stage_free(player->scope);
     pt_inheritance_free(player->inheritance);
     free(player->timing.items);
     free(player->drifted_times);

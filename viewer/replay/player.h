@@ -1,6 +1,6 @@
 /* Plays planned threads to a sink. Each chunk passes through the stages in this order:
  *
- *   feed -> clock drift -> correction -> waiting -> calls -> inheritance -> filter -> sink
+ *   feed -> clock drift -> correction -> waiting -> calls -> inheritance -> scope -> filter -> sink
  *
  * Several players may run at once, each on its own share of the threads. So a stage must not change
  * the trace, print, or carry anything over from one thread to the next that affects the result. */

@@ -36,6 +36,11 @@ static bool parse_kinds(const struct pt_option *option, const char *value, void 
     return true;
 }
 
+static bool parse_call(const struct pt_option *option, const char *value, void *field)
+{
+    return pt_call_id_parse(value, field);
+}
+
 const struct pt_option pt_selection_options[] = {
     {"from", 0, "TIME", "start here: 1.5s from the run's start, or an ISO 8601 time",
      pt_parse_moment, FIELD(from), PT_ACCEPTS_MOMENT},
@@ -50,6 +55,8 @@ const struct pt_option pt_selection_options[] = {
      pt_parse_patterns, FIELD(include), PT_ACCEPTS_PATTERNS},
     {"exclude", 0, "PATTERNS", "not these functions; their own time goes to their callers",
      pt_parse_patterns, FIELD(exclude), PT_ACCEPTS_PATTERNS},
+    {"call", 0, "ID", "only this call, and the work that it handed to other tasks and threads",
+     parse_call, FIELD(call), PT_ACCEPTS_CALL_ID},
     {"root", 0, "PATTERNS", "only the calls of these functions, and all beneath them",
      pt_parse_patterns, FIELD(roots), PT_ACCEPTS_PATTERNS},
     {"kind", 0, "LIST", "only these kinds: " KIND_WORDS, parse_kinds, FIELD(kinds),
@@ -67,7 +74,8 @@ bool pt_selection_has_process(const struct pt_selection *selection,
                               const struct pt_process *process)
 {
     return pt_ranges_hold(&selection->pids, process->identity->pid) &&
-           pt_ranges_hold(&selection->ranks, process->identity->rank);
+           pt_ranges_hold(&selection->ranks, process->identity->rank) &&
+           (!selection->scope || selection->scope->pieces[0].thread->process == process);
 }
 
 bool pt_selection_has_thread(const struct pt_selection *selection, const struct pt_thread *thread)
@@ -75,6 +83,7 @@ bool pt_selection_has_thread(const struct pt_selection *selection, const struct 
     char tid[16];
     snprintf(tid, sizeof tid, "%" PRIu32, thread->recorded->tid);
     return pt_selection_has_process(selection, thread->process) &&
+           (!selection->scope || pt_call_scope_range(selection->scope, thread)) &&
            (!selection->threads || pt_patterns_match_text(selection->threads, pt_text_of(tid)) ||
             pt_patterns_match_text(selection->threads, pt_text_of(thread->name)));
 }
@@ -87,7 +96,8 @@ bool pt_selection_names_calls(const struct pt_selection *selection)
 bool pt_selection_drops_frames(const struct pt_selection *selection)
 {
     return selection->from.base || selection->to.base || pt_selection_names_calls(selection) ||
-           selection->exclude || selection->min_duration_ns || selection->max_depth;
+           selection->exclude || selection->min_duration_ns || selection->max_depth ||
+           selection->call.origin;
 }
 
 bool pt_selection_is_partial(const struct pt_selection *selection)
@@ -175,8 +185,13 @@ char *pt_selection_arguments(const struct pt_selection *selection, const struct 
     char *arguments = NULL;
     size_t size;
     FILE *out = pt_allocated(open_memstream(&arguments, &size));
-    put_moment(out, "--from", selection->from, trace);
-    put_moment(out, "--to", selection->to, trace);
+    const struct pt_call_scope *scope = selection->scope;
+    if (scope)
+        fprintf(out, " --call %s", pt_call_id_show(selection->call).text);
+    if (!scope || selection->from.ns != scope->start_ns)
+        put_moment(out, "--from", selection->from, trace);
+    if (!scope || selection->to.ns != scope->end_ns)
+        put_moment(out, "--to", selection->to, trace);
     put_ranges(out, "--pid", &selection->pids);
     put_ranges(out, "--rank", &selection->ranks);
     if (selection->threads) {

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "viewer/cli/values.h"
+#include "viewer/replay/call_id.h"
+#include "viewer/replay/call_scope.h"
 #include "viewer/replay/filter.h"
 
 /* Zero-initialized, it selects everything, with importlib's frames folded: see folding.h. */
@@ -14,6 +16,8 @@ struct pt_selection {
     uint64_t kinds;          /* a bit for each enum pt_kind; 0 for all */
     uint64_t min_duration_ns, max_depth;
     bool show_importlib;
+    struct pt_call_id call;
+    struct pt_call_scope *scope; /* of that call, once the trace is open; else NULL */
 };
 
 /* Its target is a struct pt_selection. */

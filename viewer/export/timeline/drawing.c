@@ -233,6 +233,8 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
         return;
     if (drawing->held.has_any)
         release_held(drawing);
+    struct pt_event flow_event = pt_flow_event_for(&drawing->canvas, event);
+    event = &flow_event;
     switch (event->type) {
     case PT_EVENT_INSTANT:
         take_instant(drawing, frame, event);

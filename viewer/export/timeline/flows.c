@@ -33,9 +33,23 @@ static void note_time(struct pt_flow *flow, bool is_start, uint64_t time_ns)
     flow->times_ns[is_start] = MIN(flow->times_ns[is_start], time_ns);
 }
 
-static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+struct pt_event pt_flow_event_for(const struct pt_canvas *canvas, const struct pt_event *event)
+{
+    /* A new thread has a flow of its own, which ends before any scope includes that thread. */
+    if ((event->type != PT_EVENT_HAND_OFF && event->type != PT_EVENT_WORK_BEGIN) ||
+        (event->work.kind == PT_WORK_THREAD && !canvas->input->selection.scope))
+        return *event;
+    /* A work id is unique only in its process. The top bit keeps it apart from a track's id. */
+    uint64_t process = (uint64_t)(canvas->thread->process - canvas->input->trace->processes);
+    return (struct pt_event){
+        event->time_ns, event->type == PT_EVENT_HAND_OFF ? PT_EVENT_FLOW_START : PT_EVENT_FLOW_END,
+        .cost_ns = event->cost_ns, .flow_id = UINT64_C(1) << 63 | process << 40 | event->work.id};
+}
+
+static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *given)
 {
     struct surveyor *surveyor = (struct surveyor *)sink;
+    struct pt_event flow_event = pt_flow_event_for(&surveyor->canvas, given), *event = &flow_event;
     struct pt_flows *flows = surveyor->flows;
     bool is_start = event->type == PT_EVENT_FLOW_START;
     if (is_start ? !frame->depth : event->type != PT_EVENT_FLOW_END)

@@ -15,6 +15,10 @@ struct pt_flows {
     uint64_t left_out; /* starts that the budget had no room for */
 };
 
+/* Work that is handed to another thread is drawn as a flow too. Returns the start or end of a flow
+ * that the event stands for, or else the event as it is. */
+struct pt_event pt_flow_event_for(const struct pt_canvas *canvas, const struct pt_event *event);
+
 /* Finds the pairs among the frames that `rules` keep. */
 void pt_flows_survey(struct pt_flows *flows, const struct pt_canvas *canvas,
                      const struct pt_filter_rules *rules);
