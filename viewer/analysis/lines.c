@@ -26,6 +26,7 @@ struct line {
 
 struct owner {
     const struct pt_function *function;
+    struct pt_group_key group;
     struct stopwatch time;
     uint32_t innermost; /* the line that its innermost frame is at: an index plus one, or 0 */
     struct timing innermost_since;
@@ -37,12 +38,18 @@ struct builder {
     struct pt_sink sink;
     const struct pt_functions *functions;
     bool corrects_times;
+    struct pt_group_tracker groups;
+    uint64_t *tasks; /* under PT_BY_TASK, the task of the open frame at each depth */
+    size_t task_count;
+    const struct pt_thread *thread;
     struct pt_keys line_keys, owner_keys;
     struct line *lines;
     struct owner *owners;
     size_t line_count, owner_count;
     struct cached_line {
         uint32_t function, number, index;
+        const struct pt_thread *thread;
+        uint64_t task;
     } cache[CACHE_SIZE];
 };
 
@@ -83,15 +90,22 @@ static void move_innermost(struct builder *builder, struct owner *owner, uint32_
     owner->innermost_since = now;
 }
 
-static uint32_t find_owner(struct builder *builder, const struct pt_function *function)
+static uint32_t find_owner(struct builder *builder, const struct pt_function *function,
+                           struct pt_group_key group)
 {
     /* A file may be imported under several names, but "<string>" is another text in each module. */
     const char *module = function->file[0] == '<' ? function->module : NULL;
-    const uintptr_t key[] = {(uintptr_t)function->file, (uintptr_t)function->name, function->line,
-                             (uintptr_t)module};
+    const uint64_t key[] = {(uintptr_t)function->file,
+                            (uintptr_t)function->name,
+                            function->line,
+                            (uintptr_t)module,
+                            (uint64_t)group.rank,
+                            (uintptr_t)group.process,
+                            (uintptr_t)group.thread,
+                            group.task};
     uint32_t index = pt_keys_add(&builder->owner_keys, key, sizeof key);
     if (index == builder->owner_count)
-        PT_APPEND(builder->owners, builder->owner_count) = (struct owner){function};
+        PT_APPEND(builder->owners, builder->owner_count) = (struct owner){function, group};
     if (function->source && !builder->owners[index].function->source)
         builder->owners[index].function = function;
     return index;
@@ -106,28 +120,47 @@ static uint32_t find_owned_line(struct builder *builder, uint32_t owner, uint32_
     return index;
 }
 
-static uint32_t find_line(struct builder *builder, uint32_t function, uint32_t number)
+static uint32_t find_line(struct builder *builder, const struct pt_frame *frame, uint32_t number)
 {
+    uint32_t function = frame->function;
+    uint64_t task = builder->tasks ? builder->tasks[frame->depth] : 0;
     struct cached_line *cached = &builder->cache[(function * 61 + number) % CACHE_SIZE];
-    if (cached->function == function && cached->number == number)
+    if (cached->function == function && cached->number == number &&
+        cached->thread == builder->thread && cached->task == task)
         return cached->index;
-    uint32_t owner = find_owner(builder, &builder->functions->items[function]);
+    struct pt_group_key group = builder->groups.running;
+    group.task = task;
+    uint32_t owner = find_owner(builder, &builder->functions->items[function], group);
     uint32_t index = find_owned_line(builder, owner, number);
-    *cached = (struct cached_line){function, number, index};
+    *cached = (struct cached_line){function, number, index, builder->thread, task};
     return index;
+}
+
+static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
+{
+    struct builder *builder = (struct builder *)sink;
+    builder->thread = thread;
+    pt_group_tracker_begin_thread(&builder->groups, thread);
 }
 
 static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
 {
+    struct builder *builder = (struct builder *)sink;
     frame->data = 0;
+    if (builder->groups.grouping != PT_BY_TASK)
+        return;
+    while (builder->task_count <= frame->depth)
+        PT_APPEND(builder->tasks, builder->task_count) = 0;
+    builder->tasks[frame->depth] = pt_group_tracker_find(&builder->groups, frame).task;
 }
 
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct builder *builder = (struct builder *)sink;
+    pt_group_tracker_note(&builder->groups, event);
     if (event->type != PT_EVENT_LINE || !frame->depth)
         return;
-    uint32_t index = find_line(builder, frame->function, event->line.number);
+    uint32_t index = find_line(builder, frame, event->line.number);
     struct line *line = &builder->lines[index];
     struct owner *owner = &builder->owners[line->owner];
     struct timing now = moment(builder, event->time_ns, event->cost_ns);
@@ -164,9 +197,11 @@ static int compare_lines(const void *left, const void *right)
 
 static int compare_functions(const void *left, const void *right)
 {
-    const struct pt_function *a = ((const struct pt_timed_function *)left)->function;
-    const struct pt_function *b = ((const struct pt_timed_function *)right)->function;
-    int order = strcmp(a->file, b->file);
+    const struct pt_timed_function *first = left, *second = right;
+    const struct pt_function *a = first->function, *b = second->function;
+    int order = pt_group_keys_compare(&first->group, &second->group);
+    if (!order)
+        order = strcmp(a->file, b->file);
     if (!order)
         order = PT_COMPARE(a->line, b->line);
     if (!order)
@@ -194,6 +229,7 @@ static struct pt_lines collect(const struct builder *builder)
     for (size_t i = 0; i < builder->owner_count; i++) {
         struct pt_timed_function timed = result.functions[i];
         timed.function = builder->owners[i].function;
+        timed.group = builder->owners[i].group;
         timed.total_ns = builder->owners[i].time.total.ns;
         timed.total_cost_ns = builder->owners[i].time.total.cost_ns;
         if (timed.line_count)
@@ -203,11 +239,14 @@ static struct pt_lines collect(const struct builder *builder)
     return result;
 }
 
-static struct builder *new_builder(const struct pt_functions *functions, bool corrects_times)
+static struct builder *new_builder(const struct pt_functions *functions, bool corrects_times,
+                                   struct pt_group_tracker groups)
 {
     struct builder *builder = pt_alloc(1, sizeof *builder);
-    builder->sink = (struct pt_sink){.enter = on_enter, .leave = on_leave, .event = on_event};
+    builder->sink = (struct pt_sink){
+        .begin_thread = on_begin_thread, .enter = on_enter, .leave = on_leave, .event = on_event};
     builder->functions = functions;
+    builder->groups = groups;
     builder->corrects_times = corrects_times;
     return builder;
 }
@@ -217,6 +256,7 @@ static void free_builder(struct pt_sink *sink)
     struct builder *builder = (struct builder *)sink;
     pt_keys_release(&builder->line_keys);
     pt_keys_release(&builder->owner_keys);
+    free(builder->tasks);
     free(builder->lines);
     free(builder->owners);
     free(builder);
@@ -225,7 +265,7 @@ static void free_builder(struct pt_sink *sink)
 static struct pt_sink *new_partial(const struct pt_sink *sink)
 {
     const struct builder *builder = (const struct builder *)sink;
-    return &new_builder(builder->functions, builder->corrects_times)->sink;
+    return &new_builder(builder->functions, builder->corrects_times, builder->groups)->sink;
 }
 
 static size_t finish_partial(struct pt_sink *sink)
@@ -238,12 +278,13 @@ static void merge(struct pt_sink *sink, struct pt_sink *partial_sink)
 {
     struct builder *builder = (struct builder *)sink, *partial = (struct builder *)partial_sink;
     for (size_t i = 0; i < partial->owner_count; i++) {
-        uint32_t owner = find_owner(builder, partial->owners[i].function);
+        uint32_t owner = find_owner(builder, partial->owners[i].function, partial->owners[i].group);
         add(&builder->owners[owner].time.total, partial->owners[i].time.total);
     }
     for (size_t i = 0; i < partial->line_count; i++) {
         const struct line *more = &partial->lines[i];
-        uint32_t owner = find_owner(builder, partial->owners[more->owner].function);
+        const struct owner *its_owner = &partial->owners[more->owner];
+        uint32_t owner = find_owner(builder, its_owner->function, its_owner->group);
         uint32_t index = find_owned_line(builder, owner, more->number);
         builder->lines[index].hits += more->hits;
         add(&builder->lines[index].innermost, more->innermost);
@@ -253,13 +294,15 @@ static void merge(struct pt_sink *sink, struct pt_sink *partial_sink)
 
 static const struct pt_reducer reducer = {new_partial, finish_partial, merge, free_builder};
 
-struct pt_lines pt_lines_build(struct pt_input *input)
+struct pt_lines pt_lines_build(struct pt_input *input, enum pt_grouping grouping)
 {
-    struct builder *builder = new_builder(&input->trace->functions, input->corrects_times);
+    struct pt_group_tracker groups = pt_group_tracker_make(input, grouping);
+    struct builder *builder = new_builder(&input->trace->functions, input->corrects_times, groups);
     builder->sink.reducer = &reducer;
     pt_replay_with(input, &builder->sink, PT_REPLAY_FOR_TOTALS);
     struct pt_lines lines = collect(builder);
     free_builder(&builder->sink);
+    pt_group_tracker_release(&groups);
     return lines;
 }
 

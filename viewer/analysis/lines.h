@@ -5,7 +5,7 @@
  * `innermost_ns` count only the innermost of its frames, and add up to the function's time. */
 #pragma once
 
-#include "viewer/replay/replay.h"
+#include "viewer/analysis/groups.h"
 
 struct pt_line_timing {
     uint32_t line;
@@ -16,6 +16,7 @@ struct pt_line_timing {
 /* Functions that differ only in their module, as `__main__` does in a spawned child, are one. */
 struct pt_timed_function {
     const struct pt_function *function;
+    struct pt_group_key group;
     uint64_t total_ns; /* in which any of its lines was running */
     uint64_t total_cost_ns;
     struct pt_line_timing *lines; /* by rising number; at least one, and each has a hit */
@@ -23,9 +24,9 @@ struct pt_timed_function {
 };
 
 struct pt_lines {
-    struct pt_timed_function *functions; /* by file, then by line */
+    struct pt_timed_function *functions; /* by group, then by file, then by line */
     size_t function_count;
 };
 
-struct pt_lines pt_lines_build(struct pt_input *input);
+struct pt_lines pt_lines_build(struct pt_input *input, enum pt_grouping grouping);
 void pt_lines_release(struct pt_lines *lines);

@@ -20,6 +20,9 @@ struct builder {
     struct pt_stacks stacks;
     struct pt_frame_waits waits;
     uint32_t root;
+    struct pt_group_tracker groups;
+    uint64_t *tasks; /* under PT_BY_TASK, the task of the open frame at each depth */
+    size_t task_count;
     size_t partial_limit; /* the most stacks that a partial sink may hold */
     bool gave_up;         /* merging met too many stacks */
     bool was_thinned, is_frozen, met_too_deep;
@@ -90,8 +93,23 @@ static void thin(struct builder *builder, struct pt_frame *top)
     builder->was_thinned = true;
 }
 
+static uint32_t find_root(struct pt_stacks *stacks, struct pt_text key)
+{
+    return find_or_add(stacks, PT_NO_PAIR, pt_keys_add(&stacks->root_keys, key.bytes, key.size));
+}
+
+/* The root for a task of the current thread, or for the thread's own group if `task` is 0. */
+static uint32_t find_task_root(struct builder *builder, uint64_t task)
+{
+    struct pt_group_key group = builder->groups.running;
+    group.task = task;
+    return find_root(&builder->stacks, (struct pt_text){(const char *)&group, sizeof group});
+}
+
 static uint64_t extend(struct builder *builder, uint64_t caller, const struct pt_frame *frame)
 {
+    if (builder->tasks && builder->tasks[frame->depth] != builder->tasks[frame->depth - 1])
+        caller = find_task_root(builder, builder->tasks[frame->depth]);
     if (PT_UNLIKELY(frame->depth > PT_STACKS_MAX_DEPTH)) {
         builder->met_too_deep = true;
         return caller | NOT_KEPT;
@@ -106,7 +124,7 @@ static uint64_t extend(struct builder *builder, uint64_t caller, const struct pt
 
 static inline bool is_full(const struct pt_stacks *stacks)
 {
-    return stacks->pairs.count >= PT_STACKS_MAX + stacks->thread_names.count;
+    return stacks->pairs.count >= PT_STACKS_MAX + stacks->root_keys.count;
 }
 
 static uint64_t resolve_slowly(struct builder *builder, struct pt_frame *top)
@@ -136,21 +154,29 @@ PT_ALWAYS_INLINE uint64_t resolve(struct builder *builder, struct pt_frame *top)
     return resolve_slowly(builder, top);
 }
 
-static uint32_t find_root(struct pt_stacks *stacks, const char *thread_name)
-{
-    uint32_t number = pt_keys_add(&stacks->thread_names, thread_name, strlen(thread_name));
-    return find_or_add(stacks, PT_NO_PAIR, number);
-}
-
 static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
 {
     struct builder *builder = (struct builder *)sink;
-    builder->root = find_root(&builder->stacks, builder->rules.by_thread_name ? thread->name : "");
+    pt_group_tracker_begin_thread(&builder->groups, thread);
+    builder->root = builder->rules.by_thread_name
+                        ? find_root(&builder->stacks, pt_text_of(thread->name))
+                        : find_task_root(builder, 0);
 }
 
 PT_ALWAYS_INLINE void on_enter(struct pt_sink *sink, struct pt_frame *frame)
 {
     frame->data = UNRESOLVED;
+}
+
+/* A task's first frame does not extend its caller's stack, so `resolve` must not be left to it. */
+static void enter_by_task(struct pt_sink *sink, struct pt_frame *frame)
+{
+    struct builder *builder = (struct builder *)sink;
+    while (builder->task_count <= frame->depth)
+        PT_APPEND(builder->tasks, builder->task_count) = 0;
+    builder->tasks[frame->depth] = pt_group_tracker_find(&builder->groups, frame).task;
+    frame->data = UNRESOLVED;
+    resolve_slowly(builder, frame);
 }
 
 /* `waits` is NULL if the frame holds none. */
@@ -211,9 +237,21 @@ static void note_wait(struct pt_sink *sink, struct pt_frame *frame, const struct
     pt_frame_waits_note(&((struct builder *)sink)->waits, frame, event);
 }
 
+static void note_by_task(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+{
+    struct builder *builder = (struct builder *)sink;
+    pt_group_tracker_note(&builder->groups, event);
+    if (builder->rules.counts_waits)
+        note_wait(sink, frame, event);
+}
+
 static void on_end_thread(struct pt_sink *sink, const struct pt_thread *thread)
 {
-    pt_frame_waits_release(&((struct builder *)sink)->waits);
+    struct builder *builder = (struct builder *)sink;
+    pt_frame_waits_release(&builder->waits);
+    free(builder->tasks);
+    builder->tasks = NULL;
+    builder->task_count = 0;
 }
 
 static void count_allocation(struct pt_sink *sink, struct pt_frame *frame,
@@ -242,9 +280,9 @@ static char *describe(const struct builder *builder)
     return NULL;
 }
 
-static struct builder make_builder(struct pt_stack_rules rules)
+static struct builder make_builder(struct pt_stack_rules rules, struct pt_group_tracker groups)
 {
-    return (struct builder){
+    struct builder builder = {
         .sink = {.begin_thread = on_begin_thread,
                  .enter = on_enter,
                  .leave = on_leave,
@@ -255,7 +293,15 @@ static struct builder make_builder(struct pt_stack_rules rules)
                  .follow = follow,
                  .event_types = rules.weight == PT_WEIGHT_BYTES ? 0 : PT_EVENT_BIT(PT_EVENT_WAIT)},
         .rules = rules,
+        .groups = groups,
     };
+    if (rules.grouping == PT_BY_TASK) {
+        builder.sink.enter = enter_by_task;
+        builder.sink.event = note_by_task;
+        builder.sink.follow = NULL;
+        builder.sink.event_types |= PT_EVENT_BIT(PT_EVENT_TASK_RUN);
+    }
+    return builder;
 }
 
 static bool is_partial_full(struct pt_sink *sink)
@@ -273,7 +319,7 @@ static struct pt_sink *new_partial(const struct pt_sink *sink)
 {
     const struct builder *builder = (const struct builder *)sink;
     struct builder *partial = pt_alloc(1, sizeof *partial);
-    *partial = make_builder(builder->rules);
+    *partial = make_builder(builder->rules, builder->groups);
     partial->sink.has_failed = is_partial_full;
     partial->partial_limit = builder->partial_limit;
     return &partial->sink;
@@ -295,10 +341,11 @@ static void merge(struct pt_sink *sink, struct pt_sink *partial_sink)
     builder->gave_up = is_partial_full(partial_sink);
     uint32_t *merged = pt_alloc(more->pairs.count, sizeof *merged);
     for (uint32_t stack = 0; stack < more->pairs.count && !builder->gave_up; stack++) {
-        merged[stack] = pt_stack_is_root(more, stack)
-                            ? find_root(stacks, pt_stack_thread_name(more, stack))
-                            : find_or_add(stacks, merged[pt_stack_caller(more, stack)],
-                                          pt_stack_function(more, stack));
+        merged[stack] =
+            pt_stack_is_root(more, stack)
+                ? find_root(stacks, more->root_keys.keys[more->pairs.items[stack].second])
+                : find_or_add(stacks, merged[pt_stack_caller(more, stack)],
+                              pt_stack_function(more, stack));
         pt_stack_figures_add(&stacks->figures[merged[stack]], &more->figures[stack]);
         builder->gave_up = stacks->pairs.count >= PT_STACKS_MAX;
     }
@@ -313,9 +360,30 @@ static void free_partial(struct pt_sink *partial)
 
 static const struct pt_reducer reducer = {new_partial, finish_partial, merge, free_partial};
 
+/* Makes each total the sum of the self times at and above its stack. */
+static void add_up_totals(struct pt_stacks *stacks)
+{
+    for (size_t stack = 0; stack < stacks->pairs.count; stack++) {
+        struct pt_stack_figures *figures = &stacks->figures[stack];
+        figures->total_ns = figures->self;
+        figures->total_cost_ns = figures->self_cost_ns;
+        figures->waits.total = figures->waits.self;
+    }
+    for (uint32_t stack = (uint32_t)stacks->pairs.count; stack--;) {
+        if (pt_stack_is_root(stacks, stack))
+            continue;
+        const struct pt_stack_figures *callee = &stacks->figures[stack];
+        struct pt_stack_figures *caller = &stacks->figures[pt_stack_caller(stacks, stack)];
+        caller->total_ns += callee->total_ns;
+        caller->total_cost_ns += callee->total_cost_ns;
+        pt_waited_add(&caller->waits.total, callee->waits.total);
+    }
+}
+
 struct pt_stacks pt_stacks_build(struct pt_input *input, struct pt_stack_rules rules)
 {
-    struct builder builder = make_builder(rules);
+    struct pt_group_tracker groups = pt_group_tracker_make(input, rules.grouping);
+    struct builder builder = make_builder(rules, groups);
     struct pt_stacks *stacks = &builder.stacks;
     unsigned options = rules.weight == PT_WEIGHT_BYTES ? 0 : PT_REPLAY_FOR_TOTALS;
     builder.sink.reducer = &reducer;
@@ -325,7 +393,7 @@ struct pt_stacks pt_stacks_build(struct pt_input *input, struct pt_stack_rules r
     builder.sink.reducer = NULL;
     if (builder.gave_up) {
         pt_stacks_release(stacks);
-        builder = make_builder(rules);
+        builder = make_builder(rules, groups);
         pt_replay_with(input, &builder.sink, options);
     }
     if (builder.was_thinned) {
@@ -333,6 +401,9 @@ struct pt_stacks pt_stacks_build(struct pt_input *input, struct pt_stack_rules r
         memset(stacks->figures, 0, stacks->pairs.count * sizeof *stacks->figures);
         pt_replay_with(input, &builder.sink, options);
     }
+    if (rules.grouping == PT_BY_TASK && !rules.focus)
+        add_up_totals(stacks);
+    pt_group_tracker_release(&groups);
     stacks->note = describe(&builder);
     if (stacks->note)
         pt_say("%s", stacks->note);
@@ -342,7 +413,7 @@ struct pt_stacks pt_stacks_build(struct pt_input *input, struct pt_stack_rules r
 void pt_stacks_release(struct pt_stacks *stacks)
 {
     pt_pairs_release(&stacks->pairs);
-    pt_keys_release(&stacks->thread_names);
+    pt_keys_release(&stacks->root_keys);
     free(stacks->figures);
     free(stacks->note);
 }

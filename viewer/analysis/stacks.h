@@ -5,6 +5,7 @@
 #pragma once
 
 #include "viewer/analysis/frame_waits.h"
+#include "viewer/analysis/groups.h"
 #include "viewer/analysis/pairs.h"
 #include "viewer/replay/replay.h"
 
@@ -22,6 +23,9 @@ struct pt_stack_rules {
     enum pt_weight weight;
     bool counts_waits;   /* it must be set for the weights of CPU time and waiting */
     bool by_thread_name; /* threads of each name have their own root; otherwise all share one */
+    /* Without by_thread_name, each group has its own root. A task's stacks begin with its own
+     * outermost frame, and their time is no part of the totals of the loop that runs it. */
+    enum pt_grouping grouping;
     /* By function, or NULL. If set, only these functions' calls are counted, at any depth. One
      * whose stack is not kept counts as having no caller. */
     const bool *focus;
@@ -39,10 +43,10 @@ struct pt_stack_figures {
 
 /* A stack is a number, which is greater than its caller's. */
 struct pt_stacks {
-    struct pt_pairs pairs; /* a caller and a function; for a root, PT_NO_PAIR and a thread name */
+    struct pt_pairs pairs; /* a caller and a function; for a root, PT_NO_PAIR and its key */
     struct pt_stack_figures *figures;
-    struct pt_keys thread_names;
-    char *note; /* what was left out, as said on stderr; or NULL */
+    struct pt_keys root_keys; /* threads' names, or each a pt_group_key */
+    char *note;               /* what was left out, as said on stderr; or NULL */
 };
 
 /* Replays the input. */
@@ -83,5 +87,12 @@ static inline uint32_t pt_stack_function(const struct pt_stacks *stacks, uint32_
 
 static inline const char *pt_stack_thread_name(const struct pt_stacks *stacks, uint32_t root)
 {
-    return stacks->thread_names.keys[stacks->pairs.items[root].second].bytes;
+    return stacks->root_keys.keys[stacks->pairs.items[root].second].bytes;
+}
+
+static inline struct pt_group_key pt_stack_group(const struct pt_stacks *stacks, uint32_t root)
+{
+    struct pt_group_key group;
+    memcpy(&group, stacks->root_keys.keys[stacks->pairs.items[root].second].bytes, sizeof group);
+    return group;
 }

@@ -20,6 +20,14 @@ struct branch {
     uint64_t weight_ns;
 };
 
+/* One group of --by. */
+struct plot {
+    struct pt_group_key key;
+    struct pt_stack_figures figures;
+    uint64_t weight_ns;
+    size_t first, end; /* the members of its roots */
+};
+
 struct grower {
     struct pt_tree tree;
     struct pt_stacks stacks;
@@ -75,15 +83,13 @@ static void branch_out(struct grower *grower, size_t parent, size_t first, size_
     uint32_t depth = parent == PT_NO_PARENT ? 0 : tree->nodes[parent].depth + 1;
     for (size_t at = first; at < end;) {
         uint32_t function = pt_stack_function(stacks, grower->members[at].reached);
-        struct branch branch = {{function, depth, parent}, at};
+        struct branch branch = {{function, depth, parent, tree->group_count - 1}, at};
         for (; at < end && pt_stack_function(stacks, grower->members[at].reached) == function; at++)
             pt_stack_figures_add(&branch.node.figures, &stacks->figures[grower->members[at].stack]);
         branch.end = at;
         branch.weight_ns = weight_of(&branch.node.figures, grower->weight);
         if (function == PT_NO_FUNCTION)
             continue;
-        if (!depth)
-            pt_stack_figures_add(&tree->whole, &branch.node.figures);
         PT_APPEND(grower->waiting, grower->waiting_count) = branch;
     }
     if (grower->waiting_count > earlier)
@@ -121,28 +127,81 @@ static void add_callers(struct grower *grower, size_t parent, size_t first, size
     branch_out(grower, parent, first, end);
 }
 
-static void plant(struct grower *grower, const bool *focus)
+/* Makes a member of each stack that the tree shows, with its calling stack as the key; or with its
+ * root, in the tree of callers. */
+static void list_members(struct grower *grower, const bool *focus)
 {
     const struct pt_stacks *stacks = &grower->stacks;
+    uint32_t *roots = pt_alloc(stacks->pairs.count, sizeof *roots);
     grower->members = pt_alloc(stacks->pairs.count, sizeof *grower->members);
-    for (uint32_t stack = 0; stack < stacks->pairs.count; stack++)
+    for (uint32_t stack = 0; stack < stacks->pairs.count; stack++) {
+        uint32_t caller = pt_stack_caller(stacks, stack);
+        roots[stack] = pt_stack_is_root(stacks, stack) ? stack : roots[caller];
         if (!pt_stack_is_root(stacks, stack) && (!focus || focus[pt_stack_function(stacks, stack)]))
             grower->members[grower->member_count++] =
-                (struct member){pt_stack_caller(stacks, stack), stack, stack};
-    if (focus) {
-        add_callers(grower, PT_NO_PARENT, 0, grower->member_count);
-    } else {
-        qsort(grower->members, grower->member_count, sizeof *grower->members, compare_members);
-        add_callees(grower, PT_NO_PARENT, 0); /* the one root is the first stack */
+                (struct member){focus ? roots[stack] : caller, stack, stack};
+    }
+    qsort(grower->members, grower->member_count, sizeof *grower->members, compare_members);
+    free(roots);
+}
+
+static int compare_plots(const void *left, const void *right)
+{
+    const struct plot *a = left, *b = right;
+    return PT_COMPARE(b->weight_ns, a->weight_ns) ?: pt_group_keys_compare(&a->key, &b->key);
+}
+
+/* Returns the groups that have any calls, the heaviest first. */
+static struct plot *list_plots(const struct grower *grower, size_t *count)
+{
+    const struct pt_stacks *stacks = &grower->stacks;
+    struct plot *plots = NULL;
+    for (uint32_t root = 0; root < stacks->pairs.count; root++) {
+        if (!pt_stack_is_root(stacks, root))
+            continue;
+        struct plot plot = {pt_stack_group(stacks, root), .first = first_callee(grower, root),
+                            .end = first_callee(grower, root + 1)};
+        for (size_t i = plot.first; i < plot.end; i++)
+            pt_stack_figures_add(&plot.figures, &stacks->figures[grower->members[i].stack]);
+        plot.weight_ns = pt_tree_total_ns(&plot.figures, grower->weight);
+        if (plot.first < plot.end)
+            PT_APPEND(plots, *count) = plot;
+    }
+    pt_sort(plots, *count, sizeof *plots, compare_plots);
+    return plots;
+}
+
+/* Grows one group's branches. Those with less than `threshold` of `whole_ns` are pruned. */
+static void grow(struct grower *grower, const struct plot *plot, bool of_callers, double threshold,
+                 uint64_t whole_ns)
+{
+    struct pt_tree *tree = &grower->tree;
+    size_t count = tree->group_count;
+    PT_APPEND(tree->group_figures, count) = plot->figures;
+    PT_APPEND(tree->groups, tree->group_count) = plot->key;
+    pt_stack_figures_add(&tree->whole, &plot->figures);
+    (of_callers ? add_callers : branch_out)(grower, PT_NO_PARENT, plot->first, plot->end);
+    while (grower->waiting_count) {
+        struct branch branch = grower->waiting[--grower->waiting_count];
+        if ((double)branch.weight_ns / (double)whole_ns < threshold) {
+            tree->pruned++;
+            continue;
+        }
+        PT_APPEND(tree->nodes, tree->count) = branch.node;
+        if (of_callers)
+            add_callers(grower, tree->count - 1, branch.first, branch.end);
+        else
+            add_callees(grower, tree->count - 1, grower->members[branch.first].stack);
     }
 }
 
 struct pt_tree pt_tree_build(struct pt_input *input, const bool *focus, enum pt_weight weight,
-                             double threshold)
+                             double threshold, enum pt_grouping grouping)
 {
     bool has_waits = !pt_input_process_without_waits(input);
     struct pt_stack_rules rules = {.weight = weight,
                                    .counts_waits = has_waits,
+                                   .grouping = grouping,
                                    .focus = focus,
                                    .corrects_times = input->corrects_times};
     struct grower grower = {
@@ -152,20 +211,12 @@ struct pt_tree pt_tree_build(struct pt_input *input, const bool *focus, enum pt_
         .functions = &input->trace->functions,
     };
     struct pt_tree *tree = &grower.tree;
-    plant(&grower, focus);
-    uint64_t whole_ns = MAX(pt_tree_total_ns(&tree->whole, weight), 1);
-    while (grower.waiting_count) {
-        struct branch branch = grower.waiting[--grower.waiting_count];
-        if ((double)branch.weight_ns / (double)whole_ns < threshold) {
-            tree->pruned++;
-            continue;
-        }
-        PT_APPEND(tree->nodes, tree->count) = branch.node;
-        if (focus)
-            add_callers(&grower, tree->count - 1, branch.first, branch.end);
-        else
-            add_callees(&grower, tree->count - 1, grower.members[branch.first].stack);
-    }
+    size_t plot_count = 0;
+    list_members(&grower, focus);
+    struct plot *plots = list_plots(&grower, &plot_count);
+    for (size_t i = 0; i < plot_count; i++)
+        grow(&grower, &plots[i], focus, threshold, MAX(plots[0].weight_ns, 1));
+    free(plots);
     tree->note = grower.stacks.note;
     grower.stacks.note = NULL;
     pt_stacks_release(&grower.stacks);
@@ -177,5 +228,7 @@ struct pt_tree pt_tree_build(struct pt_input *input, const bool *focus, enum pt_
 void pt_tree_release(struct pt_tree *tree)
 {
     free(tree->nodes);
+    free(tree->groups);
+    free(tree->group_figures);
     free(tree->note);
 }

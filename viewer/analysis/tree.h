@@ -9,12 +9,16 @@ struct pt_tree_node {
     uint32_t function;
     uint32_t depth; /* from 0 */
     size_t parent;
+    size_t group; /* an index into the tree's groups */
     struct pt_stack_figures figures;
 };
 
 struct pt_tree {
     struct pt_tree_node *nodes; /* each before its children */
     size_t count;
+    struct pt_group_key *groups; /* the heaviest first, which is the order of the nodes */
+    struct pt_stack_figures *group_figures; /* the sum of each one's roots */
+    size_t group_count;
     struct pt_stack_figures whole; /* the sum of the roots, pruned or not */
     bool has_waits;                /* otherwise the figures for them are unknown */
     uint64_t pruned;               /* branches */
@@ -25,11 +29,11 @@ struct pt_tree {
  * time here, so that a tree in its order leads with what held the program up. */
 uint64_t pt_tree_total_ns(const struct pt_stack_figures *figures, enum pt_weight weight);
 
-/* Replays the input, and keeps the nodes with at least `threshold` of the weight, which is not
- * PT_WEIGHT_BYTES.
+/* Replays the input, and keeps the nodes with at least `threshold` of the heaviest group's weight,
+ * which is not PT_WEIGHT_BYTES.
  *
  * With `focus`, a flag for each function, those functions are the roots and a node's children are
  * its callers. A node's figures are then the root's, over the calls that came through it. */
 struct pt_tree pt_tree_build(struct pt_input *input, const bool *focus, enum pt_weight weight,
-                             double threshold);
+                             double threshold, enum pt_grouping grouping);
 void pt_tree_release(struct pt_tree *tree);

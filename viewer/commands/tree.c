@@ -2,7 +2,7 @@
 #include "viewer/commands/reading.h"
 
 static struct arguments {
-    int format, sort;
+    int format, sort, grouping;
     struct pt_tree_rules rules;
     struct pt_reading reading;
 } arguments = {.rules.threshold = 0.01};
@@ -15,6 +15,8 @@ static const char *sort_name(size_t index)
 }
 
 static const struct pt_option options[] = {
+    {"by", 0, "GROUP", "a tree for each", pt_parse_choice, offsetof(struct arguments, grouping),
+     .choice = pt_tracked_grouping_name},
     {"sort", 's', "KEY", "the time that orders the branches, and hides small ones (total)",
      pt_parse_choice, offsetof(struct arguments, sort), .choice = sort_name},
     {"callers", 0, "NAME",
@@ -22,6 +24,8 @@ static const struct pt_option options[] = {
      offsetof(struct arguments, rules.callers), PT_ACCEPTS_PATTERNS},
     {"threshold", 't', "PERCENT", "hide branches with less of the time (1%; 0 for none)",
      pt_parse_percent, offsetof(struct arguments, rules.threshold), PT_ACCEPTS_PERCENT},
+    {"all-frames", 0, NULL, "in text, also list library frames that only pass a call on",
+     pt_parse_flag, offsetof(struct arguments, rules.shows_all_frames)},
     {0},
 };
 
@@ -33,6 +37,7 @@ static enum pt_exit show_tree(char **paths)
     struct pt_input *input = &arguments.reading.input;
     input->corrects_times = pt_reading_corrects(&arguments.reading, arguments.format);
     arguments.rules.sort = arguments.sort;
+    arguments.rules.grouping = arguments.grouping;
     if (pt_weight_needs_waits(arguments.sort) &&
         !pt_reading_require_waits(&arguments.reading, "--sort", sort_name((size_t)arguments.sort)))
         return pt_trace_close(input->trace, PT_EXIT_FAILED);
@@ -45,10 +50,10 @@ const struct pt_command pt_tree_command = {
     .summary = "show the call tree, or who called a function",
     .usage = "[OPTIONS] [TRACE...]",
     .description = "Shows the call tree with each branch's share of the time, the heaviest first.\n"
-                   "The selected threads and processes are added up.",
+                   "The selected threads and processes are added up, unless --by is given.",
     .examples = "pytrace tree\n"
                 "pytrace tree --include @app --threshold 0.1%\n"
-                "pytrace tree --sort cpu\n"
+                "pytrace tree --sort cpu --by thread\n"
                 "pytrace tree --callers json.dumps",
     .options = (const struct pt_option_group[]){{"Options", options, &arguments},
                                                 {NULL, pt_format_options, &arguments.format},

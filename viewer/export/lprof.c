@@ -58,7 +58,7 @@ static void put_function(struct pt_output_file *file, const struct pt_timed_func
 
 static bool write_lprof(const struct pt_export *export)
 {
-    struct pt_lines lines = pt_lines_build(export->input);
+    struct pt_lines lines = pt_lines_build(export->input, PT_BY_RUN);
     if (!lines.function_count)
         pt_say("no line timings; PYTRACE_LINES=PATTERNS records them");
     pt_output_file_print(export->file,

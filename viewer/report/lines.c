@@ -6,6 +6,7 @@
 #include "viewer/output/units.h"
 #include "viewer/report/common_keys.h"
 #include "viewer/report/corrected.h"
+#include "viewer/report/groups.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -17,12 +18,14 @@
 /* A line that has source text, a timing or both. */
 struct row {
     const struct pt_function *function;
+    const struct pt_group_key *group;
     struct pt_line_timing timing;
     char *source; /* NULL if the trace does not have it */
 };
 
 struct rows {
     const struct pt_trace *trace;
+    const struct pt_group_names *names; /* NULL if the rows don't name their groups */
     struct row *items;
     size_t count;
 };
@@ -39,7 +42,8 @@ enum column {
     INNERMOST,
     CORRECTED_TOTAL,
     CORRECTED_INNERMOST,
-    COLUMN_COUNT
+    GROUP,
+    COLUMN_COUNT = GROUP + PT_GROUP_COLUMN_COUNT
 };
 
 static const struct pt_column all_columns[COLUMN_COUNT] = {
@@ -74,7 +78,7 @@ static void add_rows(struct rows *rows, const struct pt_timed_function *timed)
     const char *source = function->source ? function->source : "";
     uint32_t source_line = function->source_line;
     while (*source || timing < end) {
-        struct row row = {function};
+        struct row row = {function, &timed->group};
         if (*source && (timing == end || source_line <= timing->line)) {
             row.timing.line = source_line++;
             row.source = take_source_line(&source);
@@ -109,20 +113,25 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
         pt_corrected_cell(rows->trace, row->timing.total_ns, row->timing.total_cost_ns);
     cells[CORRECTED_INNERMOST] =
         pt_corrected_cell(rows->trace, row->timing.innermost_ns, row->timing.innermost_cost_ns);
+    if (rows->names)
+        pt_group_cells_fill(rows->names, row->group, &cells[GROUP]);
 }
 
-static void print_csv(FILE *out, const struct pt_lines *lines, const struct pt_trace *trace)
+static void print_csv(FILE *out, const struct pt_lines *lines, const struct pt_group_names *names)
 {
-    struct rows rows = {trace};
+    struct rows rows = {names->trace, names};
+    struct pt_column columns[COLUMN_COUNT];
+    memcpy(columns, all_columns, sizeof all_columns);
+    pt_group_columns_choose(names->grouping, &columns[GROUP]);
     for (size_t i = 0; i < lines->function_count; i++)
         add_rows(&rows, &lines->functions[i]);
-    pt_table_print_csv(out,
-                       &(struct pt_table){all_columns, COLUMN_COUNT, rows.count, fill_row, &rows});
+    pt_table_print_csv(out, &(struct pt_table){columns, COLUMN_COUNT, rows.count, fill_row, &rows});
     release_rows(&rows);
 }
 
-static void print_json(FILE *out, const struct pt_lines *lines, const struct pt_trace *trace)
+static void print_json(FILE *out, const struct pt_lines *lines, const struct pt_group_names *names)
 {
+    const struct pt_trace *trace = names->trace;
     struct pt_column columns[COLUMN_COUNT] = {0};
     memcpy(columns + LINE, all_columns + LINE, (COLUMN_COUNT - LINE) * sizeof *columns);
     struct pt_json json = {out};
@@ -141,6 +150,7 @@ static void print_json(FILE *out, const struct pt_lines *lines, const struct pt_
         pt_json_count(&json, "total_ns", timed->total_ns);
         pt_corrected_print_json(&json, "corrected_total_ns", trace, timed->total_ns,
                                 timed->total_cost_ns);
+        pt_group_print_json(names, &timed->group, &json);
         pt_table_print_json(&(struct pt_table){columns, COLUMN_COUNT, rows.count, fill_row, &rows},
                             &json, "lines");
         pt_json_end(&json, '}');
@@ -208,7 +218,8 @@ static void print_row(FILE *out, struct row *row, struct widths widths, uint64_t
     fputc('\n', out);
 }
 
-static void print_function(FILE *out, const struct pt_timed_function *timed)
+static void print_function(FILE *out, const struct pt_timed_function *timed,
+                           const struct pt_group_names *names)
 {
     const struct pt_function *function = timed->function;
     struct widths widths = measure(timed);
@@ -217,6 +228,13 @@ static void print_function(FILE *out, const struct pt_timed_function *timed)
     fputs("\nFunction: ", out);
     print_escaped(out, function->name);
     fprintf(out, " at line %" PRIu32 "\n", function->line);
+    if (names->grouping != PT_BY_RUN) {
+        char *heading = pt_group_heading(names, &timed->group);
+        fputs("In: ", out);
+        print_escaped(out, heading);
+        fputc('\n', out);
+        free(heading);
+    }
     if (!function->source)
         fputs("Its source was not found when it was traced.\n", out);
     fputc('\n', out);
@@ -232,7 +250,8 @@ static void print_function(FILE *out, const struct pt_timed_function *timed)
     release_rows(&rows);
 }
 
-static void print_text(FILE *out, const struct pt_lines *lines, const struct pt_input *input)
+static void print_text(FILE *out, const struct pt_lines *lines, const struct pt_input *input,
+                       const struct pt_group_names *names)
 {
     if (!lines->function_count) {
         fputs("No line timings. PYTRACE_LINES=PATTERNS records them.\n", out);
@@ -241,21 +260,29 @@ static void print_text(FILE *out, const struct pt_lines *lines, const struct pt_
     fprintf(out, "Timer unit: %g s\n", NS_PER_UNIT / 1e9);
     pt_corrected_explain(out, input->corrects_times);
     for (size_t i = 0; i < lines->function_count; i++)
-        print_function(out, &lines->functions[i]);
+        print_function(out, &lines->functions[i], names);
     if (input->trace->truncated)
         fputs("\nEvents are missing from this trace, so hits and times may be too low.\n", out);
 }
 
-void pt_lines_report(FILE *out, struct pt_input *input, enum pt_report_format format)
+void pt_lines_report(FILE *out, struct pt_input *input, enum pt_report_format format,
+                     enum pt_grouping grouping)
 {
-    struct pt_lines lines = pt_lines_build(input);
+    struct pt_lines lines = pt_lines_build(input, grouping);
+    struct pt_group_key *groups = pt_alloc(lines.function_count, sizeof *groups);
+    for (size_t i = 0; i < lines.function_count; i++)
+        groups[i] = lines.functions[i].group;
+    struct pt_group_names names =
+        pt_group_names_find(input, grouping, groups, lines.function_count);
+    free(groups);
     if (!lines.function_count && format != PT_REPORT_TEXT)
         pt_say("no line timings; PYTRACE_LINES=PATTERNS records them");
     if (format == PT_REPORT_TEXT)
-        print_text(out, &lines, input);
+        print_text(out, &lines, input, &names);
     else if (format == PT_REPORT_CSV)
-        print_csv(out, &lines, input->trace);
+        print_csv(out, &lines, &names);
     else
-        print_json(out, &lines, input->trace);
+        print_json(out, &lines, &names);
+    pt_group_names_release(&names);
     pt_lines_release(&lines);
 }

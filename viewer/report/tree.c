@@ -6,13 +6,12 @@
 #include "viewer/report/common_keys.h"
 #include "viewer/report/corrected.h"
 #include "viewer/report/functions.h"
+#include "viewer/report/groups.h"
+#include "viewer/report/outline.h"
 #include "viewer/report/unfinished.h"
 
 #include <stdio.h>
 #include <sys/param.h>
-
-#define WIDE_INDENT_DEPTH 12 /* a deeper tree is indented by one space a level, not two */
-#define INDENT_LEVELS 32     /* beyond this the indent starts again, after the depth as a number */
 
 enum column {
     ID = PT_FUNCTION_COLUMN_COUNT,
@@ -36,7 +35,8 @@ enum column {
     TOTAL_CPU,
     TOTAL_WAIT,
     IDLE,
-    SHOWN_NAME,
+    GROUP,
+    SHOWN_NAME = GROUP + PT_GROUP_COLUMN_COUNT,
     PLACE,
     COLUMN_COUNT
 };
@@ -73,18 +73,11 @@ struct report {
     const struct pt_trace *trace;
     struct pt_tree_rules rules;
     struct pt_tree tree;
-    unsigned indent; /* of one level */
+    struct pt_group_names names;
+    struct pt_outline outline;
+    size_t *outlined; /* by node of the outline: the tree's node, or the one after a heading */
     struct pt_row_label label;
 };
-
-static void indent_label(struct report *report, uint32_t depth)
-{
-    char *name = report->label.name;
-    int spaces = (int)(report->indent * (depth % INDENT_LEVELS));
-    report->label.name = depth < INDENT_LEVELS ? pt_format("%*s%s", spaces, "", name)
-                                               : pt_format("%*s[%u] %s", spaces, "", depth, name);
-    free(name);
-}
 
 /* A row's counts are lower bounds if its function, or any between it and its root, was muted. */
 static bool is_lower_bound(const struct report *report, const struct pt_tree_node *node)
@@ -95,10 +88,10 @@ static bool is_lower_bound(const struct report *report, const struct pt_tree_nod
     return functions[node->function].muted;
 }
 
-static double share_of(const struct pt_tree *tree, const struct pt_tree_node *node,
+static double share_of(const struct pt_tree *tree, const struct pt_stack_figures *figures,
                        enum pt_weight weight)
 {
-    return (double)pt_tree_total_ns(&node->figures, weight) /
+    return (double)pt_tree_total_ns(figures, weight) /
            (double)MAX(pt_tree_total_ns(&tree->whole, weight), 1);
 }
 
@@ -116,33 +109,88 @@ static void fill_waits(const struct pt_tree *tree, const struct pt_stack_figures
         cells[i].absent = !tree->has_waits;
 }
 
+static void fill_figures(const struct report *report, const struct pt_stack_figures *figures,
+                         struct pt_cell *cells)
+{
+    cells[SHARE].real = share_of(&report->tree, figures, PT_WEIGHT_TIME);
+    cells[SHOWN_SHARE].real = share_of(&report->tree, figures, report->rules.sort);
+    fill_waits(&report->tree, figures, cells);
+    cells[TOTAL].number = figures->total_ns;
+    cells[SELF].number = figures->self;
+    cells[CALLS].number = figures->calls;
+    cells[RESUMES].number = figures->resumes;
+    cells[UNFINISHED].number = figures->unfinished;
+    cells[CORRECTED_SELF] = pt_corrected_cell(report->trace, figures->self, figures->self_cost_ns);
+    cells[CORRECTED_TOTAL] =
+        pt_corrected_cell(report->trace, figures->total_ns, figures->total_cost_ns);
+}
+
 static void fill_row(void *context, size_t index, struct pt_cell *cells)
 {
     struct report *report = context;
     const struct pt_tree_node *node = &report->tree.nodes[index];
     const struct pt_function *function = &report->trace->functions.items[node->function];
-    bool at_least = is_lower_bound(report, node);
     pt_function_fill(function, node->figures.unfinished ? PT_MARK_UNFINISHED : 0, cells,
                      &report->label);
-    indent_label(report, node->depth);
+    fill_figures(report, &node->figures, cells);
     cells[ID].number = index;
     cells[PARENT] = (struct pt_cell){.number = node->parent, .absent = !node->depth};
     cells[DEPTH].number = node->depth;
-    cells[SHARE].real = share_of(&report->tree, node, PT_WEIGHT_TIME);
-    cells[SHOWN_SHARE].real = share_of(&report->tree, node, report->rules.sort);
-    fill_waits(&report->tree, &node->figures, cells);
-    cells[TOTAL].number = node->figures.total_ns;
-    cells[SELF].number = node->figures.self;
-    cells[CALLS] = (struct pt_cell){.number = node->figures.calls, .at_least = at_least};
-    cells[RESUMES] = (struct pt_cell){.number = node->figures.resumes, .at_least = at_least};
+    cells[CALLS].at_least = cells[RESUMES].at_least = is_lower_bound(report, node);
     cells[MUTED].number = function->muted;
-    cells[UNFINISHED].number = node->figures.unfinished;
-    cells[CORRECTED_SELF] =
-        pt_corrected_cell(report->trace, node->figures.self, node->figures.self_cost_ns);
-    cells[CORRECTED_TOTAL] =
-        pt_corrected_cell(report->trace, node->figures.total_ns, node->figures.total_cost_ns);
-    cells[SHOWN_NAME].text = report->label.name;
-    cells[PLACE].text = report->label.place;
+    pt_group_cells_fill(&report->names, &report->tree.groups[node->group], &cells[GROUP]);
+}
+
+static void fill_heading(struct report *report, size_t group, struct pt_cell *cells)
+{
+    fill_figures(report, &report->tree.group_figures[group], cells);
+    cells[SELF].absent = cells[CALLS].absent = cells[RESUMES].absent = true;
+    pt_row_label_release(&report->label);
+    report->label.name = pt_group_heading(&report->names, &report->tree.groups[group]);
+    report->label.place = NULL;
+}
+
+/* A chain has the figures of its first frame, but the self time of them all. */
+static void fill_line(void *context, size_t index, struct pt_cell *cells)
+{
+    struct report *report = context;
+    const struct pt_outline_line *line = &report->outline.lines[index];
+    size_t first = report->outlined[line->first];
+    bool is_heading = !report->outline.nodes[line->first].function;
+    if (is_heading)
+        fill_heading(report, report->tree.nodes[first].group, cells);
+    else
+        fill_row(report, first, cells);
+    for (size_t i = 1; i < line->count && !report->rules.callers; i++)
+        cells[SELF].number += report->tree.nodes[first + i].figures.self;
+    char *label = pt_outline_label(&report->outline, line, report->label.name);
+    free(report->label.name);
+    cells[SHOWN_NAME].text = report->label.name = label;
+    cells[PLACE].text = is_heading || line->count > 1 ? "" : report->label.place;
+}
+
+static void outline_node(struct report *report, size_t index, struct pt_outline_node node)
+{
+    size_t count = report->outline.node_count;
+    PT_APPEND(report->outlined, count) = index;
+    pt_outline_add(&report->outline, node);
+}
+
+static void make_outline(struct report *report)
+{
+    const struct pt_tree *tree = &report->tree;
+    bool has_headings = report->rules.grouping != PT_BY_RUN;
+    for (size_t i = 0; i < tree->count; i++) {
+        const struct pt_tree_node *node = &tree->nodes[i];
+        if (has_headings && (!i || node->group != node[-1].group))
+            outline_node(report, i, (struct pt_outline_node){0});
+        outline_node(
+            report, i,
+            (struct pt_outline_node){&report->trace->functions.items[node->function],
+                                     node->depth + has_headings,
+                                     pt_tree_total_ns(&node->figures, report->rules.sort)});
+    }
+    pt_outline_finish(&report->outline, !report->rules.shows_all_frames);
 }
 
 static const char *const share_texts[] = {[PT_WEIGHT_TIME] = "in all",
@@ -163,10 +211,11 @@ static void print_text(FILE *out, const struct pt_table *table, const struct rep
             pt_show_duration(pt_tree_total_ns(&tree->whole, report->rules.sort)).text,
             share_texts[report->rules.sort]);
     if (tree->pruned)
-        fprintf(out, " %s under %g%% hidden; --threshold 0 shows all.",
+        fprintf(out, " %s under %g%%%s hidden; --threshold 0 shows all.",
                 pt_show_counted(tree->pruned, "branch", "branches").text,
-                100 * report->rules.threshold);
+                100 * report->rules.threshold, tree->group_count > 1 ? " of the first group" : "");
     fputc('\n', out);
+    pt_outline_explain(out, &report->outline);
     if (report->rules.callers)
         fputs("Each row has the top function's figures, for the calls that came through it.\n",
               out);
@@ -198,17 +247,17 @@ static void print_report(FILE *out, struct report *report, enum pt_report_format
     struct pt_table table = {columns, COLUMN_COUNT, tree->count, fill_row, report};
     struct pt_json json = {out};
     bool has_resumes = false;
-    report->indent = 2;
-    for (size_t i = 0; i < tree->count; i++) {
+    for (size_t i = 0; i < tree->count; i++)
         has_resumes |= tree->nodes[i].figures.resumes != 0;
-        if (tree->nodes[i].depth > WIDE_INDENT_DEPTH)
-            report->indent = 1;
-    }
     memcpy(columns, all_columns, sizeof all_columns);
     choose_wait_columns(columns, report);
+    pt_group_columns_choose(report->rules.grouping, &columns[GROUP]);
     if (!has_resumes)
         columns[RESUMES].heading = NULL;
     if (format == PT_REPORT_TEXT) {
+        make_outline(report);
+        table.row_count = report->outline.line_count;
+        table.fill = fill_line;
         print_text(out, &table, report);
     } else if (format == PT_REPORT_CSV) {
         pt_table_print_csv(out, &table);
@@ -231,14 +280,20 @@ void pt_tree_report(FILE *out, struct pt_input *input, enum pt_report_format for
 {
     bool *focus = pt_selection_match_functions(&(struct pt_selection){.include = rules.callers},
                                                &input->trace->functions);
-    struct report report = {input, input->trace, rules,
-                            pt_tree_build(input, focus, rules.sort, rules.threshold)};
+    struct report report = {
+        input, input->trace, rules,
+        pt_tree_build(input, focus, rules.sort, rules.threshold, rules.grouping)};
+    report.names =
+        pt_group_names_find(input, rules.grouping, report.tree.groups, report.tree.group_count);
     if (focus && !report.tree.count && !report.tree.pruned && !input->reported_no_match)
         pt_say("--callers '%s' matches nothing that was called; 'pytrace summary --top 0' lists "
                "the functions",
                rules.callers);
     print_report(out, &report, format);
     pt_row_label_release(&report.label);
+    pt_outline_release(&report.outline);
+    free(report.outlined);
+    pt_group_names_release(&report.names);
     pt_tree_release(&report.tree);
     free(focus);
 }

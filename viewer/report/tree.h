@@ -8,6 +8,8 @@ struct pt_tree_rules {
     char *callers;    /* patterns for the functions whose callers to show; NULL for the call tree */
     double threshold; /* a branch with less than this share of the time is hidden */
     enum pt_weight sort; /* which time that is, and the order of the branches */
+    enum pt_grouping grouping;
+    bool shows_all_frames; /* text does not collapse chains: see outline.h */
 };
 
 /* Replays the input. */
