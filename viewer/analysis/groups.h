@@ -33,8 +33,8 @@ void pt_group_tracker_begin_thread(struct pt_group_tracker *tracker,
 static inline void pt_group_tracker_note(struct pt_group_tracker *tracker,
                                          const struct pt_event *event)
 {
-    if (event->type == PT_EVENT_TASK_RUN && tracker->grouping == PT_BY_TASK)
-        tracker->running.task = event->task.id;
+    if (tracker->grouping == PT_BY_TASK)
+        pt_event_changes_task(event, &tracker->running.task);
 }
 
 /* The group of a frame that is being entered. */

@@ -299,7 +299,7 @@ static struct builder make_builder(struct pt_stack_rules rules, struct pt_group_
         builder.sink.enter = enter_by_task;
         builder.sink.event = note_by_task;
         builder.sink.follow = NULL;
-        builder.sink.event_types |= PT_EVENT_BIT(PT_EVENT_TASK_RUN);
+        builder.sink.event_types |= PT_EVENTS_THAT_CHANGE_TASK;
     }
     return builder;
 }
