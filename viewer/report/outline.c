@@ -34,7 +34,7 @@ static bool *find_passing_nodes(const struct pt_outline *outline)
         size_t parent = latest[node->depth - 1];
         const struct pt_outline_node *caller = &outline->nodes[parent];
         passes[parent] = parent == i - 1 && is_library_code(caller->function) &&
-                         !caller->function->muted &&
+                         !caller->function->muted && !caller->keeps_line &&
                          (double)node->weight >= PASSED_ON_SHARE * (double)caller->weight;
     }
     free(latest);

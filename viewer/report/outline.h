@@ -6,9 +6,10 @@
 #include <stdio.h>
 
 struct pt_outline_node {
-    const struct pt_function *function; /* NULL for a node that must have a line of its own */
+    const struct pt_function *function; /* NULL if it is no function */
     uint32_t depth;
     uint64_t weight; /* with its children */
+    bool keeps_line; /* it is never part of a chain */
 };
 
 struct pt_outline_line {
