@@ -152,7 +152,7 @@ def test_each_job_has_an_arrow(one_python, trace, tmp_path, suffix):
     (arrows,) = perfetto.query(
         file,
         "select b.name from flow join slice a on a.id = slice_out join slice b on b.id = slice_in "
-        "where a.name like '%submit' and a.track_id != b.track_id",
+        "where a.name like '%submit' and b.name != 'woken' and a.track_id != b.track_id",
     )
     assert [plain(name) for (name,) in arrows] == 14 * ["run"]
     assert not perfetto.import_errors(file)
