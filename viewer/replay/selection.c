@@ -83,6 +83,7 @@ bool pt_selection_has_thread(const struct pt_selection *selection, const struct 
     char tid[16];
     snprintf(tid, sizeof tid, "%" PRIu32, thread->recorded->tid);
     return pt_selection_has_process(selection, thread->process) &&
+           (!selection->only_thread || selection->only_thread == thread) &&
            (!selection->scope || pt_call_scope_range(selection->scope, thread)) &&
            (!selection->threads || pt_patterns_match_text(selection->threads, pt_text_of(tid)) ||
             pt_patterns_match_text(selection->threads, pt_text_of(thread->name)));

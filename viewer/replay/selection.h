@@ -17,7 +17,8 @@ struct pt_selection {
     uint64_t min_duration_ns, max_depth;
     bool show_importlib;
     struct pt_call_id call;
-    struct pt_call_scope *scope; /* of that call, once the trace is open; else NULL */
+    struct pt_call_scope *scope;         /* of that call, once the trace is open; else NULL */
+    const struct pt_thread *only_thread; /* no option sets it; NULL for any */
 };
 
 /* Its target is a struct pt_selection. */
