@@ -24,7 +24,7 @@ enum pt_source_default {
     SOURCE_WITH_KIND(imports, PT_ON, "a slice for each imported module", IMPORT, 4, "import")      \
     SOURCE_WITH_KIND(gil, PT_ON, "waits for the GIL", GIL, 5, "gil")                               \
     SOURCE(waits, PT_ON, "time spent not running, and what each wait was for")                     \
-    SOURCE(tasks, PT_ON, "asyncio's tasks")                                                        \
+    SOURCE(tasks, PT_ON, "asyncio's tasks, and work handed to other threads")                                                        \
     SOURCE_WITH_KIND(numba, PT_ON, "Numba's compilations", NUMBA, 6, "numba")                      \
     SOURCE(greenlets, PT_ON, "a stack for each greenlet")                                          \
     SOURCE(counters, PT_ON, "CPU time and resident memory")                                        \

@@ -70,8 +70,9 @@ static void finish_task(struct builder *builder, struct task *task)
     struct pt_profile group = {builder->times.thread, task->id};
     group.lacks_waits = !group.thread->process->records_waits;
     for (size_t i = 0; i < task->functions.count; i++)
-        pt_tally_finish(&task->tallies[i].tally,
-                        &builder->functions[task->functions.items[i].first], &group);
+        if (pt_tally_stretches(&task->tallies[i].tally)) /* begin_job may have taken them all */
+            pt_tally_finish(&task->tallies[i].tally,
+                            &builder->functions[task->functions.items[i].first], &group);
     if (!task->id)
         PT_APPEND(group.threads, group.thread_count) = builder->times;
     builder->stopped = builder->stopped || !builder->visit(builder->context, &group);
@@ -99,6 +100,24 @@ static struct task_tally *find_tally(struct task *task, uint32_t function)
     return &task->tallies[number];
 }
 
+static void assign(struct pt_frame *frame, struct task *task)
+{
+    frame->data = (uintptr_t)task;
+    if (task) {
+        task->open++;
+        find_tally(task, frame->function)->open++;
+    }
+}
+
+/* A job of concurrent.futures begins just inside the call that runs it. If the job is a C function,
+ * all of its time is that call's own. */
+static bool runs_one_job(const struct pt_function *function)
+{
+    const char *dot = strrchr(function->plain_name, '.');
+    return !strcmp(function->module, "concurrent.futures.thread") &&
+           !strcmp(dot ? dot + 1 : function->plain_name, "run");
+}
+
 static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
 {
     struct builder *builder = (struct builder *)sink;
@@ -107,11 +126,19 @@ static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
         frame->start_ns == builder->window.from_ns)
         task = find_task(builder,
                          pt_task_window_at(&builder->window, builder->times.thread, frame->depth));
-    frame->data = (uintptr_t)task;
-    if (task) {
-        task->open++;
-        find_tally(task, frame->function)->open++;
+    assign(frame, task);
+}
+
+static void begin_job(struct builder *builder, struct pt_frame *frame)
+{
+    if (!frame->depth || !runs_one_job(&builder->functions[frame->function]))
+        return;
+    struct task *earlier = (struct task *)(uintptr_t)frame->data;
+    if (earlier) {
+        earlier->open--;
+        find_tally(earlier, frame->function)->open--;
     }
+    assign(frame, builder->running);
 }
 
 static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
@@ -143,6 +170,8 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
     uint64_t id;
     if (pt_event_changes_task(event, &id)) {
         builder->running = find_task(builder, id);
+        if (event->type == PT_EVENT_WORK_BEGIN)
+            begin_job(builder, frame);
         finish_if_over(builder, task);
     } else if (event->type == PT_EVENT_TASK_END && event->task.id) {
         task = find_task(builder, event->task.id);

@@ -30,7 +30,8 @@ struct scope_stage {
     struct pt_hash_table suspended;             /* the shown calls that are suspended */
     uint64_t idle_since_ns, idle_since_cost_ns; /* the earliest start for the next host */
     uint64_t task;                              /* that the thread's calls belong to */
-    uint32_t task_piece, work_piece;            /* that are running, or PT_NO_PIECE */
+    uint64_t stack_id;
+    uint32_t task_piece, work_piece; /* that are running, or PT_NO_PIECE */
 };
 
 static void pass_event(struct scope_stage *stage, struct pt_frame *frame, struct pt_event event)
@@ -202,9 +203,23 @@ static void end_work(struct scope_stage *stage, const struct pt_frame *frame,
     stage->work_piece = PT_NO_PIECE;
 }
 
+/* A switch to the current stack begins a pause, in which the end of the work would be missed. */
+static void note_switch(struct scope_stage *stage, const struct pt_event *event)
+{
+    if (event->stack_id == stage->stack_id && stage->work_piece != PT_NO_PIECE) {
+        pass_event(stage, &stage->root,
+                   (struct pt_event){event->time_ns, PT_EVENT_WORK_END, .cost_ns = event->cost_ns,
+                                     .work = {stage->scope->pieces[stage->work_piece].id}});
+        stage->work_piece = PT_NO_PIECE;
+    }
+    stage->stack_id = event->stack_id;
+}
+
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct scope_stage *stage = (struct scope_stage *)sink;
+    if (event->type == PT_EVENT_SWITCH)
+        note_switch(stage, event);
     uint32_t piece = pt_call_scope_find(stage->scope, event);
     bool is_in_piece = stage->task_piece != PT_NO_PIECE || stage->work_piece != PT_NO_PIECE;
     struct pt_event passed = *event;
@@ -239,6 +254,7 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
     struct scope_stage *stage = (struct scope_stage *)sink;
     stage->thread = thread;
     stage->task = NO_TASK_YET;
+    stage->stack_id = 0;
     stage->task_piece = stage->work_piece = PT_NO_PIECE;
     stage->base.next->begin_thread(stage->base.next, thread);
 }

@@ -96,6 +96,20 @@ asyncio.run(main())
     assert steps_by_task(trace(python, source)) == {"boss": 1, None: 2}
 
 
+def test_a_job_that_is_a_c_function(main_pythons, trace):
+    source = """
+import asyncio, time
+async def main():
+    asyncio.current_task().set_name("boss")
+    await asyncio.to_thread(time.sleep, 0.05)
+asyncio.run(main())
+"""
+    rows = trace(main_pythons, source).summary("--by", "task")["functions"]
+    (row,) = (row for row in rows if row["name"] == "_WorkItem.run")
+    assert row["task"] == "boss"
+    assert row["self_ns"] > 45e6
+
+
 @pytest.mark.pythons(min=(3, 9))
 def test_dropped_jobs_are_freed_and_never_begin(python, trace):
     source = """
@@ -121,7 +135,7 @@ for _ in range(20):
 """
     result = trace(python, source)
     handed, begun, ended = (by_id(result, kind) for kind in (HAND_OFF, WORK_BEGIN, WORK_END))
-    assert Counter((mark.stack[1], work in begun) for work, mark in handed.items()) == {
+    assert Counter((mark.stack[-2], work in begun) for work, mark in handed.items()) == {
         ("kept", True): 20,
         ("dropped", False): 60,
     }
