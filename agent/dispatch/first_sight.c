@@ -18,6 +18,14 @@ void pt_new_function_listen(struct pt_new_function *function, pt_call_listener *
     function->flags = (function->flags & ~(unsigned)PT_FUNCTION_LISTENERS) | list;
 }
 
+void pt_new_function_follow(struct pt_new_function *function)
+{
+    if (function->id || function->symbol->suspends != PT_SUSPENDS_UNMARKED)
+        return;
+    function->symbol->suspends = PT_SUSPENDS_MARKED;
+    function->flags |= PT_FUNCTION_COROUTINE;
+}
+
 uint32_t pt_new_function_keep(struct pt_new_function *function)
 {
     if (!function->id)
@@ -45,7 +53,8 @@ static uint64_t decide(struct pt_new_function *function, uint32_t generation, ui
 
 uint64_t pt_first_sight_of_c_function(const struct pt_symbol *symbol, uint32_t generation)
 {
-    return decide(&(struct pt_new_function){.symbol = symbol}, generation, 0);
+    struct pt_symbol copy = *symbol;
+    return decide(&(struct pt_new_function){.symbol = &copy}, generation, 0);
 }
 
 static enum pt_suspends how_it_suspends(const struct pt_code_use *use)

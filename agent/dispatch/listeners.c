@@ -10,7 +10,7 @@ static struct list {
     unsigned rest;
 } lists[PT_LISTENER_LIST_MAX + 1];
 
-static _Atomic unsigned list_count = 1;
+static _Atomic unsigned list_count = PT_LISTENER_LIST_LIGHT + 1;
 
 bool pt_listeners_include(unsigned list, pt_call_listener *listener)
 {
@@ -37,6 +37,11 @@ unsigned pt_listeners_add(unsigned list, pt_call_listener *listener)
     return added;
 }
 
+void pt_listeners_set_light(pt_call_listener *listener)
+{
+    lists[PT_LISTENER_LIST_LIGHT].last = listener;
+}
+
 static void notify(unsigned list, const struct pt_call *call)
 {
     if (!list)
@@ -49,10 +54,18 @@ static void notify(unsigned list, const struct pt_call *call)
         notify(lists[list].rest, call);
 }
 
-void pt_listeners_notify(unsigned list, const struct pt_call *call)
+static __attribute__((noinline)) void notify_as_own_work(unsigned list, const struct pt_call *call)
 {
     struct pt_own_work work;
     pt_own_work_begin(&work);
     notify(list, call);
     pt_own_work_end(&work);
+}
+
+void pt_listeners_notify(unsigned list, const struct pt_call *call)
+{
+    if (list == PT_LISTENER_LIST_LIGHT)
+        lists[list].last(call);
+    else
+        notify_as_own_work(list, call);
 }

@@ -26,6 +26,12 @@ typedef void pt_call_listener(const struct pt_call *call);
 /* The list that also has this listener. It is `list` itself if there is no room for another. */
 unsigned pt_listeners_add(unsigned list, pt_call_listener *listener);
 
+/* One listener, that of arguments, is light: it saves errno and the exception itself where needed,
+ * and at an exit it does not look into the frame. A function that has no other listener gets this
+ * list, and so pays less and has no argument kept alive until its exit. */
+#define PT_LISTENER_LIST_LIGHT 1
+void pt_listeners_set_light(pt_call_listener *listener);
+
 bool pt_listeners_include(unsigned list, pt_call_listener *listener);
 
 /* Calls them in the order in which they were added, or in reverse for an exit. */

@@ -8,7 +8,7 @@
  * a subscriber may do with it. */
 struct pt_new_function {
     const struct pt_code_use *use;
-    const struct pt_symbol *symbol;
+    struct pt_symbol *symbol;
     unsigned earlier_flags; /* of its state before, as in the parent of a forked child */
     unsigned flags;         /* of the state that it will get */
     uint32_t id;            /* 0 until it is named in the trace */

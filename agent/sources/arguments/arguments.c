@@ -1,5 +1,6 @@
 /* Records the arguments and results of the functions that PYTRACE_ARGS chooses. */
 #include "agent/cpython/contents.h"
+#include "agent/dispatch/coroutines.h"
 #include "agent/dispatch/function_filter.h"
 #include "agent/sources/arguments/choice.h"
 #include "agent/sources/arguments/values.h"
@@ -7,8 +8,9 @@
 
 static bool is_final_exit(const struct pt_call *call)
 {
-    return call->op == PT_OP_EXIT &&
-           !(PT_FIELD(int, call->code, pt_py.layout.code_flags) & PT_CO_RESUMABLE);
+    return call->op == PT_OP_EXIT && call->result &&
+           !(PT_FIELD(int, call->code, pt_py.layout.code_flags) & PT_CO_RESUMABLE &&
+             pt_coroutine_mark(call));
 }
 
 static void on_call(const struct pt_call *call)
@@ -38,9 +40,13 @@ static __attribute__((noinline)) void choose(const char *list, struct pt_new_fun
     bool is_function =
         !function->use->globals ||
         PT_FIELD(int, function->use->code, pt_py.layout.code_flags) & PT_CO_OPTIMIZED;
-    if (!is_function || !pt_arguments_choose(list, function, &plan) ||
-        !pt_new_function_keep(function))
+    if (!is_function || !pt_arguments_choose(list, function, &plan))
         return;
+    /* A generator's later stretches and its result belong with its arguments. */
+    pt_new_function_follow(function);
+    if (!pt_new_function_keep(function))
+        return;
+    pt_listeners_set_light(on_call);
     if (pt_argument_plan_keep(function->use->code, &plan))
         pt_new_function_listen(function, on_call);
     else
