@@ -45,23 +45,9 @@ static void change_state(PyObject *code, uint64_t state)
     pt_own_work_end(&work);
 }
 
-static uint64_t record_coroutine(const struct pt_call *call, uint64_t state)
-{
-    uint32_t mark = pt_function_is_recorded(state) ? pt_coroutine_mark(call) : 0;
-    uint64_t key = pt_coroutine_key(call);
-    if (mark)
-        pt_record_event(pt_tag_type(mark), pt_tag_detail(mark), &key, 1);
-    return pt_function_record(state, call->op);
-}
-
 void pt_calls_record_slowly(const struct pt_call *call)
 {
-    uint64_t state = pt_code_state(call->code);
-    if (pt_coroutine_is_ordinary(state) &&
-        pt_coroutine_try((uint32_t)state | call->op, pt_coroutine_mark(call),
-                         pt_coroutine_key(call)))
-        return;
-    state = current_state(call);
+    uint64_t state = current_state(call);
     if (!state) {
         pt_record_lost();
         return;
@@ -69,9 +55,9 @@ void pt_calls_record_slowly(const struct pt_call *call)
     unsigned listeners = pt_function_flags(state) & PT_FUNCTION_LISTENERS;
     if (listeners && pt_tag_leaves(call->op))
         pt_listeners_notify(listeners, call);
-    uint64_t changed = pt_function_flags(state) & PT_FUNCTION_COROUTINE
-                           ? record_coroutine(call, state)
-                           : pt_function_record(state, call->op);
+    if (pt_function_flags(state) & PT_FUNCTION_COROUTINE && pt_function_is_recorded(state))
+        pt_coroutine_mark(call);
+    uint64_t changed = pt_function_record(state, call->op);
     if (changed != state)
         change_state(call->code, changed);
     if (listeners && pt_tag_enters(call->op))

@@ -19,12 +19,12 @@ static bool yields_value(const struct pt_call *call)
            pt_type_is_named(pt_type_of(call->result), "async_generator_wrapped_value");
 }
 
-uint32_t pt_coroutine_mark(const struct pt_call *call)
+void pt_coroutine_mark(const struct pt_call *call)
 {
+    const void *frame = call->original_frame ?: call->frame;
+    uint64_t key = (uintptr_t)frame;
     if (call->op == PT_OP_RESUME)
-        return pt_tag_extended(PT_EVENT_RESUMES, 1, 0);
-    if (call->op == PT_OP_EXIT &&
-        (call->is_yield || pt_frame_is_suspended(call->original_frame ?: call->frame)))
-        return pt_tag_extended(PT_EVENT_SUSPENDS, 1, yields_value(call) ? PT_SUSPENDS_AT_YIELD : 0);
-    return 0;
+        pt_record_event(PT_EVENT_RESUMES, 0, &key, 1);
+    else if (call->op == PT_OP_EXIT && (call->is_yield || pt_frame_is_suspended(frame)))
+        pt_record_event(PT_EVENT_SUSPENDS, yields_value(call) ? PT_SUSPENDS_AT_YIELD : 0, &key, 1);
 }

@@ -9,13 +9,8 @@
  * generator that is made to be awaited. */
 bool pt_coroutine_code_is_followed(PyObject *code);
 
-/* The tag of the mark that goes before this entry or exit, or 0 if it needs none. */
-uint32_t pt_coroutine_mark(const struct pt_call *call);
-
-static inline uint64_t pt_coroutine_key(const struct pt_call *call)
-{
-    return (uintptr_t)(call->original_frame ?: call->frame);
-}
+/* Records the mark that goes before this entry or exit, if it needs one. */
+void pt_coroutine_mark(const struct pt_call *call);
 
 /* Whether the function is a coroutine that needs nothing but its marks. */
 static inline bool pt_coroutine_is_ordinary(uint64_t state)
@@ -23,9 +18,23 @@ static inline bool pt_coroutine_is_ordinary(uint64_t state)
     return state >> 32 == (pt_cursor->generation | PT_FUNCTION_COROUTINE);
 }
 
-/* Records an event and its mark, which may be 0, with one reading of the clock. False if they need
- * pt_calls_record_slowly. */
-static inline bool pt_coroutine_try(uint32_t tag, uint32_t mark, uint64_t key)
+/* These two are the hot path of an ordinary coroutine, with one reading of the clock for an event
+ * and its mark. They return false if the event needs pt_calls_record_slowly. */
+
+static inline bool pt_coroutine_try_entry(uint64_t state, enum pt_op op, const void *frame)
 {
-    return mark ? pt_cursor_try_marked(pt_cursor, mark, key, tag) : pt_cursor_try(pt_cursor, tag);
+    if (op == PT_OP_CALL)
+        return pt_cursor_try(pt_cursor, (uint32_t)state | op);
+    return pt_cursor_try_marked(pt_cursor, pt_tag_extended(PT_EVENT_RESUMES, 1, 0),
+                                (uintptr_t)frame, (uint32_t)state | op);
+}
+
+static inline bool pt_coroutine_try_exit(uint64_t state, const PyObject *code, const void *frame,
+                                         bool suspends)
+{
+    if (!suspends)
+        return pt_cursor_try(pt_cursor, (uint32_t)state | PT_OP_EXIT);
+    return !(PT_FIELD(int, code, pt_py.layout.code_flags) & PT_CO_ASYNC_GENERATOR) &&
+           pt_cursor_try_marked(pt_cursor, pt_tag_extended(PT_EVENT_SUSPENDS, 1, 0),
+                                (uintptr_t)frame, (uint32_t)state | PT_OP_EXIT);
 }

@@ -6,6 +6,7 @@
 #include "agent/cpython/own_work.h"
 #include "agent/cpython/text.h"
 #include "agent/dispatch/calls.h"
+#include "agent/dispatch/coroutines.h"
 #include "agent/dispatch/open_frames.h"
 #include "agent/hooks/monitoring.h"
 #include "agent/os/native_stack.h"
@@ -186,6 +187,22 @@ static __attribute__((noinline)) PyObject *trace_slowly(PyThreadState *thread, v
     return result;
 }
 
+/* For a function that left the hot path. Most often it is a coroutine, which has one of its own. */
+static __attribute__((noinline)) PyObject *
+trace_unusual(PyThreadState *thread, void *frame, int throwing, enum pt_op op, uint64_t state)
+{
+    if (!pt_coroutine_is_ordinary(state) || !pt_coroutine_try_entry(state, op, frame))
+        return trace_slowly(thread, frame, throwing, op);
+    PyObject *code = pt_frame_code(frame);
+    pt_code_hold(code);
+    PyObject *result = evaluate(pt_py.layout.thread_c_recursion_remaining, thread, frame, throwing);
+    if (PT_UNLIKELY(!result || !is_ours() || !pt_coroutine_is_ordinary(state) ||
+                    !pt_coroutine_try_exit(state, code, frame, pt_frame_is_suspended(frame))))
+        leave_slowly(thread, frame, code, result);
+    pt_code_drop(code);
+    return result;
+}
+
 /* The thread is outside its allowance of stack, or the interpreter's hook is no longer ours. */
 static __attribute__((noinline)) PyObject *reconsider(PyThreadState *thread, void *frame,
                                                       int throwing)
@@ -218,7 +235,7 @@ trace_frame(bool lends, PyThreadState *thread, void *frame, int throwing)
     }
     uint64_t state = pt_code_state(code);
     if (!pt_calls_try(state, op))
-        return trace_slowly(thread, frame, throwing, op);
+        return trace_unusual(thread, frame, throwing, op, state);
 
     /* The frame is cleared before it returns here, and may hold the last reference to its code. */
     pt_code_hold(code);

@@ -3,6 +3,7 @@
 #include "agent/cpython/frame.h"
 #include "agent/cpython/subscript.h"
 #include "agent/dispatch/calls.h"
+#include "agent/dispatch/coroutines.h"
 #include "agent/dispatch/unseen_frames.h"
 #include "agent/hooks/deep_calls.h"
 #include "agent/hooks/legacy_tracers.h"
@@ -43,9 +44,24 @@ static __attribute__((noinline)) void record_slowly(PyThreadState *thread, void 
     pt_calls_record_slowly(&(struct pt_call){pt_frame_code(frame), op, frame, result});
 }
 
+static __attribute__((noinline)) bool try_coroutine_entry(uint64_t state, enum pt_op op,
+                                                          void *frame)
+{
+    return pt_coroutine_is_ordinary(state) && pt_coroutine_try_entry(state, op, frame);
+}
+
+static inline bool try_coroutine_exit(void *frame)
+{
+    PyObject *code = PT_FIELD(PyObject *, frame, pt_py.layout.frame_code);
+    uint64_t state = pt_code_state(code);
+    return pt_coroutine_is_ordinary(state) &&
+           pt_coroutine_try_exit(state, code, frame, pt_frame_is_suspended(frame));
+}
+
 static inline void record(PyThreadState *thread, void *frame, enum pt_op op, PyObject *result)
 {
-    if (!pt_calls_try(pt_code_state(PT_FIELD(PyObject *, frame, pt_py.layout.frame_code)), op))
+    if (!pt_calls_try(pt_code_state(PT_FIELD(PyObject *, frame, pt_py.layout.frame_code)), op) &&
+        (op != PT_OP_EXIT || !try_coroutine_exit(frame)))
         record_slowly(thread, frame, op, result);
 }
 
@@ -160,7 +176,7 @@ static inline __attribute__((always_inline)) PyObject *trace_frame(enum pt_call_
     if (PT_UNLIKELY(hook_was_taken))
         taker_passes_frames_on |= *hook_of(thread) != our_hook;
     uint64_t state = pt_code_state(code);
-    if (!pt_calls_try(state, op)) {
+    if (!pt_calls_try(state, op) && !try_coroutine_entry(state, op, frame)) {
         if (!uses_tracers && pt_calls_ignore(state))
             return evaluate(kind, thread, frame, throwing);
         record_slowly(thread, frame, op, NULL);

@@ -4,6 +4,7 @@
 #include "agent/cpython/frame.h"
 #include "agent/cpython/own_work.h"
 #include "agent/dispatch/calls.h"
+#include "agent/dispatch/coroutines.h"
 
 PyObject *pt_monitoring_disable;
 
@@ -41,12 +42,24 @@ static __attribute__((noinline)) PyObject *carry_exception(PyObject *result)
     return carrier;
 }
 
+static inline bool try_coroutine(PyObject *code, uint64_t state, enum pt_op op, bool is_yield)
+{
+    if (!pt_coroutine_is_ordinary(state) || op == PT_OP_UNWIND)
+        return false;
+    const void *frame = op == PT_OP_RESUME || is_yield ? pt_frame_running(code) : NULL;
+    return op == PT_OP_EXIT ? pt_coroutine_try_exit(state, code, frame, is_yield)
+                            : pt_coroutine_try_entry(state, op, frame);
+}
+
 static __attribute__((noinline)) PyObject *record_slowly(PyObject *const *arguments, size_t count,
                                                          enum pt_op op, bool may_disable,
                                                          bool is_yield)
 {
     PyObject *code = arguments[0];
-    if (!pt_calls_ignore(pt_code_state(code))) {
+    uint64_t state = pt_code_state(code);
+    if (try_coroutine(code, state, op, is_yield))
+        return pt_py._Py_NoneStruct;
+    if (!pt_calls_ignore(state)) {
         bool has_result = op == PT_OP_EXIT && pt_callback_has_code(arguments, count, 3);
         pt_calls_record_slowly(&(struct pt_call){code, op, pt_frame_running(code),
                                                  has_result ? arguments[2] : NULL,

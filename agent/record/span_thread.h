@@ -10,6 +10,7 @@
 struct pt_open_span {
     uintptr_t key;     /* identifies the span when it is closed */
     const void *owner; /* the generator's frame that it is resumed with, or NULL */
+    uint64_t call_key; /* if not 0, a resumption is marked with it: see pt_span_suspend */
     uint32_t symbol;
     uint32_t depth; /* its place in the shadow stack */
 };

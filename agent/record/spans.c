@@ -43,17 +43,28 @@ static bool catch_up(struct pt_span_thread *thread)
     return true;
 }
 
+/* Marks a frame that is closed only to make way for a span, so that a reader sees one call. The
+ * key is neither odd nor aligned, so that no other call has it. */
+static void mark_displaced(enum pt_event_type type, uint32_t depth)
+{
+    pt_record_event(type, 0, &(uint64_t){(uint64_t)depth << 2 | 2}, 1);
+}
+
 /* These two work from the shadow stack, which stays as it was until the next catch_up. */
 static void close_above(const struct pt_span_thread *thread, uint32_t depth)
 {
-    for (uint32_t at = thread->shadow.stack.depth; at > depth; at--)
+    for (uint32_t at = thread->shadow.stack.depth; at > depth; at--) {
+        mark_displaced(PT_EVENT_SUSPENDS, at);
         pt_record(pt_tag(PT_OP_EXIT, symbol_at(thread, at)));
+    }
 }
 
 static void reopen_above(const struct pt_span_thread *thread, uint32_t depth)
 {
-    for (uint32_t at = depth + 1; at <= thread->shadow.stack.depth; at++)
+    for (uint32_t at = depth + 1; at <= thread->shadow.stack.depth; at++) {
+        mark_displaced(PT_EVENT_RESUMES, at);
         pt_record(pt_tag(PT_OP_OPEN, symbol_at(thread, at)));
+    }
 }
 
 static bool make_room(struct pt_span_list *spans)
@@ -80,6 +91,8 @@ static void push(struct pt_span_thread *thread, struct pt_open_span span, enum p
 {
     thread->spans.items[thread->spans.count++] = span;
     close_above(thread, span.depth - 1);
+    if (op == PT_OP_RESUME && span.call_key)
+        pt_record_event(PT_EVENT_RESUMES, 0, &span.call_key, 1);
     pt_record(pt_tag(op, span.symbol));
 }
 
@@ -98,7 +111,8 @@ void pt_span_settle(struct pt_span_thread *thread)
     reopen_above(thread, thread->spans.items[thread->spans.count - 1].depth - 1);
 }
 
-static const void *close_span(struct pt_span_thread *thread, uintptr_t key, enum pt_op op)
+static const void *close_span(struct pt_span_thread *thread, uintptr_t key, enum pt_op op,
+                              uint64_t call_key)
 {
     struct pt_span_list *spans = &thread->spans;
     size_t after = spans->count;
@@ -108,6 +122,8 @@ static const void *close_span(struct pt_span_thread *thread, uintptr_t key, enum
         return NULL;
     struct pt_open_span span = spans->items[after - 1];
     close_above(thread, span.depth);
+    if (call_key)
+        pt_record_event(PT_EVENT_SUSPENDS, 0, &call_key, 1);
     pt_record(pt_tag(op, span.symbol));
     reopen_above(thread, span.depth);
     for (; after < spans->count; after++) {
@@ -118,15 +134,25 @@ static const void *close_span(struct pt_span_thread *thread, uintptr_t key, enum
     return span.owner;
 }
 
-const void *pt_span_close(uintptr_t key, enum pt_op op)
+static const void *close_own_span(uintptr_t key, enum pt_op op, uint64_t call_key)
 {
     struct pt_span_thread *thread = pt_span_thread_enter();
     if (!thread)
         return NULL;
     const void *owner =
-        thread->spans.count && catch_up(thread) ? close_span(thread, key, op) : NULL;
+        thread->spans.count && catch_up(thread) ? close_span(thread, key, op, call_key) : NULL;
     pt_span_thread_leave(thread);
     return owner;
+}
+
+const void *pt_span_close(uintptr_t key, enum pt_op op)
+{
+    return close_own_span(key, op, 0);
+}
+
+void pt_span_suspend(uintptr_t key, uint64_t call_key)
+{
+    close_own_span(key, PT_OP_EXIT, call_key);
 }
 
 static struct pt_span_thread *enter_if_used(void)

@@ -16,6 +16,10 @@ void pt_span_settle(struct pt_span_thread *thread);
  * owner. If there is none, it records nothing and returns NULL. */
 const void *pt_span_close(uintptr_t key, enum pt_op op);
 
+/* Closes it likewise, as suspended. A span that is resumed with this `call_key` continues it. The
+ * key must be odd, so that it is no coroutine's. */
+void pt_span_suspend(uintptr_t key, uint64_t call_key);
+
 /* A greenlet keeps its spans. Call the first before a switch is recorded, and the second after the
  * new stack's frames. */
 void pt_spans_leave_stack(void);

@@ -70,15 +70,20 @@ static void emit(struct logger *logger, const struct pt_log_record *record)
 
 /* Any kind but Python puts its name first, as in `c_call`. */
 static void emit_frame(struct logger *logger, const struct pt_frame *frame, uint64_t time_ns,
-                       const char *event, bool value)
+                       const char *event, const char *plain_event, bool value)
 {
     unsigned kind = logger->functions->items[frame->function].kind;
-    char name[32];
+    char name[32], plain_name[32];
     if (kind != PT_KIND_PYTHON) {
         snprintf(name, sizeof name, "%s_%s", pt_kind_name(kind), event);
         event = name;
     }
+    if (kind != PT_KIND_PYTHON && plain_event) {
+        snprintf(plain_name, sizeof plain_name, "%s_%s", pt_kind_name(kind), plain_event);
+        plain_event = plain_name;
+    }
     struct pt_log_record record = record_in(logger, frame, time_ns, event, value);
+    record.plain_event = plain_event;
     emit(logger, &record);
 }
 
@@ -86,6 +91,7 @@ static void on_enter(struct pt_sink *sink, struct pt_frame *frame)
 {
     emit_frame((struct logger *)sink, frame, frame->start_ns,
                frame->beginning == PT_BEGAN_OPEN ? "open" : "call",
+               frame->beginning == PT_BEGAN_RESUME ? "resume" : NULL,
                frame->beginning == PT_BEGAN_RESUME);
 }
 
@@ -97,7 +103,8 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
     const char *event = raised || ending == PT_ENDED_EXIT ? "return" : "close";
     if (raised && logger->functions->items[frame->function].kind != PT_KIND_PYTHON)
         event = "exception";
-    emit_frame(logger, frame, end_ns, event, raised);
+    bool suspends = ending == PT_ENDED_EXIT && frame->instance && frame->instance->is_suspended;
+    emit_frame(logger, frame, end_ns, event, suspends ? "suspend" : NULL, raised);
 }
 
 /* A real gets the fewest digits that read back as the same number. */

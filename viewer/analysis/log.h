@@ -9,6 +9,8 @@ struct pt_log_record {
     const struct pt_thread *thread;
     uint64_t time_ns;
     const char *event;
+    /* If not NULL, what text calls the event, in place of `event` and `value1`. */
+    const char *plain_event;
     struct pt_shown value1; /* a number as JSON has it, or empty for one that is not finite */
     int64_t bytes;          /* allocated, or if negative freed */
     bool is_memory;         /* value1 is an address */

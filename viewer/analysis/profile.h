@@ -36,6 +36,10 @@ struct pt_profile_row {
     uint64_t cpu_ns, wait_ns;             /* self_ns, split into running and not running */
     uint64_t idle_ns, held_up_ns;         /* wait_ns, split by whether there was nothing to do */
     uint64_t total_cpu_ns, total_wait_ns; /* total_ns, split like self_ns */
+    /* Of calls from their first entry to their final exit. The flags say which figures are known:
+     * the first is for elapsed_ns, and the second for the other three. An unknown one is 0. */
+    bool has_elapsed, has_whole_call;
+    uint64_t elapsed_ns, elapsed_p50_ns, elapsed_p99_ns, elapsed_max_ns;
 };
 
 struct pt_thread_times {

@@ -258,7 +258,7 @@ static void free_builder(struct pt_sink *sink)
     for (size_t s = 0; s < builder->share_count; s++) {
         struct share *share = &builder->shares[s];
         for (size_t i = 0; i < share->tally_count; i++)
-            pt_histogram_release(&share->tallies[i].tally.histogram);
+            pt_tally_release(&share->tallies[i].tally);
         free(share->tallies);
         pt_profile_release(&share->group);
     }

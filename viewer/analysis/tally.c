@@ -28,11 +28,49 @@ static void forget_samples(struct pt_tally *tally)
     pt_histogram_release(&tally->histogram);
 }
 
+/* Until now each of the tally's calls has had one stretch. */
+static struct pt_call_lengths *separate_calls(struct pt_tally *tally)
+{
+    if (tally->calls)
+        return tally->calls;
+    struct pt_call_lengths *calls = tally->calls = pt_alloc(1, sizeof *calls);
+    tally->usual_size = 0;
+    calls->total_ns = tally->sampled_ns - tally->excess_ns;
+    calls->count = pt_tally_stretches(tally) - tally->partials;
+    if (calls->count) {
+        calls->extent = tally->durations;
+        pt_histogram_merge(&calls->histogram, &tally->histogram);
+    }
+    return calls;
+}
+
+static void add_to_calls(struct pt_call_lengths *calls, const struct pt_frame *frame,
+                         uint64_t length_ns, enum pt_ending ending)
+{
+    const struct pt_instance *instance = frame->instance;
+    bool is_whole =
+        ending <= PT_ENDED_UNWIND && (instance ? instance->is_over && instance->has_beginning
+                                               : frame->beginning != PT_BEGAN_OPEN);
+    if (instance) {
+        calls->followed_resumes += frame->beginning == PT_BEGAN_RESUME;
+        length_ns = instance->elapsed_ns;
+    }
+    if (instance ? is_whole && instance->outermost : frame->outermost)
+        calls->total_ns += length_ns;
+    if (!is_whole)
+        return;
+    calls->count++;
+    include(&calls->extent, length_ns);
+    pt_histogram_add(&calls->histogram, length_ns);
+}
+
 void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t end_ns,
                   enum pt_ending ending, const struct pt_stretch_waits *waits)
 {
     uint64_t duration_ns = end_ns - frame->start_ns, self_ns = pt_frame_self_ns(frame, end_ns);
     bool is_whole = frame->beginning != PT_BEGAN_OPEN && ending <= PT_ENDED_UNWIND;
+    if (frame->instance || tally->calls)
+        add_to_calls(separate_calls(tally), frame, duration_ns, ending);
     if (is_whole && !has_whole(tally))
         forget_samples(tally);
     if (is_whole || !has_whole(tally)) {
@@ -42,7 +80,7 @@ void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t
         include(&tally->selves, self_ns);
         pt_histogram_add(&tally->histogram, duration_ns);
     }
-    if (is_whole)
+    if (is_whole && !tally->calls)
         tally->usual_size = tally->durations.size;
     if (frame->beginning == PT_BEGAN_OPEN) {
         tally->longest_open_ns = MAX(tally->longest_open_ns, duration_ns);
@@ -69,8 +107,28 @@ static void include_all(struct pt_extent *extent, struct pt_extent more)
     include(extent, greatest(more));
 }
 
+static void merge_calls(struct pt_call_lengths *calls, const struct pt_call_lengths *more)
+{
+    include_all(&calls->extent, more->extent);
+    pt_histogram_merge(&calls->histogram, &more->histogram);
+    calls->count += more->count;
+    calls->total_ns += more->total_ns;
+    calls->followed_resumes += more->followed_resumes;
+}
+
+void pt_tally_release(struct pt_tally *tally)
+{
+    if (tally->calls)
+        pt_histogram_release(&tally->calls->histogram);
+    free(tally->calls);
+    pt_histogram_release(&tally->histogram);
+    *tally = (struct pt_tally){0};
+}
+
 void pt_tally_merge(struct pt_tally *tally, struct pt_tally *more)
 {
+    if (tally->calls || more->calls)
+        merge_calls(separate_calls(tally), separate_calls(more));
     if (has_whole(tally) != has_whole(more))
         forget_samples(has_whole(tally) ? more : tally);
     include_all(&tally->durations, more->durations);
@@ -90,18 +148,18 @@ void pt_tally_merge(struct pt_tally *tally, struct pt_tally *more)
     tally->longest_open_self_ns = MAX(tally->longest_open_self_ns, more->longest_open_self_ns);
     tally->partials += more->partials;
     tally->unfinished += more->unfinished;
-    pt_histogram_release(&more->histogram);
-    *more = (struct pt_tally){0};
+    pt_tally_release(more);
 }
 
 /* Uses the nearest-rank method. */
-static uint64_t percentile(const struct pt_tally *tally, uint64_t samples, unsigned percent)
+static uint64_t percentile(const struct pt_histogram *histogram, struct pt_extent extent,
+                           uint64_t samples, unsigned percent)
 {
     uint64_t rank = (samples * percent + 99) / 100;
-    uint64_t min_ns = tally->durations.least, max_ns = greatest(tally->durations);
+    uint64_t min_ns = extent.least, max_ns = greatest(extent);
     if (rank == 1 || rank == samples)
         return rank == 1 ? min_ns : max_ns;
-    uint64_t value = pt_histogram_value_at(&tally->histogram, rank);
+    uint64_t value = pt_histogram_value_at(histogram, rank);
     return MIN(MAX(value, min_ns), max_ns);
 }
 
@@ -124,6 +182,28 @@ static void include_muted_stalls(struct pt_profile_row *row, const struct pt_tal
     row->self_max_ns = MAX(row->self_max_ns, tally->longest_open_self_ns);
 }
 
+static void fill_elapsed(struct pt_profile_row *row, const struct pt_tally *tally)
+{
+    const struct pt_call_lengths *calls = tally->calls;
+    const struct pt_function *function = row->function;
+    bool is_coroutine = function->suspends == PT_SUSPENDS_MARKED;
+    /* Without a mark, a suspension looks like a final exit. Muting drops the marks. */
+    if (function->suspends == PT_SUSPENDS_UNMARKED || (is_coroutine && function->muted) ||
+        row->resumes != (calls ? calls->followed_resumes : 0))
+        return;
+    row->has_whole_call = calls ? calls->count : has_whole(tally);
+    row->has_elapsed = row->has_whole_call || !(calls || is_coroutine);
+    if (row->has_elapsed)
+        row->elapsed_ns = calls ? calls->total_ns : row->total_ns;
+    if (!row->has_whole_call)
+        return;
+    row->elapsed_max_ns = calls ? greatest(calls->extent) : row->max_ns;
+    row->elapsed_p50_ns =
+        calls ? percentile(&calls->histogram, calls->extent, calls->count, 50) : row->p50_ns;
+    row->elapsed_p99_ns =
+        calls ? percentile(&calls->histogram, calls->extent, calls->count, 99) : row->p99_ns;
+}
+
 void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
                      struct pt_profile *group)
 {
@@ -143,8 +223,8 @@ void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
         .min_ns = tally->durations.least,
         .mean_ns = (tally->sampled_ns + samples / 2) / samples,
         .max_ns = greatest(tally->durations),
-        .p50_ns = percentile(tally, samples, 50),
-        .p99_ns = percentile(tally, samples, 99),
+        .p50_ns = percentile(&tally->histogram, tally->durations, samples, 50),
+        .p99_ns = percentile(&tally->histogram, tally->durations, samples, 99),
         .self_min_ns = tally->selves.least,
         .self_max_ns = greatest(tally->selves),
     };
@@ -152,9 +232,9 @@ void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
         include_muted_stalls(&group->rows[group->row_count - 1], tally);
     if (!group->lacks_waits)
         split_times(&group->rows[group->row_count - 1], tally);
+    fill_elapsed(&group->rows[group->row_count - 1], tally);
     group->self_ns += tally->self_ns;
-    pt_histogram_release(&tally->histogram);
-    *tally = (struct pt_tally){0};
+    pt_tally_release(tally);
 }
 
 void pt_thread_times_add(struct pt_thread_times *times, const struct pt_function *function,

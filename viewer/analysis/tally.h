@@ -11,6 +11,15 @@ struct pt_extent {
     uint64_t least, size;
 };
 
+/* The lengths of a function's whole calls, from first entry to final exit. */
+struct pt_call_lengths {
+    struct pt_extent extent;
+    struct pt_histogram histogram;
+    uint64_t count;
+    uint64_t total_ns;         /* of outermost calls; also of partial ones that had one stretch */
+    uint64_t followed_resumes; /* the resumptions that belong to a known call */
+};
+
 /* Zero-initialized, it is empty. Its samples, from which the minimum, mean and percentiles come,
  * are the whole stretches. Until there is a whole one, the partial stretches are the samples. */
 struct pt_tally {
@@ -26,6 +35,8 @@ struct pt_tally {
     uint64_t longest_open_ns, longest_open_self_ns; /* among the stretches with no entry */
     struct pt_waited waited;                        /* within self_ns */
     uint64_t total_wait_ns;
+    /* NULL until a call is suspended, since the calls are the stretches until then. */
+    struct pt_call_lengths *calls;
 };
 
 static inline uint64_t pt_tally_stretches(const struct pt_tally *tally)
@@ -41,7 +52,7 @@ PT_ALWAYS_INLINE bool pt_tally_add_usual(struct pt_tally *tally, const struct pt
 {
     uint64_t duration_ns = end_ns - frame->start_ns, self_ns = duration_ns - frame->callees_ns;
     unsigned beginning = frame->beginning;
-    if (PT_UNLIKELY(ending > PT_ENDED_UNWIND || beginning == PT_BEGAN_OPEN))
+    if (PT_UNLIKELY(ending > PT_ENDED_UNWIND || beginning == PT_BEGAN_OPEN || frame->instance))
         return false;
     if (PT_UNLIKELY(duration_ns - tally->durations.least >= tally->usual_size))
         return false;
@@ -66,6 +77,9 @@ void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t
 
 /* Adds the stretches of `more`, which must have some, and empties it. */
 void pt_tally_merge(struct pt_tally *tally, struct pt_tally *more);
+
+/* Frees what it holds, and empties it. */
+void pt_tally_release(struct pt_tally *tally);
 
 /* Appends the figures of a tally that is not empty to the group, and empties it. */
 void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,

@@ -29,6 +29,7 @@ static const struct pt_sort_key sort_keys[] = {
     [SORT_TOTAL] = {"total", ROW_FIELD(total_ns)},
     {"cpu", ROW_FIELD(cpu_ns), .needs_waits = true},
     {"wait", ROW_FIELD(held_up_ns), .needs_waits = true},
+    {"elapsed", ROW_FIELD(elapsed_max_ns)},
     {"calls", ROW_FIELD(calls)},
     {"resumes", ROW_FIELD(resumes)},
     {"subcalls", ROW_FIELD(subcalls)},

@@ -43,8 +43,8 @@ static void print_text(FILE *out, const struct pt_log_record *record, const stru
 {
     fprintf(out, "%4" PRIu64 ".%09" PRIu64 " %7" PRIu32 " %7" PRIu32 "  %-13s %s",
             record->time_ns / PT_NS_PER_SECOND, record->time_ns % PT_NS_PER_SECOND,
-            record->thread->process->identity->pid, record->thread->recorded->tid, record->event,
-            *own->name ? own->name : "-");
+            record->thread->process->identity->pid, record->thread->recorded->tid,
+            record->plain_event ?: record->event, *own->name ? own->name : "-");
     if (*caller->name)
         fprintf(out, " <- %s", caller->name);
     if (record->is_memory && !record->bytes && strstr(record->event, "free"))
@@ -52,7 +52,8 @@ static void print_text(FILE *out, const struct pt_log_record *record, const stru
     else if (record->is_memory)
         fprintf(out, "  %+" PRId64 " B at %#llx", record->bytes,
                 strtoull(record->value1.text, NULL, 10));
-    else if (strcmp(record->value1.text, "0") != 0 || !strcmp(record->event, "counter"))
+    else if (!record->plain_event &&
+             (strcmp(record->value1.text, "0") != 0 || !strcmp(record->event, "counter")))
         fprintf(out, "  %s", record->value1.text);
     fputc('\n', out);
 }

@@ -52,6 +52,10 @@ enum column {
     TOTAL_CPU,
     TOTAL_WAIT,
     IDLE,
+    ELAPSED,
+    ELAPSED_P50,
+    ELAPSED_P99,
+    ELAPSED_MAX,
     SHOWN_NAME,
     PLACE,
     COLUMN_COUNT
@@ -104,6 +108,10 @@ static const struct pt_column all_columns[COLUMN_COUNT] = {
     [TOTAL_CPU] = {"total_cpu_ns", NULL, PT_COLUMN_DURATION},
     [TOTAL_WAIT] = {"total_wait_ns", NULL, PT_COLUMN_DURATION},
     [IDLE] = {"idle_ns", NULL, PT_COLUMN_DURATION},
+    [ELAPSED] = {"elapsed_ns", NULL, PT_COLUMN_DURATION},
+    [ELAPSED_P50] = {"elapsed_p50_ns", "p50", PT_COLUMN_DURATION},
+    [ELAPSED_P99] = {"elapsed_p99_ns", "p99", PT_COLUMN_DURATION, 8},
+    [ELAPSED_MAX] = {"elapsed_max_ns", "longest", PT_COLUMN_DURATION, .style = PT_BOLD},
     [SHOWN_NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
     [PLACE] = {NULL, "where", PT_COLUMN_PATH, 3, PT_DIM},
 };
@@ -170,6 +178,16 @@ static void fill_waits(const struct pt_profile_row *row, struct pt_cell *cells)
     cells[SHOWN_IDLE] = cells[IDLE];
 }
 
+static void fill_elapsed(const struct pt_profile_row *row, struct pt_cell *cells)
+{
+    cells[ELAPSED] = (struct pt_cell){.number = row->elapsed_ns, .absent = !row->has_elapsed};
+    cells[ELAPSED_P50].number = row->elapsed_p50_ns;
+    cells[ELAPSED_P99].number = row->elapsed_p99_ns;
+    cells[ELAPSED_MAX].number = row->elapsed_max_ns;
+    for (size_t i = ELAPSED_P50; i <= ELAPSED_MAX; i++)
+        cells[i].absent = !row->has_whole_call;
+}
+
 static void fill_row(void *context, size_t index, struct pt_cell *cells)
 {
     struct report *report = context;
@@ -185,6 +203,7 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
     pt_function_fill(row->function, marks, cells, &report->label);
     fill_group(report->summary, row, cells);
     fill_waits(row, cells);
+    fill_elapsed(row, cells);
     cells[SHARE].real = (double)row->self_ns / (double)MAX(report->summary->self_ns, 1);
     cells[CALLS] = (struct pt_cell){.number = row->calls, .at_least = muted};
     cells[RESUMES] = (struct pt_cell){.number = row->resumes, .at_least = muted};
@@ -238,6 +257,17 @@ static void choose_wait_columns(struct pt_column *columns, const struct pt_summa
     }
 }
 
+/* Text shows the statistics either of stretches or of whole calls. */
+static void choose_elapsed_columns(struct pt_column *columns, bool is_sorted_by_elapsed)
+{
+    for (size_t i = MINIMUM; is_sorted_by_elapsed && i <= P99; i++)
+        columns[i].heading = NULL;
+    for (size_t i = ELAPSED_P50; !is_sorted_by_elapsed && i <= ELAPSED_MAX; i++)
+        columns[i].heading = NULL;
+    if (is_sorted_by_elapsed)
+        leave_out(columns, SHARE, SHOWN_TOTAL);
+}
+
 static void choose_columns(struct pt_column *columns, const struct pt_summary *summary)
 {
     static const enum column group_ends[] = {
@@ -253,6 +283,7 @@ static void choose_columns(struct pt_column *columns, const struct pt_summary *s
     memcpy(columns, all_columns, sizeof all_columns);
     leave_out(columns, group_ends[by], by == PT_BY_RANK ? SELF_SPREAD : CORRECTED_SELF);
     choose_wait_columns(columns, summary);
+    choose_elapsed_columns(columns, !strcmp(sort, "elapsed"));
     if (!has_resumes)
         columns[RESUMES].heading = NULL;
     if (strcmp(sort, "subcalls") != 0)
@@ -306,6 +337,9 @@ static void print_text(FILE *out, const struct pt_table *table, const struct rep
         fprintf(out, " (%zu shown; --top 0 shows all)", summary->row_count);
     fprintf(out, ". The run took %s.\n", pt_show_duration(summary->trace->duration_ns).text);
     explain_waits(out, summary);
+    if (!strcmp(summary->rules.sort->name, "elapsed"))
+        fputs("p50, p99 and longest are of whole calls, with the time that they were suspended.\n",
+              out);
     pt_corrected_explain(out, summary->input->corrects_times);
     pt_marks_explain(out, marks, summary->trace);
     if (!summary->trace->processes[0].records_c_calls)

@@ -84,12 +84,13 @@ static void deallocate(PyObject *self)
 }
 
 static void record_opening(PyObject *self, const struct pt_values *values, enum pt_op op,
-                           const struct pt_owner *owner)
+                           const struct pt_owner *owner, uint64_t call_key)
 {
     struct pt_span_thread *thread = pt_span_thread_enter();
     if (!thread)
         return;
-    struct pt_open_span span = {.key = (uintptr_t)self, .owner = owner->frame};
+    struct pt_open_span span = {
+        .key = (uintptr_t)self, .owner = owner->frame, .call_key = call_key};
     if (values->name.bytes)
         span.symbol =
             pt_span_thread_symbol(thread, PT_KIND_SPAN, values->name, (struct pt_text){0});
@@ -101,8 +102,9 @@ static void record_opening(PyObject *self, const struct pt_values *values, enum 
     pt_span_thread_leave(thread);
 }
 
-/* Returns false with an exception set. A resumption records no arguments. */
-static bool begin(PyObject *self, enum pt_op op, bool has_owner)
+/* Returns false with an exception set. A resumption records no arguments. `call_key` is 0
+ * except for the decorators, whose spans have no owner. */
+static bool begin(PyObject *self, enum pt_op op, uint64_t call_key)
 {
     const struct span *span = span_of(self);
     const struct pt_named_call call = {span->name, span->keywords, span->values,
@@ -111,10 +113,10 @@ static bool begin(PyObject *self, enum pt_op op, bool has_owner)
     struct pt_owner owner = {0};
     pt_marks_catch_up();
     bool recording = pt_spans_are_recorded(), copied = !recording || pt_values_copy(&values, &call);
-    if (copied && recording && has_owner)
+    if (copied && recording && !call_key)
         owner = pt_owner_find();
     if (copied)
-        record_opening(self, &values, op, &owner);
+        record_opening(self, &values, op, &owner, call_key);
     pt_values_release(&values);
     return copied;
 }
@@ -122,7 +124,7 @@ static bool begin(PyObject *self, enum pt_op op, bool has_owner)
 static PyObject *enter(PyObject *self, PyObject *const *arguments, ssize_t count)
 {
     (void)arguments, (void)count;
-    return !pt_spans_are_enabled() || begin(self, PT_OP_CALL, true) ? new_reference(self) : NULL;
+    return !pt_spans_are_enabled() || begin(self, PT_OP_CALL, 0) ? new_reference(self) : NULL;
 }
 
 static PyObject *leave(PyObject *self, PyObject *const *arguments, ssize_t count)
@@ -135,14 +137,28 @@ static PyObject *leave(PyObject *self, PyObject *const *arguments, ssize_t count
     return pt_python_none();
 }
 
-/* For the decorators, whose spans never stay open across a yield: _begin(resumes). */
+static uint64_t key_of_call(const PyObject *call)
+{
+    return (uintptr_t)call | 1;
+}
+
+/* These two are for the decorators, whose spans never stay open across a yield: _begin(call,
+ * resumes) and _suspend(call). `call` is any object that lasts as long as the decorated call. */
 static PyObject *begin_stretch(PyObject *self, PyObject *const *arguments, ssize_t count)
 {
-    if (!pt_spans_are_enabled())
+    if (!pt_spans_are_enabled() || count != 2)
         return pt_python_none();
-    int resumes = count ? pt_py.PyObject_IsTrue(arguments[0]) : 0;
-    bool begun = resumes >= 0 && begin(self, resumes ? PT_OP_RESUME : PT_OP_CALL, false);
+    int resumes = pt_py.PyObject_IsTrue(arguments[1]);
+    bool begun =
+        resumes >= 0 && begin(self, resumes ? PT_OP_RESUME : PT_OP_CALL, key_of_call(arguments[0]));
     return begun ? pt_python_none() : NULL;
+}
+
+static PyObject *suspend(PyObject *self, PyObject *const *arguments, ssize_t count)
+{
+    if (pt_spans_are_enabled() && count == 1)
+        pt_span_suspend((uintptr_t)self, key_of_call(arguments[0]));
+    return pt_python_none();
 }
 
 static PyObject *decorate(PyObject *self, PyObject *arguments, PyObject *keywords)
@@ -164,6 +180,7 @@ PyObject *pt_module_make_span_type(void)
         {"__enter__", enter, PT_METH_FASTCALL},
         {"__exit__", leave, PT_METH_FASTCALL},
         {"_begin", begin_stretch, PT_METH_FASTCALL},
+        {"_suspend", suspend, PT_METH_FASTCALL},
         {0},
     };
     static const struct pt_slot slots[] = {

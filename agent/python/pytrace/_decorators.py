@@ -25,23 +25,36 @@ if TYPE_CHECKING:
 
         def __enter__(self) -> object: ...
         def __exit__(self, kind: Any, error: Any, traceback: Any, /) -> None: ...
-        def _begin(self, resumes: bool, /) -> None: ...
+        def _begin(self, call: object, resumes: bool, /) -> None: ...
+        def _suspend(self, call: object, /) -> None: ...
 
 
 @types.coroutine
-def _drive(span: Span, steps: Any, resumes: bool = False) -> Generator[Any, Any, Any]:
-    """Like `yield from steps`, but the span is closed whenever `steps` is suspended."""
+def _drive(
+    span: Span, steps: Any, resumes: bool = False, generator: object = None
+) -> Generator[Any, Any, Any]:
+    """Like `yield from steps`, but the span is suspended whenever `steps` is.
+
+    If `steps` is one step of an asynchronous `generator`, its end only suspends the span.
+    """
+    call = steps if generator is None else generator
     step, value = steps.send, None
     while True:
-        span._begin(resumes)
+        span._begin(call, resumes)
+        is_suspended = False
         try:
             # The item is popped from this list as it is yielded, so that the suspended frame
             # holds no reference to it.
             items = [step(value)]
+            is_suspended = True
         except StopIteration as stop:
+            is_suspended = generator is not None
             return stop.value
         finally:
-            span.__exit__(None, None, None)
+            if is_suspended:
+                span._suspend(call)
+            else:
+                span.__exit__(None, None, None)
             value = None
         resumes = True
         try:
@@ -93,7 +106,7 @@ def _wrap_async_generator(span: Span, function: Function) -> Function:
         step, resumes = _first_step(generator), False
         while True:
             try:
-                items = [await _drive(span, step, resumes)]
+                items = [await _drive(span, step, resumes, generator)]
             except StopAsyncIteration:
                 return
             resumes = True

@@ -148,8 +148,11 @@ class LineProfiler:
     def __exit__(self, *exception: object) -> None:
         self.disable_by_count()
 
-    def _begin(self, resumes: bool) -> None:
+    def _begin(self, call: object, resumes: bool) -> None:
         self.enable_by_count()
+
+    def _suspend(self, call: object) -> None:
+        self.disable_by_count()
 
     def runcall(self, func: Callable[..., _T], /, *args: Any, **kw: Any) -> _T:
         with self:

@@ -49,6 +49,8 @@ int main(void)
     FIELD(code_name, PyCodeObject, co_name);
     FIELD(code_extra, PyCodeObject, co_extra);
     CONSTANT(PT_CO_RESUMABLE, CO_GENERATOR | CO_COROUTINE | CO_ASYNC_GENERATOR);
+    CONSTANT(PT_CO_AWAITABLE, CO_COROUTINE | CO_ITERABLE_COROUTINE | CO_ASYNC_GENERATOR);
+    CONSTANT(PT_CO_ASYNC_GENERATOR, CO_ASYNC_GENERATOR);
     CONSTANT(PT_METH_FASTCALL, METH_FASTCALL);
     CONSTANT(PT_TRACE_CALL, PyTrace_CALL);
     CONSTANT(PT_TRACE_LINE, PyTrace_LINE);
@@ -148,6 +150,18 @@ int main(void)
     FIELD(frame_variables, _PyInterpreterFrame, localsplus);
     FIELD(frame_previous, _PyInterpreterFrame, previous);
     FIELD(frame_object_data, PyFrameObject, f_frame);
+#endif
+#if PY_MINOR_VERSION <= 9
+    FIELD(frame_state, PyFrameObject, f_stacktop);
+#elif !defined(Py_GIL_DISABLED)
+#if PY_MINOR_VERSION == 10
+    FIELD(frame_state, PyFrameObject, f_state);
+#else
+    VALUE("frame_state", layout->frame_state,
+          offsetof(PyGenObject, gi_frame_state) - offsetof(PyGenObject, gi_iframe));
+#endif
+    VALUE("first_suspended_state", layout->first_suspended_state, FRAME_SUSPENDED);
+    VALUE("last_suspended_state", layout->last_suspended_state, FRAME_EXECUTING - 1);
 #endif
 #if PY_MINOR_VERSION >= 12 && !defined(Py_GIL_DISABLED)
     FIELD(thread_tracing, PyThreadState, tracing);
