@@ -134,7 +134,8 @@ static bool matters_to(const struct pt_sink *sink, uint32_t tag)
 
 /* Takes from an extended event what is needed to follow calls across their suspensions. Returns
  * whether it was a mark, which no sink gets. */
-static bool note_for_suspensions(struct pt_calls *calls, struct pt_frame *top, uint32_t tag)
+static bool note_for_suspensions(struct pt_calls *calls, struct pt_frame *top, uint32_t tag,
+                                 uint64_t time_ns)
 {
     struct pt_suspensions *suspensions = &calls->suspensions;
     if (pt_tag_op(tag) != PT_OP_EXTENDED || !pt_tag_payload_words(tag))
@@ -142,7 +143,9 @@ static bool note_for_suspensions(struct pt_calls *calls, struct pt_frame *top, u
     enum pt_event_type type = pt_tag_type(tag);
     uint64_t word = *calls->events.payload;
     if (type == PT_EVENT_TASK_RUN)
-        suspensions->task_id = word;
+        pt_suspensions_run_task(
+            suspensions, calls->sink, top,
+            &(struct pt_event){time_ns, .cost_ns = calls->cost_ns, .task.id = word});
     else if (type == PT_EVENT_TRACER_PAUSE && suspensions->takes_out_pauses)
         pt_suspensions_note_pause(suspensions, top, word);
     if (type != PT_EVENT_SUSPENDS && type != PT_EVENT_RESUMES)
@@ -177,7 +180,7 @@ struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, u
         return leave(calls, top, tag, time_ns);
     if (pt_tag_op(tag) == PT_OP_LINE && is_covered(calls, calls->folded_count, top->depth))
         return top;
-    if (note_for_suspensions(calls, top, tag) || !matters_to(calls->sink, tag)) {
+    if (note_for_suspensions(calls, top, tag, time_ns) || !matters_to(calls->sink, tag)) {
         pt_event_skip(&calls->events, tag);
         return top;
     }

@@ -66,6 +66,9 @@ struct pt_event {
             bool ends_wait; /* the flow comes from the holder of a lock */
         };
         struct pt_wait wait;
+        /* Of PT_EVENT_TASK_AWAITS: a call that the running task is suspended in. These events come
+         * just before the task stops running, outermost call first. */
+        uint32_t awaiting_function;
         struct {            /* of an argument, a counter or an instant, which has no value */
             uint32_t label; /* an index into the trace's functions */
             struct pt_value value;

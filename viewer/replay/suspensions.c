@@ -47,6 +47,19 @@ void pt_suspensions_note_pause(struct pt_suspensions *suspensions, const struct 
     suspensions->taken_out_ns += duration_ns;
 }
 
+void pt_suspensions_run_task(struct pt_suspensions *suspensions, struct pt_sink *sink,
+                             struct pt_frame *top, const struct pt_event *run)
+{
+    const struct pt_instance *call = suspensions->last.instance;
+    bool is_wanted = suspensions->task_id && pt_sink_needs_event(sink, PT_EVENT_TASK_AWAITS);
+    for (; is_wanted && call; call = call->awaited)
+        sink->event(sink, top,
+                    &(struct pt_event){run->time_ns, PT_EVENT_TASK_AWAITS, .cost_ns = run->cost_ns,
+                                       .awaiting_function = call->function});
+    suspensions->last.instance = NULL;
+    suspensions->task_id = run->task.id;
+}
+
 static struct pt_followed *begin_following(struct pt_suspensions *suspensions,
                                            struct pt_frame *frame)
 {
@@ -167,8 +180,7 @@ static void link_awaited(struct pt_suspensions *suspensions, const struct pt_fra
                          struct pt_instance *instance)
 {
     const struct pt_instance *last = suspensions->last.instance;
-    if (last && !suspensions->mark.is_at_yield && last->task_id == instance->task_id &&
-        suspensions->last.awaiter_depth == frame->depth &&
+    if (last && !suspensions->mark.is_at_yield && suspensions->last.awaiter_depth == frame->depth &&
         suspensions->last.awaiter_start_ns == frame->start_ns &&
         suspensions->last.awaiter_subcalls == frame->subcalls)
         instance->awaited = last;

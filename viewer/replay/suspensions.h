@@ -49,6 +49,10 @@ void pt_suspensions_begin_thread(struct pt_suspensions *suspensions);
 void pt_suspensions_note_pause(struct pt_suspensions *suspensions, const struct pt_frame *top,
                                uint64_t duration_ns);
 
+/* Notes that another task runs, or none. The sink hears what the one before it awaits. */
+void pt_suspensions_run_task(struct pt_suspensions *suspensions, struct pt_sink *sink,
+                             struct pt_frame *top, const struct pt_event *run);
+
 /* Comes before the sink's `enter`. */
 void pt_suspensions_enter(struct pt_suspensions *suspensions, struct pt_sink *sink,
                           struct pt_frame *frame);

@@ -6,6 +6,7 @@ import textwrap
 import pytest
 
 import support
+from support.timelines import TRACK_NAME, Timeline, both_formats
 
 MS = 1_000_000
 
@@ -300,3 +301,32 @@ def test_reports(one_python, trace):
     first_return = min(event["time"] for event in released[3::4])
     for window in ("--from", f"{last_call + 1}ns"), ("--to", f"{first_return - 1}ns"):
         assert rows_of(result, *window)["slow"]["elapsed_max_ns"] is None
+
+
+@both_formats
+def test_a_tasks_track_shows_its_stack_of_awaits(one_python, trace, suffix):
+    source = """
+        async def stream():
+            yield
+        async def fetch(): await asyncio.sleep(0.02)
+        async def handler():
+            await fetch()
+            future = asyncio.get_running_loop().create_future()
+            asyncio.get_running_loop().call_later(0.02, future.set_result, None)
+            items = stream()
+            await items.asend(None)  # It is suspended, but `handler` does not wait for it.
+            await future
+            await items.aclose()
+        async def main():
+            await asyncio.create_task(handler(), name="request")
+        asyncio.run(main())
+    """
+    result = trace(one_python, program(source))
+    query = f"""select name, depth from slice
+                where {TRACK_NAME} = 'request' and category = 'await' order by ts"""
+    stacks = [["handler", 2], ["fetch", 3], ["sleep", 4], ["handler", 2]]
+    # The small budget drops the short stretches in which the calls were suspended.
+    for options in [], ["--max-slices=600"]:
+        assert Timeline(result.dir, suffix, *options).ask(query) == stacks
+    selected = Timeline(result.dir, suffix, "--exclude=fetch").ask(query)
+    assert selected == [["handler", 2], ["sleep", 3], ["handler", 2]]

@@ -175,8 +175,10 @@ struct pt_task *pt_task_survey_find(const struct pt_task_survey *survey,
 
 void pt_task_survey_release(struct pt_task_survey *survey)
 {
-    for (size_t i = 0; i < survey->keys.count; i++)
+    for (size_t i = 0; i < survey->keys.count; i++) {
         free(survey->tasks[i].name);
+        free(survey->tasks[i].awaits);
+    }
     pt_keys_release(&survey->keys);
     free(survey->tasks);
 }

@@ -18,6 +18,8 @@ struct pt_task {
     /* The drawing's own, and zero at first. */
     uint32_t track;
     uint64_t drawn_ns;
+    uint32_t *awaits; /* the functions that it is suspended in, outermost first */
+    size_t await_count;
 };
 
 struct pt_task_survey {

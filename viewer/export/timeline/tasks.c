@@ -1,6 +1,7 @@
 #include "viewer/export/timeline/tasks.h"
 
 #include "viewer/base/memory.h"
+#include "viewer/export/timeline.h"
 
 #include <inttypes.h>
 #include <sys/param.h>
@@ -8,6 +9,8 @@
 /* Perfetto takes far longer to open a track than a slice. */
 #define TRACKS_MAX 10000
 #define CATEGORY "task"
+/* The stack of awaits lies within the task's life and its wait. */
+#define AWAITS_MAX (PT_PERFETTO_MAX_DEPTH - 2)
 
 static struct pt_slice_argument count_argument(const char *key, uint64_t count)
 {
@@ -23,14 +26,35 @@ static void draw_state(struct pt_canvas *canvas, struct pt_task *task, const cha
     task->drawn_ns = MAX(task->drawn_ns, end_ns);
 }
 
+static void forget_awaits(struct pt_task *task)
+{
+    free(task->awaits);
+    task->awaits = NULL;
+    task->await_count = 0;
+}
+
+/* Each slice starts 1 ns after the one around it, as a writer requires. */
+static void draw_awaits(struct pt_canvas *canvas, const struct pt_task *task, uint64_t start_ns,
+                        uint64_t end_ns)
+{
+    const struct pt_function *functions = canvas->input->trace->functions.items;
+    for (size_t i = 0; i < task->await_count; i++)
+        pt_canvas_offer(canvas, &(struct pt_mark){task->track, functions[task->awaits[i]].name,
+                                                  "await", ++start_ns, end_ns});
+}
+
 /* A task that ran on several threads gets no waiting slices. Threads are replayed one after
  * another, so what looks like a wait on one may contain a run on another. */
 static void draw_wait(struct pt_canvas *canvas, struct pt_task *task, uint64_t end_ns)
 {
-    if (task->has_moved)
+    uint64_t start_ns = task->drawn_ns;
+    if (task->has_moved) {
         task->drawn_ns = MAX(task->start_ns + 1, end_ns);
-    else
+    } else {
         draw_state(canvas, task, "waiting", end_ns);
+        draw_awaits(canvas, task, start_ns, end_ns);
+    }
+    forget_awaits(task);
 }
 
 static void draw_life(struct pt_canvas *canvas, struct pt_task *task)
@@ -104,6 +128,13 @@ void pt_tasks_draw(struct pt_tasks *tasks, struct pt_canvas *canvas, const struc
         tasks->running = task;
         tasks->running_since_ns = event->time_ns;
     }
+}
+
+void pt_tasks_note_await(struct pt_tasks *tasks, const struct pt_event *event)
+{
+    struct pt_task *task = tasks->running;
+    if (task && task->await_count < AWAITS_MAX)
+        PT_APPEND(task->awaits, task->await_count) = event->awaiting_function;
 }
 
 void pt_tasks_end_thread(struct pt_tasks *tasks, struct pt_canvas *canvas)
