@@ -22,6 +22,7 @@ PARTS = {
     "echo": Part(features.echo, TWO, 5, "an asyncio echo loop with and without tasks"),
     "waits": Part(features.waits, TWO, 5, "time and trace size with and without waits"),
     "lines": Part(features.lines, TWO, 3, "line timing, beside line_profiler"),
+    "args": Part(features.arguments, TWO, 5, "recording two small arguments of a call"),
     "allocations": Part(features.allocations, TWO, 3, "memory recording, beside memray"),
     "span": Part(features.span, TWO, 3, "pytrace.span with nothing recording"),
     "true-times": Part(true_times.true_times, TWO, 6, "corrected times beside the untraced ones"),

@@ -92,6 +92,18 @@ def lines(options, python):
     yield from trials.added(ours, peer, at_most=0.25)
 
 
+def arguments(options, python):
+    ours = variant("pytrace+args", args="get_quote")
+    trials = Trials(options, python, [UNTRACED, PYTRACE, ours], ["two_arguments"])
+    count = trials.best(ours, "two_arguments", "size")
+    assert trials.best(ours, "two_arguments", "events") >= 4 * count, "no values were recorded"
+    for base, most in ((PYTRACE, 150), (UNTRACED, None)):
+        label = f"a call with two recorded values, over {base.name}"
+        yield from trials.figure(
+            label, "ns/call", lambda a, b: (a - b) / count * 1e9, (ours, base), at_most=most
+        )
+
+
 def allocations(options, python):
     ours, peer = variant("pytrace", events="memory"), Tool("memray", "memray", (), "memray")
     trials = Trials(options, python, [UNTRACED, ours, peer], ["churn", "library", "trees"])

@@ -131,6 +131,15 @@ def five_lines(loops):
         b = a
 
 
+def get_quote(symbol, days):
+    pass
+
+
+def two_arguments(loops):
+    for i in range(loops):
+        get_quote("ACME", i)
+
+
 def churn(loops):
     for _ in range(loops):
         {i: (str(i), [i, i + 1.5]) for i in range(100_000)}

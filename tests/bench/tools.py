@@ -51,6 +51,7 @@ SIZES = {
     "uncontended_locks": 1_000_000,
     "one_byte_reads": 200_000,
     "five_lines": 500_000,
+    "two_arguments": 500_000,
     "churn": 2,
     "library": 2,
     "trees": 60,
