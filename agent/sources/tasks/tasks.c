@@ -82,6 +82,7 @@ static void on_thread_found(bool has_frames)
 const struct pt_source pt_source_tasks = {
     .start = start,
     .stop = stop,
+    .on_function_seen = pt_workers_on_function_seen,
     .on_thread_found = on_thread_found,
     .watches =
         (const struct pt_watch[]){
@@ -93,9 +94,7 @@ const struct pt_source pt_source_tasks = {
             {"concurrent.futures.thread", "submit", PT_ANY_COUNT, pt_workers_on_submit},
             {"concurrent.futures.thread", "__init__", PT_ANY_COUNT, pt_workers_on_item_init},
             {"concurrent.futures.thread", "run", PT_ANY_COUNT, pt_workers_on_item_run},
-            {"queue", "put_nowait", 2, pt_workers_on_queue_put},
-            {"queue", "get", 3, pt_workers_on_queue_get},
-            {"queue", "task_done", 1, pt_workers_on_queue_done},
+            {PT_ANYIO_BACKEND, "<module>", 0, pt_workers_on_anyio_import},
             {"trio._core._thread_cache", "start_thread_soon", 4, pt_workers_on_trio_submit},
             {"trio._core._thread_cache", "_handle_job", 1, pt_workers_on_trio_run},
             {0},

@@ -1,6 +1,10 @@
 #include "agent/sources/tasks/workers.h"
 
 #include "agent/cpython/frame.h"
+#include "agent/cpython/text.h"
+#include "agent/dispatch/calls.h"
+#include "agent/dispatch/first_sight.h"
+#include "agent/dispatch/function_filter.h"
 #include "agent/record/record.h"
 #include "agent/sources/tasks/handed_work.h"
 
@@ -98,17 +102,17 @@ static bool is_anyio_job(PyObject *item)
         return false;
     const PyObject *first = pt_py.PyTuple_GetItem(item, 0);
     return (has_type_named(first, "_contextvars.Context") || has_type_named(first, "Context")) &&
-           pt_python_loaded_module("anyio._backends._asyncio");
+           pt_python_loaded_module(PT_ANYIO_BACKEND);
 }
 
-void pt_workers_on_queue_put(const struct pt_call *call)
+static void on_queue_put(const struct pt_call *call)
 {
     PyObject *item = call->op == PT_OP_CALL ? argument(call, 1) : NULL;
     if (is_anyio_job(item))
         pt_work_attach(pt_work_hand_off(PT_WORK_JOB), item);
 }
 
-void pt_workers_on_queue_get(const struct pt_call *call)
+static void on_queue_get(const struct pt_call *call)
 {
     if (call->op != PT_OP_EXIT || !is_anyio_job(call->result))
         return;
@@ -116,12 +120,48 @@ void pt_workers_on_queue_get(const struct pt_call *call)
     pt_work_begin(PT_WORK_JOB, call->result);
 }
 
-void pt_workers_on_queue_done(const struct pt_call *call)
+static void on_queue_done(const struct pt_call *call)
 {
     if (!thread.job_queue || !pt_tag_leaves(call->op) || argument(call, 0) != thread.job_queue)
         return;
     thread.job_queue = NULL;
     pt_work_end(PT_WORK_JOB);
+}
+
+static const struct {
+    const char *name;
+    pt_call_listener *listener;
+} queue_methods[] = {
+    {"put_nowait", on_queue_put}, {"get", on_queue_get}, {"task_done", on_queue_done}};
+
+void pt_workers_on_function_seen(struct pt_new_function *function)
+{
+    const struct pt_symbol *symbol = function->symbol;
+    /* A function that the filters drop can't be given a listener later. */
+    if (symbol->group != PT_GROUP_STDLIB || !pt_text_is(symbol->module, "queue") ||
+        (!pt_python_loaded_module(PT_ANYIO_BACKEND) && pt_function_filter_keeps(symbol)))
+        return;
+    PyObject *name = PT_FIELD(PyObject *, function->use->code, pt_py.layout.code_name);
+    for (size_t i = 0; i < PT_COUNT_OF(queue_methods); i++)
+        if (pt_text_equals(name, queue_methods[i].name))
+            pt_new_function_listen(function, queue_methods[i].listener);
+}
+
+void pt_workers_on_anyio_import(const struct pt_call *call)
+{
+    PyObject *type = call->op == PT_OP_EXIT
+                         ? pt_python_attribute(pt_python_loaded_module("queue"), "Queue")
+                         : NULL;
+    for (size_t i = 0; type && i < PT_COUNT_OF(queue_methods); i++) {
+        PyObject *method = pt_python_attribute(type, queue_methods[i].name);
+        if (method && pt_type_of(method) == pt_py.PyFunction_Type) {
+            PyObject *code = pt_python_attribute(method, "__code__");
+            pt_calls_listen(code, queue_methods[i].listener);
+            pt_py.Py_DecRef(code);
+        }
+        pt_py.Py_DecRef(method);
+    }
+    pt_py.Py_DecRef(type);
 }
 
 /* trio. The carrier is the function that delivers the job's result, which is new for each job. */

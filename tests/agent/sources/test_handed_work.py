@@ -56,7 +56,8 @@ def test_uvloop(one_python, trace):
 
 @pytest.mark.full
 @pytest.mark.pythons(min=(3, 11))
-def test_anyio(main_pythons, trace):
+@pytest.mark.parametrize("env", [{}, {"PYTRACE_EXCLUDE": "@stdlib"}])
+def test_anyio(one_python, trace, env):
     source = """
 import anyio, queue
 def step(): pass
@@ -65,15 +66,20 @@ def job():
     own.put_nowait((1, 2, 3, 4, 5))
     own.get()
     own.task_done()
+def counted_job():
+    job()
     step()
+job()  # so the agent has seen the queue's methods before anyio's workers use them
 async def client(count):
-    for _ in range(count): await anyio.to_thread.run_sync(job)
+    for _ in range(count): await anyio.to_thread.run_sync(counted_job)
 async def main():
     async with anyio.create_task_group() as group:
         for n in (1, 4, 9): group.start_soon(client, n, name=f"t{n}")
 anyio.run(main)
 """
-    result = trace(main_pythons.with_packages("anyio"), source)
+    result = trace(
+        one_python.with_packages("anyio", "gevent", "tornado", "trio", "uvloop"), source, env=env
+    )
     assert steps_by_task(result) == {"t1": 1, "t4": 4, "t9": 9}
     assert len(by_id(result, HAND_OFF)) == len(by_id(result, WORK_END)) == 14
 
