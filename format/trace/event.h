@@ -48,7 +48,9 @@ enum pt_event_type {
     PT_EVENT_SUSPENDS = 22,    /* the next exit only suspends its call */
     PT_EVENT_RESUMES = 23,     /* the next entry continues the call that has this key */
     PT_EVENT_TASK_AWAITS = 24, /* never stored: the viewer's replay derives it from the marks */
-    PT_EVENT_HAND_OFF = 28,    /* work id; detail: pt_work_kind */
+    /* The label of the type of exception that the thread's next unwinds are by, or 0. */
+    PT_EVENT_EXCEPTION = 26,
+    PT_EVENT_HAND_OFF = 28, /* work id; detail: pt_work_kind */
     PT_EVENT_WORK_BEGIN =
         29,                 /* work id, id of the task that it belongs to or 0; detail: the same */
     PT_EVENT_WORK_END = 30, /* work id */

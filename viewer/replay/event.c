@@ -64,6 +64,10 @@ static bool read_payload(struct pt_event_reader *reader, const uint64_t *payload
     case PT_EVENT_STACK:
         event->stack_id = payload[0];
         return true;
+    case PT_EVENT_EXCEPTION:
+        event->label =
+            payload[0] ? pt_symbol_map_find(reader->symbols, payload[0]) : PT_NO_FUNCTION;
+        return true;
     case PT_EVENT_INSTANT:
         event->label = pt_symbol_map_find(reader->symbols, payload[0]);
         return true;
