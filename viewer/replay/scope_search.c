@@ -12,7 +12,7 @@
 #include <sys/param.h>
 
 #define FIRST_SEARCH_NS 10000000
-/* The event that says which task a call runs in is looked for this far before the call. */
+/* The event that says which task a call runs in is first looked for this far before it. */
 #define LOOK_BACK_CHUNKS 16
 
 /* Counts the chunks that have been played. Damage is left for the later replays to report. */
@@ -57,7 +57,7 @@ struct entry_finder {
     struct pt_piece call;
     size_t chunk; /* that has the entry */
     uint64_t job;
-    bool is_found;
+    bool is_found, knows_task;
     struct pt_keys named_tasks;
     char **names;
 };
@@ -75,8 +75,10 @@ static void find_entry(struct pt_sink *sink, struct pt_frame *frame)
 static void find_task(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct entry_finder *finder = (struct entry_finder *)sink;
-    if (!finder->is_found && pt_event_changes_task(event, &finder->call.task))
+    if (!finder->is_found && pt_event_changes_task(event, &finder->call.task)) {
         finder->job = event->type == PT_EVENT_WORK_BEGIN ? event->work.id : 0;
+        finder->knows_task = true;
+    }
     if (event->type != PT_EVENT_TASK_NAME)
         return;
     size_t count = finder->named_tasks.count;
@@ -91,6 +93,31 @@ static bool has_passed_entry(struct pt_sink *sink)
 {
     const struct entry_finder *finder = (struct entry_finder *)sink;
     return finder->progress.plan->threads[0].first + finder->progress.chunks > finder->chunk;
+}
+
+static bool may_have_tasks(const struct pt_trace *trace)
+{
+    /* The agent's filters may have left asyncio's functions out. */
+    if (pt_trace_setting(trace, "include") || pt_trace_setting(trace, "exclude") ||
+        pt_trace_setting(trace, "filter"))
+        return true;
+    for (size_t i = 0; i < trace->functions.count; i++)
+        if (!strncmp(trace->functions.items[i].module, "asyncio.", strlen("asyncio.")))
+            return true;
+    return false;
+}
+
+/* Plays more and more of what comes before the call, until that says which task it runs in. */
+static void look_back(struct entry_finder *finder, const struct pt_input *input)
+{
+    const struct pt_thread *thread = finder->call.thread;
+    for (size_t chunks = LOOK_BACK_CHUNKS;; chunks *= 4) {
+        size_t first = finder->chunk - MIN(finder->chunk, chunks);
+        finder->is_found = false;
+        play(input, thread, chunk_start_ns(thread, first), &finder->sink, &finder->progress);
+        if (!first || !finder->is_found || finder->knows_task || !may_have_tasks(input->trace))
+            return;
+    }
 }
 
 static bool add_call(struct pt_call_scope *scope, const struct pt_input *input)
@@ -108,8 +135,7 @@ static bool add_call(struct pt_call_scope *scope, const struct pt_input *input)
     if (!thread)
         return false;
     finder.call.thread = thread;
-    play(input, thread, chunk_start_ns(thread, finder.chunk - MIN(finder.chunk, LOOK_BACK_CHUNKS)),
-         &finder.sink, &finder.progress);
+    look_back(&finder, input);
     uint32_t named = pt_keys_find(&finder.named_tasks, &finder.call.task, sizeof finder.call.task);
     for (size_t i = 0; i < finder.named_tasks.count; i++) {
         if (i == named && finder.is_found)
