@@ -19,12 +19,19 @@ static bool yields_value(const struct pt_call *call)
            pt_type_is_named(pt_type_of(call->result), "async_generator_wrapped_value");
 }
 
+bool pt_call_is_suspension(const struct pt_call *call)
+{
+    return call->op == PT_OP_EXIT &&
+           PT_FIELD(int, call->code, pt_py.layout.code_flags) & PT_CO_RESUMABLE &&
+           (call->is_yield || pt_frame_is_suspended(call->original_frame ?: call->frame));
+}
+
 void pt_coroutine_mark(const struct pt_call *call)
 {
     const void *frame = call->original_frame ?: call->frame;
     uint64_t key = (uintptr_t)frame;
     if (call->op == PT_OP_RESUME)
         pt_record_event(PT_EVENT_RESUMES, 0, &key, 1);
-    else if (call->op == PT_OP_EXIT && (call->is_yield || pt_frame_is_suspended(frame)))
+    else if (pt_call_is_suspension(call))
         pt_record_event(PT_EVENT_SUSPENDS, yields_value(call) ? PT_SUSPENDS_AT_YIELD : 0, &key, 1);
 }

@@ -9,6 +9,9 @@
  * generator that is made to be awaited. */
 bool pt_coroutine_code_is_followed(PyObject *code);
 
+/* Whether this is an exit that only suspends a generator or a coroutine. */
+bool pt_call_is_suspension(const struct pt_call *call);
+
 /* Records the mark that goes before this entry or exit, if it needs one. */
 void pt_coroutine_mark(const struct pt_call *call);
 

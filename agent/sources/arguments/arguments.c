@@ -8,9 +8,7 @@
 
 static bool is_final_exit(const struct pt_call *call)
 {
-    return call->op == PT_OP_EXIT && call->result &&
-           !(PT_FIELD(int, call->code, pt_py.layout.code_flags) & PT_CO_RESUMABLE &&
-             pt_coroutine_mark(call));
+    return call->op == PT_OP_EXIT && call->result && !pt_call_is_suspension(call);
 }
 
 static void on_call(const struct pt_call *call)
