@@ -257,6 +257,8 @@ static void on_event(struct pt_sink *sink, struct pt_frame *original, const stru
     } else if (event->type == PT_EVENT_ARGUMENT) {
         event->is_of_frame |= filter->last_instant == NO_INSTANT;
         is_wanted &= event->is_of_frame || filter->last_instant == INSTANT_KEPT;
+    } else if (event->type == PT_EVENT_TASK_AWAITS) {
+        is_wanted &= !rules->keeps || rules->keeps[event->awaiting_function];
     } else if (event->type == PT_EVENT_INSTANT) {
         filter->last_instant = is_wanted ? INSTANT_KEPT : INSTANT_DROPPED;
     }

@@ -254,6 +254,9 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
     case PT_EVENT_TASK_NAME:
         pt_tasks_draw(&drawing->tasks, &drawing->canvas, frame, event);
         break;
+    case PT_EVENT_TASK_AWAITS:
+        pt_tasks_note_await(&drawing->tasks, event);
+        break;
     default:
         break;
     }
