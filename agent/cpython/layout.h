@@ -66,7 +66,7 @@ struct pt_layout {
     /* From the frame to its generator's state, which from 3.11 lies before it. Up to 3.9 the state
      * is the top of the frame's value stack, which is set only while it is suspended. */
     int16_t frame_state;
-    int8_t first_suspended_state, last_suspended_state;
+    int16_t first_suspended_state, last_suspended_state;
 };
 
 /* Values that are the same in every version that needs them. */
