@@ -24,19 +24,34 @@ static enum pt_off_cpu_cause count_switches(struct pt_cpu_meter *meter)
     return only_preempted ? PT_OFF_CPU_PREEMPTED : PT_OFF_CPU_BLOCKED;
 }
 
-void pt_cpu_meter_start(struct pt_cpu_meter *meter)
+/* The time is stored last, so that a reading which is cut short does not pass for a later one. */
+static void show(struct pt_cpu_reading *place, struct pt_cpu_reading reading)
 {
-    *meter = (struct pt_cpu_meter){0};
+    __atomic_store_n(&place->cpu_ns, reading.cpu_ns, __ATOMIC_RELAXED);
+    __atomic_store_n(&place->time_ns, reading.time_ns, __ATOMIC_RELEASE);
+}
+
+static void show_own(const struct pt_cpu_meter *meter)
+{
+    if (meter->is_on)
+        show(&meter->shown->own, (struct pt_cpu_reading){meter->read_ns, meter->cpu_ns});
+}
+
+void pt_cpu_meter_start(struct pt_cpu_meter *meter, struct pt_live_trailer *shown)
+{
+    *meter = (struct pt_cpu_meter){.shown = shown};
     count_switches(meter);
     meter->is_on = !pthread_getcpuclockid(pthread_self(), &meter->clock) &&
                    pt_clock_read_cpu(CLOCK_THREAD_CPUTIME_ID, &meter->cpu_ns);
     meter->read_ns = pt_clock_ns();
+    show_own(meter);
 }
 
 void pt_cpu_meter_skip(struct pt_cpu_meter *meter, uint64_t now_ns)
 {
     meter->is_on = meter->is_on && pt_clock_read_cpu(CLOCK_THREAD_CPUTIME_ID, &meter->cpu_ns);
     meter->read_ns = now_ns;
+    show_own(meter);
 }
 
 bool pt_cpu_meter_read(struct pt_cpu_meter *meter, uint64_t now_ns)
@@ -67,4 +82,11 @@ uint64_t pt_cpu_meter_peek_ns(const struct pt_cpu_meter *meter)
         return 0;
     int64_t off_ns = (int64_t)(pt_clock_ns() - earlier_ns) - (int64_t)(cpu_ns - earlier_cpu_ns);
     return off_ns >= WORTH_REPORTING_NS ? (uint64_t)off_ns : 0;
+}
+
+void pt_cpu_meter_show_from_outside(const struct pt_cpu_meter *meter)
+{
+    struct pt_cpu_reading reading = {pt_clock_ns()};
+    if (meter->is_on && pt_clock_read_cpu(meter->clock, &reading.cpu_ns))
+        show(&meter->shown->from_outside, reading);
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "format/trace/event.h"
+#include "format/trace/live.h"
 
 #include <time.h>
 
@@ -16,6 +17,7 @@ struct pt_cpu_meter {
     uint64_t read_ns, cpu_ns; /* the clock and the CPU time at the last reading */
     int64_t unreported_ns;    /* off the CPU. It can be negative, as two clocks are compared. */
     long blocks, preemptions; /* the thread's context switches, at the last report */
+    struct pt_live_trailer *shown; /* where a reader of the live file finds the readings */
 };
 
 struct pt_off_cpu {
@@ -24,7 +26,7 @@ struct pt_off_cpu {
 };
 
 /* Switches the meter on, unless the thread's CPU time can't be read. */
-void pt_cpu_meter_start(struct pt_cpu_meter *meter);
+void pt_cpu_meter_start(struct pt_cpu_meter *meter, struct pt_live_trailer *shown);
 
 /* Takes a reading. Returns whether enough time off the CPU has built up to be worth an event. */
 bool pt_cpu_meter_read(struct pt_cpu_meter *meter, uint64_t now_ns);
@@ -38,6 +40,10 @@ struct pt_off_cpu pt_cpu_meter_report(struct pt_cpu_meter *meter);
 /* The time off the CPU since the last reading; 0 if that is unknown or too little to report. Any
  * thread may call it. If the meter's own thread takes a reading meanwhile, the result is wrong. */
 uint64_t pt_cpu_meter_peek_ns(const struct pt_cpu_meter *meter);
+
+/* Takes a reading for a reader of the live file, and leaves the meter as it is. Any thread may call
+ * it, but only one at a time. */
+void pt_cpu_meter_show_from_outside(const struct pt_cpu_meter *meter);
 
 /* The time until the next reading is due, which is 0 once it is. The meter must be on. */
 static inline uint64_t pt_cpu_meter_due_in_ns(const struct pt_cpu_meter *meter, uint64_t now_ns)

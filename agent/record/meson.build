@@ -5,6 +5,7 @@ record_files = files(
   'record.c',
   'recorder.c',
   'shadow_stack.c',
+  'silent_threads.c',
   'span_thread.c',
   'spans.c',
   'symbol_table.c',

@@ -173,7 +173,7 @@ struct pt_thread_buffer *pt_recorder_attach(struct pt_recorder *recorder)
         buffer->awaits_frames = earlier || recorder->birth.is_late;
         buffer->name_size = 0;
         if (config->settings.sources & PT_SOURCE_BIT(waits))
-            pt_cpu_meter_start(&buffer->cpu);
+            pt_cpu_meter_start(&buffer->cpu, pt_live_trailer_of(buffer->slot));
         if (earlier && earlier != buffer)
             set_name(recorder, buffer, (struct pt_text){earlier->name, earlier->name_size});
     }

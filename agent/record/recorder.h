@@ -24,6 +24,8 @@ struct pt_recorder {
     struct pt_thread_buffer *buffers, *free_buffers;
     uint32_t thread_count;
     bool noted_as_paused;
+    const struct pt_thread_buffer *next_to_measure; /* these two are for silent_threads.h */
+    _Atomic uint64_t next_round_ns;
 };
 
 /* Tells a higher layer about the passing of time, and about forks. Either function may be NULL. */

@@ -74,6 +74,7 @@ bool pt_live_file_open_file(struct pt_live_file *live, char *path)
     header->major = PT_FORMAT_MAJOR;
     header->minor = PT_FORMAT_MINOR;
     header->slot_size = PT_LIVE_SLOT_SIZE;
+    header->trailer_size = sizeof(struct pt_live_trailer);
     header->unit_ns = PT_UNIT_NS;
     header->checksum = pt_checksum(header, offsetof(struct pt_live_header, checksum));
     return true;

@@ -27,12 +27,14 @@ bool pt_live_header_is_valid(const uint8_t *header)
 {
     uint32_t slot_size = pt_get32(header + PT_LIVE_HEADER_AT(slot_size));
     uint32_t unit_ns = pt_get32(header + PT_LIVE_HEADER_AT(unit_ns));
+    uint64_t trailer_size = pt_get64(header + PT_LIVE_HEADER_AT(trailer_size));
     return !memcmp(header, PT_LIVE_MAGIC, sizeof PT_LIVE_MAGIC - 1) &&
            pt_checksum(header, PT_LIVE_HEADER_AT(checksum)) ==
                pt_get32(header + PT_LIVE_HEADER_AT(checksum)) &&
            pt_get16(header + PT_LIVE_HEADER_AT(major)) <= PT_FORMAT_MAJOR && slot_size % 8 == 0 &&
            slot_size >= SLOT_SIZE_MIN && slot_size <= SLOT_SIZE_MAX && unit_ns &&
-           unit_ns <= PT_CHUNK_UNIT_MAX;
+           unit_ns <= PT_CHUNK_UNIT_MAX && trailer_size % 8 == 0 &&
+           trailer_size < slot_size - sizeof(struct pt_live_slot);
 }
 
 bool pt_live_file_stated_size(const char *trace_path, uint64_t *size)

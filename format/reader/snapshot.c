@@ -17,7 +17,7 @@
 struct copier {
     int fd;
     struct pt_image *image;
-    uint32_t slot_size, unit_ns;
+    uint32_t slot_size, trailer_size, unit_ns;
     struct pt_buffer slot, words_with_wait;
     struct pt_encoder *encoder;
 };
@@ -169,7 +169,7 @@ static enum pt_read_status copy_slot(struct copier *copier, uint64_t offset)
         return status;
     const uint8_t *slot = copier->slot.bytes;
     const uint64_t *words = (const uint64_t *)(slot + SLOT_AT(words));
-    size_t word_count = (copier->slot_size - SLOT_AT(words)) / sizeof *words;
+    size_t word_count = (copier->slot_size - copier->trailer_size - SLOT_AT(words)) / sizeof *words;
     struct pt_chunk_head head = {
         .thread = pt_get32(slot + SLOT_AT(thread)),
         .tid = pt_get32(slot + SLOT_AT(tid)),
@@ -264,6 +264,7 @@ static enum pt_read_status copy_file(struct copier *copier)
     }
     copier->image->live.usable = true;
     copier->slot_size = pt_get32(header + PT_LIVE_HEADER_AT(slot_size));
+    copier->trailer_size = (uint32_t)pt_get64(header + PT_LIVE_HEADER_AT(trailer_size));
     copier->unit_ns = pt_get32(header + PT_LIVE_HEADER_AT(unit_ns));
     status = copy_slots(copier);
     if (!status)

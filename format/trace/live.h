@@ -44,6 +44,7 @@ struct pt_live_header {
     /* The last order in the run state that the process has seen, or 0. The lowest bit says whether
      * the process is paused, which its own pause() or resume() may have changed. */
     _Atomic uint64_t followed_order;
+    uint64_t trailer_size; /* the bytes at the end of each slot that are no words; 0 in format 1 */
 };
 
 struct pt_live_slot {
@@ -65,7 +66,25 @@ struct pt_live_slot {
     uint64_t words[];
 };
 
-#define PT_LIVE_SLOT_WORDS ((PT_LIVE_SLOT_SIZE - sizeof(struct pt_live_slot)) / sizeof(uint64_t))
+/* A thread's CPU time at one moment. The time is 0 if there is no reading. */
+struct pt_cpu_reading {
+    uint64_t time_ns, cpu_ns;
+};
 
-_Static_assert(sizeof(struct pt_live_header) == 72, "the layout is part of the format");
+/* It follows a slot's words, and tells how much the thread ran after its last event. */
+struct pt_live_trailer {
+    struct pt_cpu_reading own;          /* the last that the thread took itself */
+    struct pt_cpu_reading from_outside; /* the last that another thread took of it */
+};
+
+#define PT_LIVE_SLOT_WORDS                                                                         \
+    ((PT_LIVE_SLOT_SIZE - sizeof(struct pt_live_slot) - sizeof(struct pt_live_trailer)) /          \
+     sizeof(uint64_t))
+
+static inline struct pt_live_trailer *pt_live_trailer_of(struct pt_live_slot *slot)
+{
+    return (struct pt_live_trailer *)&slot->words[PT_LIVE_SLOT_WORDS];
+}
+
+_Static_assert(sizeof(struct pt_live_header) == 80, "the layout is part of the format");
 _Static_assert(sizeof(struct pt_live_slot) == 64, "the layout is part of the format");

@@ -85,7 +85,7 @@ class FirstScreen:
 
     def rows(self, title):
         table = self.text.partition(f"{title}:")[2].partition("\n\n")[0]
-        return table.splitlines()[2:]
+        return [line for line in table.splitlines()[2:] if line[:12].strip()]
 
     def check_leads(self, title, pattern):
         assert any(re.search(pattern, row) for row in self.rows(title)[:3]), self.text
@@ -123,6 +123,8 @@ def test_uvicorn_with_a_handler_that_blocks_the_loop(interpreter, tmp_path, loop
     screen.check_leads("Held up", r" load_report +sleep")
     assert re.search(r"event loop.* blocked.* load_report", screen.findings), screen.text
     assert longest_wait(trace, "load_report")["count"] == 4
+    assert screen.text.startswith("1 process was killed while idle"), screen.text
+    assert screen.text.splitlines()[2].startswith("! "), screen.text
     poller = ("selectors", "EpollSelector.select")
     check_idle(trace, ("asyncio.runners", "Runner.run") if loop == "uvloop" else poller)
 
@@ -154,6 +156,8 @@ def test_dask(interpreter, tmp_path):
     trace = run_job(interpreter, tmp_path, "dask_job.py")
     assert trace.stdout == "33\n"
     check_job(trace)
+    rows = FirstScreen(trace).rows("Held up")
+    assert not any(re.search(r" main +lock", row) for row in rows), rows
     check_idle(trace, ("selectors", "EpollSelector.select"), ("distributed.profile", "_watch"))
 
 

@@ -77,7 +77,7 @@ def trace_inputs():
                 data += synthetic.file_header(minor=number) + part.read_bytes()[24:]
             if ending == "killed":
                 live, size = path.with_suffix(".live").read_bytes(), len(image.pending)
-                data += live[:72] + bytes([size]) + live[128 : 128 + size] + live[65536:]
+                data += live[:80] + bytes([size]) + live[128 : 128 + size] + live[65536:]
         yield data
 
 

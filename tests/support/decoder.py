@@ -315,10 +315,11 @@ def add_live_file(image, data, trace_size):
     """Adds a live file to the image. Returns the time at which recording stopped, or 0."""
     magic, _, _, slot_size, unit, check = struct.unpack_from("<8sHHIII", data)
     slots, entries_state, least_size, lost, stopped = struct.unpack_from("<5Q", data, 24)
+    (trailer_size,) = struct.unpack_from("<Q", data, 72)
     require(magic == b"\x89PYTLIVE" and check == checksum(data[:20]), "the live header is bad")
     require(trace_size >= least_size, "the trace is smaller than its live file says")
     for at in range(65536, 65536 + slots * slot_size, slot_size):
-        add_slot(image, data[at : at + slot_size], unit)
+        add_slot(image, data[at : at + slot_size - trailer_size], unit)
     apply_entries(image, data[128 : 128 + entries_state % 2**32])
     image.lost_events = max(image.lost_events, lost)
     return stopped

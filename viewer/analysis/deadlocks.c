@@ -136,6 +136,7 @@ struct pt_deadlocks pt_deadlocks_find(const struct pt_input *input)
         free(finder.waiters[i].shown.target);
     free(finder.waiters);
     pt_keys_release(&finder.ids);
+    pt_held_up_forget(&finder.held_up);
     return found;
 }
 

@@ -2,6 +2,8 @@
 
 #include "viewer/base/memory.h"
 
+#include <sys/param.h>
+
 #define NOTABLE_GIL_NS 10000000
 
 struct pt_evidence pt_evidence_begin(const struct pt_input *input)
@@ -36,30 +38,63 @@ void pt_evidence_add(struct pt_evidence *evidence, const struct pt_profile *grou
         evidence->gil_threads += group->threads[i].gil_ns >= NOTABLE_GIL_NS;
 }
 
-/* Returns their time. */
-static uint64_t remove_waits_for_core(struct pt_waits *waits)
+static void set_aside_waits(struct pt_evidence *evidence)
 {
-    uint64_t core_ns = 0;
+    struct pt_waits *waits = &evidence->waits;
     size_t kept = 0;
     for (size_t i = 0; i < waits->row_count; i++) {
         struct pt_wait_row row = waits->rows[i];
-        if (row.is_idle || !pt_is_wait_for_core(row.cause, row.target)) {
+        if (!row.is_idle && pt_is_wait_for_core(row.cause, row.target)) {
+            evidence->core_wait_ns += row.total_ns;
+        } else if (!row.is_idle && pt_is_unmeasured(row.cause, row.target)) {
+            evidence->unmeasured_ns += row.total_ns;
+            evidence->unmeasured_function = evidence->unmeasured_function ?: row.function;
+        } else {
             waits->rows[kept++] = row;
             continue;
         }
-        core_ns += row.total_ns;
+        waits->held_up_count--;
+        waits->held_up_ns -= row.total_ns;
+        free(row.target);
+    }
+    waits->row_count = kept;
+}
+
+/* Returns how many rows there were. */
+static size_t join_waits_for_gil(struct pt_waits *waits)
+{
+    struct pt_wait_row *rows = waits->rows, *joined = NULL;
+    size_t kept = 0, count = 0;
+    for (size_t i = 0; i < waits->row_count; i++) {
+        struct pt_wait_row row = rows[i];
+        bool is_for_gil = row.cause == PT_WAIT_GIL && !row.is_idle;
+        count += is_for_gil;
+        if (!is_for_gil || !joined) {
+            joined = is_for_gil ? &rows[kept] : joined;
+            rows[kept++] = row;
+            continue;
+        }
+        joined->count += row.count;
+        joined->unfinished += row.unfinished;
+        joined->total_ns += row.total_ns;
+        joined->max_ns = MAX(joined->max_ns, row.max_ns);
         free(row.target);
     }
     waits->held_up_count -= waits->row_count - kept;
-    waits->held_up_ns -= core_ns;
     waits->row_count = kept;
-    return core_ns;
+    for (; joined && joined > rows && pt_wait_rows_compare(joined, joined - 1) < 0; joined--) {
+        struct pt_wait_row shorter = joined[-1];
+        joined[-1] = *joined;
+        *joined = shorter;
+    }
+    return count;
 }
 
 void pt_evidence_finish(struct pt_evidence *evidence)
 {
     evidence->waits = pt_waits_sink_finish(evidence->waits_sink, PT_WAIT_TARGETS_IN_TEXT);
-    evidence->core_wait_ns = remove_waits_for_core(&evidence->waits);
+    set_aside_waits(evidence);
+    evidence->gil_functions = join_waits_for_gil(&evidence->waits);
     free(evidence->observer);
     evidence->waits_sink = evidence->observer = NULL;
 }

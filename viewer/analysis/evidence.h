@@ -23,6 +23,12 @@ struct pt_evidence {
      * on a busy machine they would crowd out the program's own. */
     struct pt_waits waits;
     uint64_t core_wait_ns;
+    /* The time that was not measured is taken out too. The function has the most of it. */
+    uint64_t unmeasured_ns;
+    const struct pt_function *unmeasured_function;
+    /* Contention for the GIL is one fault, however many functions it slows down. So their waits for
+     * it are joined in one row. */
+    size_t gil_functions;
 };
 
 struct pt_evidence pt_evidence_begin(const struct pt_input *input);

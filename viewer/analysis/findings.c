@@ -87,7 +87,9 @@ static const char *describe_activity(const struct pt_loop_blocker *blocker)
         wait_ns += blocker->wait_ns[cause];
         longest = blocker->wait_ns[cause] > blocker->wait_ns[longest] ? cause : longest;
     }
-    return 2 * wait_ns > blocker->total_ns ? waits[longest] : ", which computed";
+    if (2 * wait_ns > blocker->total_ns)
+        return waits[longest];
+    return 2 * (wait_ns + blocker->unmeasured_ns) > blocker->total_ns ? "" : ", which computed";
 }
 
 static void detect_blocked_loop(const struct inquiry *inquiry, struct pt_finding *finding)

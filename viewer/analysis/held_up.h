@@ -5,14 +5,13 @@
  * and database drivers. Failing that too, it is the innermost frame's. */
 #pragma once
 
-#include "viewer/replay/sink.h"
+#include "viewer/replay/stack_cache.h"
 
 /* It remembers the last stack, so that a deep one is not searched again for every wait. Set
  * `functions`, and zero the rest. */
 struct pt_held_up_finder {
     const struct pt_function *functions;
-    struct pt_searched_frame *frames; /* by depth */
-    size_t count, capacity;
+    struct pt_stack_cache stack;
 };
 
 /* Returns an index into the functions, which for the root is PT_NO_FUNCTION. */

@@ -8,12 +8,21 @@ struct finder {
     struct pt_last_stacks found;
     uint64_t to_ns;
     const struct pt_thread *thread; /* NULL once its stack is known, or if that is not wanted */
+    bool is_idle;
 };
 
 static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
 {
     struct finder *finder = (struct finder *)sink;
     finder->thread = thread->process->end_ns < finder->to_ns ? thread : NULL;
+    finder->is_idle = false;
+}
+
+static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
+{
+    (void)frame;
+    if (event->type == PT_EVENT_WAIT && event->wait.is_unfinished)
+        ((struct finder *)sink)->is_idle = event->wait.is_idle;
 }
 
 /* The innermost of the unfinished frames is left first. */
@@ -31,7 +40,7 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
     const struct pt_chunk_ref *last = &thread->recorded->chunks[thread->recorded->chunk_count - 1];
     PT_APPEND(finder->found.threads, finder->found.thread_count) = (struct pt_last_stack){
         thread, pt_clocks_convert(thread->process, last->end_ns),
-        pt_keys_add(&finder->found.stacks, functions, depth * sizeof *functions)};
+        pt_keys_add(&finder->found.stacks, functions, depth * sizeof *functions), finder->is_idle};
     free(functions);
     finder->thread = NULL;
 }
@@ -39,7 +48,10 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
 struct pt_last_stacks pt_last_stacks_find(const struct pt_input *input)
 {
     struct finder finder = {
-        .sink = {.begin_thread = on_begin_thread, .leave = on_leave},
+        .sink = {.begin_thread = on_begin_thread,
+                 .leave = on_leave,
+                 .event = on_event,
+                 .event_types = PT_EVENT_BIT(PT_EVENT_WAIT)},
         .to_ns = pt_moment_in_trace(input->selection.to, input->trace, UINT64_MAX),
     };
     struct pt_input whole = *input;

@@ -7,6 +7,7 @@ struct pt_last_stack {
     const struct pt_thread *thread;
     uint64_t last_event_ns;
     uint32_t stack; /* threads at the same place share a number */
+    bool is_idle;   /* it was in an idle wait */
 };
 
 struct pt_last_stacks {

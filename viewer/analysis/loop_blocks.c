@@ -28,6 +28,7 @@ struct step_waits {
     uint64_t step_start_ns;
     uint64_t excused_ns; /* for the GIL or a free core, which are not the step's fault */
     uint64_t wait_ns[PT_WAIT_CAUSE_COUNT]; /* the others */
+    uint64_t unmeasured_ns;
 };
 
 struct thread_state {
@@ -91,6 +92,8 @@ static void note_wait(struct blocks *blocks, const struct pt_frame *frame,
         state->waits = (struct step_waits){step->start_ns};
     if (wait->cause == PT_WAIT_GIL || pt_is_wait_for_core(wait->cause, wait->target))
         state->waits.excused_ns += wait->off_cpu_ns;
+    else if (pt_is_unmeasured(wait->cause, wait->target))
+        state->waits.unmeasured_ns += wait->off_cpu_ns;
     else
         state->waits.wait_ns[wait->cause] += wait->off_cpu_ns;
 }
@@ -168,6 +171,7 @@ static void add_blocks(struct blocks *blocks, const struct pt_loop_blocker *more
     struct pt_loop_blocker *blocker = &blocks->blockers[number];
     blocker->count += more->count;
     blocker->total_ns += more->total_ns;
+    blocker->unmeasured_ns += more->unmeasured_ns;
     for (size_t i = 0; i < PT_WAIT_CAUSE_COUNT; i++)
         blocker->wait_ns[i] += more->wait_ns[i];
     if (more->max_ns > blocker->max_ns) {
@@ -203,6 +207,7 @@ static void end_step(struct blocks *blocks, const struct pt_frame *step, uint64_
         .count = 1,
         .total_ns = duration_ns,
         .max_ns = duration_ns,
+        .unmeasured_ns = waits.unmeasured_ns,
         .longest = {state->thread, step->start_ns + state->tracer_ns, end_ns + state->tracer_ns},
     };
     memcpy(block.wait_ns, waits.wait_ns, sizeof block.wait_ns);

@@ -17,6 +17,7 @@ struct pt_loop_blocker {
     const struct pt_function *function;
     uint64_t count, total_ns, max_ns;
     uint64_t wait_ns[PT_WAIT_CAUSE_COUNT]; /* the part of total_ns that was off the CPU */
+    uint64_t unmeasured_ns;                /* and the part that may have been */
     struct pt_loop_block longest;
 };
 

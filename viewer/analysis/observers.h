@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "viewer/replay/sink.h"
+#include "viewer/replay/waiting.h"
 
 #include <string.h>
 
@@ -20,4 +20,10 @@ struct pt_sink *pt_observers_join(struct pt_sink *const *observers, size_t count
 static inline bool pt_is_wait_for_core(unsigned cause, const char *target)
 {
     return cause == PT_WAIT_OTHER && !strcmp(target, PT_TARGET_FREE_CORE);
+}
+
+/* Whether a wait stands for a time in which the thread may as well have been running. */
+static inline bool pt_is_unmeasured(unsigned cause, const char *target)
+{
+    return cause == PT_WAIT_OTHER && !strcmp(target, PT_TARGET_UNMEASURED);
 }

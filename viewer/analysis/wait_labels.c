@@ -1,20 +1,16 @@
 #include "viewer/analysis/wait_labels.h"
 
+#include "viewer/analysis/observers.h"
 #include "viewer/base/memory.h"
 
 #define NOTABLE_UNEXPLAINED_NS 5000000
 /* Longer than the turn that the scheduler gives to another thread on the same core. */
 #define NOTABLE_PREEMPTION_NS 20000000
 
-static bool is_preemption(unsigned cause, const char *target)
-{
-    return cause == PT_WAIT_OTHER && !strcmp(target, PT_TARGET_FREE_CORE);
-}
-
 char *pt_wait_label(unsigned cause, const char *target, const struct pt_function *holder,
                     const char *holder_thread)
 {
-    if (is_preemption(cause, target))
+    if (pt_is_wait_for_core(cause, target) || pt_is_unmeasured(cause, target))
         return pt_strdup(target);
     const char *what = pt_wait_cause_name(cause);
     if (!holder && !holder_thread)
@@ -29,6 +25,7 @@ bool pt_wait_is_notable(const struct pt_wait *wait)
 {
     if (wait->cause != PT_WAIT_OTHER)
         return wait->cause != PT_WAIT_GIL;
-    return wait->duration_ns >= (is_preemption(wait->cause, wait->target) ? NOTABLE_PREEMPTION_NS
-                                                                          : NOTABLE_UNEXPLAINED_NS);
+    return wait->duration_ns >= (pt_is_wait_for_core(wait->cause, wait->target)
+                                     ? NOTABLE_PREEMPTION_NS
+                                     : NOTABLE_UNEXPLAINED_NS);
 }

@@ -50,6 +50,8 @@ static bool wants_colour(FILE *out)
 
 static char *show(const struct pt_cell *cell, enum pt_column_type type)
 {
+    if (cell->text && !*cell->text && !cell->absent) /* It leaves even a number's cell blank. */
+        return pt_strdup("");
     if (cell->absent)
         return pt_strdup("-");
     switch (type) {

@@ -3,8 +3,6 @@
 #include "viewer/base/memory.h"
 #include "viewer/replay/idle_roles.h"
 
-#include <sys/param.h>
-
 /* On whose behalf a frame runs. It follows from the caller's context and the function's role. */
 enum context {
     MAIN,          /* a process's main thread, outside any loop that serves work */
@@ -15,9 +13,8 @@ enum context {
     DOING_THE_WORK /* anything else */
 };
 
+/* All zero, it is the root's. */
 struct pt_idle_frame {
-    uint64_t start_ns; /* this and `function` tell whether the frame is still the same one */
-    uint32_t function;
     uint8_t context;
     uint8_t idle_causes; /* a set of PT_IDLE_IF */
     /* uvloop has no Python frames, so its polls are those of whichever function runs the loop. */
@@ -95,25 +92,25 @@ static void prepare(struct pt_idle *idle)
 {
     const struct pt_functions *functions = idle->functions;
     idle->roles = pt_alloc(functions->count, sizeof(const struct pt_idle_role *));
-    for (size_t i = 0; i < functions->count && !idle->has_uvloop; i++)
-        idle->has_uvloop = !strcmp(functions->items[i].module, "uvloop");
+    for (size_t i = 0; i < functions->count; i++) {
+        const struct pt_function *function = &functions->items[i];
+        idle->has_uvloop |= !strcmp(function->module, "uvloop");
+        idle->has_dask_workers |=
+            pt_function_is(function, "distributed.threadpoolexecutor", "_worker");
+    }
 }
 
 static const struct pt_idle_role *role_of(struct pt_idle *idle, uint32_t function)
 {
     if (!idle->roles[function])
-        idle->roles[function] = pt_idle_role_of(&idle->functions->items[function]);
+        idle->roles[function] =
+            pt_idle_role_of(&idle->functions->items[function], idle->has_dask_workers);
     return idle->roles[function];
-}
-
-static bool is_same_frame(const struct pt_idle_frame *known, const struct pt_frame *frame)
-{
-    return known->start_ns == frame->start_ns && known->function == frame->function;
 }
 
 void pt_idle_begin_thread(struct pt_idle *idle)
 {
-    idle->depth = 0;
+    pt_stack_cache_release(&idle->stack);
 }
 
 bool pt_idle_judge(struct pt_idle *idle, const struct pt_frame *top, enum pt_wait_cause cause)
@@ -121,22 +118,11 @@ bool pt_idle_judge(struct pt_idle *idle, const struct pt_frame *top, enum pt_wai
     const struct pt_frame *stack = top - top->depth;
     if (!idle->roles)
         prepare(idle);
-    if (top->depth >= idle->capacity) {
-        idle->capacity = 2 * (size_t)top->depth + 16;
-        idle->frames = pt_resize(idle->frames, idle->capacity, sizeof *idle->frames);
-        idle->frames[0] = (struct pt_idle_frame){.context = MAIN};
-    }
-    size_t depth = MIN(idle->depth, top->depth);
-    while (depth && !is_same_frame(&idle->frames[depth], &stack[depth]))
-        depth--;
-    while (++depth <= top->depth) {
-        struct pt_idle_frame *frame = &idle->frames[depth];
-        *frame = called_from(frame[-1], role_of(idle, stack[depth].function));
-        frame->start_ns = stack[depth].start_ns;
-        frame->function = stack[depth].function;
-    }
-    idle->depth = top->depth;
-    const struct pt_idle_frame *frame = &idle->frames[top->depth];
+    size_t depth = pt_stack_cache_renew(&idle->stack, top, sizeof(struct pt_idle_frame));
+    struct pt_idle_frame *frames = idle->stack.values;
+    for (; depth <= top->depth; depth++)
+        frames[depth] = called_from(frames[depth - 1], role_of(idle, stack[depth].function));
+    const struct pt_idle_frame *frame = &frames[top->depth];
     if (cause == PT_WAIT_POLL && idle->has_uvloop && frame->may_run_uvloop)
         return true;
     return cause < PT_WAIT_CAUSE_COUNT && frame->idle_causes >> cause & 1;
@@ -145,5 +131,5 @@ bool pt_idle_judge(struct pt_idle *idle, const struct pt_frame *top, enum pt_wai
 void pt_idle_release(struct pt_idle *idle)
 {
     free(idle->roles);
-    free(idle->frames);
+    pt_stack_cache_release(&idle->stack);
 }

@@ -3,17 +3,15 @@
  * rules for users, and idle_roles.h has what is known about each library. */
 #pragma once
 
-#include "viewer/replay/sink.h"
-
-struct pt_idle_frame;
+#include "viewer/replay/stack_cache.h"
 
 /* Set `functions`, and zero the rest. */
 struct pt_idle {
     const struct pt_functions *functions;
     const struct pt_idle_role **roles; /* by function; NULL until it is first needed */
-    struct pt_idle_frame *frames;      /* by depth: the stack as it was at the last wait */
-    size_t depth, capacity;
+    struct pt_stack_cache stack;
     bool has_uvloop; /* the program imported it */
+    bool has_dask_workers;
 };
 
 void pt_idle_begin_thread(struct pt_idle *idle);

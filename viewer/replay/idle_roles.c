@@ -27,6 +27,7 @@ static const struct pt_idle_role known_roles[] = {
     {PT_ROLE_JOINS, SLEEP | GIL, "joblib/parallel.py", "_retrieve"},
     {PT_ROLE_WAITS, LOCK, "multiprocessing/pool.py", "get,wait"},
     {PT_ROLE_WAITS, LOCK, "threading.py", "wait,wait_for,acquire,__enter__,_wait_for_tstate_lock"},
+    {PT_ROLE_WAITS, LOCK, "distributed/utils.py", "wait"},
     {PT_ROLE_WAITS, POLL, "selectors.py", "select,_select"},
     {PT_ROLE_WAITS, INPUT, "multiprocessing/connection.py", "wait,poll,_poll,_recv*"},
     {PT_ROLE_WAITS, LOCK, "multiprocessing/synchronize.py", "wait,__enter__"},
@@ -89,14 +90,19 @@ static const struct pt_idle_role *find_known(const struct pt_function *function)
     return NULL;
 }
 
-const struct pt_idle_role *pt_idle_role_of(const struct pt_function *function)
+const struct pt_idle_role *pt_idle_role_of(const struct pt_function *function,
+                                           bool has_dask_workers)
 {
     static const struct pt_idle_role application = {PT_ROLE_APPLICATION},
                                      library = {PT_ROLE_LIBRARY},
-                                     part_of_caller = {PT_ROLE_PART_OF_CALLER};
+                                     part_of_caller = {PT_ROLE_PART_OF_CALLER},
+                                     joins = {PT_ROLE_JOINS, LOCK};
     if (function->kind != PT_KIND_PYTHON)
         return &part_of_caller;
     if (function->group == PT_GROUP_APP)
         return &application;
+    /* Without the workers in the trace, the client's wait is all that shows where the time went. */
+    if (has_dask_workers && pt_function_is(function, "distributed.utils", "sync"))
+        return &joins;
     return find_known(function) ?: &library;
 }

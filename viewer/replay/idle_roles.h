@@ -29,5 +29,7 @@ struct pt_idle_role {
     const char *names; /* a list of globs for names without their classes, which 3.10 lacks */
 };
 
-/* Never NULL. It searches the table, so keep the result. */
-const struct pt_idle_role *pt_idle_role_of(const struct pt_function *function);
+/* Never NULL. It searches the table, so keep the result. The flag says that the trace has
+ * Dask's workers in it. */
+const struct pt_idle_role *pt_idle_role_of(const struct pt_function *function,
+                                           bool has_dask_workers);

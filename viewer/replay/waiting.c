@@ -2,6 +2,11 @@
 
 #include <sys/param.h>
 
+/* A thread that is recording events may be this far past its last one. */
+#define BRIEF_SILENCE_NS 2000000
+/* If at most one such part of a last gap was not measured, it is taken to be like the rest. */
+#define MEASURED_PARTS 10
+
 /* One chunk, while it is being followed in pieces. */
 struct pass {
     struct pt_calls *calls;
@@ -124,6 +129,33 @@ void pt_waiting_follow_leading_gap(struct pt_calls *calls, const struct pt_off_c
         follow_gap(&pass, &off_cpu->gaps[0]);
 }
 
+/* What is known of the first `silent_ns` after a thread's last event. The rest of its last gap,
+ * which is `waiting_ns`, is a recorded wait. */
+static struct pt_last_gap measure_silence(const struct pt_thread *thread, uint64_t silent_ns,
+                                          uint64_t waiting_ns)
+{
+    struct pt_last_gap known = thread->last_gap;
+    if (thread->process->facts->complete || !thread->process->records_waits)
+        known.measured_ns = MAX(silent_ns + waiting_ns, known.off_cpu_ns);
+    uint64_t cpu_ns = known.measured_ns - known.off_cpu_ns;
+    if (known.measured_ns >= silent_ns)
+        return (struct pt_last_gap){silent_ns, silent_ns - MIN(cpu_ns, silent_ns)};
+    uint64_t unmeasured_ns = silent_ns - known.measured_ns;
+    if (unmeasured_ns > MAX(BRIEF_SILENCE_NS, silent_ns / MEASURED_PARTS))
+        return known;
+    if (known.measured_ns)
+        known.off_cpu_ns += pt_in_proportion(unmeasured_ns, known.off_cpu_ns, known.measured_ns);
+    return (struct pt_last_gap){silent_ns, known.off_cpu_ns};
+}
+
+static void add_last_wait(struct pt_calls *calls, struct pt_interval window,
+                          struct pt_interval interval, uint64_t off_ns, const char *target)
+{
+    off_ns = off_within(window, interval, off_ns);
+    if (off_ns)
+        pt_calls_add_wait(calls, clipped(window, interval).end_ns, off_ns, target);
+}
+
 void pt_waiting_follow_last_gap(struct pt_calls *calls, const struct pt_thread *thread,
                                 struct pt_interval gap, struct pt_interval window)
 {
@@ -134,13 +166,14 @@ void pt_waiting_follow_last_gap(struct pt_calls *calls, const struct pt_thread *
     struct pt_interval wait = {gap.end_ns, gap.end_ns};
     if (last.wait.is_unfinished)
         wait.begin_ns = MIN(MAX(last.time_ns, gap.begin_ns), gap.end_ns);
-    struct pt_interval rest = {gap.begin_ns, wait.begin_ns};
-    uint64_t rest_off_ns = thread->last_gap_off_ns - MIN(thread->last_gap_off_ns, length_of(wait));
+    uint64_t silent_ns = wait.begin_ns - gap.begin_ns;
+    struct pt_last_gap known = measure_silence(thread, silent_ns, length_of(wait));
     if (top->depth && calls->idle.functions->items[top->function].kind == PT_KIND_GIL)
-        rest_off_ns = length_of(rest);
-    rest_off_ns = off_within(window, rest, rest_off_ns);
-    if (rest_off_ns)
-        pt_calls_add_wait(calls, clipped(window, rest).end_ns, rest_off_ns, "");
+        known = (struct pt_last_gap){silent_ns, silent_ns};
+    struct pt_interval measured = {gap.begin_ns, gap.begin_ns + known.measured_ns};
+    struct pt_interval unmeasured = {measured.end_ns, wait.begin_ns};
+    add_last_wait(calls, window, measured, known.off_cpu_ns, "");
+    add_last_wait(calls, window, unmeasured, length_of(unmeasured), PT_TARGET_UNMEASURED);
     if (!last.wait.is_unfinished || !touches(window, wait))
         return;
     last.time_ns = clipped(window, wait).end_ns;

@@ -9,6 +9,9 @@
 #include "viewer/replay/calls.h"
 #include "viewer/replay/off_cpu.h"
 
+/* The target of the time after a thread's last event, if nothing tells whether the thread ran. */
+#define PT_TARGET_UNMEASURED "not measured"
+
 struct pt_interval {
     uint64_t begin_ns, end_ns;
 };

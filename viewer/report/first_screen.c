@@ -3,6 +3,7 @@
 #include "viewer/analysis/frame_waits.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/paragraph.h"
+#include "viewer/output/text.h"
 #include "viewer/output/units.h"
 #include "viewer/report/corrected.h"
 #include "viewer/report/findings.h"
@@ -19,6 +20,8 @@
 #define LEAST_WAIT_SHARE 0.005
 /* Waits for a free core are mentioned if they exceed one such part of the CPU time. */
 #define CPU_PARTS 20
+/* A table can always give a wait's description this many columns. */
+#define ONE_LINE_WIDTH 48
 
 enum column {
     SHARE = PT_FUNCTION_COLUMN_COUNT,
@@ -49,13 +52,22 @@ static const struct pt_column wait_columns[COLUMN_COUNT] = {
     [PLACE] = {NULL, "where", PT_COLUMN_PATH, 2, PT_DIM},
 };
 
+/* A line of the table of waits. A lock's row can take two: its holder, and then the lock itself. */
+struct wait_line {
+    const struct pt_wait_row *row; /* NULL on a second line */
+    char *description;
+};
+
 struct screen {
     FILE *out;
     size_t width;
     uint64_t top;
     const struct pt_summary *summary;
     struct pt_row_label label;
-    char *cause; /* of the row last filled */
+    struct wait_line *wait_lines;
+    size_t wait_line_count;
+    char *gil_functions; /* stands for a name in the row of the GIL, unless it has only one */
+    bool shows_other;
 };
 
 /* Frees `text`. */
@@ -112,15 +124,44 @@ static void print_computing(struct screen *screen)
 static void fill_wait_row(void *context, size_t index, struct pt_cell *cells)
 {
     struct screen *screen = context;
-    const struct pt_wait_row *row = &screen->summary->evidence.waits.rows[index];
+    const struct pt_wait_row *row = screen->wait_lines[index].row;
+    for (size_t i = 0; !row && i < COLUMN_COUNT; i++)
+        cells[i].text = "";
+    cells[CAUSE].text = screen->wait_lines[index].description;
+    if (!row)
+        return;
     cells[NAME].text = "(no function)";
-    if (row->function)
+    if (row->cause == PT_WAIT_GIL && screen->gil_functions) {
+        cells[NAME].text = screen->gil_functions;
+        cells[PLACE].text = "";
+    } else if (row->function) {
         fill_function(screen, row->function, row->unfinished ? PT_MARK_UNFINISHED : 0, cells);
+    }
     cells[TIME].number = row->total_ns;
     cells[SECOND_TIME].number = row->max_ns;
     cells[COUNT] = (struct pt_cell){.number = row->count, .at_least = row->is_lower_bound};
-    free(screen->cause);
-    cells[CAUSE].text = screen->cause = pt_wait_row_describe(row);
+}
+
+static void add_wait_lines(struct screen *screen, const struct pt_wait_row *row)
+{
+    char *description = pt_wait_row_describe(row), *lock = NULL;
+    if ((row->holder || row->holder_thread) && *row->target &&
+        pt_text_width(description) > ONE_LINE_WIDTH) {
+        struct pt_wait_row holder_only = *row;
+        holder_only.target = "";
+        free(description);
+        description = pt_wait_row_describe(&holder_only);
+        lock = pt_format("  %s", row->target);
+    }
+    PT_APPEND(screen->wait_lines, screen->wait_line_count) = (struct wait_line){row, description};
+    if (lock)
+        PT_APPEND(screen->wait_lines, screen->wait_line_count) = (struct wait_line){NULL, lock};
+    screen->shows_other |= row->cause == PT_WAIT_OTHER && !*row->target;
+}
+
+static double least_shown_ns(const struct pt_evidence *evidence)
+{
+    return LEAST_WAIT_SHARE * (double)(evidence->cpu_ns + evidence->waits.held_up_ns);
 }
 
 static size_t count_shown_waits(const struct screen *screen)
@@ -128,10 +169,9 @@ static size_t count_shown_waits(const struct screen *screen)
     const struct pt_evidence *evidence = &screen->summary->evidence;
     if (screen->top)
         return MIN(evidence->waits.held_up_count, screen->top);
-    double least_ns = LEAST_WAIT_SHARE * (double)(evidence->cpu_ns + evidence->waits.held_up_ns);
     size_t count = 0;
     while (count < MIN(evidence->waits.held_up_count, WAIT_ROWS) &&
-           (double)evidence->waits.rows[count].total_ns >= least_ns)
+           (double)evidence->waits.rows[count].total_ns >= least_shown_ns(evidence))
         count++;
     return count;
 }
@@ -149,8 +189,30 @@ static void print_held_up(struct screen *screen)
         fprintf(screen->out, " (%zu of %s shown)", shown,
                 pt_show_counted(waits->held_up_count, "row", "rows").text);
     fputc('\n', screen->out);
+    for (size_t i = 0; i < shown; i++)
+        add_wait_lines(screen, &waits->rows[i]);
+    if (screen->summary->evidence.gil_functions > 1)
+        screen->gil_functions = pt_format(
+            "(%s functions)", pt_show_count(screen->summary->evidence.gil_functions).text);
     if (shown)
-        print_table(screen, wait_columns, shown, fill_wait_row);
+        print_table(screen, wait_columns, screen->wait_line_count, fill_wait_row);
+    for (size_t i = 0; i < screen->wait_line_count; i++)
+        free(screen->wait_lines[i].description);
+    free(screen->wait_lines);
+    free(screen->gil_functions);
+}
+
+static void print_unmeasured(const struct screen *screen)
+{
+    const struct pt_evidence *evidence = &screen->summary->evidence;
+    const struct pt_function *function = evidence->unmeasured_function;
+    if (!function || (double)evidence->unmeasured_ns < least_shown_ns(evidence))
+        return;
+    print_paragraph(
+        screen,
+        pt_format("Not measured: %s after threads' last events, the most in %s. They may have "
+                  "computed or waited, so it is in neither table.",
+                  pt_show_duration(evidence->unmeasured_ns).text, function->name));
 }
 
 static void print_notes(const struct screen *screen)
@@ -158,6 +220,12 @@ static void print_notes(const struct screen *screen)
     const struct pt_summary *summary = screen->summary;
     uint64_t idle_ns = summary->evidence.waits.idle_ns;
     fputc('\n', screen->out);
+    if (screen->shows_other)
+        print_paragraph(
+            screen,
+            pt_strdup("\"other\" is a wait of no known cause: an unknown library, page faults, "
+                      "or many very short waits."));
+    print_unmeasured(screen);
     if (summary->evidence.core_wait_ns > summary->evidence.cpu_ns / CPU_PARTS)
         fprintf(screen->out, "The machine was busy: threads also waited %s for a free core.\n",
                 pt_show_duration(summary->evidence.core_wait_ns).text);
@@ -198,6 +266,5 @@ void pt_first_screen_report(FILE *out, struct pt_input *input, struct pt_summary
         fputs("This trace lacks the source \"waits\", so it can't tell working from waiting.\n",
               out);
     pt_row_label_release(&screen.label);
-    free(screen.cause);
     pt_summary_release(&summary);
 }

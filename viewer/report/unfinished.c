@@ -56,37 +56,86 @@ static void print_frames(FILE *out, const struct pt_last_stacks *found, uint32_t
     }
 }
 
+/* uvicorn shuts down in order, and then ends itself with the signal that asked it to. */
+static bool has_shut_down(const struct pt_last_stacks *found, const struct pt_last_stack *last,
+                          const struct pt_function *functions)
+{
+    for (size_t level = pt_last_stack_depth(found, last->stack); level--;) {
+        const struct pt_function *function =
+            &functions[pt_last_stack_function(found, last->stack, level)];
+        if (function->kind == PT_KIND_PYTHON)
+            return !strcmp(function->module, "uvicorn.server") &&
+                   strstr(function->plain_name, "capture_signals");
+    }
+    return false;
+}
+
+/* The threads that were at one place, and had work to do. */
+struct place {
+    const struct pt_last_stack *first;
+    size_t thread_count;
+};
+
+struct killed {
+    struct place places[STACKS_SHOWN];
+    size_t place_count;
+    size_t processes, idle_threads, threads_elsewhere;
+};
+
+static void add_to_place(struct killed *killed, const struct pt_last_stack *last)
+{
+    size_t i = 0;
+    while (i < killed->place_count && killed->places[i].first->stack != last->stack)
+        i++;
+    if (i == STACKS_SHOWN)
+        killed->threads_elsewhere++;
+    else if (i == killed->place_count)
+        killed->places[killed->place_count++] = (struct place){last, 1};
+    else
+        killed->places[i].thread_count++;
+}
+
+static void print_place(FILE *out, const struct pt_last_stacks *found, const struct place *place,
+                        const struct pt_function *functions)
+{
+    const struct pt_thread *thread = place->first->thread;
+    size_t others = place->thread_count - 1;
+    print_line(
+        out, pt_format("  %s of process %" PRIu32 "%s%s", thread->name,
+                       thread->process->identity->pid, others ? ", and " : "",
+                       others ? pt_show_counted(others, "more thread", "more threads").text : ""));
+    print_frames(out, found, place->first->stack, functions);
+}
+
 static void print_killed(FILE *out, const struct pt_last_stacks *found,
                          const struct pt_function *functions)
 {
-    size_t processes = 0, shown_threads = 0, thread_counts[STACKS_SHOWN] = {0};
-    const struct pt_thread *first_threads[STACKS_SHOWN] = {0};
+    struct killed killed = {0};
     for (size_t i = 0; i < found->thread_count; i++) {
         const struct pt_last_stack *last = &found->threads[i];
-        processes += !i || last->thread->process != last[-1].thread->process;
-        if (last->stack < STACKS_SHOWN && !thread_counts[last->stack]++)
-            first_threads[last->stack] = last->thread;
+        killed.processes += !i || last->thread->process != last[-1].thread->process;
+        if (last->is_idle || has_shut_down(found, last, functions))
+            killed.idle_threads++;
+        else
+            add_to_place(&killed, last);
     }
-    fprintf(
-        out,
-        "%s killed, or can't be seen from here.\nThese calls were still open, for a time that is "
-        "not known:\n",
-        pt_show_counted(processes, "process was", "processes were").text);
-    for (uint32_t stack = 0; stack < STACKS_SHOWN && first_threads[stack]; stack++) {
-        const struct pt_thread *thread = first_threads[stack];
-        size_t others = thread_counts[stack] - 1;
-        print_line(
-            out,
-            pt_format("  %s of process %" PRIu32 "%s%s", thread->name,
-                      thread->process->identity->pid, others ? ", and " : "",
-                      others ? pt_show_counted(others, "more thread", "more threads").text : ""));
-        print_frames(out, found, stack, functions);
-        shown_threads += thread_counts[stack];
+    fputs(pt_show_counted(killed.processes, "process was", "processes were").text, out);
+    if (!killed.place_count) {
+        fputs(" killed while idle, or can't be seen from here; --format json has the stacks.\n\n",
+              out);
+        return;
     }
-    if (shown_threads < found->thread_count)
+    fputs(" killed, or can't be seen from here.\n"
+          "These calls were still open, for a time that is not known:\n",
+          out);
+    for (size_t i = 0; i < killed.place_count; i++)
+        print_place(out, found, &killed.places[i], functions);
+    if (killed.threads_elsewhere)
         fprintf(out, "  %s elsewhere; --format json lists all.\n",
-                pt_show_counted(found->thread_count - shown_threads, "thread was", "threads were")
-                    .text);
+                pt_show_counted(killed.threads_elsewhere, "thread was", "threads were").text);
+    if (killed.idle_threads)
+        fprintf(out, "  %s idle.\n",
+                pt_show_counted(killed.idle_threads, "more thread was", "more threads were").text);
     fputc('\n', out);
 }
 

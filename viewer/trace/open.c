@@ -2,9 +2,9 @@
 
 #include "format/trace/part.h"
 #include "viewer/base/memory.h"
-#include "viewer/base/order.h"
 #include "viewer/output/units.h"
 #include "viewer/trace/clocks.h"
+#include "viewer/trace/last_gaps.h"
 #include "viewer/trace/lineage.h"
 #include "viewer/trace/locate.h"
 #include "viewer/trace/losses.h"
@@ -30,22 +30,13 @@ static const char *intern(struct loader *loader, struct pt_text text)
     return pt_functions_intern(&loader->trace->functions, text);
 }
 
-static int compare_thread_number(const void *number, const void *thread)
-{
-    uint64_t wanted = *(const uint64_t *)number;
-    uint32_t held = ((const struct pt_thread *)thread)->recorded->number;
-    return PT_COMPARE(wanted, held);
-}
-
 static void take_fact_of_thread(struct loader *loader, const struct pt_entry *entry)
 {
-    struct pt_thread *thread =
-        bsearch(&entry->numbers[0], loader->process->threads, loader->process->thread_count,
-                sizeof *thread, compare_thread_number);
+    struct pt_thread *thread = pt_process_numbered_thread(loader->process, entry->numbers[0]);
     if (thread && entry->type == PT_ENTRY_THREAD_NAME)
         thread->name = intern(loader, entry->texts[0]);
     else if (thread)
-        thread->last_gap_off_ns = entry->numbers[1];
+        thread->last_gap.off_cpu_ns = entry->numbers[1];
 }
 
 /* Returns 0 for a value that is no sensible number. */
@@ -276,6 +267,7 @@ struct pt_trace *pt_trace_open(char *const *paths, const char *run)
         return NULL;
     }
     pt_running_find(trace, now_ns);
+    pt_last_gaps_measure(trace);
     pt_clocks_align(trace);
     qsort(trace->processes, trace->process_count, sizeof *trace->processes, compare_processes);
     pt_losses_report(trace);

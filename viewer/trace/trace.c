@@ -1,6 +1,7 @@
 #include "viewer/trace/trace.h"
 
 #include "viewer/base/memory.h"
+#include "viewer/base/order.h"
 
 #define DAMAGE_SAID 20
 
@@ -55,4 +56,17 @@ const struct pt_thread *pt_process_find_thread(const struct pt_process *process,
         if (process->threads[i].recorded->tid == tid)
             return &process->threads[i];
     return NULL;
+}
+
+static int compare_thread_number(const void *number, const void *thread)
+{
+    uint64_t wanted = *(const uint64_t *)number;
+    uint32_t held = ((const struct pt_thread *)thread)->recorded->number;
+    return PT_COMPARE(wanted, held);
+}
+
+struct pt_thread *pt_process_numbered_thread(struct pt_process *process, uint64_t number)
+{
+    return bsearch(&number, process->threads, process->thread_count, sizeof *process->threads,
+                   compare_thread_number);
 }

@@ -11,13 +11,19 @@
 struct pt_drift;
 struct pt_process;
 
+/* What is known of the time after a thread's last event. */
+struct pt_last_gap {
+    uint64_t measured_ns; /* how long after that event it was measured; all of it at a clean exit */
+    uint64_t off_cpu_ns;  /* within that time */
+};
+
 /* Every string here and below holds arbitrary bytes: see output/text.h. */
 struct pt_thread {
     const struct pt_process *process;
     const struct pt_image_thread *recorded; /* its tid, event count and chunks */
     const char *name;
-    uint32_t track;           /* for timelines: the tid, unless an earlier thread has that */
-    uint64_t last_gap_off_ns; /* off the CPU, from its last event to the process's clean exit */
+    uint32_t track; /* for timelines: the tid, unless an earlier thread has that */
+    struct pt_last_gap last_gap;
 };
 
 /* One process image: `exec` starts another with the same pid. */
@@ -96,6 +102,9 @@ const char *pt_trace_setting(const struct pt_trace *trace, const char *name);
 /* Whether every process recorded its waits. If not, figures for CPU time and waiting are unknown.
  */
 bool pt_trace_records_waits(const struct pt_trace *trace);
+
+/* The process's thread that has this number in its files, or NULL. */
+struct pt_thread *pt_process_numbered_thread(struct pt_process *process, uint64_t number);
 
 /* The process's thread with this tid, or NULL. If the tid was used again, it is the last one. */
 const struct pt_thread *pt_process_find_thread(const struct pt_process *process, uint32_t tid);

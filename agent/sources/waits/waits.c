@@ -1,4 +1,5 @@
 /* The source `waits`: when a thread was not running, and what it waited for. */
+#include "agent/record/silent_threads.h"
 #include "agent/sources/source.h"
 #include "agent/sources/waits/blocking_calls.h"
 #include "agent/sources/waits/locks/locks.h"
@@ -28,7 +29,7 @@ static void on_fork(void)
 
 static void on_tick(uint64_t now_ns)
 {
-    (void)now_ns;
+    pt_silent_threads_measure(now_ns);
     pt_blocking_calls_tick();
 }
 

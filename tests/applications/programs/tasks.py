@@ -12,5 +12,5 @@ def score(seed):
 
 
 def fetch(key):
-    time.sleep(1.5)
+    time.sleep(0.4)
     return key
