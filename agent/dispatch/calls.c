@@ -45,7 +45,7 @@ static void change_state(PyObject *code, uint64_t state)
     pt_own_work_end(&work);
 }
 
-void pt_calls_record_slowly(const struct pt_call *call)
+static __attribute__((noinline)) void record_any(const struct pt_call *call)
 {
     uint64_t state = current_state(call);
     if (!state) {
@@ -62,6 +62,15 @@ void pt_calls_record_slowly(const struct pt_call *call)
         change_state(call->code, changed);
     if (listeners && pt_tag_enters(call->op))
         pt_listeners_notify(listeners, call);
+}
+
+void pt_calls_record_slowly(const struct pt_call *call)
+{
+    uint64_t state = pt_code_state(call->code);
+    if (pt_calls_are_light(state) && pt_cursor->limit)
+        pt_calls_record_lightly(call, state);
+    else
+        record_any(call);
 }
 
 uint32_t pt_calls_symbol(PyObject *code)

@@ -19,6 +19,22 @@ static inline bool pt_calls_ignore(uint64_t state)
     return (state >> 32 | either_way) == (pt_cursor->generation | PT_FUNCTION_DROPPED | either_way);
 }
 
+/* Whether the function needs nothing but its events and the light listener. */
+static inline bool pt_calls_are_light(uint64_t state)
+{
+    return state >> 32 == (pt_cursor->generation | PT_LISTENER_LIST_LIGHT) && pt_cursor->generation;
+}
+
+/* For such a function, while the cursor has a limit. */
+static inline void pt_calls_record_lightly(const struct pt_call *call, uint64_t state)
+{
+    if (pt_tag_leaves(call->op))
+        pt_listeners_notify(PT_LISTENER_LIST_LIGHT, call);
+    pt_record((uint32_t)state | call->op);
+    if (pt_tag_enters(call->op))
+        pt_listeners_notify(PT_LISTENER_LIST_LIGHT, call);
+}
+
 /* An exception may be pending. */
 void pt_calls_record_slowly(const struct pt_call *call);
 

@@ -122,7 +122,7 @@ static bool withdraw_if_refused(PyThreadState *thread, uint64_t state)
             pt_cursor_withdraw(pt_cursor, (uint32_t)state | PT_OP_RESUME));
 }
 
-/* For a function that had no flags at its entry. `frame` is only an address by now. */
+/* For a function whose listeners, if any, need no frame. `frame` is only an address by now. */
 static __attribute__((noinline)) void leave_slowly(PyThreadState *thread, const void *frame,
                                                    PyObject *code, PyObject *result)
 {
@@ -171,18 +171,34 @@ static __attribute__((noinline)) PyObject *trace_slowly(PyThreadState *thread, v
     }
 
     struct pt_frame_copy copy;
-    bool has_listeners = pt_function_flags(state) & PT_FUNCTION_LISTENERS;
-    if (has_listeners)
+    bool needs_copy = (pt_function_flags(state) & PT_FUNCTION_LISTENERS) > PT_LISTENER_LIST_LIGHT;
+    if (needs_copy)
         pt_frame_copy_take(&copy, frame);
     pt_code_hold(code);
     PyObject *result = pass_on(thread, frame, throwing);
-    if (!has_listeners)
+    if (!needs_copy)
         leave_slowly(thread, frame, code, result);
     else if (!monitoring_saw_exit(frame))
         pt_calls_record_slowly(
             &(struct pt_call){code, result ? PT_OP_EXIT : PT_OP_UNWIND, copy.bytes, result, frame});
-    if (has_listeners)
+    if (needs_copy)
         pt_frame_copy_release(&copy);
+    pt_code_drop(code);
+    return result;
+}
+
+/* For a plain function that has only the light listener, once its entry is recorded. */
+static __attribute__((noinline)) PyObject *trace_lightly(PyThreadState *thread, void *frame,
+                                                         int throwing, uint64_t state)
+{
+    PyObject *code = pt_frame_code(frame);
+    pt_listeners_notify(PT_LISTENER_LIST_LIGHT, &(struct pt_call){code, PT_OP_CALL, frame});
+    pt_code_hold(code);
+    PyObject *result = evaluate(pt_py.layout.thread_c_recursion_remaining, thread, frame, throwing);
+    if (result && is_ours() && pt_cursor->limit && pt_calls_are_light(state))
+        pt_calls_record_lightly(&(struct pt_call){code, PT_OP_EXIT, NULL, result, frame}, state);
+    else
+        leave_slowly(thread, frame, code, result);
     pt_code_drop(code);
     return result;
 }
@@ -191,6 +207,8 @@ static __attribute__((noinline)) PyObject *trace_slowly(PyThreadState *thread, v
 static __attribute__((noinline)) PyObject *
 trace_unusual(PyThreadState *thread, void *frame, int throwing, enum pt_op op, uint64_t state)
 {
+    if (pt_calls_are_light(state) && pt_cursor_try(pt_cursor, (uint32_t)state | op))
+        return trace_lightly(thread, frame, throwing, state);
     if (!pt_coroutine_is_ordinary(state) || !pt_coroutine_try_entry(state, op, frame))
         return trace_slowly(thread, frame, throwing, op);
     PyObject *code = pt_frame_code(frame);

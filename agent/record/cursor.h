@@ -93,6 +93,24 @@ static inline bool pt_cursor_try_marked(struct pt_cursor *cursor, uint32_t mark,
     return true;
 }
 
+/* Like pt_cursor_try_with, but the event takes the time of the one before it. That saves reading
+ * the clock, and the bits for the gap. */
+static inline bool pt_cursor_try_following(struct pt_cursor *cursor, uint32_t tag,
+                                           const uint64_t *payload, unsigned words)
+{
+    uint32_t limit = __atomic_load_n(&cursor->limit, __ATOMIC_RELAXED);
+    uint32_t count = (uint32_t)cursor->state;
+    if (PT_UNLIKELY(!count || count + words >= limit))
+        return false;
+    uint64_t *place = &cursor->slot->words[PT_LIVE_SLOT_WORDS - cursor->payload_count];
+    for (unsigned i = 0; i < words; i++)
+        *--place = payload[i];
+    cursor->payload_count += words;
+    cursor->limit = limit - words;
+    pt_cursor_put(cursor, cursor->slot->words[count - 1], tag);
+    return true;
+}
+
 /* The time of the thread's last event, without reading the clock; 0 if it has no buffer. */
 static inline uint64_t pt_cursor_last_ns(const struct pt_cursor *cursor)
 {

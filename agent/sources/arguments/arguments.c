@@ -6,29 +6,39 @@
 #include "agent/sources/arguments/values.h"
 #include "agent/storage/run_state.h"
 
-static bool is_final_exit(const struct pt_call *call)
+/* Until a plan asks for a result, an exit need not look for its function's plan. */
+static atomic_bool any_plan_has_result;
+
+static __attribute__((noinline)) void record_arguments(const struct pt_call *call)
 {
-    return call->op == PT_OP_EXIT && call->result && !pt_call_is_suspension(call);
+    const struct pt_argument_plan *plan = pt_argument_plan_of(call->code);
+    for (uint32_t i = 0; plan && i < plan->count; i++) {
+        const struct pt_argument_field *field = &plan->fields[i];
+        if (field->parameter.variable != PT_PLAN_RESULT)
+            pt_argument_record(
+                field->name, call->frame ? pt_parameter_value(call->frame, field->parameter) : NULL,
+                true);
+    }
+}
+
+static __attribute__((noinline)) void record_result(const struct pt_call *call)
+{
+    const struct pt_argument_plan *plan = pt_argument_plan_of(call->code);
+    if (!plan || !plan->has_result || !call->result || pt_call_is_suspension(call))
+        return;
+    for (uint32_t i = 0; i < plan->count; i++)
+        if (plan->fields[i].parameter.variable == PT_PLAN_RESULT)
+            pt_argument_record(plan->fields[i].name, call->result, false);
 }
 
 static void on_call(const struct pt_call *call)
 {
-    bool enters = call->op == PT_OP_CALL;
-    if (!enters && !is_final_exit(call))
+    if (pt_cursor_is_paused(pt_cursor))
         return;
-    const struct pt_argument_plan *plan = pt_argument_plan_of(call->code);
-    if (!plan || (!enters && !plan->has_result) || pt_cursor_is_paused(pt_cursor))
-        return;
-    for (const struct pt_argument_field *field = plan->fields; field < plan->fields + plan->count;
-         field++) {
-        bool is_result = field->parameter.variable == PT_PLAN_RESULT;
-        if (enters && !is_result)
-            pt_argument_record(field->name, call->frame
-                                                ? pt_parameter_value(call->frame, field->parameter)
-                                                : NULL);
-        else if (!enters && is_result)
-            pt_argument_record(field->name, call->result);
-    }
+    if (call->op == PT_OP_CALL)
+        record_arguments(call);
+    else if (call->op == PT_OP_EXIT && any_plan_has_result)
+        record_result(call);
 }
 
 static __attribute__((noinline)) void choose(const char *list, struct pt_new_function *function)
@@ -45,6 +55,8 @@ static __attribute__((noinline)) void choose(const char *list, struct pt_new_fun
     if (!pt_new_function_keep(function))
         return;
     pt_listeners_set_light(on_call);
+    if (plan.has_result)
+        any_plan_has_result = true;
     if (pt_argument_plan_keep(function->use->code, &plan))
         pt_new_function_listen(function, on_call);
     else

@@ -5,4 +5,4 @@
 #include "agent/sources/arguments/plans.h"
 
 /* `value` is the parameter or the result with which the name starts; NULL if it can't be read. */
-void pt_argument_record(struct pt_argument_name *name, PyObject *value);
+void pt_argument_record(struct pt_argument_name *name, PyObject *value, bool is_entry);

@@ -201,7 +201,7 @@ def test_the_python_api(main_pythons, tmp_path):
                 f(1, 2)
             print([(row["name"], row["args"]) for row in trace.summary(by="args")])
     """
-    assert run_app(main_pythons, tmp_path, source).stdout.splitlines() == [
+    assert run_app(main_pythons, tmp_path, source, quiet=False).stdout.splitlines() == [
         "[('f', {'a': 1, 'return': 3})]",
         "[]",
         "[('f', {'b': 2})]",
