@@ -21,6 +21,7 @@ struct pt_command {
     enum pt_exit (*run)(char **operands);
 };
 
+extern const struct pt_command pt_calls_command;
 extern const struct pt_command pt_check_command;
 extern const struct pt_command pt_convert_command;
 extern const struct pt_command pt_diff_command;

@@ -3,7 +3,9 @@
 #include "format/base/bytes.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 struct pt_shown pt_show_count(uint64_t count)
@@ -79,4 +81,12 @@ struct pt_shown pt_show_age(uint64_t unix_ns)
         if (age >= 2 * units[i].seconds)
             return pt_show_counted((uint64_t)(age / units[i].seconds), "", units[i].name);
     return age < -1 ? pt_show_date(unix_ns) : (struct pt_shown){"just now"};
+}
+
+struct pt_shown pt_show_real(double real)
+{
+    struct pt_shown shown = {"nan"};
+    for (int digits = 15; digits <= 17 && !isnan(real) && strtod(shown.text, NULL) != real;)
+        snprintf(shown.text, sizeof shown.text, "%.*g", digits++, real);
+    return shown;
 }

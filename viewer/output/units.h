@@ -17,5 +17,8 @@ struct pt_shown pt_show_bytes(uint64_t bytes);  /* 812 B, 1.23 MiB */
 struct pt_shown pt_show_date(uint64_t unix_ns); /* 2026-12-25 10:15:00 +0100 */
 struct pt_shown pt_show_age(uint64_t unix_ns);  /* 5 minutes ago */
 
+/* The fewest digits that read back as the same number; else nan, inf or -inf. */
+struct pt_shown pt_show_real(double real);
+
 /* 1 thread, 2,000 threads */
 struct pt_shown pt_show_counted(uint64_t count, const char *one, const char *many);

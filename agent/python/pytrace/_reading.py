@@ -58,6 +58,10 @@ class Trace:
         """A row for each function."""
         return self._records("summary", "functions", options)
 
+    def calls(self, of: str | Iterable[str], **options: object) -> Records:
+        """A row for each of the longest calls of the functions that the patterns match."""
+        return self._records("calls", "calls", {"of": of, **options})
+
     def waits(self, **options: object) -> Records:
         """A row for each function that waited, by cause and target."""
         return self._records("waits", "waits", options)
