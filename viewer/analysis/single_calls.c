@@ -9,7 +9,6 @@
 
 #include <sys/param.h>
 
-#define ARGUMENTS_MAX 64
 #define SUSPENDED PT_HASH_LAYOUT(struct pt_single_call, origin)
 
 struct rules {
@@ -72,18 +71,10 @@ static size_t range_of(const struct rules *rules, uint64_t ns)
     return range + (ns >= rules->range_starts[range + 1]);
 }
 
-static void release_value(const struct pt_value *value)
-{
-    if (value->type == PT_IS_TEXT)
-        free((void *)value->text);
-}
-
 static void release_call(const struct pt_single_call *call)
 {
-    for (size_t i = 0; i < call->argument_count; i++)
-        release_value(&call->arguments[i].value);
     if (call->arguments)
-        free(call->arguments);
+        pt_call_arguments_free(call->arguments, call->argument_count);
 }
 
 static int compare_calls(const void *left, const void *right)
@@ -219,18 +210,8 @@ static void follow(struct pt_calls *calls, const struct pt_chunk *chunk, uint64_
 /* Of two values with one name, the later holds. */
 static void set_argument(struct pt_single_call *call, const struct pt_event *event)
 {
-    size_t at = 0;
-    while (at < call->argument_count && call->arguments[at].label != event->label)
-        at++;
-    if (!call->origin || at == ARGUMENTS_MAX)
-        return;
-    if (at < call->argument_count)
-        release_value(&call->arguments[at].value);
-    else
-        call->arguments = pt_grow(call->arguments, call->argument_count++, sizeof *call->arguments);
-    call->arguments[at] = (struct pt_call_argument){event->label, event->value};
-    if (event->value.type == PT_IS_TEXT)
-        call->arguments[at].value.text = pt_strdup(event->value.text);
+    if (call->origin)
+        pt_call_arguments_set(&call->arguments, &call->argument_count, event);
 }
 
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)

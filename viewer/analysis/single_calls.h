@@ -4,16 +4,12 @@
  * that this takes depends on how many calls are asked for and how many are open at once. */
 #pragma once
 
+#include "viewer/analysis/call_arguments.h"
 #include "viewer/replay/replay.h"
 
 /* Lengths are counted in the ranges 0-1, 1-2, 2-5, 5-10, 10-20 ns and so on. */
 #define PT_LENGTH_RANGES 58
 #define PT_LENGTH_RANGES_PER_DECADE 3
-
-struct pt_call_argument {
-    uint32_t label;        /* an index into the trace's functions */
-    struct pt_value value; /* it owns its text */
-};
 
 struct pt_single_call {
     uint64_t origin; /* as in a pt_frame */

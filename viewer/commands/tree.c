@@ -1,5 +1,6 @@
 #include "viewer/report/tree.h"
 #include "viewer/commands/reading.h"
+#include "viewer/report/call_tree.h"
 
 static struct arguments {
     int format, sort, grouping;
@@ -29,6 +30,13 @@ static const struct pt_option options[] = {
     {0},
 };
 
+/* With any of these options, --call only selects the frames of an ordinary tree. */
+static bool wants_call_tree(void)
+{
+    return arguments.reading.input.selection.scope && !arguments.rules.callers &&
+           arguments.sort == PT_WEIGHT_TIME && arguments.grouping == PT_BY_RUN;
+}
+
 static enum pt_exit show_tree(char **paths)
 {
     enum pt_exit status = pt_reading_open(&arguments.reading, paths);
@@ -41,7 +49,10 @@ static enum pt_exit show_tree(char **paths)
     if (pt_weight_needs_waits(arguments.sort) &&
         !pt_reading_require_waits(&arguments.reading, "--sort", sort_name((size_t)arguments.sort)))
         return pt_trace_close(input->trace, PT_EXIT_FAILED);
-    pt_tree_report(stdout, input, arguments.format, arguments.rules);
+    if (wants_call_tree())
+        pt_call_tree_report(stdout, input, arguments.format, arguments.rules);
+    else
+        pt_tree_report(stdout, input, arguments.format, arguments.rules);
     return pt_trace_close(input->trace, status);
 }
 
@@ -49,11 +60,14 @@ const struct pt_command pt_tree_command = {
     .name = "tree",
     .summary = "show the call tree, or who called a function",
     .usage = "[OPTIONS] [TRACE...]",
-    .description = "Shows the call tree with each branch's share of the time, the heaviest first.\n"
-                   "The selected threads and processes are added up, unless --by is given.",
+    .description =
+        "Shows the call tree with each branch's share of the time, the heaviest first.\n"
+        "The selected threads and processes are added up, unless --by is given.\n"
+        "With --call it shows where that call's elapsed time went, beside a typical call.",
     .examples = "pytrace tree\n"
                 "pytrace tree --include @app --threshold 0.1%\n"
                 "pytrace tree --sort cpu --by thread\n"
+                "pytrace tree --call qx3m8tb2d7k\n"
                 "pytrace tree --callers json.dumps",
     .options = (const struct pt_option_group[]){{"Options", options, &arguments},
                                                 {NULL, pt_format_options, &arguments.format},
