@@ -37,6 +37,7 @@ struct pt_column {
         PT_ACCENT
     } style;
     bool stays_whole; /* its text is shortened only when no column is left to drop */
+    bool wraps;       /* text that is too long for it goes on below; for one column at most */
 };
 
 struct pt_cell {

@@ -15,7 +15,9 @@
 #define AT_LEAST "\u2265"
 #define COMFORTABLE_TEXT_WIDTH 24  /* text shrinks to this before any column is dropped */
 #define COMFORTABLE_WHOLE_WIDTH 48 /* a column that would stay whole gives way down to this */
+#define COMFORTABLE_WRAPPED_WIDTH 16
 #define LEAST_TEXT_WIDTH 8
+#define WRAPPED_LINE_WIDTH 70 /* a further line starts early enough to have this much room */
 #define WIDEST_TERMINAL 10000
 #define MOST_PADDING 60 /* when lines have no limit, a longer text shifts only its own row */
 
@@ -100,6 +102,10 @@ static size_t capped_width(const struct layout *layout, size_t index, size_t tex
 {
     const struct pt_column *column = &layout->table->columns[index];
     size_t cap = !is_text(column) ? SIZE_MAX : column->stays_whole ? whole_cap : text_cap;
+    /* Wrapping is better than dropping a column, but where there is room this text comes first. */
+    if (column->wraps)
+        cap =
+            text_cap > COMFORTABLE_TEXT_WIDTH ? 2 * text_cap : MIN(cap, COMFORTABLE_WRAPPED_WIDTH);
     return MIN(layout->widths[index], cap);
 }
 
@@ -143,8 +149,44 @@ static void fit(struct layout *layout)
         while (whole_cap > LEAST_TEXT_WIDTH && !fits(layout, text_cap, whole_cap))
             whole_cap--;
     }
-    for (size_t i = 0; i < layout->table->column_count; i++)
+    size_t taken = 0, wrapped_width = 0, *wrapped = NULL;
+    for (size_t i = 0; i < layout->table->column_count; i++) {
+        if (layout->table->columns[i].wraps)
+            wrapped = &layout->widths[i], wrapped_width = *wrapped;
         layout->widths[i] = capped_width(layout, i, text_cap, whole_cap);
+        taken += layout->widths[i] ? layout->widths[i] + GAP : 0;
+    }
+    if (wrapped && layout->limit + GAP > taken)
+        *wrapped = MIN(wrapped_width, *wrapped + layout->limit + GAP - taken);
+}
+
+/* Cuts the text at the last space that makes it fit, and returns the rest, which the caller frees.
+ * NULL if it fits already, or if there is no such space. */
+static char *cut_at_space(char *text, size_t width)
+{
+    if (pt_text_width(text) <= width)
+        return NULL;
+    for (char *space = text + strlen(text); (space = memrchr(text, ' ', (size_t)(space - text)));) {
+        *space = '\0';
+        if (pt_text_width(text) <= width)
+            return pt_strdup(space + 1);
+        *space = ' ';
+    }
+    return NULL;
+}
+
+/* These lines may run on under the later columns. It frees `rest`. */
+static void print_wrapped(FILE *out, char *rest, size_t start, size_t limit)
+{
+    size_t indent = MIN(start + GAP, limit - MIN(limit, WRAPPED_LINE_WIDTH));
+    size_t width = MAX(limit - indent, LEAST_TEXT_WIDTH);
+    while (rest) {
+        char *line = rest;
+        rest = cut_at_space(line, width);
+        pt_text_fit(line, width, true);
+        fprintf(out, "%*s%s\n", (int)indent, "", line);
+        free(line);
+    }
 }
 
 /* Prints the headings if `cells` is NULL. */
@@ -152,12 +194,19 @@ static void print_line(FILE *out, const struct layout *layout, const struct pt_c
 {
     static const char *const styles[] = {[PT_BOLD] = "1", [PT_DIM] = "2", [PT_ACCENT] = "36"};
     size_t owed = 0; /* spaces not yet printed, so that no line ends in spaces */
+    size_t start = 0, rest_start = 0;
+    char *rest = NULL; /* of the column that wraps */
     for (size_t i = 0; i < layout->table->column_count; i++) {
         const struct pt_column *column = &layout->table->columns[i];
         size_t width = layout->widths[i];
         if (!width)
             continue;
         char *text = cells ? show(&cells[i], column->type) : pt_strdup(column->heading);
+        if (layout->limit && cells && column->wraps) {
+            rest = cut_at_space(text, width);
+            rest_start = start;
+        }
+        start += width + GAP;
         if (layout->limit)
             pt_text_fit(text, width, column->type == PT_COLUMN_PATH);
         size_t used = pt_text_width(text), padding = used < width ? width - used : 0;
@@ -174,6 +223,7 @@ static void print_line(FILE *out, const struct layout *layout, const struct pt_c
         free(text);
     }
     fputc('\n', out);
+    print_wrapped(out, rest, rest_start, layout->limit);
 }
 
 void pt_table_print_text(FILE *out, const struct pt_table *table)

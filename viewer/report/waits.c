@@ -7,6 +7,7 @@
 #include "viewer/report/common_keys.h"
 #include "viewer/report/deadlocks.h"
 #include "viewer/report/functions.h"
+#include "viewer/report/unfinished.h"
 
 #include <sys/param.h>
 
@@ -61,9 +62,9 @@ static const struct pt_column all_columns[COLUMN_COUNT] = {
     [TID] = {"tid", NULL, PT_COLUMN_ID},
     [THREAD] = {"thread", "thread", PT_COLUMN_TEXT},
     [SHOWN_NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
-    [SHOWN_CAUSE] = {NULL, "waited for", PT_COLUMN_TEXT, .stays_whole = true},
-    [SHOWN_INSIDE] = {NULL, "inside", PT_COLUMN_TEXT, 2, PT_DIM},
-    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 3, PT_DIM},
+    [SHOWN_CAUSE] = {NULL, "waited for", PT_COLUMN_TEXT, .wraps = true},
+    [SHOWN_INSIDE] = {NULL, "inside", PT_COLUMN_TEXT, 3, PT_DIM},
+    [PLACE] = {NULL, "where", PT_COLUMN_PATH, 2, PT_DIM},
 };
 
 struct report {
@@ -170,7 +171,7 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
     cells[TID].number = row->thread->recorded->tid;
     cells[THREAD].text = row->thread->name;
     free(report->description);
-    cells[SHOWN_CAUSE].text = report->description = pt_wait_row_describe(row);
+    cells[SHOWN_CAUSE].text = report->description = describe(row, DESCRIPTION_WIDTH);
     cells[SHOWN_INSIDE].text = is_inside_another(row) ? row->inside->name : "";
 }
 
@@ -231,7 +232,7 @@ static void print_notes(FILE *out, const struct report *report, size_t shown)
 static void print_text(FILE *out, const struct pt_table *table, const struct report *report)
 {
     const struct pt_waits *waits = &report->waits;
-    pt_deadlocks_print_text(out, report->input);
+    pt_unfinished_print_text(out, report->input);
     if (table->row_count) {
         pt_table_print_text(out, table);
         fprintf(out, "\nThreads were held up for %s in all. ",

@@ -221,3 +221,14 @@ def test_a_real_wait_names_its_holder_in_every_output(one_python, trace, tmp_pat
     )
     ((holder, duration),) = drawn
     assert holder == "refresh" and duration >= row["total_ns"]
+
+
+def test_a_long_description_goes_on_below_and_takes_no_column_away(tmp_path):
+    image = Image(settings=WITH_WAITS)
+    target = "ThreadPoolExecutor made at app.py:12"
+    thread = image.thread().call(0, image.symbol("handle_the_request"))
+    thread.call(0, image.symbol("Condition.wait", group="stdlib")).wait(MS, MS, "lock", target)
+    heading, *lines = pytrace("waits", image.write(tmp_path)).stdout.splitlines()
+    assert heading.split()[2:] == ["max", "function", "waited", "for", "inside", "where"]
+    assert "lock ThreadPoolExecutor" in lines[0] and lines[1].endswith("app.py:12")
+    assert max(map(len, lines)) <= 100
