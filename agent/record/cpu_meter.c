@@ -18,10 +18,14 @@ static enum pt_off_cpu_cause count_switches(struct pt_cpu_meter *meter)
         errno = saved_errno;
         return PT_OFF_CPU_BLOCKED;
     }
-    bool only_preempted = usage.ru_nvcsw == meter->blocks && usage.ru_nivcsw != meter->preemptions;
+    long blocks = usage.ru_nvcsw - meter->blocks;
+    bool is_explained = usage.ru_nivcsw != meter->preemptions && blocks <= meter->recorded_waits;
+    meter->recorded_waits = 0;
     meter->blocks = usage.ru_nvcsw;
     meter->preemptions = usage.ru_nivcsw;
-    return only_preempted ? PT_OFF_CPU_PREEMPTED : PT_OFF_CPU_BLOCKED;
+    if (!is_explained)
+        return PT_OFF_CPU_BLOCKED;
+    return blocks ? PT_OFF_CPU_WAITED_AND_PREEMPTED : PT_OFF_CPU_PREEMPTED;
 }
 
 /* The time is stored last, so that a reading which is cut short does not pass for a later one. */

@@ -17,6 +17,7 @@ struct pt_cpu_meter {
     uint64_t read_ns, cpu_ns; /* the clock and the CPU time at the last reading */
     int64_t unreported_ns;    /* off the CPU. It can be negative, as two clocks are compared. */
     long blocks, preemptions; /* the thread's context switches, at the last report */
+    long recorded_waits;      /* since that report. Each explains one block. */
     struct pt_live_trailer *shown; /* where a reader of the live file finds the readings */
 };
 

@@ -132,6 +132,9 @@ static void record_with_holder(uint64_t duration_ns, struct pt_text target, uint
 static void record_wait(const struct pt_waiting *waiting, enum pt_wait_cause cause,
                         struct pt_text target, uint64_t holder)
 {
+    struct pt_thread_buffer *buffer = pt_recorder_own_buffer();
+    if (buffer)
+        buffer->cpu.recorded_waits++;
     uint32_t muted[MUTED_FRAMES_MAX];
     pt_muted_frames_finder *finder = atomic_load(&find_muted_frames);
     size_t muted_count = finder ? finder(muted, PT_COUNT_OF(muted)) : 0;

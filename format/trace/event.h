@@ -80,8 +80,9 @@ enum pt_wait_cause {
 #define PT_WAIT_HAS_HOLDER 0x100u
 
 enum pt_off_cpu_cause {
-    PT_OFF_CPU_BLOCKED = 0,   /* or the cause is not known */
-    PT_OFF_CPU_PREEMPTED = 1, /* the thread was ready to run for the whole period */
+    PT_OFF_CPU_BLOCKED = 0,              /* or the cause is not known */
+    PT_OFF_CPU_PREEMPTED = 1,            /* the thread was ready to run for the whole period */
+    PT_OFF_CPU_WAITED_AND_PREEMPTED = 2, /* it was ready to run, except in recorded waits */
 };
 
 /* The detail of a PT_EVENT_SUSPENDS: an asynchronous generator yields a value, and awaits nothing.

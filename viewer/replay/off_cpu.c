@@ -12,11 +12,13 @@
 #define NEARBY_EVENTS 16
 /* The search for long gaps steps over this many short ones at a time. */
 #define SKIPPED_GAPS 8
+/* The pause that ends a wait only names its target. If it took this long, it lost its core. */
+#define LONGEST_NAMING_NS 1000000
 
 struct pt_off_cpu_period {
     size_t first, end; /* its gaps are those before these events */
     uint64_t off_ns;
-    bool was_preempted;
+    unsigned cause; /* enum pt_off_cpu_cause */
 };
 
 /* A part of a gap in which the thread may have been off the CPU. */
@@ -131,7 +133,7 @@ static void add_period(const struct pass *pass, size_t event, const uint64_t *pa
         .first = end - MIN(payload[1], end - earliest),
         .end = end,
         .off_ns = MIN(payload[0], UINT64_MAX / 1000) * 1000,
-        .was_preempted = pt_tag_detail(pass->chunk->tags[event]) == PT_OFF_CPU_PREEMPTED,
+        .cause = pt_tag_detail(pass->chunk->tags[event]),
     };
 }
 
@@ -196,16 +198,18 @@ static void add_claim(struct pt_off_cpu *off_cpu, struct pt_off_cpu_claim claim)
         PT_APPEND(off_cpu->claims, off_cpu->claim_count) = claim;
 }
 
-static void add_claims(const struct pass *pass, size_t place)
+static void add_claims(const struct pass *pass, size_t place, unsigned cause)
 {
     struct pt_off_cpu *off_cpu = pass->off_cpu;
     const struct pt_gap *gap = &off_cpu->gaps[place];
     /* A long read or write of a file often only copies from or to the page cache. */
-    bool wait_blocked = !gap->was_preempted && gap->wait_cause != PT_WAIT_FILE;
+    bool wait_blocked = cause != PT_OFF_CPU_PREEMPTED && gap->wait_cause != PT_WAIT_FILE;
     add_claim(off_cpu, (struct pt_off_cpu_claim){gap->wait_ns, place, OF_WAIT, wait_blocked});
     add_claim(off_cpu, (struct pt_off_cpu_claim){gap->length_ns - gap->wait_ns, place, OF_REST,
                                                  is_wait_for_gil(pass, gap->event)});
-    add_claim(off_cpu, (struct pt_off_cpu_claim){gap->pause_ns, place, OF_PAUSE});
+    bool pause_was_preempted = gap->has_wait && gap->pause_ns >= LONGEST_NAMING_NS;
+    add_claim(off_cpu,
+              (struct pt_off_cpu_claim){gap->pause_ns, place, OF_PAUSE, pause_was_preempted});
 }
 
 /* Meets a claim with up to `off_ns`, and returns what it took. What falls to a pause is the
@@ -269,8 +273,9 @@ static void share_period(struct pass *pass, const struct pt_off_cpu_period *peri
     off_cpu->claim_count = 0;
     for (size_t i = first; i < off_cpu->gap_count; i++) {
         off_cpu->gaps[i].is_measured = true;
-        off_cpu->gaps[i].was_preempted = period->was_preempted;
-        add_claims(pass, i);
+        off_cpu->gaps[i].was_preempted = period->cause == PT_OFF_CPU_PREEMPTED ||
+                                         period->cause == PT_OFF_CPU_WAITED_AND_PREEMPTED;
+        add_claims(pass, i, period->cause);
     }
     grant_to_longest(off_cpu, grant_to_blocked(off_cpu, period->off_ns));
 }

@@ -21,7 +21,7 @@ struct pt_gap {
     uint8_t wait_cause;
     bool has_wait;
     bool is_measured;   /* it lies in a period that the agent reported */
-    bool was_preempted; /* the thread did not block in that period */
+    bool was_preempted; /* the thread blocked in that period only in recorded waits, if at all */
 };
 
 /* Zero-initialized, it is ready. */

@@ -83,6 +83,8 @@ os.waitpid(rival, 0)
     assert result.rows()["compute"]["cpu_ns"] == pytest.approx(40e6, rel=0.05)
     longest = max(waits_in(result, "compute"), key=lambda wait: wait["total_ns"])
     assert (longest["what"], longest["target"]) == ("other", "a free core")
+    before_sleeps = waits_in(result, "compute_then_sleep")
+    assert ("other", "a free core") in {(wait["what"], wait["target"]) for wait in before_sleeps}
 
 
 def test_short_calls_with_another_process_on_the_same_core(one_python, trace):

@@ -232,6 +232,8 @@ def test_a_sandbox_refuses_to_tell_the_cpu_time(one_python, trace, tmp_path, wha
     assert result.stdout == "25\n25\n"
     assert ("sleep", None) in causes_in(result, "sleeps")
     assert result.rows()["sleeps"]["wait_ns"] > 95_000_000
+    report = support.pytrace("summary", result.dir)
+    assert ("refuses to tell" in report.stdout + report.stderr) == (what == "clock")
 
 
 def test_a_stream_leaves_no_name_to_the_next_descriptor(one_python, tmp_path):

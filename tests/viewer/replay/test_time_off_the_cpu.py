@@ -60,6 +60,21 @@ def test_known_waits_come_first_and_then_the_longest_gaps(
     assert waited(short_and_long(image, cause)(tmp_path, off, preempted)) == expected
 
 
+def test_what_the_recorded_waits_leave_over_was_spent_waiting_for_a_core(image, tmp_path):
+    waits = report("waits", short_and_long(image, "sleep")(tmp_path, 300, 2))["waits"]
+    assert {(w["name"], w["what"], w["target"]): w["total_ns"] for w in waits} == {
+        ("short", "sleep", None): 100 * US,
+        ("long", "other", "a free core"): 200 * US,
+    }
+
+
+def test_a_preemption_just_after_a_long_copy_is_not_charged_to_it(image, tmp_path):
+    main = image.symbol("main")
+    thread = image.thread().call(0, main).extended(9000 * US, 1, [4000 * US], 1)  # a pause
+    off_cpu(thread, 9000, 3950, 2, preempted=True).wait(9000 * US, 5000 * US, "file")
+    assert waited(thread.exit(9000 * US, main).image.write(tmp_path)) == {}
+
+
 def test_a_wait_for_the_gil_is_a_known_wait(image, tmp_path):
     path = short_and_long(image, kind="gil")(tmp_path, 300)
     waits = report("waits", path)["waits"]
