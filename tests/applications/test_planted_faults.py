@@ -1,25 +1,16 @@
 """Real servers, pools and clients, each with a planted fault that the first screen must name."""
 
-import contextlib
-import http.client
-import os
 import re
-import signal
-import socket
-import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
+from servers import PROGRAMS, environment, serving, visit
 
 import support
 from support import postgres
-from support.processes import TIMEOUT
 
 pytestmark = pytest.mark.full
 
-PROGRAMS = Path(__file__).with_name("programs")
 PACKAGES = "fastapi uvicorn uvloop gunicorn distributed joblib psycopg psycopg-binary"
 MS = 1_000_000
 
@@ -29,50 +20,9 @@ def interpreter(one_python):
     return one_python.with_packages(*PACKAGES.split()).path
 
 
-def environment(scratch):
-    """Keeps the files that the programs write out of the repository and the user's home."""
-    directories = dict.fromkeys(["HOME", "XDG_RUNTIME_DIR", "DASK_TEMPORARY_DIRECTORY"], scratch)
-    return support.agent_env(scratch / "trace", PYTHONDONTWRITEBYTECODE=1, **directories)
-
-
 def run_job(interpreter, scratch, *arguments):
     done = support.run(interpreter, *arguments, cwd=PROGRAMS, env=environment(scratch))
     return support.Trace(scratch / "trace", done.stdout, done.stderr)
-
-
-@contextlib.contextmanager
-def serving(interpreter, scratch, command):
-    """Gives the port of a traced server. In `command`, {} is the listening socket's descriptor."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port, descriptor = listener.getsockname()[1], listener.fileno()
-        server = subprocess.Popen(
-            [interpreter, "-m", *command.format(descriptor).split()],
-            cwd=PROGRAMS,
-            env=environment(scratch),
-            stdin=subprocess.DEVNULL,
-            pass_fds=[descriptor],
-            start_new_session=True,
-        )
-    try:
-        yield port
-        # For this long the server has nothing to do, which must not outrank the fault.
-        time.sleep(1)
-        server.send_signal(signal.SIGTERM)
-        assert server.wait(TIMEOUT) in (0, -signal.SIGTERM)
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
-
-
-def visit(port, paths):
-    """The answers to these requests, all made over one connection."""
-    answers = []
-    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, TIMEOUT)) as connection:
-        for path in paths:
-            connection.request("GET", path)
-            answers.append(connection.getresponse().read())
-    return answers
 
 
 class FirstScreen:

@@ -62,6 +62,10 @@ class Trace:
         """A row for each of the longest calls of the functions that the patterns match."""
         return self._records("calls", "calls", {"of": of, **options})
 
+    def tree(self, **options: object) -> Records:
+        """A row for each node of the call tree; with `call=ID`, of that one call's tree."""
+        return self._records("tree", "nodes", options)
+
     def waits(self, **options: object) -> Records:
         """A row for each function that waited, by cause and target."""
         return self._records("waits", "waits", options)

@@ -88,6 +88,13 @@ def test_garbage(main_pythons, tmp_path):
     assert collections["without_parents"] <= 1
 
 
+def test_slow_request(main_pythons, tmp_path):
+    trace, (_, table) = follow("slow_request.py", main_pythons, tmp_path)
+    for symbol, cause in ("S40", "[awaiting the result]"), ("S70", "render(pages=200)"):
+        (call,) = re.findall(rf"^(\w+) .* symbol='{symbol}'$", table, re.MULTILINE)
+        assert cause in pytrace("tree", trace.dir, "--call", call).stdout
+
+
 def test_async_tasks(main_pythons, tmp_path):
     trace, (_, summary) = follow("async_tasks.py", main_pythons, tmp_path)
     assert re.search(r" thumbnail +resize ", summary)

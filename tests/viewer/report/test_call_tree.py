@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 
-from support import pytrace, sample_traces
+from support import api_programs, pytrace, sample_traces
 from support.synthetic_calls import Call, report
 
 MS = 1_000_000
@@ -302,3 +302,14 @@ def test_the_call_is_set_beside_the_median_one(tmp_path):
     rows = csv.DictReader(pytrace("tree", path, "--call", ids[0], "-f", "csv").stdout.splitlines())
     assert rows.fieldnames == list(tree["nodes"][0])
     assert [json.loads(row["extra_ns"]) for row in rows] == [850, 900, 0, -50]
+
+
+def test_the_python_interface(one_python, trace, tmp_path):
+    path = sample_traces.write(tmp_path, [request(0, ("load", 50)), request(900, ("load", 70))])
+    source = f"""
+        import pytrace
+        trace = pytrace.load({str(path)!r})
+        nodes = trace.tree(call=trace.calls("handle")[0]["id"])
+        print([node["extra_ns"] for node in nodes], nodes.details["typical"]["elapsed_ns"])
+    """
+    assert trace(one_python, source, env=api_programs.ENV).stdout == "[20, 20] 150\n"
