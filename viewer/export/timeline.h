@@ -5,9 +5,6 @@
 #include "viewer/export/timeline/writer.h"
 #include "viewer/replay/replay.h"
 
-/* Deeper slices silently corrupt their parents' durations in some versions of Perfetto. */
-#define PT_PERFETTO_MAX_DEPTH 255
-
 /* Gives `writer` the calls and all other events, in at most `max_slices` slices (0 for all) and
  * PT_PERFETTO_MAX_DEPTH levels. It may read the trace several times. It says what it left out, on
  * stderr and in a note. */

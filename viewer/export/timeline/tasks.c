@@ -1,7 +1,6 @@
 #include "viewer/export/timeline/tasks.h"
 
 #include "viewer/base/memory.h"
-#include "viewer/export/timeline.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

@@ -9,6 +9,9 @@
 #include "viewer/output/file.h"
 #include "viewer/replay/sink.h"
 
+/* Deeper slices silently corrupt their parents' durations in some versions of Perfetto. */
+#define PT_PERFETTO_MAX_DEPTH 255
+
 #define PT_THREAD_TRACK 0 /* stands for the current thread's own track */
 
 enum pt_track_kind {
