@@ -1,6 +1,7 @@
 dispatch_files = files(
   'calls.c',
   'coroutines.c',
+  'exceptions.c',
   'first_sight.c',
   'function_filter.c',
   'function_state.c',

@@ -3,6 +3,7 @@
 #include "agent/cpython/frame.h"
 #include "agent/cpython/subscript.h"
 #include "agent/dispatch/calls.h"
+#include "agent/dispatch/exceptions.h"
 #include "agent/dispatch/open_frames.h"
 #include "agent/hooks/legacy_tracers.h"
 #include "agent/hooks/set_profile.h"
@@ -108,6 +109,7 @@ static void close_frames_above(struct pt_deep_call *call, size_t depth)
 {
     for (; call->depth > depth; call->depth--) {
         uint64_t state = call->frames[call->depth - 1].state;
+        pt_exception_note(NULL);
         if (pt_function_generation(state) == pt_cursor->generation)
             pt_function_record(state, PT_OP_UNWIND);
     }
@@ -142,6 +144,9 @@ static void leave(struct pt_deep_call *call, void *frame, PyObject *result)
         return;
     close_frames_above(call, depth);
     call->depth--;
+    /* The interpreter keeps the exception out of a profile function's reach. */
+    if (!result)
+        pt_exception_note(NULL);
     record(frame, result ? PT_OP_EXIT : PT_OP_UNWIND, result);
     if (result && pt_subscript_is_inlined())
         pt_subscript_after_frame(frame);

@@ -7,6 +7,7 @@
 #include "agent/cpython/text.h"
 #include "agent/dispatch/calls.h"
 #include "agent/dispatch/coroutines.h"
+#include "agent/dispatch/exceptions.h"
 #include "agent/dispatch/open_frames.h"
 #include "agent/hooks/monitoring.h"
 #include "agent/os/native_stack.h"
@@ -132,6 +133,8 @@ static __attribute__((noinline)) void leave_slowly(PyThreadState *thread, const 
     /* If the open frames are recorded only now, this one is no longer among them. */
     if (!pt_cursor->limit && pt_open_frames_were_due())
         return;
+    if (!result)
+        pt_exception_note_pending();
     enum pt_op op = result ? PT_OP_EXIT : PT_OP_UNWIND;
     if (pt_function_generation(state) == pt_cursor->generation || !pt_cursor->generation)
         pt_calls_record_slowly(&(struct pt_call){code, op, NULL, result, frame});
@@ -176,6 +179,8 @@ static __attribute__((noinline)) PyObject *trace_slowly(PyThreadState *thread, v
         pt_frame_copy_take(&copy, frame);
     pt_code_hold(code);
     PyObject *result = pass_on(thread, frame, throwing);
+    if (needs_copy && !result)
+        pt_exception_note_pending();
     if (!needs_copy)
         leave_slowly(thread, frame, code, result);
     else if (!monitoring_saw_exit(frame))

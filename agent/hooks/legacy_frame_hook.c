@@ -4,6 +4,7 @@
 #include "agent/cpython/subscript.h"
 #include "agent/dispatch/calls.h"
 #include "agent/dispatch/coroutines.h"
+#include "agent/dispatch/exceptions.h"
 #include "agent/dispatch/unseen_frames.h"
 #include "agent/hooks/deep_calls.h"
 #include "agent/hooks/legacy_tracers.h"
@@ -117,8 +118,10 @@ static __attribute__((noinline, cold)) void record_unwind(PyThreadState *thread,
                            : PT_FIELD(int, frame, layout->frame_last_instruction) < 0;
     if (!was_refused || state >> 32 != pt_cursor->generation ||
         PT_FIELD(int, code, layout->code_flags) & PT_CO_RESUMABLE ||
-        !pt_cursor_withdraw(pt_cursor, (uint32_t)state | PT_OP_CALL))
+        !pt_cursor_withdraw(pt_cursor, (uint32_t)state | PT_OP_CALL)) {
+        pt_exception_note_pending();
         record(thread, frame, PT_OP_UNWIND, NULL);
+    }
 }
 
 static __attribute__((noinline)) PyObject *leave_frame(PyThreadState *thread, void *frame,

@@ -5,6 +5,7 @@
 #include "agent/cpython/own_work.h"
 #include "agent/dispatch/calls.h"
 #include "agent/dispatch/coroutines.h"
+#include "agent/dispatch/exceptions.h"
 
 PyObject *pt_monitoring_disable;
 
@@ -148,6 +149,8 @@ static PyObject *on_unwind(PyObject *self, PyObject *const *arguments, size_t co
      * close the caller's frame. Code without a frame has offsets that mean something else. */
     if (has_code(arguments, count) && is_at_start(arguments) && pt_frame_running(arguments[0]))
         return pt_py._Py_NoneStruct;
+    if (pt_callback_has_code(arguments, count, 3) && !pt_calls_ignore(pt_code_state(arguments[0])))
+        pt_exception_note(pt_type_of(arguments[2]));
     return record(arguments, count, PT_OP_UNWIND, false);
 }
 

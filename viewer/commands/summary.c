@@ -1,8 +1,8 @@
 #include "viewer/report/summary.h"
 #include "viewer/base/memory.h"
 #include "viewer/commands/reading.h"
+#include "viewer/commands/trace_arguments.h"
 #include "viewer/report/first_screen.h"
-#include "viewer/trace/names.h"
 
 #define UNSET (-1)
 #define ROW_FIELD(name) offsetof(struct pt_profile_row, name)
@@ -90,24 +90,6 @@ static bool choose_rules(struct pt_summary_rules *rules)
     return true;
 }
 
-/* Frees `words`. */
-static char *add_argument(char *words, const char *prefix, const char *word)
-{
-    char *quoted = pt_shell_quote(word), *longer = pt_format("%s %s%s", words, prefix, quoted);
-    free(quoted);
-    free(words);
-    return longer;
-}
-
-/* The arguments with which another command reads the same trace. */
-static char *name_trace(char **paths)
-{
-    char *words = pt_strdup("");
-    for (; *paths; paths++)
-        words = add_argument(words, **paths == '-' ? "./" : "", *paths);
-    return arguments.reading.run ? add_argument(words, "--run ", arguments.reading.run) : words;
-}
-
 static bool wants_first_screen(void)
 {
     return arguments.format == PT_REPORT_TEXT && arguments.style == STYLE_PYTRACE &&
@@ -123,7 +105,7 @@ static enum pt_exit summarize(char **paths)
         return status;
     struct pt_input *input = &arguments.reading.input;
     input->corrects_times = pt_reading_corrects(&arguments.reading, arguments.format);
-    char *trace_arguments = name_trace(paths);
+    char *trace_arguments = pt_trace_arguments(paths, arguments.reading.run);
     if (wants_first_screen() || arguments.format == PT_REPORT_JSON)
         rules.trace_arguments = trace_arguments;
     if (rules.sort->needs_waits &&

@@ -81,7 +81,7 @@ static bool matters_outside_roots(const struct pt_event *event)
     return pt_event_is_about_task(event) || event->type == PT_EVENT_WORK_BEGIN ||
            event->type == PT_EVENT_WORK_END || event->type == PT_EVENT_PIECE ||
            event->type == PT_EVENT_SWITCH || event->type == PT_EVENT_STACK ||
-           event->type == PT_EVENT_COUNTER;
+           event->type == PT_EVENT_COUNTER || event->type == PT_EVENT_EXCEPTION;
 }
 
 /* Whether the event means nothing without the frame that it came in. */

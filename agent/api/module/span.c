@@ -3,6 +3,7 @@
 #include "agent/api/module/functions.h"
 #include "agent/api/module/owners.h"
 #include "agent/api/module/values.h"
+#include "agent/dispatch/exceptions.h"
 #include "agent/record/spans.h"
 
 /* The fields of a span object, which follow the object's header. */
@@ -131,6 +132,8 @@ static PyObject *leave(PyObject *self, PyObject *const *arguments, ssize_t count
 {
     if (pt_spans_are_enabled()) {
         bool raised = count && arguments[0] != pt_py._Py_NoneStruct;
+        if (raised)
+            pt_exception_note_if_type(arguments[0]);
         pt_owner_release(pt_span_close((uintptr_t)self, raised ? PT_OP_UNWIND : PT_OP_EXIT),
                          (uintptr_t)self);
     }
