@@ -1,4 +1,6 @@
 viewer_sources = files(
+  'analysis/by_args.c',
+  'analysis/by_args_rows.c',
   'analysis/call_arguments.c',
   'analysis/call_tree/arguments.c',
   'analysis/call_tree/neighbours.c',

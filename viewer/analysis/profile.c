@@ -18,6 +18,8 @@ int pt_profile_break_tie(const struct pt_profile_row *a, const struct pt_profile
         order = PT_COMPARE(a->thread->process, b->thread->process);
     if (!order)
         order = PT_COMPARE(a->thread, b->thread);
+    if (!order)
+        order = PT_COMPARE((uintptr_t)a->values, (uintptr_t)b->values);
     return order ? order : PT_COMPARE(a->task, b->task);
 }
 
@@ -35,9 +37,13 @@ void pt_profile_sort_by_total(struct pt_profile *group)
 
 const char *pt_grouping_name(size_t index)
 {
-    static const char *const names[] = {
-        [PT_BY_RUN] = "run",   [PT_BY_THREAD] = "thread", [PT_BY_PROCESS] = "process",
-        [PT_BY_RANK] = "rank", [PT_BY_TASK] = "task",     NULL};
+    static const char *const names[] = {[PT_BY_RUN] = "run",
+                                        [PT_BY_THREAD] = "thread",
+                                        [PT_BY_PROCESS] = "process",
+                                        [PT_BY_RANK] = "rank",
+                                        [PT_BY_TASK] = "task",
+                                        [PT_BY_ARGS] = "args",
+                                        NULL};
     return names[index];
 }
 

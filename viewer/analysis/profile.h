@@ -9,6 +9,7 @@ enum pt_grouping {
     PT_BY_PROCESS,
     PT_BY_RANK,
     PT_BY_TASK, /* each task on each thread, and what each thread ran outside any task */
+    PT_BY_ARGS, /* the whole run, with a row for each set of recorded values: see by_args.h */
 };
 
 /* The grouping's word in --by; NULL after the last. */
@@ -22,8 +23,9 @@ bool pt_in_one_group(enum pt_grouping grouping, const struct pt_thread *a,
  * min_ns on describe whole stretches. If a function has none, they describe its partial ones. */
 struct pt_profile_row {
     const struct pt_function *function;
-    const struct pt_thread *thread; /* the first of its group */
-    uint64_t task;                  /* its id in that thread's process, or 0 */
+    const struct pt_thread *thread;     /* the first of its group */
+    uint64_t task;                      /* its id in that thread's process, or 0 */
+    const struct pt_row_values *values; /* under PT_BY_ARGS; NULL for calls without any */
     uint64_t calls, resumes, subcalls, unfinished;
     uint64_t total_ns; /* of outermost frames only */
     uint64_t self_ns;

@@ -79,7 +79,7 @@ static bool choose_rules(struct pt_summary_rules *rules)
                is_text ? "--by" : "--format");
         return false;
     }
-    int sort = is_foreign ? SORT_TOTAL : SORT_SELF;
+    int sort = is_foreign || arguments.grouping == PT_BY_ARGS ? SORT_TOTAL : SORT_SELF;
     *rules = (struct pt_summary_rules){
         .grouping = arguments.grouping == UNSET ? grouping : arguments.grouping,
         .sort = &sort_keys[arguments.sort == UNSET ? sort : arguments.sort],
@@ -134,6 +134,7 @@ const struct pt_command pt_summary_command = {
         "time includes them, and counts a recursion once.",
     .examples = "pytrace summary\n"
                 "pytrace summary --include @app --by thread --sort total\n"
+                "pytrace summary --by args --sort calls\n"
                 "pytrace summary --style tau\n"
                 "pytrace summary --format csv my-trace > functions.csv",
     .options = (const struct pt_option_group[]){{"Options", options, &arguments},

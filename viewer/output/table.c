@@ -15,7 +15,7 @@ void pt_table_fill(const struct pt_table *table, size_t row, struct pt_cell *cel
     table->fill(table->context, row, cells);
     for (size_t i = 0; i < table->column_count; i++) {
         enum pt_column_type type = table->columns[i].type;
-        if (type == PT_COLUMN_TEXT || type == PT_COLUMN_PATH)
+        if (type == PT_COLUMN_TEXT || type == PT_COLUMN_PATH || type == PT_COLUMN_JSON)
             cells[i].absent |= !cells[i].text;
         cells[i].absent |= !isfinite(cells[i].real);
     }
@@ -29,6 +29,8 @@ static char *encode(const struct pt_cell *cell, enum pt_column_type type, enum p
     case PT_COLUMN_TEXT:
     case PT_COLUMN_PATH:
         return pt_escape(cell->text, style);
+    case PT_COLUMN_JSON:
+        return style == PT_ESCAPE_JSON ? pt_strdup(cell->text) : pt_escape(cell->text, style);
     case PT_COLUMN_BOOL:
         return pt_strdup(cell->number ? "true" : "false");
     case PT_COLUMN_SHARE:

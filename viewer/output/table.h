@@ -14,6 +14,7 @@ enum pt_report_format {
 enum pt_column_type {
     PT_COLUMN_TEXT,     /* .text; in a narrow terminal it loses its end */
     PT_COLUMN_PATH,     /* .text; in a narrow terminal it loses its start */
+    PT_COLUMN_JSON,     /* .text, which is a JSON value already; not for a column with a heading */
     PT_COLUMN_ID,       /* .number, shown as it is */
     PT_COLUMN_COUNT,    /* .number, shown with separators */
     PT_COLUMN_DURATION, /* .number of ns, shown in a unit that fits */

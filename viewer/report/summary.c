@@ -66,7 +66,9 @@ struct pt_summary pt_summary_gather(struct pt_input *input, struct pt_summary_ru
 {
     struct pt_summary summary = {input, input->trace, rules};
     summary.drops_frames = pt_selection_drops_frames(&input->selection);
-    if (rules.trace_arguments && rules.grouping != PT_BY_TASK)
+    if (rules.grouping == PT_BY_ARGS)
+        summary.values = pt_by_args_stream(input, add_group, &summary);
+    else if (rules.trace_arguments && rules.grouping != PT_BY_TASK)
         gather_with_findings(input, &summary);
     else
         pt_profile_stream(input, rules.grouping, add_group, &summary);
@@ -82,5 +84,6 @@ void pt_summary_release(struct pt_summary *summary)
     free(summary->rows);
     free(summary->threads);
     pt_spreads_release(&summary->spreads);
+    pt_value_rows_release(&summary->values);
     pt_task_names_release(&summary->task_names);
 }

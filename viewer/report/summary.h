@@ -1,6 +1,7 @@
 /* What `summary` gathers from a trace, and its parts as they are printed. */
 #pragma once
 
+#include "viewer/analysis/by_args.h"
 #include "viewer/analysis/findings.h"
 #include "viewer/analysis/spread.h"
 #include "viewer/analysis/task_profile.h"
@@ -34,6 +35,7 @@ struct pt_summary {
     size_t thread_count;
     struct pt_spreads spreads;
     struct pt_task_names task_names;
+    struct pt_value_rows values; /* which the rows point into */
     struct pt_evidence evidence;
     struct pt_findings findings;
     bool has_findings; /* they were looked for, even if there are none */

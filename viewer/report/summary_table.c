@@ -2,6 +2,7 @@
 #include "viewer/analysis/frame_waits.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/units.h"
+#include "viewer/report/call_arguments.h"
 #include "viewer/report/common_keys.h"
 #include "viewer/report/corrected.h"
 #include "viewer/report/findings.h"
@@ -58,6 +59,8 @@ enum column {
     ELAPSED_MAX,
     SHOWN_NAME,
     PLACE,
+    ARGUMENTS,
+    SHOWN_ARGUMENTS,
     COLUMN_COUNT
 };
 
@@ -114,12 +117,15 @@ static const struct pt_column all_columns[COLUMN_COUNT] = {
     [ELAPSED_MAX] = {"elapsed_max_ns", "longest", PT_COLUMN_DURATION, .style = PT_BOLD},
     [SHOWN_NAME] = {NULL, "function", PT_COLUMN_TEXT, .style = PT_ACCENT},
     [PLACE] = {NULL, "where", PT_COLUMN_PATH, 3, PT_DIM},
+    [ARGUMENTS] = {"args", NULL, PT_COLUMN_JSON},
+    [SHOWN_ARGUMENTS] = {NULL, "arguments", PT_COLUMN_TEXT, .stays_whole = true},
 };
 
 struct report {
     const struct pt_summary *summary;
 
     struct pt_row_label label;
+    char *arguments_json, *arguments_text; /* of the row that was filled last */
 };
 
 /* An event's cost falls partly before its timestamp and partly after. So a stretch holds about one
@@ -188,6 +194,23 @@ static void fill_elapsed(const struct pt_profile_row *row, struct pt_cell *cells
         cells[i].absent = !row->has_whole_call;
 }
 
+static void fill_arguments(struct report *report, const struct pt_row_values *values,
+                           struct pt_cell *cells)
+{
+    if (!values || values->is_rest) {
+        cells[ARGUMENTS].text = values ? NULL : "{}";
+        cells[SHOWN_ARGUMENTS].text = values ? "(other values)" : "(none recorded)";
+        return;
+    }
+    const struct pt_functions *functions = &report->summary->trace->functions;
+    free(report->arguments_json);
+    free(report->arguments_text);
+    cells[ARGUMENTS].text = report->arguments_json =
+        pt_call_arguments_json(functions, values->arguments, values->count);
+    cells[SHOWN_ARGUMENTS].text = report->arguments_text =
+        pt_call_arguments_text(functions, values->arguments, values->count);
+}
+
 static void fill_row(void *context, size_t index, struct pt_cell *cells)
 {
     struct report *report = context;
@@ -204,6 +227,7 @@ static void fill_row(void *context, size_t index, struct pt_cell *cells)
     fill_group(report->summary, row, cells);
     fill_waits(row, cells);
     fill_elapsed(row, cells);
+    fill_arguments(report, row->values, cells);
     cells[SHARE].real = (double)row->self_ns / (double)MAX(report->summary->self_ns, 1);
     cells[CALLS] = (struct pt_cell){.number = row->calls, .at_least = muted};
     cells[RESUMES] = (struct pt_cell){.number = row->resumes, .at_least = muted};
@@ -272,7 +296,7 @@ static void choose_columns(struct pt_column *columns, const struct pt_summary *s
 {
     static const enum column group_ends[] = {
         [PT_BY_RUN] = RANK,       [PT_BY_RANK] = PID,         [PT_BY_PROCESS] = TID,
-        [PT_BY_THREAD] = TASK_ID, [PT_BY_TASK] = SELF_SPREAD,
+        [PT_BY_THREAD] = TASK_ID, [PT_BY_TASK] = SELF_SPREAD, [PT_BY_ARGS] = RANK,
     };
     enum pt_grouping by = summary->rules.grouping;
     const char *sort = summary->rules.sort->name;
@@ -284,6 +308,10 @@ static void choose_columns(struct pt_column *columns, const struct pt_summary *s
     leave_out(columns, group_ends[by], by == PT_BY_RANK ? SELF_SPREAD : CORRECTED_SELF);
     choose_wait_columns(columns, summary);
     choose_elapsed_columns(columns, !strcmp(sort, "elapsed"));
+    if (by == PT_BY_ARGS)
+        columns[SHARE].heading = columns[PLACE].heading = NULL;
+    else
+        leave_out(columns, ARGUMENTS, COLUMN_COUNT);
     if (!has_resumes)
         columns[RESUMES].heading = NULL;
     if (strcmp(sort, "subcalls") != 0)
@@ -336,7 +364,11 @@ static void print_text(FILE *out, const struct pt_table *table, const struct rep
     if (summary->row_count < summary->found_rows)
         fprintf(out, " (%zu shown; --top 0 shows all)", summary->row_count);
     fprintf(out, ". The run took %s.\n", pt_show_duration(summary->trace->duration_ns).text);
-    explain_waits(out, summary);
+    if (summary->values.has_dropped)
+        fputs("There are too many different values, so the rarest and quickest share a row.\n",
+              out);
+    if (summary->rules.grouping != PT_BY_ARGS)
+        explain_waits(out, summary);
     if (!strcmp(summary->rules.sort->name, "elapsed"))
         fputs("p50, p99 and longest are of whole calls, with the time that they were suspended.\n",
               out);
@@ -368,6 +400,8 @@ static void print_report(FILE *out, const struct pt_summary *summary, enum pt_re
         pt_json_end(&json, '}');
     }
     pt_row_label_release(&report.label);
+    free(report.arguments_json);
+    free(report.arguments_text);
 }
 
 void pt_summary_print_table(FILE *out, const struct pt_summary *summary)
@@ -383,6 +417,8 @@ void pt_summary_report(FILE *out, struct pt_input *input, enum pt_report_format 
         pt_say("no process here has a rank; --by process lists them apart");
     if (rules.grouping == PT_BY_TASK && summary.row_count && !summary.task_rows)
         pt_say("no asyncio task ran here, so the rows are by thread");
+    if (rules.grouping == PT_BY_ARGS && !summary.row_count)
+        pt_say("no call or span here has values; record them with 'pytrace run --args FUNCTION'");
     if (format == PT_REPORT_TEXT)
         pt_unfinished_print_text(out, input);
     print_report(out, &summary, format);

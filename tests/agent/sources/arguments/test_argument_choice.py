@@ -106,7 +106,7 @@ def test_deep_recursion_and_a_forked_child(python, trace):
     """
     found = values(trace(python, source, env={"args": "down:n+return"}))
     expected = [*range(8000, -1, -1), *range(8001)]
-    assert found in (expected + [0, 0], [0, 0] + expected)
+    assert found in ([*expected, 0, 0], [0, 0, *expected])
 
 
 def test_functions_that_take_each_others_place(main_pythons, trace):
