@@ -55,10 +55,8 @@ static pytrace_span begin(const char *name, const pytrace_arg *arguments, size_t
     struct pt_span_thread *thread = pt_span_thread_enter();
     if (!thread)
         return 0;
-    struct pt_open_span span = {
-        .key = thread->last_key += 2,
-        .symbol = pt_span_thread_symbol(thread, PT_KIND_SPAN, text_of(name), (struct pt_text){0}),
-    };
+    struct pt_open_span span = pt_span_thread_name_span(thread, text_of(name));
+    span.key = span.serial = pt_span_thread_new_serial(thread);
     bool opened = pt_span_open(thread, span, PT_OP_CALL, 0);
     if (opened) {
         record_arguments(thread, arguments, count);
@@ -70,7 +68,8 @@ static pytrace_span begin(const char *name, const pytrace_arg *arguments, size_t
 
 static void end(pytrace_span span)
 {
-    pt_span_close(span, PT_OP_EXIT);
+    if (span)
+        pt_span_close(span, PT_OP_EXIT);
 }
 
 static void instant(const char *name, const pytrace_arg *arguments, size_t count)

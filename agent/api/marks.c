@@ -1,6 +1,7 @@
 #include "agent/api/marks.h"
 
 #include "agent/dispatch/open_frames.h"
+#include "agent/record/begun_spans.h"
 #include "agent/record/recorder.h"
 
 #include <errno.h>
@@ -31,6 +32,8 @@ void pt_mark_argument(struct pt_span_thread *thread, const struct pt_mark_value 
 {
     uint64_t label =
         pt_span_thread_symbol(thread, PT_KIND_LABEL, argument->name, (struct pt_text){0});
+    if (label && thread->is_opening)
+        pt_begun_span_note_argument(thread, label, argument->type, argument->bits, argument->text);
     if (label && argument->type == PT_VALUE_TEXT)
         pt_record_text_event(PT_EVENT_ARGUMENT, PT_VALUE_TEXT, label, argument->text);
     else if (label)

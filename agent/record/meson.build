@@ -1,4 +1,5 @@
 record_files = files(
+  'begun_spans.c',
   'cpu_meter.c',
   'pause_state.c',
   'pausing.c',
@@ -6,6 +7,7 @@ record_files = files(
   'recorder.c',
   'shadow_stack.c',
   'silent_threads.c',
+  'slow_calls.c',
   'span_thread.c',
   'spans.c',
   'symbol_table.c',

@@ -3,6 +3,8 @@
 #include "agent/record/pause_state.h"
 #include "agent/storage/run_state.h"
 
+static _Atomic uint64_t pause_count;
+
 /* This field of the live file tells a reader whether the process's open calls are still
  * accumulating time. */
 static _Atomic uint64_t *followed_order(const struct pt_recorder *recorder)
@@ -27,6 +29,7 @@ static void set_process_state(struct pt_recorder *recorder, uint64_t order, bool
 
 static void pause_buffer(struct pt_thread_buffer *buffer)
 {
+    pause_count++;
     /* Sealing also brings the id of the thread's current stack up to date. */
     if ((uint32_t)buffer->cursor->state && pt_thread_buffer_renew(buffer)) {
         if (!buffer->awaits_frames)
@@ -80,6 +83,11 @@ void pt_pausing_set(struct pt_recorder *recorder, bool paused)
     struct pt_thread_buffer *own = pt_recorder_own_buffer();
     if (own)
         pt_pausing_follow(recorder, own);
+}
+
+uint64_t pt_pausing_count(void)
+{
+    return pause_count;
 }
 
 bool pt_pausing_is_paused(void)

@@ -12,3 +12,6 @@ bool pt_pausing_follow(struct pt_recorder *recorder, struct pt_thread_buffer *bu
 void pt_pausing_set(struct pt_recorder *recorder, bool paused);
 
 bool pt_pausing_is_paused(void);
+
+/* How often one of the process's threads has paused. */
+uint64_t pt_pausing_count(void);

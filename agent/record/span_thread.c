@@ -2,6 +2,7 @@
 
 #include "agent/record/pausing.h"
 #include "agent/record/slices.h"
+#include "agent/record/slow_calls.h"
 #include "agent/record/truncation.h"
 
 #include <errno.h>
@@ -10,7 +11,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* Each thread numbers its spans' keys in a range of its own. */
+/* Each thread numbers its spans in a range of its own. */
 #define KEY_RANGE_BITS 40
 
 atomic_bool pt_spans_switch;
@@ -33,6 +34,7 @@ static void on_thread_end(void *value)
     pt_stack_release(&thread->shadow.stack);
     free_parked(thread);
     free(thread->spans.items);
+    pt_buffer_release(&thread->arguments);
     free(thread);
 }
 
@@ -58,8 +60,7 @@ static struct pt_span_thread *new_thread(void)
     static _Atomic uintptr_t thread_count;
     struct pt_span_thread *thread = calloc(1, sizeof *thread);
     if (thread) {
-        /* Odd, so that no key is an object's address. */
-        thread->last_key = atomic_fetch_add(&thread_count, 1) << KEY_RANGE_BITS | 1;
+        thread->last_serial = atomic_fetch_add(&thread_count, 1) << KEY_RANGE_BITS | 1;
         pthread_setspecific(thread_end_key, thread);
     }
     return thread;
@@ -106,6 +107,11 @@ bool pt_span_thread_exists(void)
     return self;
 }
 
+bool pt_span_thread_gave(const struct pt_span_thread *thread, uint64_t serial)
+{
+    return serial >> KEY_RANGE_BITS == thread->last_serial >> KEY_RANGE_BITS;
+}
+
 /* Names from Python are within the limit already, but those from C can have any length. */
 static uint32_t define_symbol(enum pt_kind kind, struct pt_text name, struct pt_text unit)
 {
@@ -120,17 +126,31 @@ static uint32_t define_symbol(enum pt_kind kind, struct pt_text name, struct pt_
     return id;
 }
 
-uint32_t pt_span_thread_symbol(struct pt_span_thread *thread, enum pt_kind kind,
-                               struct pt_text name, struct pt_text unit)
+static const struct pt_cached_name *look_up(struct pt_span_thread *thread, enum pt_kind kind,
+                                            struct pt_text name, struct pt_text unit)
 {
     uint64_t seed = unit.size ? XXH3_64bits(unit.bytes, unit.size) : kind;
     uint64_t hash = XXH3_64bits_withSeed(name.bytes, name.size, seed);
-    __auto_type known = &thread->names[hash % PT_CACHED_NAMES];
+    struct pt_cached_name *known = &thread->names[hash % PT_CACHED_NAMES];
     if (known->hash != hash || !known->id) {
         known->hash = hash;
         known->id = define_symbol(kind, name, unit);
+        known->slow_ns =
+            kind == PT_KIND_SPAN ? pt_slow_calls_limit(&(struct pt_symbol){kind, .name = name}) : 0;
     }
     if (!known->id)
         pt_record_lost();
-    return known->id;
+    return known;
+}
+
+uint32_t pt_span_thread_symbol(struct pt_span_thread *thread, enum pt_kind kind,
+                               struct pt_text name, struct pt_text unit)
+{
+    return look_up(thread, kind, name, unit)->id;
+}
+
+struct pt_open_span pt_span_thread_name_span(struct pt_span_thread *thread, struct pt_text name)
+{
+    const struct pt_cached_name *known = look_up(thread, PT_KIND_SPAN, name, (struct pt_text){0});
+    return (struct pt_open_span){.slow_ns = known->slow_ns, .symbol = known->id};
 }

@@ -1,5 +1,6 @@
 #include "agent/record/spans.h"
 
+#include "agent/record/begun_spans.h"
 #include "format/base/array.h"
 
 #include <stdlib.h>
@@ -7,23 +8,17 @@
 
 /* How far down pt_span_open looks for the frame to go beneath. */
 #define BENEATH_SEARCH_DEPTH 16
+#define OPEN_SPANS_MAX 4096
 
 static PT_THREAD_LOCAL uint64_t current_stack_id;
+static atomic_bool has_begun_any;
 
 static uint32_t symbol_at(const struct pt_span_thread *thread, uint32_t depth)
 {
     return pt_tag_symbol(thread->shadow.stack.frames[depth]);
 }
 
-static void note_cut_short(void)
-{
-    static atomic_flag noted = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&noted))
-        pt_record_note(PT_NOTE_INFO, "a span was cut short: the function that began it left, or "
-                                     "recording paused, before its end");
-}
-
-/* Forgets the spans that were closed by the exit of a frame beneath them. Only this file pushes
+/* Detaches the spans that were closed by the exit of a frame beneath them. Only this file pushes
  * spans, so a span is still open if its symbol is still at its depth. */
 static bool catch_up(struct pt_span_thread *thread)
 {
@@ -37,8 +32,7 @@ static bool catch_up(struct pt_span_thread *thread)
         if (top->depth <= thread->shadow.stack.depth &&
             symbol_at(thread, top->depth) == top->symbol)
             break;
-        if (!top->owner)
-            note_cut_short();
+        pt_begun_span_change(thread, top, PT_SPAN_DETACHED);
     }
     return true;
 }
@@ -96,63 +90,179 @@ static void push(struct pt_span_thread *thread, struct pt_open_span span, enum p
     pt_record(pt_tag(op, span.symbol));
 }
 
+static void mark_exit(const struct pt_open_span *span, enum pt_span_exit meaning)
+{
+    pt_record_event(PT_EVENT_SPAN_EXIT, meaning, &(uint64_t){span->symbol}, 1);
+}
+
+/* Takes a span out of the list, and out of the middle of the stack. If it is not whole, its exit is
+ * marked. The spans above it no longer nest, so they are detached. `call_key` is as for
+ * pt_span_suspend, or 0. */
+static void close_span(struct pt_span_thread *thread, size_t index, enum pt_op op, bool is_whole,
+                       uint64_t call_key)
+{
+    struct pt_span_list *spans = &thread->spans;
+    const struct pt_open_span span = spans->items[index];
+    size_t above = spans->count - 1;
+    for (uint32_t at = thread->shadow.stack.depth; at > span.depth; at--) {
+        const struct pt_open_span *other = &spans->items[above];
+        if (other->depth == at && other->serial) {
+            pt_begun_span_change(thread, other, PT_SPAN_DETACHED);
+            mark_exit(other, PT_SPAN_EXIT_DETACHES);
+        } else {
+            mark_displaced(PT_EVENT_SUSPENDS, at);
+        }
+        above -= other->depth == at;
+        pt_record(pt_tag(PT_OP_EXIT, symbol_at(thread, at)));
+    }
+    if (!is_whole)
+        mark_exit(&span, PT_SPAN_EXIT_DETACHES);
+    else if (call_key)
+        pt_record_event(PT_EVENT_SUSPENDS, 0, &call_key, 1);
+    pt_record(pt_tag(op, span.symbol));
+    reopen_above(thread, span.depth);
+    for (index++; index < spans->count; index++) {
+        spans->items[index - 1] = spans->items[index];
+        spans->items[index - 1].depth--;
+    }
+    spans->count--;
+}
+
+/* Like catch_up, but it also closes the spans that another thread has ended. */
+static bool catch_up_with_others(struct pt_span_thread *thread)
+{
+    struct pt_span_list *spans = &thread->spans;
+    uint64_t taken_count = pt_begun_spans_taken_count();
+    bool is_current = catch_up(thread);
+    if (thread->taken_count == taken_count)
+        return is_current;
+    thread->taken_count = taken_count;
+    for (size_t i = spans->count; is_current && i--;)
+        if (i < spans->count &&
+            !pt_begun_span_change(thread, &spans->items[i], PT_SPAN_UNCHANGED)) {
+            close_span(thread, i, PT_OP_EXIT, false, 0);
+            is_current = catch_up(thread);
+        }
+    return is_current;
+}
+
+/* A loop that begins spans and ends none would otherwise pile them up without limit. */
+static bool limit_depth(struct pt_span_thread *thread)
+{
+    struct pt_span_list *spans = &thread->spans;
+    if (spans->count < OPEN_SPANS_MAX)
+        return true;
+    const struct pt_open_span *top = &spans->items[spans->count - 1];
+    if (!top->serial || top->owner || top->depth != thread->shadow.stack.depth)
+        return true;
+    pt_begun_span_change(thread, top, PT_SPAN_DETACHED);
+    close_span(thread, spans->count - 1, PT_OP_EXIT, false, 0);
+    return catch_up(thread);
+}
+
+/* For the entry that the thread has just recorded. */
+static void note_opening(struct pt_span_thread *thread)
+{
+    const struct pt_cursor *cursor = pt_cursor;
+    thread->is_opening = cursor->slot && (uint32_t)cursor->state;
+    if (!thread->is_opening)
+        return;
+    atomic_store_explicit(&has_begun_any, true, memory_order_relaxed);
+    thread->opening = (struct pt_span_opening){
+        .start_ns = pt_cursor_last_ns(cursor),
+        .sequence_and_index = cursor->state - 1 - ((uint64_t)cursor->slot->first_sequence << 32),
+        .thread_number = cursor->slot->thread,
+    };
+}
+
 bool pt_span_open(struct pt_span_thread *thread, struct pt_open_span span, enum pt_op op,
                   uint32_t beneath)
 {
-    if (!span.symbol || !catch_up(thread) || !make_room(&thread->spans))
+    if (!span.symbol || !catch_up_with_others(thread) || !limit_depth(thread) ||
+        !make_room(&thread->spans) ||
+        (op == PT_OP_RESUME && !pt_begun_span_change(thread, &span, PT_SPAN_RESUMED)))
         return false;
     span.depth = depth_beneath(thread, beneath);
     push(thread, span, op);
+    if (op == PT_OP_CALL && span.serial)
+        note_opening(thread);
     return true;
 }
 
 void pt_span_settle(struct pt_span_thread *thread)
 {
-    reopen_above(thread, thread->spans.items[thread->spans.count - 1].depth - 1);
+    const struct pt_open_span *span = &thread->spans.items[thread->spans.count - 1];
+    reopen_above(thread, span->depth - 1);
+    if (thread->is_opening)
+        pt_begun_span_add(thread, span);
+    thread->is_opening = false;
 }
 
-static const void *close_span(struct pt_span_thread *thread, uintptr_t key, enum pt_op op,
-                              uint64_t call_key)
+static struct pt_open_span close_key(struct pt_span_thread *thread, uintptr_t key, enum pt_op op,
+                                     uint64_t call_key)
 {
     struct pt_span_list *spans = &thread->spans;
-    size_t after = spans->count;
+    size_t after = spans->count && catch_up_with_others(thread) ? spans->count : 0;
     while (after && spans->items[after - 1].key != key)
         after--;
     if (!after)
-        return NULL;
-    struct pt_open_span span = spans->items[after - 1];
-    close_above(thread, span.depth);
-    if (call_key)
-        pt_record_event(PT_EVENT_SUSPENDS, 0, &call_key, 1);
-    pt_record(pt_tag(op, span.symbol));
-    reopen_above(thread, span.depth);
-    for (; after < spans->count; after++) {
-        spans->items[after - 1] = spans->items[after];
-        spans->items[after - 1].depth--;
-    }
-    spans->count--;
-    return span.owner;
+        return pt_begun_span_end_detached(thread, key, op);
+    const struct pt_open_span span = spans->items[after - 1];
+    close_span(thread, after - 1, op, pt_begun_span_end(thread, &span, op), call_key);
+    return span;
 }
 
-static const void *close_own_span(uintptr_t key, enum pt_op op, uint64_t call_key)
+static struct pt_open_span enter_and_close(uintptr_t key, enum pt_op op, uint64_t call_key)
 {
     struct pt_span_thread *thread = pt_span_thread_enter();
     if (!thread)
-        return NULL;
-    const void *owner =
-        thread->spans.count && catch_up(thread) ? close_span(thread, key, op, call_key) : NULL;
+        return (struct pt_open_span){0};
+    const struct pt_open_span span = close_key(thread, key, op, call_key);
     pt_span_thread_leave(thread);
-    return owner;
+    return span;
 }
 
-const void *pt_span_close(uintptr_t key, enum pt_op op)
+struct pt_open_span pt_span_close(uintptr_t key, enum pt_op op)
 {
-    return close_own_span(key, op, 0);
+    return enter_and_close(key, op, 0);
 }
 
 void pt_span_suspend(uintptr_t key, uint64_t call_key)
 {
-    close_own_span(key, PT_OP_EXIT, call_key);
+    enter_and_close(key, PT_OP_EXIT, call_key);
+}
+
+void pt_spans_suspend(struct pt_span_thread *thread, const struct pt_open_span *spans, size_t count)
+{
+    catch_up_with_others(thread);
+    for (size_t i = 0; i < count; i++)
+        pt_begun_span_change(thread, &spans[i], PT_SPAN_SUSPENDED);
+    if (count)
+        mark_exit(spans, PT_SPAN_EXIT_SUSPENDS);
+    /* The exit closes them, and catch_up must not take that for their detaching. */
+    for (size_t i = thread->spans.count;
+         count && i-- && thread->spans.items[i].owner == spans->owner;)
+        thread->spans.count--;
+}
+
+void pt_spans_forget_key(uintptr_t key)
+{
+    struct pt_span_thread *thread = pt_span_thread_enter();
+    if (!thread)
+        return;
+    pt_begun_spans_forget_key(thread, key);
+    pt_span_thread_leave(thread);
+}
+
+void pt_spans_finish(void)
+{
+    struct pt_span_thread *thread =
+        has_begun_any && pt_spans_are_recorded() ? pt_span_thread_enter() : NULL;
+    if (!thread)
+        return;
+    catch_up_with_others(thread);
+    pt_begun_spans_finish(thread);
+    pt_span_thread_leave(thread);
 }
 
 static struct pt_span_thread *enter_if_used(void)
@@ -171,6 +281,8 @@ void pt_spans_leave_stack(void)
             ? pt_hash_table_add(&thread->parked, PT_PARKED_SPANS, &current_stack_id, &is_new)
             : NULL;
     if (is_new) {
+        for (size_t i = 0; i < thread->spans.count; i++)
+            pt_begun_span_change(thread, &thread->spans.items[i], PT_SPAN_SUSPENDED);
         parked->spans = thread->spans;
         thread->spans = (struct pt_span_list){0};
     }
@@ -182,6 +294,8 @@ static void unpark(struct pt_span_thread *thread, const struct pt_span_list *spa
 {
     for (size_t i = 0; i < spans->count && catch_up(thread) && make_room(&thread->spans); i++) {
         struct pt_open_span span = spans->items[i];
+        if (!pt_begun_span_change(thread, &span, PT_SPAN_RESUMED))
+            continue;
         span.depth = MIN(span.depth, thread->shadow.stack.depth + 1);
         push(thread, span, PT_OP_OPEN);
         pt_span_settle(thread);

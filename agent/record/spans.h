@@ -1,6 +1,7 @@
 /* Spans are frames that the program opens and closes itself, in any order. These functions record
  * only events that leave every other frame on the stack: where a span begins or ends beneath other
- * frames, those are closed, and opened again without counting a call. */
+ * frames, those are closed, and opened again without counting a call. A span that outlives
+ * its frame, or a span beneath it, is detached: see begun_spans.h. */
 #pragma once
 
 #include "agent/record/span_thread.h"
@@ -12,9 +13,20 @@ bool pt_span_open(struct pt_span_thread *thread, struct pt_open_span span, enum 
                   uint32_t beneath);
 void pt_span_settle(struct pt_span_thread *thread);
 
-/* Closes the innermost open span of this key with PT_OP_EXIT or PT_OP_UNWIND, and returns its
- * owner. If there is none, it records nothing and returns NULL. */
-const void *pt_span_close(uintptr_t key, enum pt_op op);
+/* Closes the innermost open span of this key with PT_OP_EXIT or PT_OP_UNWIND, and returns it.
+ * If the thread has none open, it ends one that is detached, suspended or another thread's. If
+ * there is none of those either, it records nothing and returns a zeroed span. */
+struct pt_open_span pt_span_close(uintptr_t key, enum pt_op op);
+
+/* Call this just before the exit of a frame that yields with these spans open. */
+void pt_spans_suspend(struct pt_span_thread *thread, const struct pt_open_span *spans,
+                      size_t count);
+
+/* The key is about to mean another span, although spans that have it were never closed. */
+void pt_spans_forget_key(uintptr_t key);
+
+/* Records the detached spans as unfinished. Call it as the recording ends. */
+void pt_spans_finish(void);
 
 /* Closes it likewise, as suspended. A span that is resumed with this `call_key` continues it. The
  * key must be odd, so that it is no coroutine's. */

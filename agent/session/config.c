@@ -37,7 +37,7 @@ static bool copy_argv(struct pt_config *config, char **argv)
 #define TEXTS_OF(settings)                                                                         \
     {                                                                                              \
         &(settings)->buffers, &(settings)->include, &(settings)->exclude, &(settings)->lines,      \
-            &(settings)->arguments, &(settings)->filter                                            \
+            &(settings)->arguments, &(settings)->filter, &(settings)->keep_slow                    \
     }
 
 /* The settings are read again, now that the paths among them have been made absolute. */

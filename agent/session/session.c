@@ -7,7 +7,8 @@
 #include "agent/dispatch/throttle.h"
 #include "agent/hooks/hooks.h"
 #include "agent/os/message.h"
-#include "agent/record/span_thread.h"
+#include "agent/record/slow_calls.h"
+#include "agent/record/spans.h"
 #include "agent/sources/table.h"
 
 #include <stdlib.h>
@@ -27,6 +28,7 @@ static void report_gaps(void)
     pt_hooks_report_loss();
     pt_function_filter_report_unmatched();
     pt_sources_finish();
+    pt_spans_finish();
 }
 
 /* Writes the last notes and ends the recording, as the process is about to end. */
@@ -102,6 +104,7 @@ static enum pt_session_result start(const struct pt_config *config)
         return PT_SESSION_CANNOT_WRITE;
     pt_origin_set_directory(config->directory);
     pt_function_filter_start(config);
+    pt_slow_calls_start(config);
     pt_throttle_start(&config->settings, pt_recorder_get()->generation);
     pt_sources_subscribe(config);
     if (!pt_hooks_install(config, true)) {

@@ -83,6 +83,7 @@ uint8_t *pt_opening_encode(const struct pt_config *config, const struct pt_birth
         setting("lines", settings->lines),
         setting("throttle", settings->throttle_calls ? throttle : NULL),
         setting("keep_last", settings->keep_last ? keep_last : NULL),
+        setting("keep_slow", settings->keep_slow),
         setting("probe_ps", probe_ps ? probe : NULL),
         setting("event_cost_ns", probe_ps ? event_cost : NULL),
     };

@@ -191,6 +191,7 @@ static bool open_files(struct pt_output *output, const struct pt_config *config,
     bool created;
     output->notes.live = &output->live;
     output->parts.keep_last = config->settings.keep_last;
+    output->moments.is_on = config->settings.keep_slow;
     if (!pt_directory_is_own_run())
         pt_directory_follow();
     if (!pt_directory_make(directory, &created))

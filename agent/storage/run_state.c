@@ -171,6 +171,11 @@ uint64_t pt_run_state_add_matches(uint64_t patterns)
     return atomic_fetch_or(&state->matched_patterns, patterns) | patterns;
 }
 
+uint64_t pt_run_state_add_matched_limits(uint64_t patterns)
+{
+    return atomic_fetch_or(&state->matched_limits, patterns) | patterns;
+}
+
 bool pt_run_state_has_argument_bit(unsigned bit)
 {
     return bit >= PT_RUN_STATE_ARGUMENT_BITS || state->argument_bits[bit / 64] >> bit % 64 & 1;

@@ -48,6 +48,9 @@ void pt_run_state_release(void);
 /* Adds to the bit set of patterns that have matched on this host, and returns the whole set. */
 uint64_t pt_run_state_add_matches(uint64_t patterns);
 
+/* The same for the patterns of PYTRACE_KEEP_SLOW. */
+uint64_t pt_run_state_add_matched_limits(uint64_t patterns);
+
 /* The bits in which the processes on this host share what they know of PYTRACE_ARGS. Both functions
  * return whether the bit was set before. One for which there is no room counts as set. */
 bool pt_run_state_set_argument_bit(unsigned bit);

@@ -8,4 +8,5 @@ config_files = files(
   'pattern.c',
   'run.c',
   'settings.c',
+  'time_limits.c',
 )

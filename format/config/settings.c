@@ -3,6 +3,7 @@
 #include "format/base/quantity.h"
 #include "format/config/argument_list.h"
 #include "format/config/pattern.h"
+#include "format/config/time_limits.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -162,6 +163,11 @@ static bool parse_keep_last(const char *value, struct pt_settings *settings)
            (!settings->keep_last || settings->keep_last >= KEEP_LAST_MIN);
 }
 
+static bool parse_keep_slow(const char *value, struct pt_settings *settings)
+{
+    return pt_time_limits_valid(settings->keep_slow = value);
+}
+
 static bool parse_start(const char *value, struct pt_settings *settings)
 {
     settings->start_paused = pt_text_is_keyword(pt_text_of(value), "paused");
@@ -218,6 +224,9 @@ const struct pt_setting pt_setting_table[] = {
     {"PYTRACE_KEEP_LAST", "keep-last", 0, "SIZE", NULL,
      "keep only the newest part of the run, within this size on each host",
      "a size from 4M up, such as 200M", parse_keep_last},
+    {"PYTRACE_KEEP_SLOW", "keep-slow", 0, "LIST", NULL,
+     "with --keep-last, also keep the time of each call that exceeds its limit: handler:500ms",
+     "a comma list of PATTERN:DURATION, such as handler:500ms,sql:0.1s", parse_keep_slow},
     {"PYTRACE_START", "start", 0, "paused|recording", NULL, "paused waits for `pytrace resume`",
      "paused or recording", parse_start},
     {"PYTRACE_MODE", "mode", 0, "OCTAL", NULL, "the files' permissions (600)",
@@ -268,6 +277,12 @@ bool pt_settings_read(struct pt_settings *settings, char *error, size_t error_si
             describe_bad_value(setting, value, error, error_size);
             return false;
         }
+    }
+    if (settings->keep_slow && !settings->keep_last) {
+        snprintf(error, error_size,
+                 "PYTRACE_KEEP_SLOW needs PYTRACE_KEEP_LAST (--keep-last), "
+                 "without which nothing is discarded");
+        return false;
     }
     return true;
 }

@@ -29,8 +29,9 @@ struct pt_settings {
     const char *filter;                    /* a PerfStubs filter file, or NULL */
     uint64_t throttle_calls;               /* 0 for no throttling */
     uint64_t throttle_mean_ns;
-    uint64_t max_size;  /* 0 for no limit */
-    uint64_t keep_last; /* 0 to keep everything */
+    uint64_t max_size;     /* 0 for no limit */
+    uint64_t keep_last;    /* 0 to keep everything */
+    const char *keep_slow; /* a list for time_limits.h, or NULL */
     bool start_paused;
     bool children;
     bool quiet;

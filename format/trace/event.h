@@ -54,6 +54,21 @@ enum pt_event_type {
     PT_EVENT_WORK_BEGIN =
         29,                 /* work id, id of the task that it belongs to or 0; detail: the same */
     PT_EVENT_WORK_END = 30, /* work id */
+    /* Symbol, elapsed ns, how many of those are uncounted, thread number, sequence and index of its
+     * first entry; detail: the PT_DETACHED_ flags. */
+    PT_EVENT_DETACHED_SPAN = 42,
+    PT_EVENT_DETACHED_ARGUMENT = 43, /* like an argument, for the next detached span */
+    PT_EVENT_SPAN_EXIT = 44,         /* symbol; detail: pt_span_exit */
+};
+
+#define PT_DETACHED_HAS_RAISED 1u
+#define PT_DETACHED_IS_UNFINISHED 2u
+#define PT_DETACHED_WAS_COUNTED 4u /* as a call, by a stretch that ended in a suspension */
+
+/* What the next exit means for the spans that it closes. These numbers are stored. */
+enum pt_span_exit {
+    PT_SPAN_EXIT_DETACHES = 0,
+    PT_SPAN_EXIT_SUSPENDS = 1,
 };
 
 /* What one thread hands to another. These numbers are stored. */

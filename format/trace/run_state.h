@@ -24,6 +24,7 @@ struct pt_run_state {
     _Atomic uint64_t live_bytes;       /* the part of `bytes` that is in live files */
     _Atomic uint64_t notices;          /* a bit for each notice that a process has given */
     _Atomic uint64_t recounted_ns;     /* the directory's modification time at the last recount */
+    _Atomic uint64_t matched_limits;   /* like matched_patterns, for PYTRACE_KEEP_SLOW */
     /* What any process has found out about each pattern and name in PYTRACE_ARGS. */
     _Atomic uint64_t argument_bits[PT_RUN_STATE_ARGUMENT_BITS / 64];
 };

@@ -37,6 +37,7 @@ enum pt_source_default {
     SOURCE(lines, PT_ALWAYS, "the lines of the functions that PYTRACE_LINES chooses")              \
     SOURCE(nuitka, PT_ALWAYS, "a note on code that Nuitka compiled")                               \
     SOURCE(processes, PT_ALWAYS, "the names of worker processes")                                  \
+    SOURCE(slow_calls, PT_ALWAYS, "the calls whose moments PYTRACE_KEEP_SLOW keeps") \
     SOURCE(threads, PT_ALWAYS, "the names of threads")                                             \
     SOURCE(untraced_children, PT_ALWAYS, "a note on children that can't join the run")
 /* clang-format on */

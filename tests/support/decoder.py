@@ -21,6 +21,7 @@ import zstandard
 EXTENDED, LINE, EXIT, UNWIND, CALL, RESUME, OPEN = range(7)
 TRACER_PAUSE, SWITCH, STACK, STILL_WAITING = 1, 2, 14, 21
 CHUNK_V1_RECORD, CHUNK_RECORD = 3, 5
+DETACHED_SPAN, SPAN_EXIT, MOMENT_RECORD = 42, 44, 7
 FORKED, HAS_LIVE_FILE, HAS_PARTS = 1, 2, 4
 KINDS = ("python", "c", "span", "gc", "import", "gil", "numba", "label")
 TOTALS = ("calls", "resumes", "unfinished", "total_ns", "self_ns")
@@ -45,7 +46,7 @@ class Call:
     start: int
     depth: int
     end: int = 0
-    closed_by: str = ""  # "exit", "unwind", "repair", "switch" or "unfinished"
+    closed_by: str = ""  # "exit", "unwind", "repair", "detach", "switch" or "unfinished"
     children_ns: int = 0
     tracer_ns: int = 0  # the length of the tracer's pauses during this call
     own_tracer_ns: int = 0  # the part of that in which this was the innermost frame
@@ -73,6 +74,10 @@ class Image:
     without_loop: set = field(default_factory=set)  # of symbols
     bodies: dict = field(default_factory=dict)  # shared by the images of a directory
     thread_names: dict = field(default_factory=dict)
+    major: int = 2
+    detached: list = field(default_factory=list)  # of (symbol, elapsed, uncounted, flags)
+    moments: list = field(default_factory=list)  # of (symbol, tid, start, end, flags)
+    only_kept: set = field(default_factory=set)  # of (thread, sequence)
     notes: list = field(default_factory=list)
     chunks: dict = field(default_factory=lambda: defaultdict(dict))  # by thread, then sequence
     calls: list = field(default_factory=list)  # thread by thread, in the order of entry
@@ -327,7 +332,8 @@ def add_live_file(image, data, trace_size):
 
 def add_parts(image, path):
     """Adds the part files to the image. Returns whether the oldest chunks may be deleted."""
-    files = {int(file.suffixes[-2][1:]): file for file in path.parent.glob(f"{path.stem}.*.part")}
+    found = path.parent.glob(f"{path.stem}.[0-9]*.part")
+    files = {int(file.suffixes[-2][1:]): file for file in found}
     for number in range(min(files, default=0), max(files, default=-1) + 1):
         require(number in files, "a part is missing")
         data = files[number].read_bytes()
@@ -340,6 +346,19 @@ def add_parts(image, path):
     if files and image.parts_written:
         require(image.parts_written == (number + 1, len(data)), "the last part is not as written")
     return 0 not in files
+
+
+def add_kept_parts(image, path):
+    """Adds the moments, and the chunks that no other part has."""
+    for file in path.parent.glob(f"{path.stem}.kept.*.part"):
+        for record in records(file.read_bytes()):
+            if record.type == MOMENT_RECORD:
+                image.moments.append(struct.unpack_from("<2I2QI", record.head))
+            elif record.type == CHUNK_RECORD:
+                thread, _, sequence = struct.unpack_from("<3I", record.head)
+                if sequence not in image.chunks[thread]:
+                    add_chunk(image, record)
+                    image.only_kept.add((thread, sequence))
 
 
 def mark_inherited(calls):
@@ -381,9 +400,17 @@ def replay_thread(image, thread, may_start_late):
     previous, first_call = chunks[first].start, len(image.calls)
     for number in chunks[first].frames:
         push(chunks[first].start, OPEN, number)
-    for sequence in range(first, first + len(chunks)):
-        require(sequence in chunks, "a thread's sequence has a gap")
-        chunk = chunks[sequence]
+    span_exit, last = None, first - 1
+    for sequence, chunk in sorted(chunks.items()):
+        if sequence != last + 1:
+            is_discarded = may_start_late and (thread, last) in image.only_kept
+            require(is_discarded, "a thread's sequence has a gap")
+            while stack:
+                close(now, "gap")
+            for number in chunk.frames:
+                push(chunk.start, OPEN, number)
+            previous = chunk.start
+        last = sequence
         require(chunk.start >= now, "a chunk starts before the one before it ends")
         if chunk.depth is not None:
             require((chunk.depth, chunk.frames) == (len(ids), ids[-4096:]), "a stack is misstated")
@@ -398,14 +425,24 @@ def replay_thread(image, thread, may_start_late):
             if op in (CALL, RESUME, OPEN):
                 push(now, op, operand)
             elif op in (EXIT, UNWIND) and operand in ids[-64:]:
+                cut_detaches = span_exit == 0 or (span_exit is None and image.major > 1)
                 while ids[-1] != operand:
-                    close(now, "repair")
-                close(now, "exit" if op == EXIT else "unwind")
+                    is_span = stack[-1].symbol.kind == "span"
+                    close(now, "detach" if is_span and cut_detaches else "repair")
+                close(now, "detach" if span_exit == 0 else "exit" if op == EXIT else "unwind")
+                span_exit = None
+            elif event_type == SPAN_EXIT:
+                span_exit = operand >> 16
+            elif event_type == DETACHED_SPAN and len(payload) >= 5:
+                image.detached.append((image.symbols[payload[0]], *payload[1:3], operand >> 16))
             elif event_type == SWITCH and payload:
                 while stack:
                     close(now, "switch")
     while stack:
-        close(max(image.end, now), "unfinished")
+        if (thread, last) in image.only_kept:
+            close(now, "gap")
+        else:
+            close(max(image.end, now), "unfinished")
     if image.flags & FORKED and not image.began_paused and not first and chunk.tid == image.pid:
         mark_inherited(image.calls[first_call:])
 
@@ -414,6 +451,7 @@ def read_image(path, bodies=None):
     path = Path(path)
     data = path.read_bytes()
     image, stopped = Image(), 0
+    (image.major,) = struct.unpack_from("<H", data, 8)
     image.bodies = {} if bodies is None else bodies
     for record in records(data):
         require(not image.complete, "a record follows the end")
@@ -430,6 +468,7 @@ def read_image(path, bodies=None):
             image.complete = True
 
     may_start_late = image.flags & HAS_PARTS and add_parts(image, path)
+    add_kept_parts(image, path)
     places = [Path(place or path.parent, path.stem + ".live") for place in (image.buffers, "")]
     live = next((place for place in places if place.exists()), None)
     require(image.complete or live or not image.flags & HAS_LIVE_FILE, "the live file is missing")
@@ -469,13 +508,19 @@ def totals(images, measured=False):
             total = call.end - call.start - (0 if measured else call.tracer_ns)
             own = call.end - call.start - call.children_ns - (0 if measured else call.own_tracer_ns)
             row = rows[call.symbol]
-            row["calls"] += call.entered_by == CALL
+            if call.closed_by == "detach":
+                total = 0
+            row["calls"] += call.entered_by == CALL and call.closed_by != "detach"
             row["resumes"] += call.entered_by == RESUME
             row["unfinished"] += call.closed_by == "unfinished" and not is_parents
             row["total_ns"] += own if is_parents else 0 if counted[call.symbol] else total
             row["self_ns"] += own
             callers.append(None if is_parents else call.symbol)
             counted[callers[-1]] += 1
+        for symbol, _, uncounted, flags in image.detached:
+            rows[symbol]["calls"] += not flags & 4
+            rows[symbol]["unfinished"] += bool(flags & 2)
+            rows[symbol]["total_ns"] += uncounted
     return dict(rows)
 
 

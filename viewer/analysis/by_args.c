@@ -174,10 +174,27 @@ static void add_argument(struct builder *builder, struct pt_frame *frame,
     pt_call_arguments_set(&call->values.arguments, &call->values.count, event);
 }
 
+static void add_detached(struct builder *builder, const struct pt_event *event)
+{
+    const struct pt_detached_span *span = event->detached;
+    struct pt_tally *tally = &builder->without_values[span->frame.function];
+    if (span->argument_count) {
+        struct call *call = pt_alloc(1, sizeof *call);
+        call->function = span->frame.function;
+        for (size_t i = 0; i < span->argument_count; i++)
+            pt_call_arguments_set(&call->values.arguments, &call->values.count,
+                                  &span->arguments[i]);
+        tally = &finish_call(builder, call)->tally;
+    }
+    pt_tally_add_detached(tally, span, event->time_ns);
+}
+
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct builder *builder = (struct builder *)sink;
     pt_frame_waits_note(&builder->waits, frame, event);
+    if (event->type == PT_EVENT_DETACHED_SPAN)
+        add_detached(builder, event);
     builder->follows_instant |= event->type == PT_EVENT_INSTANT;
     if (event->type == PT_EVENT_ARGUMENT && frame->depth &&
         (event->is_of_frame || !builder->follows_instant))
@@ -238,7 +255,8 @@ struct pt_value_rows pt_by_args_stream(struct pt_input *input, pt_profile_visito
                  .event = on_event,
                  .end_thread = on_end_thread,
                  .follow = follow,
-                 .event_types = PT_EVENT_BIT(PT_EVENT_ARGUMENT) | PT_EVENT_BIT(PT_EVENT_INSTANT) |
+                 .event_types = PT_EVENT_BIT(PT_EVENT_DETACHED_SPAN) |
+                                PT_EVENT_BIT(PT_EVENT_ARGUMENT) | PT_EVENT_BIT(PT_EVENT_INSTANT) |
                                 PT_EVENT_BIT(PT_EVENT_WAIT),
                  .abandon = on_abandon},
         .functions = functions,

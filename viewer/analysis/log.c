@@ -4,6 +4,7 @@
 #include "viewer/analysis/wait_labels.h"
 #include "viewer/base/memory.h"
 #include "viewer/output/decimal.h"
+#include "viewer/replay/detached.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -39,6 +40,7 @@ static const char *const event_names[] = {
     [PT_EVENT_HAND_OFF] = "hand_off",
     [PT_EVENT_WORK_BEGIN] = "work_begin",
     [PT_EVENT_WORK_END] = "work_end",
+    [PT_EVENT_DETACHED_SPAN] = "span_end",
     [PT_EVENT_LINE] = "line",
 };
 
@@ -179,6 +181,11 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
         break;
     case PT_EVENT_TRACER_PAUSE:
         record.value1 = show_number(event->pause.duration_ns);
+        break;
+    case PT_EVENT_DETACHED_SPAN:
+        record.caller = record.function;
+        record.function = event->detached->frame.function;
+        record.value1 = show_number(event->time_ns - event->detached->start_ns);
         break;
     case PT_EVENT_SWITCH:
         record.value1 = show_number(event->stack_id);

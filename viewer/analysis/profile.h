@@ -34,6 +34,7 @@ struct pt_profile_row {
     uint64_t total_cost_ns, self_cost_ns;
     uint64_t min_ns, mean_ns, max_ns, p50_ns, p99_ns, self_min_ns, self_max_ns;
     /* Whether every process of its group recorded waits. If not, the fields below are 0. */
+    bool has_detached; /* some of its calls are detached spans */
     bool has_waits;
     uint64_t cpu_ns, wait_ns;             /* self_ns, split into running and not running */
     uint64_t idle_ns, held_up_ns;         /* wait_ns, split by whether there was nothing to do */

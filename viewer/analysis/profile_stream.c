@@ -106,6 +106,9 @@ static void set_observer(struct builder *builder, struct pt_sink *observer)
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct builder *builder = (struct builder *)sink;
+    if (event->type == PT_EVENT_DETACHED_SPAN)
+        pt_tally_add_detached(touch(builder, event->detached->frame.function), event->detached,
+                              event->time_ns);
     pt_frame_waits_note(&builder->waits, frame, event);
     builder->unusual_depth = MAX(builder->waits.depth, 1);
     if (builder->observer &&
@@ -200,7 +203,7 @@ static struct builder *new_builder(const struct pt_functions *functions, enum pt
         .sink = {.begin_thread = on_begin_thread,
                  .leave = corrects_times ? on_leave_corrected : on_leave,
                  .event = on_event,
-                 .event_types = PT_EVENT_BIT(PT_EVENT_WAIT),
+                 .event_types = PT_EVENT_BIT(PT_EVENT_DETACHED_SPAN) | PT_EVENT_BIT(PT_EVENT_WAIT),
                  .has_failed = has_failed,
                  .follow = corrects_times ? follow_corrected : follow},
         .touched = pt_alloc(functions->count, sizeof *builder->touched),

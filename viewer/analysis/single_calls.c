@@ -175,6 +175,10 @@ static bool end_stretch(struct finder *finder, struct pt_single_call *call,
             pt_hash_table_add(&finder->suspended, SUSPENDED, &call->origin, NULL)) = *call;
         return false;
     }
+    if (ending == PT_ENDED_DETACHED) {
+        release_call(call); /* The event at its end describes it. */
+        return false;
+    }
     call->has_raised = ending == PT_ENDED_UNWIND;
     /* The agent sees the exceptions of Python functions and spans only. */
     unsigned kind = finder->rules->functions->items[call->function].kind;
@@ -214,6 +218,38 @@ static void set_argument(struct pt_single_call *call, const struct pt_event *eve
         pt_call_arguments_set(&call->arguments, &call->argument_count, event);
 }
 
+static void take_detached(struct finder *finder, const struct pt_event *event)
+{
+    const struct pt_detached_span *span = event->detached;
+    if (!finder->chosen[span->frame.function])
+        return;
+    struct pt_single_call call = {
+        .origin = span->frame.origin,
+        .thread = span->thread,
+        .start_ns = span->start_ns,
+        .elapsed_ns = event->time_ns - span->start_ns,
+        .running_ns = event->time_ns - span->frame.start_ns,
+        .task = finder->task,
+        .function = span->frame.function,
+        .has_raised = span->ending == PT_ENDED_UNWIND,
+        .exception = span->ending == PT_ENDED_UNWIND ? finder->exception : PT_NO_FUNCTION,
+        .is_unfinished = span->ending == PT_ENDED_UNFINISHED,
+    };
+    for (size_t i = 0; i < span->argument_count; i++)
+        set_argument(&call, &span->arguments[i]);
+    /* It may have been ended while its coroutine was suspended. */
+    struct pt_single_call *suspended =
+        span->thread == finder->thread
+            ? pt_hash_table_find(&finder->suspended, SUSPENDED, &call.origin)
+            : NULL;
+    if (suspended) {
+        call.running_ns += suspended->running_ns;
+        release_call(suspended);
+        pt_hash_table_remove(&finder->suspended, SUSPENDED, suspended);
+    }
+    end_call(finder, &call);
+}
+
 static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct pt_event *event)
 {
     struct finder *finder = (struct finder *)sink;
@@ -221,6 +257,8 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
         finder->follows_instant = true;
     else if (event->type == PT_EVENT_EXCEPTION)
         finder->exception = event->label;
+    else if (event->type == PT_EVENT_DETACHED_SPAN)
+        take_detached(finder, event);
     else if (event->type != PT_EVENT_ARGUMENT)
         pt_event_changes_task(event, &finder->task);
     else if (frame->depth && finder->chosen[frame->function] &&
@@ -315,7 +353,8 @@ static struct finder *new_finder(const struct rules *rules)
     *finder = (struct finder){
         .sink = {on_begin_thread, on_enter, on_leave, on_event, on_end_thread, .follow = follow,
                  .reducer = &reducer, .abandon = on_abandon,
-                 .event_types = PT_EVENT_BIT(PT_EVENT_ARGUMENT) | PT_EVENT_BIT(PT_EVENT_INSTANT) |
+                 .event_types = PT_EVENT_BIT(PT_EVENT_DETACHED_SPAN) |
+                                PT_EVENT_BIT(PT_EVENT_ARGUMENT) | PT_EVENT_BIT(PT_EVENT_INSTANT) |
                                 PT_EVENT_BIT(PT_EVENT_EXCEPTION) | PT_EVENTS_THAT_CHANGE_TASK},
         .rules = rules,
         .chosen = rules->chosen,

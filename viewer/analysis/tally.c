@@ -67,6 +67,14 @@ static void add_to_calls(struct pt_call_lengths *calls, const struct pt_frame *f
 void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t end_ns,
                   enum pt_ending ending, const struct pt_stretch_waits *waits)
 {
+    /* Such a stretch gives only its own time. The span's event counts the call and the total. */
+    struct pt_frame detached;
+    if (ending == PT_ENDED_DETACHED) {
+        detached = *frame;
+        detached.beginning = frame->beginning == PT_BEGAN_CALL ? PT_BEGAN_OPEN : frame->beginning;
+        detached.outermost = false;
+        frame = &detached;
+    }
     uint64_t duration_ns = end_ns - frame->start_ns, self_ns = pt_frame_self_ns(frame, end_ns);
     bool is_whole = frame->beginning != PT_BEGAN_OPEN && ending <= PT_ENDED_UNWIND;
     if (frame->instance || tally->calls)
@@ -97,6 +105,24 @@ void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t
     tally->total_wait_ns += frame->outermost ? waits->total.wait_ns : 0;
     tally->partials += !is_whole;
     tally->unfinished += ending == PT_ENDED_UNFINISHED;
+}
+
+void pt_tally_add_detached(struct pt_tally *tally, const struct pt_detached_span *span,
+                           uint64_t end_ns)
+{
+    const struct pt_instance whole = {
+        .start_ns = span->start_ns,
+        .elapsed_ns = end_ns - span->start_ns,
+        .origin = span->frame.origin,
+        .function = span->frame.function,
+        .has_beginning = span->has_beginning,
+        .outermost = true,
+        .is_over = span->ending != PT_ENDED_UNFINISHED,
+    };
+    struct pt_frame frame = span->frame;
+    frame.instance = frame.beginning == PT_BEGAN_OPEN ? &whole : NULL;
+    pt_tally_add(tally, &frame, end_ns, span->ending, &(struct pt_stretch_waits){0});
+    tally->has_detached = true;
 }
 
 static void include_all(struct pt_extent *extent, struct pt_extent more)
@@ -146,6 +172,7 @@ void pt_tally_merge(struct pt_tally *tally, struct pt_tally *more)
     tally->total_wait_ns += more->total_wait_ns;
     tally->longest_open_ns = MAX(tally->longest_open_ns, more->longest_open_ns);
     tally->longest_open_self_ns = MAX(tally->longest_open_self_ns, more->longest_open_self_ns);
+    tally->has_detached |= more->has_detached;
     tally->partials += more->partials;
     tally->unfinished += more->unfinished;
     pt_tally_release(more);
@@ -218,6 +245,7 @@ void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
         .unfinished = tally->unfinished,
         .total_ns = tally->sampled_ns - tally->excess_ns,
         .self_ns = tally->self_ns,
+        .has_detached = tally->has_detached,
         .total_cost_ns = tally->total_cost_ns,
         .self_cost_ns = tally->self_cost_ns,
         .min_ns = tally->durations.least,
@@ -230,7 +258,7 @@ void pt_tally_finish(struct pt_tally *tally, const struct pt_function *function,
     };
     if (function->muted)
         include_muted_stalls(&group->rows[group->row_count - 1], tally);
-    if (!group->lacks_waits)
+    if (!group->lacks_waits && !tally->has_detached)
         split_times(&group->rows[group->row_count - 1], tally);
     fill_elapsed(&group->rows[group->row_count - 1], tally);
     group->self_ns += tally->self_ns;

@@ -37,6 +37,7 @@ struct pt_tally {
     uint64_t total_wait_ns;
     /* NULL until a call is suspended, since the calls are the stretches until then. */
     struct pt_call_lengths *calls;
+    bool has_detached; /* so its total can't be split into running and waiting */
 };
 
 static inline uint64_t pt_tally_stretches(const struct pt_tally *tally)
@@ -74,6 +75,10 @@ PT_ALWAYS_INLINE bool pt_tally_add_usual(struct pt_tally *tally, const struct pt
 /* Adds any stretch. */
 void pt_tally_add(struct pt_tally *tally, const struct pt_frame *frame, uint64_t end_ns,
                   enum pt_ending ending, const struct pt_stretch_waits *waits);
+
+/* Adds a detached span, which ended at `end_ns`. */
+void pt_tally_add_detached(struct pt_tally *tally, const struct pt_detached_span *span,
+                           uint64_t end_ns);
 
 /* Adds the stretches of `more`, which must have some, and empties it. */
 void pt_tally_merge(struct pt_tally *tally, struct pt_tally *more);

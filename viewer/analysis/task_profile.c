@@ -173,6 +173,9 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
         if (event->type == PT_EVENT_WORK_BEGIN)
             begin_job(builder, frame);
         finish_if_over(builder, task);
+    } else if (event->type == PT_EVENT_DETACHED_SPAN && task) {
+        pt_tally_add_detached(&find_tally(task, event->detached->frame.function)->tally,
+                              event->detached, event->time_ns);
     } else if (event->type == PT_EVENT_TASK_END && event->task.id) {
         task = find_task(builder, event->task.id);
         if (task)

@@ -39,6 +39,8 @@ void pt_calls_begin_thread(struct pt_calls *calls, const struct pt_thread *threa
         adopt_symbols(calls, &thread->process->symbols);
     pt_idle_begin_thread(&calls->idle);
     pt_suspensions_begin_thread(&calls->suspensions);
+    pt_detached_forget_arguments(&calls->detached);
+    calls->detached = (struct pt_detached_spans){thread};
     forget_last_wait(calls);
     calls->met_unknown_symbol = false;
     calls->cost_ns = 0;
@@ -105,6 +107,21 @@ static struct pt_frame *pop_to(struct pt_calls *calls, struct pt_frame *top, siz
     return top;
 }
 
+/* Pops the spans on top of the stack that an exit detaches, of the frames above `depth`. */
+static struct pt_frame *pop_detached(struct pt_calls *calls, struct pt_frame *top, size_t depth,
+                                     uint32_t tag, uint64_t time_ns)
+{
+    for (; top->depth > depth && calls->idle.functions->items[top->function].kind == PT_KIND_SPAN &&
+           pt_detached_by_exit(&calls->detached, top, tag);
+         top--) {
+        pt_follow_pop(calls->open_counts, top, time_ns, calls->cost_ns);
+        pt_suspensions_leave(&calls->suspensions, calls->sink, top, time_ns, PT_ENDED_DETACHED,
+                             PT_POPPED_UNSEEN);
+    }
+    calls->detached.has_mark = false;
+    return top;
+}
+
 static struct pt_frame *leave(struct pt_calls *calls, struct pt_frame *top, uint32_t tag,
                               uint64_t time_ns)
 {
@@ -115,6 +132,7 @@ static struct pt_frame *leave(struct pt_calls *calls, struct pt_frame *top, uint
                                       : calls->frames[depth--].unwind_tag;
         if ((open_tag | 1) != (tag | 1))
             continue;
+        top = pop_detached(calls, top, depth, tag, time_ns);
         if (is_folded)
             calls->suspensions.mark.type = 0;
         return pop_to(calls, top, depth, folded_count, time_ns, tag & 1, PT_POPPED_ITSELF);
@@ -171,6 +189,22 @@ static struct pt_frame *switch_stack(struct pt_calls *calls, struct pt_frame *to
     return top;
 }
 
+static void follow_detached(struct pt_calls *calls, struct pt_frame *top, uint32_t tag,
+                            uint64_t time_ns)
+{
+    struct pt_detached_span span;
+    if (pt_detached_read(&calls->detached, &calls->events, tag, time_ns, &span) &&
+        pt_sink_needs_event(calls->sink, PT_EVENT_DETACHED_SPAN) &&
+        !(calls->folds && calls->folds[span.frame.function]))
+        calls->sink->event(calls->sink, top,
+                           &(struct pt_event){time_ns, PT_EVENT_DETACHED_SPAN,
+                                              .cost_ns = calls->cost_ns, .detached = &span});
+    if (pt_tag_type(tag) == PT_EVENT_DETACHED_SPAN)
+        pt_detached_forget_arguments(&calls->detached);
+    else if (calls->detached.has_mark)
+        top->unwind_tag &= ~1u; /* The exit must take the slow path. */
+}
+
 struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, uint32_t tag,
                                  uint64_t time_ns)
 {
@@ -180,6 +214,10 @@ struct pt_frame *pt_follow_event(struct pt_calls *calls, struct pt_frame *top, u
         return leave(calls, top, tag, time_ns);
     if (pt_tag_op(tag) == PT_OP_LINE && is_covered(calls, calls->folded_count, top->depth))
         return top;
+    if (pt_detached_is_own_event(tag)) {
+        follow_detached(calls, top, tag, time_ns);
+        return top;
+    }
     if (note_for_suspensions(calls, top, tag, time_ns) || !matters_to(calls->sink, tag)) {
         pt_event_skip(&calls->events, tag);
         return top;
@@ -275,6 +313,7 @@ void pt_calls_close_all(struct pt_calls *calls, uint64_t time_ns, enum pt_ending
 void pt_calls_release(struct pt_calls *calls)
 {
     pt_idle_release(&calls->idle);
+    pt_detached_forget_arguments(&calls->detached);
     pt_suspensions_release(&calls->suspensions);
     forget_last_wait(calls);
     free(calls->frames);

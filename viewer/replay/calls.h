@@ -1,6 +1,7 @@
 /* Turns one thread's events into properly nested calls, by the rules in docs/format.md. */
 #pragma once
 
+#include "viewer/replay/detached.h"
 #include "viewer/replay/idle.h"
 #include "viewer/replay/suspensions.h"
 
@@ -33,6 +34,7 @@ struct pt_calls {
     bool met_unknown_symbol; /* since the thread began */
     struct pt_event_reader events;
     struct pt_idle idle;
+    struct pt_detached_spans detached;
     struct pt_suspensions suspensions;
     struct pt_wait_share wait_share; /* of the next recorded wait: see waiting.h */
     /* The wait that the thread was still in at its end, if `is_unfinished` is set. Its time is the

@@ -69,6 +69,7 @@ struct pt_event {
         /* Of PT_EVENT_TASK_AWAITS: a call that the running task is suspended in. These events come
          * just before the task stops running, outermost call first. */
         uint32_t awaiting_function;
+        const struct pt_detached_span *detached; /* see detached.h */
         struct {            /* of an argument, a counter or an instant, which has no value */
             uint32_t label; /* an index into the trace's functions */
             struct pt_value value;

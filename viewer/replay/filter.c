@@ -242,6 +242,24 @@ static void hold(struct filter *filter, struct pt_event event)
     filter->held_words += event.words;
 }
 
+/* A detached span is selected by its end. It is never held, since it belongs to no frame. */
+static void pass_detached(struct filter *filter, struct pt_event event)
+{
+    const struct pt_filter_rules *rules = &filter->rules;
+    struct pt_detached_span span = *event.detached;
+    if (event.time_ns < rules->from_ns || event.time_ns >= rules->to_ns ||
+        (rules->keeps && !rules->keeps[span.frame.function]))
+        return;
+    pt_detached_clip(&span, rules->from_ns);
+    if (event.time_ns - span.start_ns < rules->min_ns) {
+        filter->counts.too_short++;
+        return;
+    }
+    filter->counts.kept++;
+    event.detached = &span;
+    filter->base.next->event(filter->base.next, &filter->frames[filter->announced], &event);
+}
+
 static void on_event(struct pt_sink *sink, struct pt_frame *original, const struct pt_event *given)
 {
     struct filter *filter = (struct filter *)sink;
@@ -249,6 +267,10 @@ static void on_event(struct pt_sink *sink, struct pt_frame *original, const stru
     if (!pt_sink_needs_event(sink, given->type) ||
         (!is_within_roots(filter) && !matters_outside_roots(given)))
         return;
+    if (given->type == PT_EVENT_DETACHED_SPAN) {
+        pass_detached(filter, *given);
+        return;
+    }
     struct pt_event copy = *given, *event = &copy;
     bool is_wanted = event->time_ns >= rules->from_ns && event->time_ns < rules->to_ns;
     if (event->type == PT_EVENT_WAIT) {

@@ -20,6 +20,7 @@ enum pt_ending {
     PT_ENDED_SUSPENDED,  /* the thread switched to another stack */
     PT_ENDED_CLIPPED,    /* it ran on past --to, or into a gap in the trace */
     PT_ENDED_UNFINISHED, /* it was open when the trace ended */
+    PT_ENDED_DETACHED,   /* a span goes on outside the stack: see detached.h */
 };
 
 /* An event's position in its thread, which no selection or correction changes. It is never 0. */

@@ -104,7 +104,7 @@ static void fill_cpu_row(void *context, size_t index, struct pt_cell *cells)
                   cells);
     cells[SHARE].real = (double)row->cpu_ns / (double)MAX(summary->evidence.cpu_ns, 1);
     cells[TIME].number = row->cpu_ns;
-    cells[SECOND_TIME].number = row->total_cpu_ns;
+    cells[SECOND_TIME] = (struct pt_cell){.number = row->total_cpu_ns, .absent = row->has_detached};
     cells[COUNT] = (struct pt_cell){.number = row->calls, .at_least = row->function->muted};
 }
 
@@ -215,6 +215,31 @@ static void print_unmeasured(const struct screen *screen)
                   pt_show_duration(evidence->unmeasured_ns).text, function->name));
 }
 
+static void fill_detached_row(void *context, size_t index, struct pt_cell *cells)
+{
+    struct screen *screen = context;
+    const struct pt_profile_row *row = &screen->summary->detached[index];
+    fill_function(screen, row->function, row->unfinished ? PT_MARK_UNFINISHED : 0, cells);
+    cells[TIME].number = row->total_ns;
+    cells[SECOND_TIME].number = row->max_ns;
+    cells[COUNT].number = row->calls;
+}
+
+/* The time of these spans belongs to the functions that ran meanwhile, so neither table has it. */
+static void print_detached(struct screen *screen)
+{
+    static const struct pt_column columns[COLUMN_COUNT] = {
+        [TIME] = {NULL, "total", PT_COLUMN_DURATION, .style = PT_BOLD},
+        [SECOND_TIME] = {NULL, "max", PT_COLUMN_DURATION, 1},
+        [COUNT] = {NULL, "calls", PT_COLUMN_COUNT},
+        [NAME] = {NULL, "span", PT_COLUMN_TEXT, .style = PT_ACCENT},
+    };
+    if (!screen->summary->detached_count)
+        return;
+    fputs("\nSpans across functions:\n", screen->out);
+    print_table(screen, columns, screen->summary->detached_count, fill_detached_row);
+}
+
 static void print_notes(const struct screen *screen)
 {
     const struct pt_summary *summary = screen->summary;
@@ -258,6 +283,7 @@ void pt_first_screen_report(FILE *out, struct pt_input *input, struct pt_summary
     if (has_waits && summary.row_count) {
         print_computing(&screen);
         print_held_up(&screen);
+        print_detached(&screen);
         print_notes(&screen);
     } else {
         pt_summary_print_table(out, &summary);

@@ -32,11 +32,22 @@ static void keep_top(struct pt_summary *summary)
     summary->row_count = MIN(summary->row_count, summary->rules.top);
 }
 
+static void note_detached(struct pt_summary *summary, const struct pt_profile_row *row)
+{
+    static const struct pt_sort_key by_total = {"total", offsetof(struct pt_profile_row, total_ns)};
+    summary->detached[summary->detached_count] = *row;
+    pt_summary_sort(summary->detached, summary->detached_count + 1, &by_total);
+    summary->detached_count += summary->detached_count < PT_SUMMARY_DETACHED_ROWS;
+}
+
 static bool add_group(void *context, struct pt_profile *group)
 {
     struct pt_summary *summary = context;
     for (size_t i = 0; i < group->row_count; i++)
         PT_APPEND(summary->rows, summary->row_count) = group->rows[i];
+    for (size_t i = 0; i < group->row_count; i++)
+        if (group->rows[i].has_detached)
+            note_detached(summary, &group->rows[i]);
     for (size_t i = 0; i < group->thread_count; i++)
         PT_APPEND(summary->threads, summary->thread_count) = group->threads[i];
     summary->found_rows += group->row_count;

@@ -8,6 +8,7 @@
 #include "viewer/output/table.h"
 
 #define PT_SORT_BY_NAME SIZE_MAX
+#define PT_SUMMARY_DETACHED_ROWS 5
 
 struct pt_sort_key {
     const char *name; /* which is also its column's heading */
@@ -33,6 +34,9 @@ struct pt_summary {
     uint64_t found_rows, task_rows, self_ns; /* of all rows, kept or not */
     struct pt_thread_times *threads;
     size_t thread_count;
+    /* Of all rows, those with detached spans that have the largest totals, in that order. */
+    struct pt_profile_row detached[PT_SUMMARY_DETACHED_ROWS + 1];
+    size_t detached_count;
     struct pt_spreads spreads;
     struct pt_task_names task_names;
     struct pt_value_rows values; /* which the rows point into */

@@ -3,6 +3,7 @@
 #include "agent/api/module/python.h"
 #include "agent/cpython/frame.h"
 #include "agent/dispatch/calls.h"
+#include "agent/dispatch/coroutines.h"
 #include "agent/record/spans.h"
 #include "format/base/array.h"
 #include "format/base/hash_table.h"
@@ -52,14 +53,14 @@ void pt_owner_adopt(const struct pt_span_thread *thread, struct pt_open_span spa
     pthread_mutex_unlock(&lock);
 }
 
-void pt_owner_release(const void *frame, uintptr_t key)
+void pt_owner_release(struct pt_open_span span)
 {
-    if (!frame)
+    if (!span.owner)
         return;
     pthread_mutex_lock(&lock);
-    struct owned *owned = find(frame);
+    struct owned *owned = find(span.owner);
     size_t after = owned ? owned->count : 0;
-    while (after && owned->spans[after - 1].key != key)
+    while (after && owned->spans[after - 1].serial != span.serial)
         after--;
     if (after) {
         memmove(&owned->spans[after - 1], &owned->spans[after],
@@ -72,15 +73,18 @@ void pt_owner_release(const void *frame, uintptr_t key)
 
 static void on_call(const struct pt_call *call)
 {
-    const void *frame = pt_tag_enters(call->op) ? call->frame : NULL;
+    const void *frame = call->original_frame ?: call->frame;
     struct pt_span_thread *thread = frame ? pt_span_thread_enter() : NULL;
     if (!thread)
         return;
     pthread_mutex_lock(&lock);
     struct owned *owned = find(frame);
     /* A first entry means a new frame, at the address of an old one that never closed its span. */
-    if (owned && (call->op == PT_OP_CALL || owned->generation != thread->generation))
+    bool is_stale = owned && (call->op == PT_OP_CALL || owned->generation != thread->generation);
+    if (is_stale || (owned && pt_tag_leaves(call->op) && !pt_call_is_suspension(call)))
         forget(owned);
+    else if (owned && pt_tag_leaves(call->op))
+        pt_spans_suspend(thread, owned->spans, owned->count);
     else
         for (size_t i = 0; owned && i < owned->count; i++)
             pt_span_open(thread, owned->spans[i], PT_OP_RESUME, 0);

@@ -16,4 +16,4 @@ struct pt_owner pt_owner_find(void);
 
 /* Has the span resumed with its owner, if it has one, until it is released. */
 void pt_owner_adopt(const struct pt_span_thread *thread, struct pt_open_span span);
-void pt_owner_release(const void *frame, uintptr_t key);
+void pt_owner_release(struct pt_open_span span);

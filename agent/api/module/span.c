@@ -8,7 +8,8 @@
 
 /* The fields of a span object, which follow the object's header. */
 struct span {
-    ssize_t count; /* the interpreter's ob_size */
+    ssize_t count;              /* the interpreter's ob_size */
+    _Atomic ssize_t open_count; /* how often it was entered and not left */
     PyObject *name, *keywords;
     PyObject *values[];
 };
@@ -76,6 +77,8 @@ static void deallocate(PyObject *self)
     const struct span *span = span_of(self);
     PyObject *type = pt_type_of(self);
     pt_module_py.PyObject_GC_UnTrack(self);
+    if (span->open_count > 0 && pt_spans_are_enabled())
+        pt_spans_forget_key((uintptr_t)self);
     for (ssize_t i = 0; i < span->count; i++)
         pt_py.Py_DecRef(span->values[i]);
     pt_py.Py_DecRef(span->keywords);
@@ -90,12 +93,15 @@ static void record_opening(PyObject *self, const struct pt_values *values, enum 
     struct pt_span_thread *thread = pt_span_thread_enter();
     if (!thread)
         return;
-    struct pt_open_span span = {
-        .key = (uintptr_t)self, .owner = owner->frame, .call_key = call_key};
+    struct pt_open_span span = {0};
     if (values->name.bytes)
-        span.symbol =
-            pt_span_thread_symbol(thread, PT_KIND_SPAN, values->name, (struct pt_text){0});
+        span = pt_span_thread_name_span(thread, values->name);
+    span.key = (uintptr_t)self;
+    span.owner = owner->frame;
+    span.call_key = call_key;
+    span.serial = call_key ? 0 : pt_span_thread_new_serial(thread);
     if (pt_span_open(thread, span, op, owner->helper_symbol)) {
+        span_of(self)->open_count += !call_key;
         pt_values_record(thread, values);
         pt_span_settle(thread);
         pt_owner_adopt(thread, span);
@@ -134,8 +140,11 @@ static PyObject *leave(PyObject *self, PyObject *const *arguments, ssize_t count
         bool raised = count && arguments[0] != pt_py._Py_NoneStruct;
         if (raised)
             pt_exception_note_if_type(arguments[0]);
-        pt_owner_release(pt_span_close((uintptr_t)self, raised ? PT_OP_UNWIND : PT_OP_EXIT),
-                         (uintptr_t)self);
+        const struct pt_open_span span =
+            pt_span_close((uintptr_t)self, raised ? PT_OP_UNWIND : PT_OP_EXIT);
+        if (span.serial)
+            span_of(self)->open_count--;
+        pt_owner_release(span);
     }
     return pt_python_none();
 }

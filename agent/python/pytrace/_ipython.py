@@ -86,7 +86,7 @@ def _show(region: Region, options: argparse.Namespace) -> None:
 
 
 def _split_line(line: str) -> tuple[list[str], str]:
-    """Separates the options of `%pytrace` from its statement, whose quotes must stay as they are."""
+    """Separates the options of `%pytrace` from its statement, which keeps its quotes."""
     words: list[str] = []
     needs_value = False
     while needs_value or re.match(r"\s*-[-a-z]", line):

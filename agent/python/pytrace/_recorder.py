@@ -24,6 +24,7 @@ _FOR_PROFILERS = {
     **dict.fromkeys(
         ("include", "exclude", "filter", "lines", "args", "throttle", "keep_last", "start"), ""
     ),
+    "keep_slow": "",
     "children": "0",
     "quiet": "1",
 }

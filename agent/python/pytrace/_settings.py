@@ -22,6 +22,7 @@ class Settings(TypedDict, total=False):
     throttle: bool | str | None
     max_size: int | str | None
     keep_last: int | str | None
+    keep_slow: str | Sequence[str] | None
     start: str | None
     mode: int | str | None
     buffers: str | os.PathLike[str] | None

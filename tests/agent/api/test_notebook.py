@@ -34,7 +34,8 @@ CLIENT = """
 
 AWAITING = {
     "coroutine": "import asyncio\n%reload_ext pytrace\nasync def fetch(n):\n"
-    "    await asyncio.sleep(0.01)\n    return square(n)\nearlier = asyncio.ensure_future(fetch(9))",
+    "    await asyncio.sleep(0.01)\n    return square(n)\n"
+    "earlier = asyncio.ensure_future(fetch(9))",
     "awaits": "%%pytrace -v t --include square\ngot = await fetch(4)\ngot + await fetch(5)",
     "statement": "%pytrace -v u --include 'sq*' len({f'{square(n)} -v' for n in range(6)})",
     "assigned": "%pytrace --throttle --top=1 got += 1\nfour = %pytrace -vw -- await fetch(2)",

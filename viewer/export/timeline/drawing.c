@@ -3,6 +3,7 @@
 #include "viewer/analysis/wait_labels.h"
 #include "viewer/base/memory.h"
 #include "viewer/export/timeline/waits.h"
+#include "viewer/replay/detached.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -53,6 +54,8 @@ static __attribute__((noinline)) void leave_slowly(struct pt_drawing *drawing,
     if (ending == PT_ENDED_SUSPENDED || ending == PT_ENDED_UNFINISHED)
         pt_arguments_flag(&drawing->arguments, frame->depth,
                           ending == PT_ENDED_SUSPENDED ? "suspended" : "unfinished");
+    else if (ending == PT_ENDED_DETACHED)
+        pt_arguments_flag(&drawing->arguments, frame->depth, "detached");
     struct pt_arguments arguments = pt_arguments_of(&drawing->arguments, frame->depth);
     drawing->now_ns = end_ns;
     drawing->canvas.writer->leave(drawing->canvas.writer, frame, end_ns,
@@ -174,6 +177,34 @@ static void take_argument(struct pt_drawing *drawing, const struct pt_frame *fra
                           of_instant ? NULL : function, argument);
 }
 
+/* The replay's filter has counted the span, and has found it long enough. */
+static void take_detached_span(struct pt_drawing *drawing, const struct pt_event *event)
+{
+    struct pt_canvas *canvas = &drawing->canvas;
+    const struct pt_detached_span *span = event->detached;
+    const struct pt_function *function =
+        &canvas->input->trace->functions.items[span->frame.function];
+    uint32_t track =
+        pt_span_tracks_take(&drawing->span_tracks, canvas, span->start_ns, event->time_ns);
+    canvas->left_out.too_deep += !track;
+    if (!track)
+        return;
+    for (size_t i = 0; i < span->argument_count; i++) {
+        const struct pt_event *given = &span->arguments[i];
+        struct pt_slice_argument argument = {pt_canvas_label(canvas, given)->name,
+                                             keep_value(given->value)};
+        canvas->left_out.arguments +=
+            !pt_arguments_set(&drawing->arguments, INSTANT_DEPTH, function, argument);
+    }
+    if (span->ending == PT_ENDED_UNFINISHED)
+        pt_arguments_flag(&drawing->arguments, INSTANT_DEPTH, "unfinished");
+    pt_canvas_writer(canvas)->slice(
+        canvas->writer,
+        &(struct pt_mark){track, function->name, "span", span->start_ns, event->time_ns,
+                          pt_arguments_of(&drawing->arguments, INSTANT_DEPTH)});
+    pt_arguments_pop(&drawing->arguments, INSTANT_DEPTH);
+}
+
 static void end_stack(struct pt_drawing *drawing, uint64_t time_ns)
 {
     const struct pt_current_stack *stack = &drawing->stack;
@@ -245,6 +276,9 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
         drawing->has_flow_end |= event->type == PT_EVENT_FLOW_END;
         pt_flows_draw(&drawing->flows, &drawing->canvas, frame, event);
         break;
+    case PT_EVENT_DETACHED_SPAN:
+        take_detached_span(drawing, event);
+        break;
     case PT_EVENT_SWITCH:
         take_switch(drawing, event);
         break;
@@ -271,6 +305,7 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
     drawing->now_ns = drawing->canvas.from_ns;
     drawing->held = (struct pt_held){0};
     drawing->flows.waiting_count = 0;
+    drawing->span_tracks.count = 0;
     drawing->stack = (struct pt_current_stack){0};
 }
 

@@ -4,6 +4,7 @@
 #include "viewer/export/timeline/arguments.h"
 #include "viewer/export/timeline/counters.h"
 #include "viewer/export/timeline/flows.h"
+#include "viewer/export/timeline/span_tracks.h"
 #include "viewer/export/timeline/tasks.h"
 
 struct pt_drawing {
@@ -19,6 +20,7 @@ struct pt_drawing {
 
     /* The rest is of the current thread. */
     uint64_t now_ns; /* the time up to which its track has been drawn */
+    struct pt_span_tracks span_tracks;
     struct pt_held {
         bool has_any;
         bool has_instant, keeps_instant; /* an instant waits for its arguments */
