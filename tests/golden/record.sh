@@ -17,23 +17,24 @@ build "$build_dir"
 scratch=/tmp/golden
 mkdir "$scratch"
 trap 'rm -r "$scratch"' EXIT
-cp "$root/tests/golden/app.py" "$build_dir/agent/libpytrace.so" "$scratch"
+cp "$root"/tests/golden/{app,serving}.py "$build_dir/agent/libpytrace.so" "$scratch"
 cd "$scratch"
 record() {
     # shellcheck disable=SC2016 # the inner shell expands these
     unshare --map-root-user --uts sh -ec '
-        name=$1 && shift
+        program=$1 name=$2 && shift 2
         hostname golden
         env -i LD_PRELOAD=./libpytrace.so PYTRACE_OUTPUT="$name" "$@" \
-            /usr/bin/python3 -I -S app.py "$name" || test "$name" = killed' sh "$@"
+            /usr/bin/python3 -I -S "$program" "$name" || test "$name" = killed' sh "$@"
 }
-record clean
-record killed
-record everything PYTRACE_EVENTS=c,memory PYTRACE_INCLUDE=@app,sum PYTRACE_LINES=work \
+record app.py clean
+record app.py killed
+record app.py everything PYTRACE_EVENTS=c,memory PYTRACE_INCLUDE=@app,sum PYTRACE_LINES=work \
     PYTRACE_THROTTLE=50:1s PYTRACE_KEEP_LAST=4M
+record serving.py serving PYTRACE_INCLUDE=@app PYTRACE_ARGS=handle:number
 
 mkdir "$output"
-for ending in clean killed everything; do
+for ending in clean killed everything serving; do
     # A live file is mostly zeros.
     tar --create --xz --file "$output/$ending.tar.xz" --owner=0 --group=0 --numeric-owner \
         --exclude='.*.ledger' "$ending"

@@ -49,6 +49,22 @@ def test_the_optional_sources_are_read(golden):
     assert "work" in {row["name"] for row in trace.report("memory")["functions"]}
 
 
+@pytest.mark.parametrize("golden", [ROOT / "tests/golden/v2/serving.tar.xz"], indirect=True)
+def test_waits_and_single_calls_are_read(golden):
+    trace, _ = golden
+    waits = {(row["name"], row["what"], row["holder"]) for row in trace.report("waits")["waits"]}
+    assert waits >= {("hold", "sleep", None), ("contend", "lock", "hold")}
+    calls = trace.report("calls", "--of", "handle")["calls"]
+    assert [(call["args"]["number"], call["raised"]) for call in calls] == [
+        (2, None),
+        (1, "KeyError"),
+        (0, None),
+    ]
+    assert calls[0]["elapsed_ns"] >= 200_000_000
+    handed = trace.summary("--call", calls[0]["id"])["functions"]
+    assert {row["name"] for row in handed} == {"handle", "hold", "contend"}
+
+
 def test_the_second_decoder_reads_them(golden):
     trace, expected = golden
     images = decoder.read_directory(trace.dir)
