@@ -25,6 +25,7 @@ DETACHED_SPAN, SPAN_EXIT, MOMENT_RECORD = 42, 44, 7
 FORKED, HAS_LIVE_FILE, HAS_PARTS = 1, 2, 4
 KINDS = ("python", "c", "span", "gc", "import", "gil", "numba", "label")
 TOTALS = ("calls", "resumes", "unfinished", "total_ns", "self_ns")
+SUSPENDS, RESUMES = 22, 23
 
 Symbol = namedtuple("Symbol", "name module file line kind")
 Event = namedtuple("Event", "time op operand payload")
@@ -129,7 +130,7 @@ def apply_entries(image, data):
     stream = io.BytesIO(data)
     while stream.tell() < len(data):
         entry_type = read_varint(stream)
-        numbers = [read_varint(stream) for _ in range(read_varint(stream))] + [0] * 6
+        numbers = [read_varint(stream) for _ in range(read_varint(stream))] + [0] * 8
         raw = [stream.read(read_varint(stream)) for _ in range(read_varint(stream))]
         texts = [text.decode("utf-8", "surrogateescape") for text in raw] + [""] * 6
         if entry_type == 1:
@@ -142,6 +143,7 @@ def apply_entries(image, data):
         elif entry_type == 3:
             symbol = Symbol(*texts[:3], numbers[2], KINDS[numbers[1]])
             image.symbols[numbers[0]] = name_body(image, symbol, *numbers[4:6])
+            require(numbers[7] <= 3, "a symbol suspends in an unknown way")
             if numbers[6]:
                 image.without_loop.add(image.symbols[numbers[0]])
         elif entry_type == 4:
@@ -420,6 +422,8 @@ def replay_thread(image, thread, may_start_late):
                 taken = min(payload[0], now - previous) // chunk.unit * chunk.unit
                 stack[-1].tracer_ns += taken
                 stack[-1].own_tracer_ns += taken
+            if event_type in (SUSPENDS, RESUMES):
+                require(payload, "a mark has no key")
             if event_type != STACK:
                 previous = now
             if op in (CALL, RESUME, OPEN):
