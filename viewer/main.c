@@ -23,7 +23,8 @@ static void print_overview(void)
          "Commands:");
     for (size_t i = 0; pt_command_at(i); i++)
         printf("  %-10s%s\n", pt_command_at(i)->name, pt_command_at(i)->summary);
-    print_examples("pytrace run -- python app.py\npytrace summary\npytrace convert -o trace.json");
+    print_examples("pytrace run -- python app.py\npytrace summary\npytrace calls --of handler\n"
+                   "pytrace tree --call ID\npytrace convert -o trace.json");
     puts("\n'pytrace COMMAND --help' describes a command; 'pytrace --version' names this one.");
 }
 

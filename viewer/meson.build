@@ -115,6 +115,7 @@ viewer_sources = files(
   'replay/correction.c',
   'replay/cost_model.c',
   'replay/detached.c',
+  'replay/detached_selection.c',
   'replay/event.c',
   'replay/feed.c',
   'replay/filter.c',

@@ -11,7 +11,7 @@ struct pt_evidence pt_evidence_begin(const struct pt_input *input)
     const struct pt_functions *functions = &input->trace->functions;
     struct pt_evidence evidence = {
         .input = input,
-        .waits_sink = pt_waits_sink_new(functions, PT_BY_RUN),
+        .waits_sink = pt_waits_sink_new(input, PT_BY_RUN),
         .loop_blocks = pt_loop_blocks_new(functions),
         .imports = pt_import_time_new(functions),
         .functions = pt_alloc(functions->count, sizeof *evidence.functions),

@@ -119,11 +119,12 @@ static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread
     builder->current.thread = thread;
 }
 
+static struct builder *new_builder(const struct pt_functions *functions, enum pt_grouping grouping);
+
 static struct pt_sink *new_partial(const struct pt_sink *sink)
 {
     const struct builder *builder = (const struct builder *)sink;
-    struct builder *partial =
-        (struct builder *)pt_waits_sink_new(builder->functions, builder->grouping);
+    struct builder *partial = new_builder(builder->functions, builder->grouping);
     partial->is_partial = true;
     partial->needs_frame = builder->needs_frame;
     return &partial->sink;
@@ -153,7 +154,7 @@ static void free_builder(struct pt_sink *sink)
     free(builder);
 }
 
-struct pt_sink *pt_waits_sink_new(const struct pt_functions *functions, enum pt_grouping grouping)
+static struct builder *new_builder(const struct pt_functions *functions, enum pt_grouping grouping)
 {
     static const struct pt_reducer reducer = {new_partial, finish_partial, merge, free_builder};
     struct builder *builder = pt_alloc(1, sizeof *builder);
@@ -167,6 +168,13 @@ struct pt_sink *pt_waits_sink_new(const struct pt_functions *functions, enum pt_
         .grouping = grouping,
         .finder = {functions->items},
     };
+    return builder;
+}
+
+struct pt_sink *pt_waits_sink_new(const struct pt_input *input, enum pt_grouping grouping)
+{
+    struct builder *builder = new_builder(&input->trace->functions, grouping);
+    builder->needs_frame = pt_selection_drops_frames(&input->selection);
     return &builder->sink;
 }
 
@@ -238,8 +246,7 @@ struct pt_waits pt_waits_sink_finish(struct pt_sink *sink, uint64_t target_limit
 struct pt_waits pt_waits_build(struct pt_input *input, enum pt_grouping grouping,
                                uint64_t target_limit)
 {
-    struct pt_sink *sink = pt_waits_sink_new(&input->trace->functions, grouping);
-    ((struct builder *)sink)->needs_frame = pt_selection_drops_frames(&input->selection);
+    struct pt_sink *sink = pt_waits_sink_new(input, grouping);
     pt_replay_with(input, sink, PT_REPLAY_FOR_TOTALS);
     return pt_waits_sink_finish(sink, target_limit);
 }

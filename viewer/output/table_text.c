@@ -219,7 +219,7 @@ static void print_line(FILE *out, const struct layout *layout, const struct pt_c
                 fputs(text, out);
             owed = 0;
         }
-        owed += GAP + (is_text(column) ? padding : 0);
+        owed += GAP + (is_text(column) || !*text ? padding : 0);
         free(text);
     }
     fputc('\n', out);

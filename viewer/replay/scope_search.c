@@ -5,6 +5,7 @@
 #include "viewer/replay/scope_search.h"
 
 #include "viewer/base/memory.h"
+#include "viewer/replay/detached_selection.h"
 #include "viewer/replay/player.h"
 #include "viewer/replay/scope_stage.h"
 #include "viewer/trace/clocks.h"
@@ -240,13 +241,20 @@ static void on_event(struct pt_sink *sink, struct pt_frame *frame, const struct 
     }
 }
 
+static void end_call(struct scanner *scanner, uint64_t time_ns, enum pt_ending ending)
+{
+    struct pt_call_scope *scope = scanner->scope;
+    scope->is_detached |= ending == PT_ENDED_DETACHED && scanner->thread == scope->pieces[0].thread;
+    end_piece(scanner, 0, time_ns);
+}
+
 static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_ns,
                      enum pt_ending ending)
 {
     struct scanner *scanner = (struct scanner *)sink;
     if (frame->origin == scanner->scope->pieces[0].id && ending != PT_ENDED_UNFINISHED &&
         !(frame->instance && frame->instance->is_suspended))
-        end_piece(scanner, 0, end_ns);
+        end_call(scanner, end_ns, ending);
 }
 
 static void on_abandon(struct pt_sink *sink, const struct pt_instance *instance, uint64_t time_ns,
@@ -254,7 +262,7 @@ static void on_abandon(struct pt_sink *sink, const struct pt_instance *instance,
 {
     struct scanner *scanner = (struct scanner *)sink;
     if (instance->origin == scanner->scope->pieces[0].id && ending != PT_ENDED_UNFINISHED)
-        end_piece(scanner, 0, time_ns);
+        end_call(scanner, time_ns, ending);
 }
 
 static void on_begin_thread(struct pt_sink *sink, const struct pt_thread *thread)
@@ -334,7 +342,7 @@ static void add_handed_pieces(struct pt_call_scope *scope, const struct pt_input
     PT_APPEND(scanner.searched_ns, count) = call->began_ns;
     call->ended_ns = MAX(call->began_ns, call->thread->process->end_ns);
     scan(&scanner, input, call->thread, call->began_ns);
-    while (search_further(&scanner, input))
+    while (!scope->is_detached && search_further(&scanner, input))
         continue;
     free(scanner.searched_ns);
 }
@@ -391,6 +399,11 @@ bool pt_scope_search(struct pt_input *input)
         return false;
     }
     add_handed_pieces(scope, input);
+    if (scope->is_detached) {
+        pt_select_detached_span(input, &scope->pieces[0]);
+        pt_call_scope_free(scope);
+        return true;
+    }
     name_tasks_of_jobs(scope);
     find_ranges(scope);
     input->selection.scope = scope;

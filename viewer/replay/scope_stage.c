@@ -119,6 +119,17 @@ static void restate_task_name(struct scope_stage *stage, const struct pt_frame *
                                      .task = {call->task, call->task_name}});
 }
 
+/* The replay names a task's awaits only after the call's frames have been left. */
+static void restate_awaits(struct scope_stage *stage, const struct pt_frame *frame, uint64_t end_ns)
+{
+    if (!frame->instance || !frame->instance->is_suspended || !stage->scope->pieces[0].task)
+        return;
+    for (const struct pt_instance *call = frame->instance; call; call = call->awaited)
+        pass_event(stage, &stage->root,
+                   (struct pt_event){end_ns, PT_EVENT_TASK_AWAITS, .cost_ns = frame->end_cost_ns,
+                                     .awaiting_function = call->function});
+}
+
 static void show_host(struct scope_stage *stage, const struct pt_frame *frame)
 {
     if (stage->shown_from || stage->work_piece == PT_NO_PIECE || !frame->depth)
@@ -188,8 +199,10 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
     if (frame->depth != stage->shown_from)
         return;
     stage->shown_from = 0;
-    if (stage->shows_call)
+    if (stage->shows_call) {
+        restate_awaits(stage, frame, end_ns);
         restate_task(stage, false, end_ns, frame->end_cost_ns);
+    }
     stage->shows_call = false;
 }
 

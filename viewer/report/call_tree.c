@@ -10,6 +10,7 @@
 #include "viewer/report/common_keys.h"
 #include "viewer/report/functions.h"
 #include "viewer/report/outline.h"
+#include "viewer/report/unfinished.h"
 
 #include <sys/param.h>
 
@@ -219,6 +220,14 @@ static void print_paragraph(FILE *out, char *text, const char *prefix)
     free(text);
 }
 
+/* Whether the selection has kept the call's own frame, from its start to its end. */
+static bool has_all_time(const struct report *report)
+{
+    const struct pt_call_node *first = report->tree.row_count ? report->tree.rows[0].node : NULL;
+    return !report->tree.is_cut && first && first->kind == PT_NODE_FRAME &&
+           first->subject == report->call->function;
+}
+
 static void print_heading(FILE *out, const struct report *report)
 {
     const struct pt_piece *call = report->call;
@@ -231,15 +240,14 @@ static void print_heading(FILE *out, const struct report *report)
                   pt_show_duration(whole_ns(report)).text, pt_show_duration(call->began_ns).text,
                   call->task_name ? "task" : "thread", call->task_name ?: call->thread->name),
         "");
-    if (suspended_ns[PT_NODE_AWAITING] || suspended_ns[PT_NODE_READY])
+    uint64_t running_ns = tree->nodes.items[PT_CALL_ROOT].sides[PT_SIDE_CALL].running_ns;
+    if ((suspended_ns[PT_NODE_AWAITING] || suspended_ns[PT_NODE_READY]) && has_all_time(report))
         print_paragraph(
             out,
-            pt_format(
-                "It ran for %s, awaited results for %s, and was ready for up to %s.",
-                pt_show_duration(tree->nodes.items[PT_CALL_ROOT].sides[PT_SIDE_CALL].running_ns)
-                    .text,
-                pt_show_duration(suspended_ns[PT_NODE_AWAITING]).text,
-                pt_show_duration(suspended_ns[PT_NODE_READY]).text),
+            pt_format("It ran for %s, awaited results for %s, and was ready for up to %s.",
+                      pt_show_duration(running_ns).text,
+                      pt_show_duration(suspended_ns[PT_NODE_AWAITING]).text,
+                      pt_show_duration(suspended_ns[PT_NODE_READY]).text),
             "");
     if (tree->typical.among)
         print_paragraph(out,
@@ -248,6 +256,9 @@ static void print_heading(FILE *out, const struct report *report)
                                   pt_show_duration(tree->typical.elapsed_ns).text,
                                   pt_show_counted(tree->typical.among, "other", "others").text),
                         "");
+    else if (tree->is_cut)
+        fputs("The selection leaves out part of it, so it is not set beside a typical call.\n",
+              out);
     else
         fputs("No other call of it ended, so there is no typical one.\n", out);
     fputc('\n', out);
@@ -282,6 +293,43 @@ static const char *describe_limit(const struct report *report)
                : NULL;
 }
 
+/* Where a call of this function hands work to, if --call can't follow it there; else NULL. */
+static const char *unfollowed_destination(const struct pt_function *function)
+{
+    static const struct {
+        const char *module, *name, *destination;
+    } handers[] = {
+        {"trio._core._run", "start_soon", "a trio task"},
+        {"asyncio.tasks", "run_coroutine_threadsafe", "an event loop"},
+        {"concurrent.futures.process", "submit", "another process"},
+        {"multiprocessing.pool", "apply_async", "a pool"},
+        {"multiprocessing.pool", "_map_async", "a pool"},
+        {"multiprocessing.process", "start", "another process"},
+    };
+    for (size_t i = 0; i < PT_COUNT_OF(handers); i++)
+        if (pt_function_is(function, handers[i].module, handers[i].name))
+            return handers[i].destination;
+    return NULL;
+}
+
+static void explain_unfollowed_work(FILE *out, const struct report *report)
+{
+    for (size_t i = PT_CALL_ROOT + 1; i < report->tree.nodes.count; i++) {
+        const struct pt_call_node *node = &report->tree.nodes.items[i];
+        if (node->kind != PT_NODE_FRAME || !node->sides[PT_SIDE_CALL].count)
+            continue;
+        const struct pt_function *function = &report->functions->items[node->subject];
+        const char *destination = unfollowed_destination(function);
+        if (!destination)
+            continue;
+        print_paragraph(out,
+                        pt_format("%s handed work to %s. That work is not in this tree.",
+                                  function->name, destination),
+                        "");
+        return;
+    }
+}
+
 static void explain(FILE *out, const struct report *report)
 {
     const struct pt_call_tree *tree = &report->tree;
@@ -302,6 +350,7 @@ static void explain(FILE *out, const struct report *report)
         fputs("This trace has no waits, so awaiting can't be told from being ready.\n", out);
     if (shows[PT_NODE_TASK] || shows[PT_NODE_JOB] || shows[PT_NODE_THREAD])
         fputs("Concurrent work is added up, and is no part of its parent row's time.\n", out);
+    explain_unfollowed_work(out, report);
     pt_marks_explain(out, report->label.marks, report->input->trace);
 }
 
@@ -312,6 +361,8 @@ static void print_text(FILE *out, struct report *report)
     if (!report->tree.typical.among)
         columns[TYPICAL].heading = columns[EXTRA].heading = NULL;
     make_outline(report);
+    if (!report->call->has_ended)
+        pt_unfinished_print_text(out, report->input);
     print_heading(out, report);
     pt_table_print_text(out, &(struct pt_table){columns, COLUMN_COUNT, report->outline.line_count,
                                                 fill_line, report, DEFAULT_WIDTH});

@@ -38,6 +38,15 @@ static const struct names *names_of(struct printer *printer, uint32_t index)
     return names;
 }
 
+/* An event without a value has 0 in its place, but 0 is a real value of a counter or an argument.
+ */
+static bool has_value(const struct pt_log_record *record)
+{
+    return !record->plain_event &&
+           (strcmp(record->value1.text, "0") != 0 || !strcmp(record->event, "counter") ||
+            (!strcmp(record->event, "argument") && !record->text));
+}
+
 static void print_text(FILE *out, const struct pt_log_record *record, const struct names *own,
                        const struct names *caller)
 {
@@ -52,8 +61,7 @@ static void print_text(FILE *out, const struct pt_log_record *record, const stru
     else if (record->is_memory)
         fprintf(out, "  %+" PRId64 " B at %#llx", record->bytes,
                 strtoull(record->value1.text, NULL, 10));
-    else if (!record->plain_event &&
-             (strcmp(record->value1.text, "0") != 0 || !strcmp(record->event, "counter")))
+    else if (has_value(record))
         fprintf(out, "  %s", record->value1.text);
     fputc('\n', out);
 }

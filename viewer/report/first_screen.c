@@ -68,6 +68,7 @@ struct screen {
     size_t wait_line_count;
     char *gil_functions; /* stands for a name in the row of the GIL, unless it has only one */
     bool shows_other;
+    bool has_open_calls; /* in a killed process, for a time that is not known */
 };
 
 /* Frees `text`. */
@@ -176,12 +177,21 @@ static size_t count_shown_waits(const struct screen *screen)
     return count;
 }
 
+static const char *describe_no_waits(const struct screen *screen)
+{
+    if (screen->has_open_calls)
+        return "not known, since the calls that were still open may have waited";
+    if (screen->summary->detached_count && screen->summary->drops_frames)
+        return "not in the selected functions; the spans below may have waited";
+    return "never";
+}
+
 static void print_held_up(struct screen *screen)
 {
     const struct pt_waits *waits = &screen->summary->evidence.waits;
     size_t shown = count_shown_waits(screen);
     if (!waits->held_up_count) {
-        fputs("\nHeld up: never\n", screen->out);
+        fprintf(screen->out, "\nHeld up: %s\n", describe_no_waits(screen));
         return;
     }
     fprintf(screen->out, "\nHeld up: %s", pt_show_duration(waits->held_up_ns).text);
@@ -278,7 +288,7 @@ void pt_first_screen_report(FILE *out, struct pt_input *input, struct pt_summary
     }
     struct pt_summary summary = pt_summary_gather(input, rules);
     struct screen screen = {out, pt_terminal_width(out) ?: DEFAULT_WIDTH, top, &summary};
-    pt_unfinished_print_text(out, input);
+    screen.has_open_calls = pt_unfinished_print_text(out, input);
     pt_findings_print_text(out, &summary.findings, screen.width);
     if (has_waits && summary.row_count) {
         print_computing(&screen);

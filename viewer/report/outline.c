@@ -76,13 +76,21 @@ void pt_outline_release(struct pt_outline *outline)
     free(outline->lines);
 }
 
+/* "concurrent" alone would read as the mark of concurrent work. */
+static int package_size(const char *module)
+{
+    static const char futures[] = "concurrent.futures";
+    return (int)(strncmp(module, futures, strlen(futures)) ? strcspn(module, ".")
+                                                           : strlen(futures));
+}
+
 static char *describe_chain(const struct pt_outline *outline, const struct pt_outline_line *line)
 {
     struct pt_keys packages = {0};
     char *text = pt_format("... %zu frames", line->count);
     for (size_t i = 0; i < line->count && packages.count <= PACKAGES_NAMED; i++) {
         const char *module = outline->nodes[line->first + i].function->module;
-        int size = (int)strcspn(module, ".");
+        int size = package_size(module);
         if (!size || !pt_keys_claim(&packages, module, (size_t)size))
             continue;
         char *longer =

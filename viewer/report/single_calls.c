@@ -11,6 +11,7 @@
 #include "viewer/report/call_lengths.h"
 #include "viewer/report/common_keys.h"
 #include "viewer/report/functions.h"
+#include "viewer/report/unfinished.h"
 
 #include <sys/param.h>
 
@@ -211,7 +212,8 @@ static void print_heading(FILE *out, const struct report *report)
     struct pt_shown count = pt_show_counted(calls->count, "call", "calls");
     note(out, report,
          calls->function_count == 1
-             ? pt_format("%s of %s (%s), by elapsed time:", count.text, function->name, place)
+             ? pt_format("%s of %s (%s), by elapsed time:", count.text, function->name,
+                         *place ? place : pt_kind_name(function->kind))
              : pt_format("%s of %s functions, by elapsed time:", count.text,
                          pt_show_count(calls->function_count).text));
     free(place);
@@ -299,12 +301,14 @@ void pt_single_calls_report(FILE *out, const struct pt_input *input, enum pt_rep
         columns[ARGUMENTS].key = NULL; /* There they are an object, which no cell can hold. */
     struct pt_table table = {columns,  COLUMN_COUNT, report.calls.longest_count,
                              fill_row, &report,      TEXT_WIDTH};
-    if (format == PT_REPORT_TEXT)
+    if (format == PT_REPORT_TEXT) {
+        pt_unfinished_print_text(out, input);
         print_text(out, &table, &report);
-    else if (format == PT_REPORT_CSV)
+    } else if (format == PT_REPORT_CSV) {
         pt_table_print_csv(out, &table);
-    else
+    } else {
         print_json(out, &table, &report);
+    }
     if (format != PT_REPORT_TEXT)
         print_notes(out, &report);
     pt_task_names_release(&report.task_names);

@@ -107,7 +107,8 @@ static void print_place(FILE *out, const struct pt_last_stacks *found, const str
     print_frames(out, found, place->first->stack, functions);
 }
 
-static void print_killed(FILE *out, const struct pt_last_stacks *found,
+/* Returns whether any thread had work to do. */
+static bool print_killed(FILE *out, const struct pt_last_stacks *found,
                          const struct pt_function *functions)
 {
     struct killed killed = {0};
@@ -123,7 +124,7 @@ static void print_killed(FILE *out, const struct pt_last_stacks *found,
     if (!killed.place_count) {
         fputs(" killed while idle, or can't be seen from here; --format json has the stacks.\n\n",
               out);
-        return;
+        return false;
     }
     fputs(" killed, or can't be seen from here.\n"
           "These calls were still open, for a time that is not known:\n",
@@ -137,6 +138,7 @@ static void print_killed(FILE *out, const struct pt_last_stacks *found,
         fprintf(out, "  %s idle.\n",
                 pt_show_counted(killed.idle_threads, "more thread was", "more threads were").text);
     fputc('\n', out);
+    return true;
 }
 
 /* Whether the thread is a worker of a multiprocessing pool that is between tasks, or exiting. */
@@ -174,14 +176,15 @@ static bool is_worth_reporting(const struct pt_last_stacks *found,
     return false;
 }
 
-void pt_unfinished_print_text(FILE *out, const struct pt_input *input)
+bool pt_unfinished_print_text(FILE *out, const struct pt_input *input)
 {
     pt_deadlocks_print_text(out, input);
     struct pt_last_stacks found = pt_last_stacks_find(input);
-    if (is_worth_reporting(&found, input->trace->functions.items))
-        print_killed(out, &found, input->trace->functions.items);
+    bool has_open_calls = is_worth_reporting(&found, input->trace->functions.items) &&
+                          print_killed(out, &found, input->trace->functions.items);
     pt_last_stacks_release(&found);
     print_running(out, input);
+    return has_open_calls;
 }
 
 static void print_frame_json(const struct pt_function *function, struct pt_json *json)

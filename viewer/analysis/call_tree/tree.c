@@ -22,6 +22,20 @@ struct ordering {
     struct place *places;
 };
 
+/* These options would cut the call and its typical one differently, and so invent differences. */
+static bool is_cut(const struct pt_input *input)
+{
+    const struct pt_selection *selection = &input->selection;
+    const struct pt_call_scope *scope = selection->scope;
+    for (size_t i = 0; i < scope->piece_count; i++)
+        if (scope->pieces[i].thread && !pt_selection_has_thread(selection, scope->pieces[i].thread))
+            return true;
+    return !pt_selection_has_process(selection, scope->pieces[0].thread->process) ||
+           selection->min_duration_ns ||
+           pt_moment_in_trace(selection->from, input->trace, 0) > scope->start_ns ||
+           pt_moment_in_trace(selection->to, input->trace, UINT64_MAX) < scope->end_ns;
+}
+
 /* The typical call keeps the frames that the selection keeps, but not its window or threads. */
 static void add_typical_call(struct pt_call_tree *tree, const struct pt_input *input)
 {
@@ -33,7 +47,7 @@ static void add_typical_call(struct pt_call_tree *tree, const struct pt_input *i
     selection->pids = selection->ranks = (struct pt_ranges){0};
     selection->threads = NULL;
     typical.reported_no_match = true;
-    if (!pt_scope_search(&typical))
+    if (!pt_scope_search(&typical) || !selection->scope)
         return;
     pt_pieces_add(&typical, &tree->nodes, PT_SIDE_TYPICAL);
     pt_call_scope_free(selection->scope);
@@ -118,8 +132,10 @@ struct pt_call_tree pt_call_tree_build(struct pt_input *input, double threshold)
     const struct pt_piece *call = &input->selection.scope->pieces[0];
     struct pt_call_tree tree = {
         pt_call_nodes_make(&input->trace->functions, call->ended_ns - call->began_ns),
-        .typical = pt_typical_call_find(input),
+        .is_cut = is_cut(input),
     };
+    if (!tree.is_cut)
+        tree.typical = pt_typical_call_find(input);
     pt_pieces_add(input, &tree.nodes, PT_SIDE_CALL);
     if (tree.typical.among)
         add_typical_call(&tree, input);

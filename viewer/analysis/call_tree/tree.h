@@ -19,6 +19,7 @@ struct pt_call_tree {
     struct pt_call_row *rows; /* each before its children, and the heaviest first */
     size_t row_count;
     uint64_t pruned; /* branches */
+    bool is_cut; /* the selection leaves out some of the call's time, so nothing is typical of it */
     struct pt_typical_call typical;
     /* The call's own suspended time by kind of node, without that of the work that it handed on. */
     uint64_t suspended_ns[PT_NODE_KIND_COUNT];

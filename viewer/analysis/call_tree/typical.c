@@ -32,7 +32,7 @@ static void count_call(struct counter *counter, const struct pt_frame *frame, ui
     const struct pt_instance *instance = frame->instance;
     bool is_whole = instance ? instance->is_over && instance->has_beginning
                              : frame->beginning == PT_BEGAN_CALL && ending <= PT_ENDED_UNWIND;
-    if (!is_whole || !frame->origin ||
+    if (!is_whole || ending == PT_ENDED_DETACHED || !frame->origin ||
         (frame->origin == counter->call->id && counter->thread == counter->call->thread))
         return;
     uint64_t elapsed_ns = end_ns - (instance ? instance->start_ns : frame->start_ns);
