@@ -21,6 +21,14 @@ struct pt_evidence pt_evidence_begin(const struct pt_input *input)
     return evidence;
 }
 
+/* A greenlet's calls are suspended without counting as resumed, and a generator's have no elapsed
+ * time. */
+static bool was_suspended(const struct pt_profile_row *row)
+{
+    return row->function->kind == PT_KIND_PYTHON && row->has_elapsed &&
+           (row->resumes || row->elapsed_ns > row->total_ns);
+}
+
 void pt_evidence_add(struct pt_evidence *evidence, const struct pt_profile *group)
 {
     for (size_t i = 0; i < group->row_count; i++) {
@@ -33,6 +41,7 @@ void pt_evidence_add(struct pt_evidence *evidence, const struct pt_profile *grou
         evidence->self_ns += row->self_ns;
         evidence->cpu_ns += row->cpu_ns;
         evidence->idle_ns += row->idle_ns;
+        evidence->has_awaits |= row->function->group == PT_GROUP_APP && was_suspended(row);
     }
     for (size_t i = 0; i < group->thread_count; i++)
         evidence->gil_threads += group->threads[i].gil_ns >= NOTABLE_GIL_NS;

@@ -19,6 +19,7 @@ struct pt_evidence {
     struct pt_function_evidence *functions;
     uint64_t self_ns, cpu_ns, idle_ns; /* of all rows */
     size_t gil_threads;                /* that waited for the GIL for a notable time */
+    bool has_awaits;                   /* a call of the application's was suspended and resumed */
     /* pt_evidence_finish sets these. The waits for a free core are taken out of the others, since
      * on a busy machine they would crowd out the program's own. */
     struct pt_waits waits;

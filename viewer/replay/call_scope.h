@@ -59,6 +59,7 @@ struct pt_call_scope {
     struct pt_scope_range *ranges; /* one for each thread of the call's process */
     uint64_t start_ns, end_ns;     /* the window that holds every piece, without its end */
     uint64_t call_job;             /* the id of the job that the call itself runs in, or 0 */
+    bool has_awaits;               /* some of its calls were suspended */
     bool is_detached; /* the call is a span that left its stack before it ended: see detached.h */
 };
 

@@ -252,8 +252,10 @@ static void on_leave(struct pt_sink *sink, struct pt_frame *frame, uint64_t end_
                      enum pt_ending ending)
 {
     struct scanner *scanner = (struct scanner *)sink;
+    bool is_suspended = frame->instance && frame->instance->is_suspended;
+    scanner->scope->has_awaits |= is_suspended;
     if (frame->origin == scanner->scope->pieces[0].id && ending != PT_ENDED_UNFINISHED &&
-        !(frame->instance && frame->instance->is_suspended))
+        !is_suspended)
         end_call(scanner, end_ns, ending);
 }
 

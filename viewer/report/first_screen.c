@@ -183,7 +183,7 @@ static const char *describe_no_waits(const struct screen *screen)
         return "not known, since the calls that were still open may have waited";
     if (screen->summary->detached_count && screen->summary->drops_frames)
         return "not in the selected functions; the spans below may have waited";
-    return "never";
+    return screen->summary->evidence.has_awaits ? "never, apart from awaits" : "never";
 }
 
 static void print_held_up(struct screen *screen)
@@ -269,6 +269,11 @@ static void print_notes(const struct screen *screen)
             screen,
             pt_format("Idle: %s in which workers, servers or event loops had nothing to do.",
                       pt_show_duration(idle_ns).text));
+    if (summary->evidence.has_awaits)
+        print_paragraph(
+            screen,
+            pt_strdup(
+                "Time in awaits is in neither table: see --sort elapsed, and then pytrace calls."));
     print_paragraph(screen,
                     pt_format("The run took %s%s. For more: --top 0, --sort total, pytrace waits.",
                               pt_show_duration(summary->trace->duration_ns).text,

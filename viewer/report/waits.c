@@ -248,6 +248,10 @@ static void print_text(FILE *out, const struct pt_table *table, const struct rep
     if (table->row_count < count_listed(report))
         fprintf(out, "%zu of %s shown; --top 0 shows all.\n", table->row_count,
                 pt_show_counted(count_listed(report), "row", "rows").text);
+    const struct pt_call_scope *scope = report->input->selection.scope;
+    if (scope && scope->has_awaits)
+        fputs("The call's awaits held up no thread and are not listed; tree --call shows them.\n",
+              out);
     print_notes(out, report, table->row_count);
     if (!pt_trace_records_waits(report->trace))
         fputs("This trace was recorded without the source \"waits\", so it shows only waits for "

@@ -143,3 +143,12 @@ def test_the_first_screen_lists_only_the_selected_waits(main_pythons, trace):
     assert "sleep" not in text and "(no function)" not in text
     lines = text[text.index("Held up") :].splitlines()
     assert lines[3].index("Lock made at") == lines[1].index(" for") + 3
+
+
+def test_reports_of_threads_say_that_they_leave_awaits_out(one_python, trace):
+    result = trace(one_python, HANDLERS)
+    assert "Time in awaits is in neither table" in text_of(result, "summary")
+    for name, has_awaits in ("handler", True), ("query", False):
+        selection = ("--call", slowest(result, name)["id"])
+        assert ("call's awaits" in text_of(result, "waits", *selection)) == has_awaits
+        assert ("Time in awaits" in text_of(result, "summary", *selection)) == has_awaits
