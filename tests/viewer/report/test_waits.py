@@ -205,7 +205,9 @@ def test_a_real_wait_names_its_holder_in_every_output(one_python, trace, tmp_pat
     rows = report("waits", traced.dir)["waits"]
     (row,) = (row for row in rows if (row["name"], row["what"]) == ("handle", "lock"))
     assert (row["holder"], row["holder_thread"], row["idle"]) == ("refresh", "refresher", False)
-    assert "lock from refresh in refresher" in pytrace("waits", traced.dir).stdout
+    # A busy machine adds rows with long names, which would make the description wrap.
+    text = pytrace("waits", traced.dir, env={"COLUMNS": "200"}).stdout
+    assert "lock from refresh in refresher" in text
     events = report("events", traced.dir, "--include=handle")["events"]
     assert any(event["name"].startswith("lock from refresh") for event in events)
 
