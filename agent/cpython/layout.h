@@ -19,10 +19,10 @@ enum pt_call_hook {
 struct pt_layout {
     uint8_t minor;
     bool free_threaded;
+    uint16_t exec_slot; /* the value of Py_mod_exec */
     enum pt_call_hook hook;
     /* A built-in module that every interpreter initializes anew as it starts. */
     const char *first_module;
-    uint16_t exec_slot; /* the value of Py_mod_exec */
 
     uint16_t object_type;
     uint16_t module_def_slots;

@@ -31,7 +31,7 @@ static inline bool pt_exception_type_is(const struct pt_exception_type *known, c
 {
     if (type != known->type)
         return false;
-    if (!known->name_words)
+    if (!known->name_words || !type)
         return true;
     const uint8_t *name = (const uint8_t *)pt_type_name(type);
     if ((uintptr_t)name % sizeof(uint64_t))

@@ -23,8 +23,8 @@ bool pt_throttle_record(uint32_t symbol, enum pt_op op);
 /* Whether its new calls are left out. */
 bool pt_throttle_hides(uint32_t symbol);
 
-/* How many of the calling thread's innermost frames of an admitted symbol were left out. It needs no
- * GIL. */
+/* How many of the calling thread's innermost frames of an admitted symbol were left out. It needs
+ * no GIL. */
 uint32_t pt_throttle_hidden_frames(uint32_t symbol);
 
 /* Tells that the function has an open frame whose entry was not counted. The throttle then can't

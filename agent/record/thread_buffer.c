@@ -140,6 +140,8 @@ static void put(struct pt_thread_buffer *buffer, const struct pt_clock_anchor *a
     struct pt_cursor *cursor = buffer->cursor;
     unsigned words = payload ? pt_tag_payload_words(tag) : 0;
     for (unsigned i = 0; i < words; i++)
+        /* The analyzer can't work out the number of words from a tag.
+         * NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign) */
         buffer->slot->words[PT_LIVE_SLOT_WORDS - ++cursor->payload_count] = payload[i];
     set_anchor(buffer, anchor);
     pt_cursor_put(cursor, cursor->base, tag);

@@ -11,7 +11,8 @@ static const char digits[] = "0123456789abcdefghjkmnpqrstvwxyz";
 #define CHECK_DIGITS 7
 #define ORIGIN_DIGITS_MIN 4
 #define ORIGIN_DIGITS_MAX 10
-/* With its top bit set, a check code starts with a letter, so no reader takes an id for a number. */
+/* With its top bit set, a check code starts with a letter, so no reader takes an id for a number.
+ */
 #define CHECK_TOP_BIT ((uint64_t)1 << (CHECK_DIGITS * DIGIT_BITS - 1))
 
 struct pt_call_id pt_call_id_of(const struct pt_thread *thread, uint64_t origin)

@@ -186,6 +186,18 @@ static const char *describe_no_waits(const struct screen *screen)
     return screen->summary->evidence.has_awaits ? "never, apart from awaits" : "never";
 }
 
+/* The row of the GIL has the function that waited longest. NULL if no other function waited. */
+static char *name_gil_functions(const struct pt_evidence *evidence)
+{
+    for (size_t i = 0; evidence->gil_functions > 1 && i < evidence->waits.held_up_count; i++) {
+        const struct pt_wait_row *row = &evidence->waits.rows[i];
+        if (row->cause == PT_WAIT_GIL)
+            return pt_format("%s and %s more", row->function ? row->function->name : "no function",
+                             pt_show_count(evidence->gil_functions - 1).text);
+    }
+    return NULL;
+}
+
 static void print_held_up(struct screen *screen)
 {
     const struct pt_waits *waits = &screen->summary->evidence.waits;
@@ -201,9 +213,7 @@ static void print_held_up(struct screen *screen)
     fputc('\n', screen->out);
     for (size_t i = 0; i < shown; i++)
         add_wait_lines(screen, &waits->rows[i]);
-    if (screen->summary->evidence.gil_functions > 1)
-        screen->gil_functions = pt_format(
-            "(%s functions)", pt_show_count(screen->summary->evidence.gil_functions).text);
+    screen->gil_functions = name_gil_functions(&screen->summary->evidence);
     if (shown)
         print_table(screen, wait_columns, screen->wait_line_count, fill_wait_row);
     for (size_t i = 0; i < screen->wait_line_count; i++)

@@ -15,4 +15,4 @@ struct pt_description {
 };
 
 /* It may leave an exception behind, and change errno. */
-void pt_describe_value(struct pt_description *description, PyObject *value);
+void pt_describe_value(struct pt_description *out, PyObject *value);

@@ -232,7 +232,9 @@ def test_what_a_newer_minor_version_adds_is_skipped(tmp_path):
     newer.header = synthetic.file_header(minor=9, optional=1)
     newer.records.insert(1, synthetic.record(999, b"head", b"body", flags=0x100))
     newer.entry(999, [1, 2], ["text"])
-    newer.entry(3, [2, 0, 1, 0, *range(20)], ["first", "__main__", "/app/app.py", *"abcdefgh"])
+    newer.entry(
+        3, [2, 0, 1, 0, 0, 0, 0, 0, *range(20)], ["first", "__main__", "/app/app.py", *"abcdefgh"]
+    )
     assert rows("newer", newer, add_unknown_events) == rows("plain", build(), lambda thread: None)
 
 

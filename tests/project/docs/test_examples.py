@@ -44,7 +44,7 @@ def test_gil_pool(main_pythons, tmp_path):
     cure = "pytrace run -o cured -- python3 examples/gil_pool.py processes"
     trace, (result, summary, cured) = follow("gil_pool.py", main_pythons, tmp_path, cure)
     assert summary.startswith("! Threads fought for the GIL")
-    assert re.search(r"Held up: .*\n.*\n.* checksum +gil\b", summary)
+    assert re.search(r"Held up: .*\n.*\n.* checksum( and \d+ more)? +gil\b", summary)
     assert "checksum/GIL wait" in tree_paths(trace, "--include=checksum,GIL wait")
     assert cured == result
     paths = tree_paths(Trace(tmp_path / "work/cured"), "--include=checksum,GIL wait")

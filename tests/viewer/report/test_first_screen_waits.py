@@ -65,7 +65,7 @@ def test_waits_for_the_gil_take_one_row(main_pythons, trace):
     waits = [row for row in result.report("waits", "--top=0")["waits"] if not row["idle"]]
     for_gil = [row for row in waits if row["what"] == "gil"]
     count = sum(row["count"] for row in for_gil)
-    assert re.search(rf" {count:,} +\({len(for_gil)} functions\)", row), text
+    assert re.search(rf" {count:,} +\S+ and {len(for_gil) - 1} more", row), text
 
 
 @pytest.mark.parametrize("is_stuck", [False, True])

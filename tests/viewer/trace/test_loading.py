@@ -31,6 +31,7 @@ def test_info(tmp_path):
         "lost_events": 0,
         "truncated": False,
         "notes": [],
+        "kept_moments": [],
     }
     assert process == {
         "pid": 100,

@@ -113,7 +113,9 @@ def test_json_and_text_say_the_same(every_kind):
     as_json = Trace(every_kind).report("events")["events"]
     assert [{**event, "value1": str(event["value1"])} for event in as_json] == events
     text = pytrace("events", every_kind).stdout
-    assert [line.split()[3] for line in text.splitlines()[1:]] == [e["event"] for e in events]
+    # Text has a word of its own for a resumption, which the other formats mark in value1.
+    words = ["resume" if (e["event"], e["value1"]) == ("call", "1") else e["event"] for e in events]
+    assert [line.split()[3] for line in text.splitlines()[1:]] == words
     for shown in ("len <- main  +64 B at 0x10", "main  -64 B at 0x10", "main  ? B at 0x20"):
         assert shown in text
 
