@@ -11,6 +11,7 @@ static struct list {
 } lists[PT_LISTENER_LIST_MAX + 1];
 
 static _Atomic unsigned list_count = PT_LISTENER_LIST_LIGHT + 1;
+static pt_call_listener *_Atomic frameless;
 
 bool pt_listeners_include(unsigned list, pt_call_listener *listener)
 {
@@ -40,6 +41,19 @@ unsigned pt_listeners_add(unsigned list, pt_call_listener *listener)
 void pt_listeners_set_light(pt_call_listener *listener)
 {
     lists[PT_LISTENER_LIST_LIGHT].last = listener;
+}
+
+void pt_listeners_set_frameless(pt_call_listener *listener)
+{
+    frameless = listener;
+}
+
+bool pt_listeners_need_frame_at_exit(unsigned list)
+{
+    while (list && (lists[list].last == frameless ||
+                    lists[list].last == lists[PT_LISTENER_LIST_LIGHT].last))
+        list = lists[list].rest;
+    return list;
 }
 
 static void notify(unsigned list, const struct pt_call *call)

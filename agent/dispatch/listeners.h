@@ -32,6 +32,12 @@ unsigned pt_listeners_add(unsigned list, pt_call_listener *listener);
 #define PT_LISTENER_LIST_LIGHT 1
 void pt_listeners_set_light(pt_call_listener *listener);
 
+/* One more listener, that of slow calls, needs only a frame's address at an exit. Any other needs a
+ * copy of the frame, which keeps its first arguments alive. That is harmless in the few library
+ * functions that sources watch, but not in one that the user chooses. */
+void pt_listeners_set_frameless(pt_call_listener *listener);
+bool pt_listeners_need_frame_at_exit(unsigned list);
+
 bool pt_listeners_include(unsigned list, pt_call_listener *listener);
 
 /* Calls them in the order in which they were added, or in reverse for an exit. */

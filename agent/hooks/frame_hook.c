@@ -174,7 +174,8 @@ static __attribute__((noinline)) PyObject *trace_slowly(PyThreadState *thread, v
     }
 
     struct pt_frame_copy copy;
-    bool needs_copy = (pt_function_flags(state) & PT_FUNCTION_LISTENERS) > PT_LISTENER_LIST_LIGHT;
+    bool needs_copy =
+        pt_listeners_need_frame_at_exit(pt_function_flags(state) & PT_FUNCTION_LISTENERS);
     if (needs_copy)
         pt_frame_copy_take(&copy, frame);
     pt_code_hold(code);

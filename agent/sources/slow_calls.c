@@ -56,9 +56,14 @@ static void on_call(const struct pt_call *call)
 static void on_function_seen(struct pt_new_function *function)
 {
     uint64_t limit_ns = function->use ? pt_slow_calls_limit(function->symbol) : 0;
-    if (!limit_ns || !pt_new_function_keep(function))
+    if (!limit_ns)
+        return;
+    /* A generator is timed across its yields, so a reader must be able to follow it too. */
+    pt_new_function_follow(function);
+    if (!pt_new_function_keep(function))
         return;
     set_time(&limits, (struct time){function->id, limit_ns});
+    pt_listeners_set_frameless(on_call);
     pt_new_function_listen(function, on_call);
 }
 
