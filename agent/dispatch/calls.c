@@ -5,6 +5,7 @@
 #include "agent/dispatch/coroutines.h"
 #include "agent/dispatch/first_sight.h"
 #include "agent/dispatch/open_frames.h"
+#include "agent/dispatch/throttle.h"
 
 static uint64_t see_for_first_time(const struct pt_call *call, uint32_t generation)
 {
@@ -45,6 +46,14 @@ static void change_state(PyObject *code, uint64_t state)
     pt_own_work_end(&work);
 }
 
+/* While the throttle hides a function's new calls, those that it recorded still get their exits. */
+static bool will_be_recorded(uint64_t state, enum pt_op op)
+{
+    if (pt_function_flags(state) & PT_FUNCTION_COUNTED && pt_tag_leaves(op))
+        return !pt_throttle_hidden_frames(pt_function_symbol(state));
+    return pt_function_is_recorded(state);
+}
+
 static __attribute__((noinline)) void record_any(const struct pt_call *call)
 {
     uint64_t state = current_state(call);
@@ -55,7 +64,7 @@ static __attribute__((noinline)) void record_any(const struct pt_call *call)
     unsigned listeners = pt_function_flags(state) & PT_FUNCTION_LISTENERS;
     if (listeners && pt_tag_leaves(call->op))
         pt_listeners_notify(listeners, call);
-    if (pt_function_flags(state) & PT_FUNCTION_COROUTINE && pt_function_is_recorded(state))
+    if (pt_function_flags(state) & PT_FUNCTION_COROUTINE && will_be_recorded(state, call->op))
         pt_coroutine_mark(call);
     uint64_t changed = pt_function_record(state, call->op);
     if (changed != state)

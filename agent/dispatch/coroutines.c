@@ -11,11 +11,13 @@ bool pt_coroutine_code_is_followed(PyObject *code)
             pt_text_equals(PT_FIELD(PyObject *, code, pt_py.layout.code_name), "__await__"));
 }
 
-/* The interpreter wraps what an asynchronous generator yields, to tell it from an await. */
+/* A plain generator, which a source may have followed, never awaits. The interpreter wraps what an
+ * asynchronous one yields, to tell it from an await. */
 static bool yields_value(const struct pt_call *call)
 {
-    return PT_FIELD(int, call->code, pt_py.layout.code_flags) & PT_CO_ASYNC_GENERATOR &&
-           call->result &&
+    if (!(PT_FIELD(int, call->code, pt_py.layout.code_flags) & PT_CO_ASYNC_GENERATOR))
+        return !pt_coroutine_code_is_followed(call->code);
+    return call->result &&
            pt_type_is_named(pt_type_of(call->result), "async_generator_wrapped_value");
 }
 

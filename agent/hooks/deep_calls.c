@@ -139,6 +139,12 @@ static void enter(struct pt_deep_call *call, void *frame)
 static void leave(struct pt_deep_call *call, void *frame, PyObject *result)
 {
     size_t depth = depth_of(call, frame);
+    /* 3.11 reports no entry when a coroutine goes on because the one that it awaited has caught a
+     * thrown exception and returned. A late entry lets a reader follow the call all the same. */
+    if (!depth && pt_py.layout.hook == PT_HOOK_EVAL_INLINING && pt_frame_is_resuming(frame)) {
+        enter(call, frame);
+        depth = depth_of(call, frame);
+    }
     /* There was no entry if a signal handler raised as the function began. */
     if (!depth)
         return;

@@ -100,8 +100,7 @@ enum pt_off_cpu_cause {
     PT_OFF_CPU_WAITED_AND_PREEMPTED = 2, /* it was ready to run, except in recorded waits */
 };
 
-/* The detail of a PT_EVENT_SUSPENDS: an asynchronous generator yields a value, and awaits nothing.
- */
+/* The detail of a PT_EVENT_SUSPENDS: a generator yields a value, and awaits nothing. */
 #define PT_SUSPENDS_AT_YIELD 1u
 
 /* The detail of a PT_EVENT_FLOW_END that ends a wait for a lock. */

@@ -17,6 +17,7 @@ struct pt_followed {
     struct pt_followed *above;
     struct pt_followed *spans; /* on a greenlet's stack, its outermost call has the stack's spans */
     bool is_stack;             /* `key` is the id of a greenlet's stack */
+    bool is_at_yield;          /* it has yielded a value, and awaits nothing */
 };
 
 /* Zero-initialized, it is empty. */

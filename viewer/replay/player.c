@@ -191,6 +191,7 @@ static void close_thread(struct player *player, const struct cursor *cursor,
          * frames count as clipped instead. */
         end_ns = MAX(end_ns, process->end_ns);
         ending = PT_ENDED_UNFINISHED;
+        player->calls.suspensions.process_has_exited = process->facts->complete;
         struct pt_interval gap = {pt_corrected(&player->correction, cursor->time_ns),
                                   pt_corrected(&player->correction, end_ns)};
         if (!cursor->abandoned)

@@ -5,6 +5,9 @@
 /* How many frames may lie between a coroutine and the one that awaits it. */
 #define AWAITER_SEARCH_DEPTH 16
 
+/* In place of a time, for a call that ended without an event at some time after its suspension. */
+#define WHERE_LAST_SEEN UINT64_MAX
+
 /* The thread's pauses before the first one within a frame. An instance is made only at its first
  * suspension, and learns from this how much was taken out of its first stretch. */
 struct pt_pause_stamp {
@@ -26,6 +29,7 @@ void pt_suspensions_begin_thread(struct pt_suspensions *suspensions)
 {
     suspensions->task_id = suspensions->stack_id = suspensions->taken_out_ns = 0;
     suspensions->stamp_count = 0;
+    suspensions->process_has_exited = false;
 }
 
 static bool is_stamped(const struct pt_suspensions *suspensions, const struct pt_frame *frame)
@@ -87,12 +91,14 @@ static void abandon_list(struct pt_suspensions *suspensions, struct pt_sink *sin
         struct pt_followed *above = followed->above;
         struct pt_instance *instance = &followed->instance;
         instance->awaited = NULL;
-        instance->taken_out_ns = suspensions->taken_out_ns - followed->taken_out_before_ns;
-        /* A muted function's calls end unseen. */
+        bool is_unseen =
+            time_ns == WHERE_LAST_SEEN || suspensions->functions->items[instance->function].muted;
+        instance->taken_out_ns =
+            (is_unseen ? followed->taken_out_at_suspension_ns : suspensions->taken_out_ns) -
+            followed->taken_out_before_ns;
         if (sink->abandon)
-            sink->abandon(sink, instance, time_ns,
-                          suspensions->functions->items[instance->function].muted ? PT_ENDED_CLIPPED
-                                                                                  : ending);
+            sink->abandon(sink, instance, is_unseen ? instance->suspended_at_ns : time_ns,
+                          is_unseen ? PT_ENDED_CLIPPED : ending);
         pt_instances_free(&suspensions->instances, followed);
         followed = above;
     }
@@ -124,7 +130,7 @@ static struct pt_followed *take_marked(struct pt_suspensions *suspensions, struc
         pt_instances_take(&suspensions->instances, suspensions->mark.key, false);
     if (!followed || followed->instance.function == frame->function)
         return followed;
-    abandon(suspensions, sink, followed, frame->start_ns, PT_ENDED_CLIPPED);
+    abandon(suspensions, sink, followed, WHERE_LAST_SEEN, PT_ENDED_CLIPPED);
     return NULL;
 }
 
@@ -212,7 +218,7 @@ static void store(struct pt_suspensions *suspensions, struct pt_sink *sink,
     struct pt_followed *earlier = pt_instances_take(&suspensions->instances, key, is_stack);
     if (earlier) {
         suspensions->last.instance = NULL;
-        abandon(suspensions, sink, earlier, followed->instance.suspended_at_ns, PT_ENDED_CLIPPED);
+        abandon(suspensions, sink, earlier, WHERE_LAST_SEEN, PT_ENDED_CLIPPED);
     }
     followed->key = key;
     followed->is_stack = is_stack;
@@ -267,6 +273,7 @@ void pt_suspensions_leave(struct pt_suspensions *suspensions, struct pt_sink *si
     instance->earlier_cost_ns += cost_ns;
     instance->suspended_at_ns = end_ns;
     followed->taken_out_at_suspension_ns = suspensions->taken_out_ns;
+    followed->is_at_yield = popped == PT_POPPED_ITSELF && suspensions->mark.is_at_yield;
     put_aside(suspensions, sink, followed, popped);
 }
 
@@ -297,6 +304,15 @@ void pt_suspensions_switch(struct pt_suspensions *suspensions, struct pt_sink *s
     }
 }
 
+/* From 3.13 a generator or a coroutine can be closed without running, and on any version another
+ * thread can finish it. Neither leaves an event here. A task's await ends in neither way. */
+static bool may_have_ended(const struct pt_suspensions *suspensions,
+                           const struct pt_followed *followed)
+{
+    return followed->is_at_yield ||
+           (suspensions->process_has_exited && !followed->is_stack && !followed->instance.task_id);
+}
+
 void pt_suspensions_abandon_all(struct pt_suspensions *suspensions, struct pt_sink *sink,
                                 uint64_t time_ns, enum pt_ending ending)
 {
@@ -304,10 +320,12 @@ void pt_suspensions_abandon_all(struct pt_suspensions *suspensions, struct pt_si
     abandon_unopened(suspensions, sink, time_ns);
     abandon_list(suspensions, sink, suspensions->companions, time_ns, PT_ENDED_CLIPPED);
     suspensions->companions = NULL;
-    while (instances->oldest)
-        abandon(suspensions, sink,
-                pt_instances_take(instances, instances->oldest->key, instances->oldest->is_stack),
-                time_ns, ending);
+    while (instances->oldest) {
+        struct pt_followed *oldest =
+            pt_instances_take(instances, instances->oldest->key, instances->oldest->is_stack);
+        abandon(suspensions, sink, oldest,
+                may_have_ended(suspensions, oldest) ? WHERE_LAST_SEEN : time_ns, ending);
+    }
     suspensions->mark.type = 0;
     suspensions->task_id = 0;
 }

@@ -33,6 +33,7 @@ struct pt_suspensions {
     uint64_t taken_out_ns;         /* the thread's pauses so far */
     struct pt_pause_stamp *stamps; /* by depth */
     size_t stamp_count;
+    bool process_has_exited; /* set after the thread's last event, if the process ended cleanly */
 };
 
 /* Whether the next entry must be reported, because it may continue a call. */
