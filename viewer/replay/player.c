@@ -186,9 +186,10 @@ static void close_thread(struct player *player, const struct cursor *cursor,
     if (planned->end < recorded->chunk_count) {
         if (recorded->chunks[planned->end].sequence == cursor->next_sequence)
             end_ns = MAX(end_ns, player->plan->to_ns);
-    } else if (cursor->next_sequence != NO_SEQUENCE && !process->facts->damage_count) {
+    } else if (cursor->next_sequence != NO_SEQUENCE && !process->facts->damage_count &&
+               !recorded->may_lack_end) {
         /* If the file's structure is damaged, any thread may have lost chunks, and so its open
-         * frames count as clipped instead. */
+         * frames count as clipped instead. So do those of a thread that ends in a kept moment. */
         end_ns = MAX(end_ns, process->end_ns);
         ending = PT_ENDED_UNFINISHED;
         player->calls.suspensions.process_has_exited = process->facts->complete;
