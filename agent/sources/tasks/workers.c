@@ -1,6 +1,7 @@
 #include "agent/sources/tasks/workers.h"
 
 #include "agent/cpython/frame.h"
+#include "agent/cpython/plain_attribute.h"
 #include "agent/cpython/text.h"
 #include "agent/dispatch/calls.h"
 #include "agent/dispatch/first_sight.h"
@@ -32,10 +33,14 @@ static bool has_type_named(const PyObject *object, const char *name)
 /* threading. The carrier is the Thread. A pool's worker is not work itself, since it goes on to
  * serve other calls than the one that happened to start it. */
 
+/* The program may have a class of the same name, whose properties must not run. */
 static bool is_anyio_worker(PyObject *object)
 {
-    PyObject *task =
-        has_type_named(object, "WorkerThread") ? pt_python_attribute(object, "root_task") : NULL;
+    static struct pt_attribute_cache cache;
+    enum pt_attribute_failure failure;
+    if (!has_type_named(object, "WorkerThread"))
+        return false;
+    PyObject *task = pt_plain_attribute(object, pt_text_of("root_task"), &cache, &failure);
     pt_py.Py_DecRef(task);
     return task;
 }

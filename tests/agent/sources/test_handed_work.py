@@ -176,3 +176,15 @@ def test_each_job_has_an_arrow(one_python, trace, tmp_path, suffix):
     )
     assert [plain(name) for (name,) in arrows] == 14 * ["run"]
     assert not perfetto.import_errors(file)
+
+
+def test_a_thread_that_is_named_like_anyios_worker_is_not_asked(python, trace):
+    source = """
+import threading
+class WorkerThread(threading.Thread):
+    def __getattr__(self, name):
+        print("asked for", name)
+        raise AttributeError(name)
+WorkerThread().start()
+"""
+    assert trace(python, source).stdout == ""

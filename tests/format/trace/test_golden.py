@@ -61,7 +61,7 @@ def test_waits_and_single_calls_are_read(golden):
         (0, None),
     ]
     assert calls[0]["elapsed_ns"] >= 200_000_000
-    handed = trace.summary("--call", calls[0]["id"])["functions"]
+    handed = trace.summary("--call", calls[0]["id"], "--kind=python")["functions"]
     assert {row["name"] for row in handed} == {"handle", "hold", "contend"}
 
 
