@@ -10,6 +10,8 @@ struct pt_quirks {
     bool inlines_subscripts_past_hook;
     /* It does the same to __init__, for a class that allocates its instances in the usual way. */
     bool inlines_init_past_hook;
+    /* A daemon thread that gives up on the GIL at exit may write to the freed interpreter. */
+    bool daemons_use_freed_interpreter;
     /* Frozen modules' code outlives a finalization, with its old instrumentation version. */
     bool keeps_stale_instrumentation;
     /* The integers that are made for a sys.monitoring callback come from the allocator. */
@@ -29,6 +31,7 @@ static inline struct pt_quirks pt_quirks_of(unsigned minor, unsigned micro)
         /* 3.11.7 is the first release that was seen to ask. */
         .inlines_subscripts_past_hook = minor == 11 && micro < 7,
         .inlines_init_past_hook = minor == 13,
+        .daemons_use_freed_interpreter = minor == 9 || minor == 10,
         .keeps_stale_instrumentation = minor == 12,
         .allocates_callback_integers = minor == 12 || minor == 13,
         .start_has_cache_entry = minor >= 15,

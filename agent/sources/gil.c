@@ -29,6 +29,18 @@ static PT_THREAD_LOCAL pthread_mutex_t *waiting_with;
  * go. */
 static pthread_cond_t *_Atomic overdue;
 
+/* Set while the agent writes the trace's end. */
+static atomic_bool is_finishing;
+
+/* Python 3.9 and 3.10 let a daemon thread whose wait times out write to the interpreter, even after
+ * that was freed. Untraced, the process is usually gone by then, but writing the trace's end gives
+ * such a thread the time to crash. So it is not told of the time-out. */
+static bool time_out_may_crash(void)
+{
+    return atomic_load_explicit(&is_finishing, memory_order_relaxed) &&
+           pt_py.quirks.daemons_use_freed_interpreter && pt_py.Py_IsFinalizing();
+}
+
 static bool begins_wait(pthread_cond_t *condition, pthread_mutex_t *mutex)
 {
     /* Pairs with the store in start. */
@@ -54,9 +66,10 @@ static int wait_to_take(pthread_cond_t *condition, pthread_mutex_t *mutex,
         return 0;
     }
     int result = real_timed_wait(condition, mutex, deadline);
-    if (result == ETIMEDOUT && mutex == waiting_with)
-        atomic_store_explicit(&overdue, condition, memory_order_relaxed);
-    return result;
+    if (result != ETIMEDOUT || mutex != waiting_with)
+        return result;
+    atomic_store_explicit(&overdue, condition, memory_order_relaxed);
+    return time_out_may_crash() ? 0 : result;
 }
 
 static void forget_overdue(void)
@@ -128,10 +141,17 @@ static void start(const struct pt_source_start *setup)
 static void stop(void)
 {
     atomic_store(&runtime_size, 0);
+    is_finishing = false;
+}
+
+static void on_finish(void)
+{
+    is_finishing = true;
 }
 
 const struct pt_source pt_source_gil = {
     .start = start,
     .stop = stop,
     .on_fork = forget_overdue,
+    .on_finish = on_finish,
 };

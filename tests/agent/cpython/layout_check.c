@@ -190,8 +190,8 @@ int main(void)
 #endif
 
     /* How many offsets the row has, so that one which is not checked above shows. */
-    int used = 0;
-    for (size_t at = offsetof(struct pt_layout, exec_slot); at < sizeof *layout; at += 2)
+    int used = layout->exec_slot != 0;
+    for (size_t at = offsetof(struct pt_layout, object_type); at < sizeof *layout; at += 2)
         used += PT_FIELD(const uint16_t, layout, at) != 0;
     printf("%d\n", used);
     return 0;

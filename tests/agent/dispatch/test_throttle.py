@@ -121,7 +121,8 @@ def test_muting_while_other_threads_are_inside(python, trace):
         for each in locks: each[2].acquire()
         while _thread._count(): pass
         """
-    result = trace(python, source, env={"throttle": "100:1s"})
+    # Without a GIL, a muted call may wait for a lock of the interpreter's, and so get a frame.
+    result = trace(python, source, env={"throttle": "100:1s", "events": "-waits"})
     assert result.rows()["tiny"]["calls"] == 103
     assert result.tree().count("work\n  tiny\n    within\n  after\n") == 3
     assert_balanced(result, "work")

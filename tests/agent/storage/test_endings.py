@@ -82,6 +82,39 @@ def test_daemon_threads_alive_at_exit(python, trace):
     assert result.info()["processes"][0]["complete"]
 
 
+SLOW_DISK = """
+    #define _GNU_SOURCE
+    #include <sys/syscall.h>
+    #include <time.h>
+    #include <unistd.h>
+    ssize_t pwrite64(int fd, const void *bytes, size_t size, off64_t offset)
+    {
+        syscall(SYS_nanosleep, &(struct timespec){0, 8000000}, NULL);
+        return syscall(SYS_pwrite64, fd, bytes, size, offset);
+    }
+"""
+
+
+@pytest.mark.pythons(min=(3, 10), max=(3, 10))
+def test_a_slow_ending_gives_no_daemon_thread_the_time_to_crash(python, trace, tmp_path):
+    """Python 3.10 lets such a thread write to the freed interpreter, in about one run of three."""
+    source = """
+        import threading
+        def work(): pass
+        def busy():
+            for _ in range(3000): work()
+            started.release()
+            while True: work()
+        started = threading.Semaphore(0)
+        for _ in range(2):
+            threading.Thread(target=busy, daemon=True).start(); started.acquire()
+        """
+    slow_disk = compile_c(SLOW_DISK, tmp_path / "slow_disk.so", "-shared", "-fPIC")
+    for _ in range(6):
+        result = trace(python, source, env={"LD_PRELOAD": f"{AGENT} {slow_disk}"})
+        assert result.info()["processes"][0]["complete"]
+
+
 # It counts finished calls in a shared mapping, and makes a new function now and then.
 REPORTER = """
 import mmap

@@ -11,6 +11,7 @@ from support.running import running
 PRELUDE = """
 import os, threading, time
 def status(thread):
+    if thread.native_id is None: return ["starting"]
     with open(f"/proc/self/task/{thread.native_id}/status") as file:
         return [line for line in file if line.startswith(("State", "voluntary"))]
 def settle():
@@ -87,7 +88,7 @@ def test_a_running_program_and_then_its_remains(python, tmp_path):
         text = pytrace("summary", program.dir, "--thread", "refund").stdout
         assert text.startswith("Deadlock in process ")
         assert "  transfer waits in transfer  " in text
-        assert "    for RLock made at app.py:22, which refund holds\n" in text
+        assert "    for RLock made at app.py:23, which refund holds\n" in text
         assert "twice" not in text
         program.process.kill(), program.process.wait()
         assert cycles(program.summary()) == EXPECTED

@@ -27,11 +27,12 @@ static bool is_cut(const struct pt_input *input)
 {
     const struct pt_selection *selection = &input->selection;
     const struct pt_call_scope *scope = selection->scope;
+    if (!pt_selection_has_process(selection, scope->pieces[0].thread->process))
+        return true;
     for (size_t i = 0; i < scope->piece_count; i++)
         if (scope->pieces[i].thread && !pt_selection_has_thread(selection, scope->pieces[i].thread))
             return true;
-    return !pt_selection_has_process(selection, scope->pieces[0].thread->process) ||
-           selection->min_duration_ns ||
+    return selection->min_duration_ns ||
            pt_moment_in_trace(selection->from, input->trace, 0) > scope->start_ns ||
            pt_moment_in_trace(selection->to, input->trace, UINT64_MAX) < scope->end_ns;
 }
