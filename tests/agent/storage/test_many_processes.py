@@ -71,8 +71,9 @@ def test_terminated_workers_keep_only_their_events_on_disk(main_pythons, trace, 
             worker.start(); ours.recv(); worker.terminate(); worker.join()
             print(worker.pid)
         """
-    # How many counters and waits a worker records depends on the machine's load.
-    result = trace(main_pythons, source, env={"include": "@app", "events": "-counters,-waits"})
+    # How many of these a worker records depends on the machine's load, and on what is installed.
+    settings = {"include": "@app", "events": "-counters,-waits,-imports"}
+    result = trace(main_pythons, source, env=settings)
     (live,) = result.dir.glob(f"*.{result.stdout.strip()}.0.live")
     assert disk_usage(live) <= 32 * KB
     assert calls_of(result, "work") == 100
