@@ -41,19 +41,27 @@ static void show_own(const struct pt_cpu_meter *meter)
         show(&meter->shown->own, (struct pt_cpu_reading){meter->read_ns, meter->cpu_ns});
 }
 
+static bool read_own_cpu(struct pt_cpu_meter *meter)
+{
+    uint64_t cpu_ns;
+    if (!pt_clock_read_cpu(CLOCK_THREAD_CPUTIME_ID, &cpu_ns))
+        return false;
+    meter->cpu_ns = cpu_ns;
+    return true;
+}
+
 void pt_cpu_meter_start(struct pt_cpu_meter *meter, struct pt_live_trailer *shown)
 {
     *meter = (struct pt_cpu_meter){.shown = shown};
     count_switches(meter);
-    meter->is_on = !pthread_getcpuclockid(pthread_self(), &meter->clock) &&
-                   pt_clock_read_cpu(CLOCK_THREAD_CPUTIME_ID, &meter->cpu_ns);
+    meter->is_on = !pthread_getcpuclockid(pthread_self(), &meter->clock) && read_own_cpu(meter);
     meter->read_ns = pt_clock_ns();
     show_own(meter);
 }
 
 void pt_cpu_meter_skip(struct pt_cpu_meter *meter, uint64_t now_ns)
 {
-    meter->is_on = meter->is_on && pt_clock_read_cpu(CLOCK_THREAD_CPUTIME_ID, &meter->cpu_ns);
+    meter->is_on = meter->is_on && read_own_cpu(meter);
     meter->read_ns = now_ns;
     show_own(meter);
 }
@@ -80,8 +88,7 @@ struct pt_off_cpu pt_cpu_meter_report(struct pt_cpu_meter *meter)
 
 uint64_t pt_cpu_meter_peek_ns(const struct pt_cpu_meter *meter)
 {
-    uint64_t earlier_ns = __atomic_load_n(&meter->read_ns, __ATOMIC_RELAXED);
-    uint64_t earlier_cpu_ns = __atomic_load_n(&meter->cpu_ns, __ATOMIC_RELAXED), cpu_ns;
+    uint64_t earlier_ns = meter->read_ns, earlier_cpu_ns = meter->cpu_ns, cpu_ns;
     if (!meter->is_on || !pt_clock_read_cpu(meter->clock, &cpu_ns))
         return 0;
     int64_t off_ns = (int64_t)(pt_clock_ns() - earlier_ns) - (int64_t)(cpu_ns - earlier_cpu_ns);

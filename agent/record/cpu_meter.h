@@ -11,10 +11,11 @@
 /* A thread that records events reads its CPU time this often, and so after every longer gap. */
 #define PT_CPU_READING_INTERVAL_NS 1000000
 
+/* Only its own thread changes a meter. Other threads read the atomic fields. */
 struct pt_cpu_meter {
-    bool is_on;
-    clockid_t clock;          /* names this thread, so that others can read it too */
-    uint64_t read_ns, cpu_ns; /* the clock and the CPU time at the last reading */
+    _Atomic bool is_on;
+    clockid_t clock;                  /* names this thread, so that others can read it too */
+    _Atomic uint64_t read_ns, cpu_ns; /* the clock and the CPU time at the last reading */
     int64_t unreported_ns;    /* off the CPU. It can be negative, as two clocks are compared. */
     long blocks, preemptions; /* the thread's context switches, at the last report */
     long recorded_waits;      /* since that report. Each explains one block. */

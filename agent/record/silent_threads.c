@@ -12,7 +12,7 @@
 static bool needs_reading(const struct pt_thread_buffer *buffer, uint64_t now_ns)
 {
     return buffer->thread && buffer->slot->wait_state != buffer->slot->state &&
-           __atomic_load_n(&buffer->cpu.read_ns, __ATOMIC_RELAXED) + LEAST_SILENCE_NS < now_ns;
+           buffer->cpu.read_ns + LEAST_SILENCE_NS < now_ns;
 }
 
 /* With the recorder's lock held. Each round carries on where the last one stopped. */

@@ -23,7 +23,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                      selection.ranks.items,
                      selection.threads,
                      selection.include,
-                     selection.exclude};
+                     selection.exclude,
+                     selection.roots};
     for (size_t i = 0; i < PT_COUNT_OF(owned); i++)
         free(owned[i]);
     return 0;
