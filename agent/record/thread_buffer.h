@@ -29,7 +29,7 @@ struct pt_thread_buffer {
     pthread_mutex_t lock; /* held while sealing, since at exit one thread seals every buffer */
     struct pt_stack stack;
     uint64_t written_until_ns; /* the time of the last event that was written, or 0 */
-    bool finished;             /* nothing more will be sealed */
+    _Atomic bool finished;     /* nothing more will be sealed; also read without the lock */
     bool stranded;             /* the slot holds events that could not be written */
     bool retired;              /* its recording has ended; the recorder's lock guards this too */
 
