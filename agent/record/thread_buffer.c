@@ -78,9 +78,11 @@ bool pt_thread_buffer_begin(struct pt_thread_buffer *buffer, uint32_t thread, ui
         return false;
     struct pt_live_slot *slot = buffer->slot;
     pthread_mutex_lock(&buffer->lock);
-    buffer->finished = buffer->retired = false;
+    buffer->retired = false;
+    buffer->finished = false;
     pt_stack_release(&buffer->stack);
-    buffer->paused = buffer->awaits_frames = buffer->cpu.is_on = false;
+    buffer->paused = buffer->awaits_frames = false;
+    buffer->cpu.is_on = false;
     buffer->stack_id = buffer->ticked_ns = buffer->written_until_ns = 0;
     slot->thread = thread;
     slot->tid = (uint32_t)syscall(SYS_gettid);
