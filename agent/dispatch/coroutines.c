@@ -11,8 +11,8 @@ bool pt_coroutine_code_is_followed(PyObject *code)
             pt_text_equals(PT_FIELD(PyObject *, code, pt_py.layout.code_name), "__await__"));
 }
 
-/* A plain generator, which a source may have followed, never awaits. The interpreter wraps what an
- * asynchronous one yields, to tell it from an await. */
+/* Whether this suspension is a `yield` rather than an `await`. A plain generator always yields. An
+ * asynchronous generator does both, and the interpreter wraps the values that it yields. */
 static bool yields_value(const struct pt_call *call)
 {
     if (!(PT_FIELD(int, call->code, pt_py.layout.code_flags) & PT_CO_ASYNC_GENERATOR))

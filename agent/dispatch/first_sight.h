@@ -12,8 +12,8 @@ uint64_t pt_first_sight_of_c_function(const struct pt_symbol *symbol, uint32_t g
 /* For the subscriber: has the listener hear of the function's calls, even if those are dropped. */
 void pt_new_function_listen(struct pt_new_function *function, pt_call_listener *listener);
 
-/* For the subscriber, before it keeps the function: has a generator's calls followed across their
- * yields, as a coroutine's are. */
+/* Makes the agent follow a generator's calls across their yields, as it does a coroutine's. The
+ * subscriber must call it before pt_new_function_keep. */
 void pt_new_function_follow(struct pt_new_function *function);
 
 /* For the subscriber: has its calls recorded whatever the filters say. Returns its id, or 0. */

@@ -11,7 +11,7 @@ static struct list {
 } lists[PT_LISTENER_LIST_MAX + 1];
 
 static _Atomic unsigned list_count = PT_LISTENER_LIST_LIGHT + 1;
-static pt_call_listener *_Atomic frameless;
+static pt_call_listener *_Atomic address_only;
 
 bool pt_listeners_include(unsigned list, pt_call_listener *listener)
 {
@@ -43,14 +43,14 @@ void pt_listeners_set_light(pt_call_listener *listener)
     lists[PT_LISTENER_LIST_LIGHT].last = listener;
 }
 
-void pt_listeners_set_frameless(pt_call_listener *listener)
+void pt_listeners_set_address_only(pt_call_listener *listener)
 {
-    frameless = listener;
+    address_only = listener;
 }
 
 bool pt_listeners_need_frame_at_exit(unsigned list)
 {
-    while (list && (lists[list].last == frameless ||
+    while (list && (lists[list].last == address_only ||
                     lists[list].last == lists[PT_LISTENER_LIST_LIGHT].last))
         list = lists[list].rest;
     return list;

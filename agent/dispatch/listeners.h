@@ -35,7 +35,7 @@ void pt_listeners_set_light(pt_call_listener *listener);
 /* One more listener, that of slow calls, needs only a frame's address at an exit. Any other needs a
  * copy of the frame, which keeps its first arguments alive. That is harmless in the few library
  * functions that sources watch, but not in one that the user chooses. */
-void pt_listeners_set_frameless(pt_call_listener *listener);
+void pt_listeners_set_address_only(pt_call_listener *listener);
 bool pt_listeners_need_frame_at_exit(unsigned list);
 
 bool pt_listeners_include(unsigned list, pt_call_listener *listener);

@@ -209,7 +209,8 @@ static __attribute__((noinline)) PyObject *trace_lightly(PyThreadState *thread, 
     return result;
 }
 
-/* For a function that left the hot path. Most often it is a coroutine, which has one of its own. */
+/* For a function that can't take the hot path. Coroutines, and functions whose arguments are
+ * recorded, still get a faster path than trace_slowly. */
 static __attribute__((noinline)) PyObject *
 trace_unusual(PyThreadState *thread, void *frame, int throwing, enum pt_op op, uint64_t state)
 {

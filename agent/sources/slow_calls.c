@@ -63,7 +63,7 @@ static void on_function_seen(struct pt_new_function *function)
     if (!pt_new_function_keep(function))
         return;
     set_time(&limits, (struct time){function->id, limit_ns});
-    pt_listeners_set_frameless(on_call);
+    pt_listeners_set_address_only(on_call);
     pt_new_function_listen(function, on_call);
 }
 
